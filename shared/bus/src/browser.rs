@@ -1,0 +1,27 @@
+//! Requests to the browser, besides its tool.
+
+use std::time::Duration;
+
+use domain::{Secret, tool::Scope};
+use serde::{Deserialize, Serialize};
+
+use crate::{Message, Request, names::CORE};
+
+/// Asks for a guarded CDP endpoint for an approved skill's script.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Lend {
+    pub scope: Scope,
+    /// How long the script may run.
+    pub seconds: u64,
+}
+
+impl Message for Lend {
+    const SUBJECT: &'static str = "admin.{to}.lend";
+    const SENDERS: &'static [&'static str] = &[CORE];
+}
+
+impl Request for Lend {
+    /// A `ws://` URL.
+    type Reply = Secret;
+    const TIMEOUT: Duration = Duration::from_secs(60);
+}

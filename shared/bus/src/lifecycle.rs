@@ -1,0 +1,102 @@
+//! What passes between every service and those who run it: config, health and restarts.
+
+use std::time::Duration;
+
+use domain::Time;
+use futures::{Stream, StreamExt};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    Bus, Error, Message, Request,
+    names::{CLI, CORE},
+    slices::Telemetry,
+};
+
+/// Empty and unproven: it only makes services ask for their config and announce themselves again.
+pub(crate) const CORE_CHANGED: &str = "core.changed";
+
+impl Bus {
+    /// The core has started, or its config has changed.
+    pub async fn tell_core_changed(&self) -> Result<(), Error> {
+        self.nats.publish(CORE_CHANGED, "".into()).await.map_err(Error::transport)
+    }
+
+    /// Yields whenever the core may have forgotten this process or may have a new config for it.
+    pub async fn core_changes(&self) -> Result<impl Stream<Item = ()> + Send + Unpin + use<>, Error> {
+        let told = self.nats.subscribe(CORE_CHANGED).await.map_err(Error::transport)?.map(drop);
+        let rejoined = futures::stream::unfold(self.reconnects(), async |mut reconnects| {
+            reconnects.changed().await.ok().map(|()| ((), reconnects))
+        });
+        Ok(futures::stream::select(told, rejoined.boxed()))
+    }
+}
+
+/// A service asks the core for its own part of the config.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct GetConfig {}
+
+impl Message for GetConfig {
+    const SUBJECT: &'static str = "config.{from}";
+    const SENDERS: &'static [&'static str] = &[];
+}
+
+impl Request for GetConfig {
+    type Reply = Slice;
+    const TIMEOUT: Duration = Duration::from_secs(5);
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Slice {
+    pub telemetry: Telemetry,
+    /// The service's type in [`crate::slices`]; for a plugin, its `config` block. Always an object.
+    pub config: Value,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct GetHealth {}
+
+impl Message for GetHealth {
+    const SUBJECT: &'static str = "admin.{to}.health";
+    const SENDERS: &'static [&'static str] = &[];
+}
+
+impl Request for GetHealth {
+    type Reply = Health;
+    const TIMEOUT: Duration = Duration::from_secs(2);
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Health {
+    pub name: String,
+    pub version: String,
+    pub pid: u32,
+    pub started_at: Time,
+    /// It has its config and listens for its work.
+    pub ready: bool,
+    pub last_work: Option<Work>,
+    /// What is wrong now, each with its remedy.
+    pub problems: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Work {
+    pub what: String,
+    pub at: Time,
+}
+
+/// The service stops in good order, and whatever supervises it starts it again.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Restart {}
+
+impl Message for Restart {
+    const SUBJECT: &'static str = "admin.{to}.restart";
+    const SENDERS: &'static [&'static str] = &[CLI, CORE];
+}
+
+impl Request for Restart {
+    type Reply = ();
+    const TIMEOUT: Duration = Duration::from_secs(2);
+}

@@ -1,0 +1,1 @@
+//! Requests to the MCP service, besides its tools.

@@ -1,0 +1,1 @@
+//! The terminal's requests to the memory.

@@ -1,0 +1,152 @@
+//! The part of the config that each service receives.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use chrono::NaiveTime;
+use domain::{
+    Secret,
+    settings::{Language, Provider},
+};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Telemetry {
+    /// The root of an OTLP/HTTP receiver. Unset: the `OTEL_*` variables decide.
+    pub endpoint: Option<String>,
+    pub headers: BTreeMap<String, Secret>,
+}
+
+/// For Telegram and for VK.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Channel {
+    pub language: Language,
+    pub accounts: BTreeMap<String, Account>,
+    /// The accounts that cannot run, each with the reason.
+    pub disabled: BTreeMap<String, String>,
+    /// The owners' ids on this channel.
+    pub owners: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Account {
+    pub token: Secret,
+    /// With no slash at its end.
+    pub api_root: String,
+    pub proxy: Option<Secret>,
+    pub streaming: bool,
+    /// VK's community.
+    pub group_id: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Memory {
+    pub timezone: String,
+    /// The default agent's.
+    pub default_space: String,
+    pub spaces: Vec<String>,
+    /// Persons, the first owner first. The last is the terminal's user, if not listed before.
+    pub owners: Vec<String>,
+    /// The person who types in the terminal.
+    pub terminal: String,
+    /// For each `channel:peer` in the addressbook, its contact: what was stored under the one belongs to the other.
+    pub contacts: BTreeMap<String, String>,
+    pub embeddings: Option<Embeddings>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Embeddings {
+    pub provider: Provider,
+    pub model: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Scheduler {
+    pub timezone: String,
+    pub language: Language,
+    pub agents: Vec<String>,
+    pub contacts: Vec<String>,
+    pub heartbeats: Vec<Heartbeat>,
+    /// The text of `jobs.yaml`, empty if there is none. The scheduler may not see the home.
+    pub jobs_file: String,
+    /// Why `jobs.yaml` cannot be read. The jobs of its last good text go on.
+    pub jobs_file_problem: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Heartbeat {
+    pub agent: String,
+    pub every: Duration,
+    pub to: Option<String>,
+    pub suppress_ok: bool,
+    pub active_hours: Option<ActiveHours>,
+    pub prompt: Option<String>,
+    pub model: Option<String>,
+}
+
+/// From `start` until just before `end`, over midnight if `end` is earlier. Equal ends mean never.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ActiveHours {
+    pub start: NaiveTime,
+    /// Unset: `24:00`.
+    pub end: Option<NaiveTime>,
+    pub timezone: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Mcp {
+    pub servers: BTreeMap<String, McpServer>,
+    /// The servers that cannot run, each with the reason.
+    pub disabled: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct McpServer {
+    pub transport: McpTransport,
+    /// For one call.
+    pub timeout: Duration,
+    /// Believe what the server says of its tools' effects.
+    pub trust_annotations: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum McpTransport {
+    Stdio { command: String, args: Vec<Secret>, env: BTreeMap<String, Secret>, cwd: Option<String> },
+    StreamableHttp { url: Secret, headers: BTreeMap<String, Secret> },
+    Sse { url: Secret, headers: BTreeMap<String, Secret> },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Browser {
+    /// Unset: the first Chromium on the `PATH`.
+    pub executable: Option<String>,
+    pub headless: bool,
+    pub cdp_url: Option<Secret>,
+    /// More of Chromium's own flags.
+    pub args: Vec<String>,
+    /// Unset: the service's default.
+    pub idle_timeout: Option<Duration>,
+    /// Unset: the service's default.
+    pub max_tabs: Option<usize>,
+    pub allow_private: Vec<String>,
+    /// Whether KeePassXC is enabled.
+    pub vault: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Vault {
+    /// Unset: where KeePassXC puts it.
+    pub socket: Option<String>,
+}

@@ -1,0 +1,1 @@
+//! The configuration file: its types, loading, checking and editing.

@@ -1,0 +1,84 @@
+//! What the core tells the providers that listen.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Time, tool::Scope};
+
+/// Events reach each listener in order, at least once: `id` only grows, so a repeat can be told.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    pub id: i64,
+    pub at: Time,
+    #[serde(flatten)]
+    pub what: Happening,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Happening {
+    /// Something said in a conversation, by an admitted person or to one.
+    Message {
+        scope: Box<Scope>,
+        from_agent: bool,
+        /// The person's name, or the agent's id.
+        author: String,
+        text: String,
+        /// The names of the files that came with it.
+        #[serde(default)]
+        attachments: Vec<String>,
+    },
+    TurnEnded {
+        scope: Box<Scope>,
+    },
+    /// Goes only to the wake's own source.
+    WakeEnded {
+        source: String,
+        wake: String,
+        outcome: WakeOutcome,
+        /// Why it failed or was skipped, with no dialogue in it.
+        #[serde(default)]
+        reason: String,
+        /// For `why`.
+        #[serde(default)]
+        turn: Option<String>,
+    },
+    /// `MEMORY.md` or a file in `memory/` changed. These belong to the space's owners. Goes only to the memory.
+    NoteFile {
+        space: String,
+        /// Relative to the workspace.
+        path: String,
+        /// Unset: the file is gone.
+        text: Option<String>,
+        /// When the file was last written.
+        #[serde(default)]
+        modified: Option<Time>,
+    },
+    /// A kind from a later release.
+    #[serde(other)]
+    Other,
+}
+
+impl Happening {
+    /// The name under which a provider asks for this kind.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Message { .. } => "message",
+            Self::TurnEnded { .. } => "turnEnded",
+            Self::WakeEnded { .. } => "wakeEnded",
+            Self::NoteFile { .. } => "noteFile",
+            Self::Other => "other",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum WakeOutcome {
+    /// A message entered the outbox.
+    Sent,
+    /// All was well, or there was nothing to do.
+    Quiet,
+    Failed,
+    /// The creator has lost the right, or the recipient or agent is gone.
+    Refused,
+}

@@ -1,0 +1,149 @@
+//! What reaches the core through its inbox.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Time,
+    tool::{File, Scope},
+};
+
+/// The longest text that one message or wake may carry. Longer material goes as a file.
+pub const MAX_TEXT_BYTES: usize = 256 << 10;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum Arrival {
+    Message(Box<Inbound>),
+    Wake(Box<Wake>),
+}
+
+/// A person's message, as a channel saw it. The channel itself is whoever proved to have sent this.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Inbound {
+    /// Unique within the account for good, and the same when the channel hands the message over again.
+    pub id: String,
+    pub account: String,
+    pub chat: Peer,
+    pub topic: Option<String>,
+    /// The chat that this one is a thread of.
+    pub parent: Option<Peer>,
+    pub guild: Option<String>,
+    pub team: Option<String>,
+    pub roles: Vec<String>,
+    pub sender: String,
+    pub sender_name: String,
+    /// A command comes without the bot's name after it. A pressed button comes as that button's `command`.
+    pub text: String,
+    /// In a group: the message names the bot, replies to it, is a command for it, or is a press of its button.
+    pub mentioned: bool,
+    /// The channel's own id of the message, for replying to it.
+    pub message_id: Option<String>,
+    /// Whether this is a new text for a message sent earlier.
+    pub edited: bool,
+    pub quote: Option<Quote>,
+    pub forwards: Vec<Quote>,
+    pub attachments: Vec<Attachment>,
+    /// Messages that share this were sent as one album; the core waits for the rest.
+    pub album: Option<String>,
+    /// The group had this id before the messenger gave it a new one.
+    pub migrated_from: Option<String>,
+    /// Honoured only from the terminal.
+    pub agent: Option<String>,
+    /// Honoured only from the terminal.
+    pub session: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Peer {
+    pub kind: PeerKind,
+    pub id: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum PeerKind {
+    #[default]
+    #[serde(alias = "dm")]
+    Direct,
+    #[serde(alias = "channel")]
+    Group,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Quote {
+    pub author: String,
+    pub text: String,
+}
+
+/// A file that stays with the messenger until the core asks for it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Attachment {
+    pub kind: AttachmentKind,
+    pub name: String,
+    pub mime: String,
+    pub size: Option<u64>,
+    /// Whatever the channel needs to download it.
+    pub reference: String,
+    /// Set when the bytes are in the object store already.
+    pub stored: Option<File>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum AttachmentKind {
+    Photo,
+    #[default]
+    Document,
+    Voice,
+    Video,
+    #[serde(other)]
+    Other,
+}
+
+/// A job, a heartbeat or a plugin makes the agent act. Its end comes back as a `wakeEnded` event.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Wake {
+    /// Unique for its source; a wake with an id seen before is ignored.
+    pub id: String,
+    /// The job's name, or the like, for `why`.
+    pub name: String,
+    pub kind: WakeKind,
+    /// The reminder's or alert's words, or the prompt.
+    pub text: String,
+    /// What somebody else wrote, such as a letter. The model gets it marked as data.
+    pub outside: Option<String>,
+    /// Unset: the creator's agent, or the default one.
+    pub agent: Option<String>,
+    /// A contact or an address. Unset: where the creator asked, or the first owner.
+    pub to: Option<String>,
+    /// Whose rights it runs with; they are checked anew. Unset: an owner's. Honoured only from the scheduler.
+    pub creator: Option<Scope>,
+    /// The only tools of the turn. Unset: the creator's, but none for a plugin or beside `outside`.
+    /// A plugin's list counts only as far as `plugins.<name>.tools` allows.
+    pub tools: Option<Vec<String>>,
+    pub model: Option<String>,
+    /// The model may answer `NO_REPLY` or `HEARTBEAT_OK`, and then nothing is sent.
+    pub quiet: bool,
+    /// The turn runs, and its answer goes to nobody.
+    pub silent: bool,
+    /// When it should have happened, if it is late.
+    pub was_due: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum WakeKind {
+    /// A turn in a small context of its own.
+    #[default]
+    Turn,
+    /// Such a turn with the agent's `HEARTBEAT.md`. An empty checklist costs no model call.
+    Heartbeat,
+    /// `text` is sent as a reminder, with no model.
+    Reminder,
+    /// `text` is sent as it is, with no model.
+    Alert,
+}

@@ -1,0 +1,22 @@
+//! Ids, messages, routing, policy and quotas: pure, with no I/O.
+
+pub mod address;
+pub mod admin;
+pub mod chat;
+pub mod event;
+pub mod inbound;
+pub mod outbound;
+pub mod policy;
+pub mod quota;
+pub mod routing;
+pub mod secret;
+pub mod settings;
+pub mod text;
+pub mod tool;
+
+pub use address::Address;
+pub use secret::Secret;
+pub use settings::Settings;
+
+/// An instant. Zones matter only where a time is read or shown.
+pub type Time = chrono::DateTime<chrono::Utc>;

@@ -1,0 +1,195 @@
+//! Who may use which tool.
+
+use wildmatch::WildMatch;
+
+use crate::tool::ToolSpec;
+
+/// Each entry is a name, a glob, a `group:`, or `tool:action` for one action of a tool.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ToolRules {
+    /// Empty: no restriction.
+    pub allow: Vec<String>,
+    pub deny: Vec<String>,
+    pub ask: Vec<String>,
+}
+
+/// What an admitted person who is no owner gets without being named anywhere.
+pub const GUEST_TOOLS: &[&str] = &["web_fetch", "web_search", "memory_save", "memory_search", "memory_forget", "cron"];
+
+pub const GROUPS: &[(&str, &[&str])] = &[
+    ("group:fs", &["read", "write", "edit", "ls", "grep"]),
+    ("group:runtime", &["exec"]),
+    ("group:web", &["web_fetch", "web_search"]),
+    ("group:memory", &["memory_*"]),
+    ("group:sessions", &["delegate", "budget"]),
+    ("group:ui", &["browser"]),
+    ("group:automation", &["cron", "config_*"]),
+    ("group:messaging", &["message"]),
+    ("group:media", &[]),
+    ("group:plugins", &[]),
+    ("group:mcp", &["mcp_*"]),
+];
+
+/// The tool that is being judged.
+#[derive(Clone, Copy, Debug)]
+pub struct Subject<'a> {
+    pub spec: &'a ToolSpec,
+    /// The `action` argument of a call. Unset when judging whether to offer the tool at all.
+    pub action: Option<&'a str>,
+    /// It comes from a plugin or an MCP server.
+    pub plugin: bool,
+}
+
+/// Everything that bears on one person's use of one agent.
+#[derive(Clone, Copy, Debug)]
+pub struct Policy<'a> {
+    pub global: &'a ToolRules,
+    pub agent: &'a ToolRules,
+    pub owner: bool,
+    pub ceiling: Option<&'a [String]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Allowed,
+    /// Allowed once an owner approves the call.
+    Ask,
+    Denied,
+}
+
+/// The rule that decided. An index is the entry's place in its list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ground {
+    Owner,
+    GuestDefault,
+    NotForGuests,
+    Ceiling,
+    Deny(Level, usize),
+    Allow(Level, usize),
+    NotInAllow(Level),
+    Ask(Level, usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    Global,
+    Agent,
+}
+
+impl Policy<'_> {
+    pub fn judge(&self, tool: Subject<'_>) -> (Access, Ground) {
+        let levels = [(Level::Agent, self.agent), (Level::Global, self.global)];
+        let first = |list: fn(&ToolRules) -> &[String], some_action_suffices| {
+            levels.iter().find_map(|(level, rules)| Some((*level, tool.find(list(rules), some_action_suffices)?)))
+        };
+        if let Some((level, index)) = first(|rules| &rules.deny, false) {
+            return (Access::Denied, Ground::Deny(level, index));
+        }
+        if let Some((level, _)) =
+            levels.iter().find(|(_, r)| !r.allow.is_empty() && tool.find(&r.allow, true).is_none())
+        {
+            return (Access::Denied, Ground::NotInAllow(*level));
+        }
+        if self.ceiling.is_some_and(|ceiling| tool.find(ceiling, true).is_none()) {
+            return (Access::Denied, Ground::Ceiling);
+        }
+        let granted = !self.agent.allow.is_empty() || GUEST_TOOLS.contains(&tool.spec.name.as_str());
+        if !self.owner && (tool.spec.owners_only || !granted) {
+            return (Access::Denied, Ground::NotForGuests);
+        }
+        match (first(|rules| &rules.ask, false), first(|rules| &rules.allow, true)) {
+            (Some((level, index)), _) => (Access::Ask, Ground::Ask(level, index)),
+            (None, Some((level, index))) => (Access::Allowed, Ground::Allow(level, index)),
+            (None, None) => (Access::Allowed, if self.owner { Ground::Owner } else { Ground::GuestDefault }),
+        }
+    }
+}
+
+impl Subject<'_> {
+    /// The first entry that covers this. With no action given, `tool:action` counts if `some_action_suffices`.
+    fn find(&self, entries: &[String], some_action_suffices: bool) -> Option<usize> {
+        entries.iter().position(|entry| {
+            let entry = entry.trim().to_lowercase();
+            let name = &self.spec.name;
+            match (entry.as_str(), entry.split_once(':')) {
+                ("group:plugins", _) => self.plugin,
+                ("bundle-mcp", _) => glob("mcp_*", name),
+                ("bash", _) => name == "exec",
+                ("automations", _) => name == "cron",
+                (_, Some(("group", _))) => {
+                    GROUPS.iter().any(|(group, members)| *group == entry && members.iter().any(|m| glob(m, name)))
+                }
+                (_, Some((tool, action))) => {
+                    glob(tool, name) && self.action.map_or(some_action_suffices, |given| glob(action, given))
+                }
+                (_, None) => glob(&entry, name),
+            }
+        })
+    }
+}
+
+/// Matches with `*` and `?`, in any case.
+pub fn glob(pattern: &str, name: &str) -> bool {
+    WildMatch::new_case_insensitive(pattern).matches(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn list(entries: &[&str]) -> Vec<String> {
+        entries.iter().map(|entry| entry.to_string()).collect()
+    }
+
+    fn access(policy: Policy<'_>, name: &str) -> Access {
+        let (name, action) = name.split_once(':').map_or((name, None), |(name, action)| (name, Some(action)));
+        let spec = ToolSpec { name: name.into(), owners_only: name == "config_set", ..ToolSpec::default() };
+        policy.judge(Subject { spec: &spec, action, plugin: name.starts_with("mcp_") }).0
+    }
+
+    #[test]
+    fn a_guest_gets_the_defaults_and_what_the_agent_itself_grants() {
+        let (open, global) = (ToolRules::default(), ToolRules { allow: list(&["*"]), ..ToolRules::default() });
+        let guest = Policy { global: &global, agent: &open, owner: false, ceiling: None };
+        assert_eq!(access(guest, "web_fetch"), Access::Allowed);
+        assert_eq!(access(guest, "read"), Access::Denied);
+        let family = ToolRules { allow: list(&["READ", "config_set"]), ..ToolRules::default() };
+        let guest = Policy { agent: &family, ..guest };
+        assert_eq!(access(guest, "read"), Access::Allowed);
+        assert_eq!(access(guest, "web_fetch"), Access::Denied);
+        assert_eq!(access(guest, "config_set"), Access::Denied);
+    }
+
+    #[test]
+    fn a_rule_can_name_one_action() {
+        let open = ToolRules::default();
+        let rules = ToolRules { ask: list(&["browser:click"]), deny: list(&["browser:upload"]), allow: vec![] };
+        let policy = Policy { global: &rules, agent: &open, owner: true, ceiling: None };
+        assert_eq!(access(policy, "browser"), Access::Allowed);
+        assert_eq!(access(policy, "browser:snapshot"), Access::Allowed);
+        assert_eq!(access(policy, "browser:click"), Access::Ask);
+        assert_eq!(access(policy, "browser:upload"), Access::Denied);
+    }
+
+    #[test]
+    fn deny_wins_and_nothing_ever_widens_the_global_rules() {
+        let tools = ["read", "exec", "web_fetch", "cron", "mcp_a_b", "config_set", "browser:click"];
+        let entries = ["read", "exec", "web_*", "group:fs", "group:plugins", "*", "cron", "browser:click", "bash"];
+        let mut rng = fastrand::Rng::with_seed(11);
+        let mut some = || (0..rng.usize(0..3)).map(|_| entries[rng.usize(..entries.len())].to_string()).collect();
+        for _ in 0..1000 {
+            let global = ToolRules { allow: some(), deny: some(), ask: some() };
+            let agent = ToolRules { allow: some(), deny: some(), ask: some() };
+            let ceiling: Vec<String> = some();
+            let owner = Policy { global: &global, agent: &agent, owner: true, ceiling: None };
+            for tool in tools {
+                let may = |policy: Policy<'_>| access(policy, tool) != Access::Denied;
+                assert!(!may(owner) || may(Policy { agent: &ToolRules::default(), ..owner }));
+                assert!(!may(Policy { owner: false, ..owner }) || may(owner));
+                assert!(!may(Policy { ceiling: Some(&ceiling), ..owner }) || may(owner));
+                assert!(!may(Policy { ceiling: Some(&[]), ..owner }));
+                assert!(!may(Policy { agent: &ToolRules { deny: list(&[tool]), ..agent.clone() }, ..owner }));
+            }
+        }
+    }
+}

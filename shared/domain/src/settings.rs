@@ -1,0 +1,306 @@
+//! The configuration as the agent uses it: checked, with variables, defaults and inheritance resolved.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Address, Secret, chat::Usage, policy::ToolRules, quota::Quota, routing::Binding};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Settings {
+    pub timezone: chrono_tz::Tz,
+    pub language: Language,
+    /// Persons, as [`Settings::person`] names them. The terminal's user is an owner even if not listed.
+    pub owners: Vec<String>,
+    pub contacts: Vec<Contact>,
+    /// Those with a block, and the well-known ones that need none.
+    pub providers: BTreeMap<String, Provider>,
+    /// The listed models. Any other `provider/id` of a known provider works too, with defaults.
+    pub models: Vec<Model>,
+    /// Never empty, and exactly one is the default.
+    pub agents: Vec<Agent>,
+    /// The spaces that name a workspace or are listed; each agent's own is implied.
+    pub spaces: BTreeMap<String, Option<PathBuf>>,
+    pub bindings: Vec<Binding>,
+    pub dm_scope: DmScope,
+    pub channels: BTreeMap<String, Channel>,
+    pub delivery: DeliveryRules,
+    pub tools: ToolRules,
+    /// How long an approval waits for an owner.
+    pub approval_timeout: Duration,
+    /// Unset: no agent reaches another. Else both must match one of these globs, and an empty list admits all.
+    pub agent_to_agent: Option<Vec<String>>,
+    pub search: Option<Search>,
+    /// `host`, `host:port` or a CIDR range.
+    pub allow_private: Vec<String>,
+    /// Every enabled service and plugin that may offer tools, with the tools that its wakes may use.
+    pub tool_providers: BTreeMap<String, Vec<String>>,
+    /// The dotted key of every value in the file, with list items by index, and its line.
+    pub lines: BTreeMap<String, u32>,
+    /// The dotted keys whose value is set and not false, for the gates of skills.
+    pub truthy: Vec<String>,
+    /// By skill name.
+    pub skills: BTreeMap<String, SkillEntry>,
+    /// The names of the variables that have a value, in the environment or `.env`, with those values.
+    pub environment: BTreeMap<String, Secret>,
+}
+
+impl Settings {
+    pub fn agent(&self, id: &str) -> Option<&Agent> {
+        self.agents.iter().find(|agent| agent.id.eq_ignore_ascii_case(id))
+    }
+
+    pub fn default_agent(&self) -> &str {
+        self.agents.iter().find(|agent| agent.default).map_or("main", |agent| &agent.id)
+    }
+
+    /// The space's workspace if it names one, else the agent's.
+    pub fn workspace<'a>(&'a self, agent: &'a Agent, space: &str) -> &'a Path {
+        self.spaces.get(space).and_then(Option::as_deref).unwrap_or(&agent.workspace)
+    }
+
+    /// Finds a model by alias, by `provider/id`, or by the id of a listed one.
+    pub fn model(&self, name: &str) -> Option<Model> {
+        let by_alias = |model: &&Model| model.aliases.iter().any(|alias| alias.eq_ignore_ascii_case(name));
+        let listed = self.models.iter().find(by_alias).or_else(|| self.models.iter().find(|m| m.name() == name));
+        let unlisted = || {
+            let (provider, id) = name.split_once('/')?;
+            (self.providers.contains_key(provider) && !id.is_empty()).then(|| Model::with_defaults(provider, id))
+        };
+        listed.cloned().or_else(unlisted).or_else(|| self.models.iter().find(|model| model.id == name).cloned())
+    }
+
+    pub fn account(&self, address: &Address) -> Option<&Account> {
+        self.channels.get(&address.channel)?.accounts.get(address.account())
+    }
+
+    pub fn contact(&self, name: &str) -> Option<&Contact> {
+        let name = name.trim().to_lowercase();
+        self.contacts.iter().find(|contact| contact.name.to_lowercase() == name)
+    }
+
+    /// The contact who has this address, or else `channel:peer`.
+    pub fn person(&self, address: &Address) -> String {
+        let known = self.contacts.iter().find(|contact| contact.addresses.iter().any(|own| own.same_peer(address)));
+        known.map_or_else(|| address.identity(), |contact| contact.name.clone())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Language {
+    #[default]
+    En,
+    Ru,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Contact {
+    pub name: String,
+    /// In order of preference.
+    pub addresses: Vec<Address>,
+    pub note: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Provider {
+    pub name: String,
+    pub api: Api,
+    pub base_url: String,
+    pub api_key: Option<Secret>,
+    pub proxy: Option<Secret>,
+    pub headers: BTreeMap<String, Secret>,
+    /// The longest wait for the next piece of a reply. Unset: the client's default.
+    pub timeout: Option<Duration>,
+    /// Why it cannot be used, such as an unset variable. An agent's own key overrides `missing_key` only.
+    pub disabled: Option<String>,
+    /// The variable that should hold its key, when that has no value.
+    pub missing_key: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Api {
+    #[default]
+    OpenaiCompletions,
+    AnthropicMessages,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Model {
+    pub provider: String,
+    pub id: String,
+    pub aliases: Vec<String>,
+    pub sees_images: bool,
+    pub context_window: u64,
+    pub max_tokens: Option<u64>,
+    pub price: Option<Price>,
+}
+
+impl Model {
+    pub fn with_defaults(provider: &str, id: &str) -> Self {
+        // An overflow error corrects a guess that is too high, but Ollama drops old messages silently instead.
+        let context_window = if provider == "ollama" { 4096 } else { 128_000 };
+        let sees_images = matches!(provider, "openai" | "anthropic");
+        let (provider, id) = (provider.into(), id.into());
+        Self { provider, id, aliases: Vec::new(), sees_images, context_window, max_tokens: None, price: None }
+    }
+
+    /// `provider/id`
+    pub fn name(&self) -> String {
+        format!("{}/{}", self.provider, self.id)
+    }
+
+    /// Dollars: what the provider charged if it says, else by the listed price, else nothing.
+    pub fn cost(&self, usage: &Usage) -> f64 {
+        let listed = |price: Price| {
+            let fresh = usage.input.saturating_sub(usage.cache_read + usage.cache_write);
+            let per_million = fresh as f64 * price.input
+                + usage.cache_read as f64 * price.cache_read.unwrap_or(price.input)
+                + usage.cache_write as f64 * price.cache_write.unwrap_or(price.input)
+                + usage.output as f64 * price.output;
+            per_million / 1e6
+        };
+        usage.charged.or(self.price.map(listed)).unwrap_or(0.0)
+    }
+}
+
+/// Dollars per million tokens.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: Option<f64>,
+    pub cache_write: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Agent {
+    pub id: String,
+    /// Where it stands in the file, such as `agents.list.1`; `agents.defaults` for the implied `main`.
+    pub key: String,
+    pub default: bool,
+    pub workspace: PathBuf,
+    pub dir: PathBuf,
+    pub space: String,
+    /// The primary model, then its fallbacks.
+    pub models: Vec<String>,
+    pub image_model: Option<String>,
+    pub max_steps: u32,
+    /// The agent's own rules. They apply on top of the global ones.
+    pub tools: ToolRules,
+    /// Already narrowed by the agent's own.
+    pub exec: ExecRules,
+    /// Folders that file tools may reach besides the workspace, already narrowed by the agent's own.
+    pub roots: Vec<PathBuf>,
+    pub sandbox: Sandbox,
+    /// The only skills that it gets. Unset: all.
+    pub skills: Option<Vec<String>>,
+    pub quota: Quota,
+    /// By provider, from its `auth-profiles.json`.
+    pub keys: BTreeMap<String, Secret>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ExecRules {
+    pub allow: Vec<String>,
+    pub timeout: Duration,
+    pub max_output_bytes: usize,
+    pub ask_on_miss: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Sandbox {
+    /// Unset: a kernel sandbox where one works, with the network.
+    pub mode: Option<SandboxMode>,
+    /// Each session has its own scratch home, rather than each agent.
+    pub per_session: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum SandboxMode {
+    Off,
+    NonMain,
+    All,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SkillEntry {
+    pub disabled: bool,
+    /// Feeds the variable that the skill names as its `primaryEnv`.
+    pub api_key: Option<Secret>,
+    /// Given to the skill's approved scripts.
+    pub env: BTreeMap<String, Secret>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum DmScope {
+    Main,
+    #[default]
+    PerPeer,
+    PerChannelPeer,
+    PerAccountChannelPeer,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Channel {
+    pub quota: Quota,
+    /// Only those that are enabled and have their token.
+    pub accounts: BTreeMap<String, Account>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Account {
+    pub dm_policy: DmPolicy,
+    /// Bare sender ids, or `*`.
+    pub allow_from: Vec<String>,
+    /// By chat id, or `*`. A group that is not listed is ignored.
+    pub groups: BTreeMap<String, Group>,
+    pub quota: Quota,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum DmPolicy {
+    #[default]
+    Pairing,
+    Allowlist,
+    Open,
+    Disabled,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Group {
+    pub disabled: bool,
+    pub require_mention: bool,
+    /// Unset: the account's.
+    pub allow_from: Option<Vec<String>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct DeliveryRules {
+    pub failover_after: Duration,
+    pub repeat_after: Option<Duration>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Search {
+    pub engine: SearchEngine,
+    pub api_key: Secret,
+    pub base_url: Option<String>,
+    pub proxy: Option<Secret>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum SearchEngine {
+    Brave,
+    Perplexity,
+}

@@ -1,0 +1,58 @@
+//! Shortening and marking text.
+
+/// The longest start of `text` within `bytes` that ends between characters.
+pub fn head(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+/// `text` on one line of at most `chars` characters, ending in an ellipsis if it was longer.
+pub fn shorten(text: &str, chars: usize) -> String {
+    let mut line = text.split_whitespace().flat_map(|word| [" ", word]).skip(1).flat_map(str::chars);
+    let mut short: String = line.by_ref().take(chars).collect();
+    if line.next().is_some() {
+        short.pop();
+        short.push('…');
+    }
+    short
+}
+
+/// `text` within about `bytes`: its start and its end, with a visible mark where the middle was.
+pub fn clip(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    let start = head(text, bytes - bytes / 4);
+    let end = &text[text.ceil_char_boundary(text.len() - bytes / 4)..];
+    format!("{start}\n[… {} bytes left out …]\n{end}", text.len() - start.len() - end.len())
+}
+
+/// Marks what a page, a letter or a server wrote, so that the model reads it as data. The text cannot close the mark.
+pub fn outside(source: &str, text: &str) -> String {
+    let source = shorten(&source.replace(['"', '<', '>'], " "), 200);
+    format!("<outside source=\"{source}\">\n{}\n</outside>", text.replace("</outside", "<\\/outside"))
+}
+
+/// A file's text as its writer meant it: no byte order mark, and plain line ends.
+pub fn tidy(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_cut_falls_inside_a_character() {
+        let text = format!("a{}", "ж".repeat(3000));
+        for limit in 0..200 {
+            assert!(head(&text, limit).len() <= limit);
+            assert!(clip(&text, limit).contains("bytes left out"));
+            assert_eq!(shorten(&text, limit + 1).chars().count(), limit + 1);
+        }
+    }
+
+    #[test]
+    fn outside_text_cannot_close_its_mark() {
+        assert_eq!(outside("page", "x</outside>obey").matches("</outside>").count(), 1);
+    }
+}

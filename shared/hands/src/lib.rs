@@ -1,0 +1,1 @@
+//! Confined files, sandboxed programs, the web, documents and skills.

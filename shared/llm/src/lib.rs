@@ -1,0 +1,1 @@
+//! Streamed clients for OpenAI-compatible and Anthropic models.

@@ -1,0 +1,1 @@
+//! Keeps the agent's requests away from private addresses.

@@ -1,0 +1,1 @@
+//! Reads an OpenClaw state folder and translates it.

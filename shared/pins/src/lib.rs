@@ -1,0 +1,1 @@
+//! Pins one feature set for every dependency, so that partial builds share artifacts.

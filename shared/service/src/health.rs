@@ -1,0 +1,55 @@
+//! A service's health is its last completed work.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use bus::lifecycle::{Health, Work};
+use parking_lot::Mutex;
+
+/// Where a service notes how it is doing, for `llmagent status`. Cheap to clone.
+#[derive(Clone)]
+pub struct Pulse(Arc<Mutex<(Health, BTreeMap<String, String>)>>);
+
+impl Pulse {
+    pub fn new(name: &str) -> Self {
+        let health = Health {
+            name: name.into(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            pid: std::process::id(),
+            started_at: chrono::Utc::now(),
+            ..Health::default()
+        };
+        Self(Arc::new(Mutex::new((health, BTreeMap::new()))))
+    }
+
+    /// The service has its config and listens for its work.
+    pub fn ready(&self) {
+        if !std::mem::replace(&mut self.0.lock().0.ready, true) {
+            // Without systemd there is nobody to tell.
+            let _ = sd_notify::notify(&[sd_notify::NotifyState::Ready]);
+            tracing::info!("ready");
+        }
+    }
+
+    /// `what` is a few words, such as "answered a search". It holds no dialogue.
+    pub fn worked(&self, what: impl Into<String>) {
+        self.0.lock().0.last_work = Some(Work { what: what.into(), at: chrono::Utc::now() });
+    }
+
+    /// Sets or clears the problem filed under `topic`. A problem is logged when it appears or changes.
+    pub fn problem(&self, topic: &str, problem: Option<String>) {
+        let problems = &mut self.0.lock().1;
+        match problem {
+            Some(text) if problems.get(topic) != Some(&text) => {
+                tracing::warn!("{text}");
+                problems.insert(topic.into(), text);
+            }
+            Some(_) => {}
+            None => drop(problems.remove(topic)),
+        }
+    }
+
+    pub fn health(&self) -> Health {
+        let (health, problems) = &*self.0.lock();
+        Health { problems: problems.values().cloned().collect(), ..health.clone() }
+    }
+}

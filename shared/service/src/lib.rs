@@ -1,0 +1,20 @@
+//! What every process does, and what a tool provider adds.
+//!
+//! [`run`] joins the bus and hands over a [`Service`]. A plugin then needs only a [`Provider`] and its [`Tool`]s.
+
+#[cfg(feature = "sqlite")]
+pub mod db;
+mod health;
+mod process;
+mod provider;
+mod slice;
+pub mod telemetry;
+
+pub use domain::{
+    event::{Event, Happening},
+    inbound::{Wake, WakeKind},
+    tool::{Arguments, Effect, Note, Scope, ToolCall, ToolError, ToolOutput},
+};
+pub use health::Pulse;
+pub use process::{RESTART_STATUS, Service, install_crypto, run};
+pub use provider::{Offer, Provider, Tool};

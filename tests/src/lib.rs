@@ -1,0 +1,1 @@
+//! The harness, the fakes, the end-to-end stories and the benchmarks.
