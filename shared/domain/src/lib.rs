@@ -3,6 +3,7 @@
 pub mod address;
 pub mod admin;
 pub mod chat;
+pub mod commands;
 pub mod event;
 pub mod inbound;
 pub mod outbound;
