@@ -1,0 +1,111 @@
+//! What both APIs need done to a history that another model may have written.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use domain::chat::{Call, Image, Reply};
+use serde_json::{Map, Value};
+
+use crate::Request;
+
+/// Gives each call an id that every provider takes: short, plain, and unique in the request.
+///
+/// An id depends only on the messages before it, so a growing history keeps its bytes.
+#[derive(Default)]
+pub(crate) struct CallIds {
+    always_short: bool,
+    used: HashSet<String>,
+    unanswered: HashMap<String, VecDeque<String>>,
+}
+
+impl CallIds {
+    pub(crate) fn new(always_short: bool) -> Self {
+        Self { always_short, ..Self::default() }
+    }
+
+    pub(crate) fn for_call(&mut self, original: &str) -> String {
+        let own = (!self.always_short && is_name(original, 40)).then(|| original.to_owned());
+        let made = (self.used.len()..).map(|number| format!("c{number:08}"));
+        let id = own.into_iter().chain(made).find(|id| !self.used.contains(id)).unwrap_or_default();
+        self.used.insert(id.clone());
+        self.unanswered.entry(original.into()).or_default().push_back(id.clone());
+        id
+    }
+
+    pub(crate) fn for_result(&mut self, original: &str) -> String {
+        self.unanswered.get_mut(original).and_then(VecDeque::pop_front).unwrap_or_else(|| original.into())
+    }
+}
+
+pub(crate) fn is_name(text: &str, longest: usize) -> bool {
+    (1..=longest).contains(&text.len()) && text.chars().all(is_name_char)
+}
+
+fn is_name_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '-'
+}
+
+/// A model may have called a name that no provider takes back.
+pub(crate) fn call_name(call: &Call) -> String {
+    let name: String = call.name.chars().take(64).map(|c| if is_name_char(c) { c } else { '_' }).collect();
+    if name.is_empty() { "unnamed".into() } else { name }
+}
+
+/// Servers parse the arguments of old calls too, so one broken call would fail every later request.
+pub(crate) fn call_arguments(call: &Call) -> Option<Map<String, Value>> {
+    serde_json::from_str(&call.arguments).ok()
+}
+
+/// A reply and its calls as plain text, for a model without tools.
+pub(crate) fn narrate(reply: &Reply) -> String {
+    let calls = reply.calls.iter().map(|call| format!("[Used the tool {} with {}]", call.name, call.arguments));
+    std::iter::once(reply.text.clone()).chain(calls).collect::<Vec<_>>().join("\n").trim().into()
+}
+
+pub(crate) fn narrate_result(text: &str) -> String {
+    format!("[The tool answered]\n{text}")
+}
+
+impl<'a> Request<'a> {
+    pub(crate) fn max_tokens(self) -> Option<u64> {
+        self.prompt.max_tokens.into_iter().chain(self.model.max_tokens).min()
+    }
+
+    pub(crate) fn own_reasoning(self, reply: &'a Reply) -> Option<&'a Value> {
+        reply.reasoning.as_ref().filter(|made| made.model == self.model.name()).map(|made| &made.opaque)
+    }
+
+    /// The text, with a note for the pictures that cannot be sent; and the rest, each as its type and base64.
+    pub(crate) fn with_pictures(self, text: &str, images: &'a [Image]) -> (String, Vec<(&'a str, String)>) {
+        let encode = |image: &'a Image| {
+            let bytes = self.images.get(&image.id).filter(|_| self.model.sees_images)?;
+            Some((image.mime.as_str(), BASE64_STANDARD.encode(bytes)))
+        };
+        let pictures: Vec<_> = images.iter().filter_map(encode).collect();
+        match images.len() - pictures.len() {
+            0 => (text.into(), pictures),
+            missing => (format!("{text}\n[{missing} image(s) here cannot be shown to you]"), pictures),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn call_ids_come_out_plain_unique_and_paired() {
+        let long = "x".repeat(90);
+        let originals = ["call_0", "functions.read:0", "", "c00000002", long.as_str(), "вызов"];
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..200 {
+            let (mut ids, mut seen) = (CallIds::new(random.bool()), HashSet::new());
+            for _ in 0..8 {
+                let step: Vec<_> = (0..random.usize(1..4)).map(|_| random.choice(originals).unwrap()).collect();
+                let calls: Vec<_> = step.iter().map(|id| ids.for_call(id)).collect();
+                assert_eq!(calls, step.iter().map(|id| ids.for_result(id)).collect::<Vec<_>>());
+                assert!(calls.into_iter().all(|id| is_name(&id, 40) && seen.insert(id)));
+            }
+        }
+    }
+}
