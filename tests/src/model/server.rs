@@ -1,0 +1,166 @@
+//! The fake model's HTTP side.
+
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    io,
+    sync::Arc,
+    time::Duration,
+};
+
+use axum::{
+    Json, Router,
+    body::Body,
+    extract::{self, DefaultBodyLimit},
+    http::{HeaderMap, StatusCode, Uri},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+    serve::ListenerExt,
+};
+use serde_json::{Value, json};
+use tokio::{net::TcpListener, sync::mpsc};
+
+use super::{
+    Answer, ModelRequest, State, rules,
+    wire::{self, Step},
+};
+
+type Shared = extract::State<Arc<State>>;
+type Writes = mpsc::Sender<io::Result<Vec<u8>>>;
+
+pub(super) async fn serve(listener: TcpListener, state: Arc<State>) {
+    let routes = Router::new()
+        .route("/v1/chat/completions", post(chat))
+        .route("/v1/messages", post(chat))
+        .route("/v1/embeddings", post(embeddings))
+        .route("/v1/models", get(models))
+        .layer(DefaultBodyLimit::max(32 << 20));
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    axum::serve(listener, routes.with_state(state)).await.unwrap();
+}
+
+async fn chat(state: Shared, uri: Uri, headers: HeaderMap, raw: String) -> Response {
+    let request = read(&headers, raw, uri.path().ends_with("/messages"));
+    let answer = choose(&state, &request);
+    state.requests.send_modify(|requests| requests.push(request.clone()));
+    if let Some(hold) = answer.hold.clone().filter(|hold| hold.after.is_none()) {
+        hold.released().await;
+    }
+    if answer.verbatim.is_some() {
+        return verbatim(answer);
+    } else if request.body["stream"] != true {
+        return Json(wire::whole(&request, &answer)).into_response();
+    }
+    let (writes, mut written) = mpsc::channel(1);
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = stream(wire::steps(&request, &answer), &answer, &writes) => {}
+            () = writes.closed() => {}
+        }
+    });
+    let body = Body::from_stream(futures::stream::poll_fn(move |context| written.poll_recv(context)));
+    ([("content-type", "text/event-stream")], body).into_response()
+}
+
+fn read(headers: &HeaderMap, raw: String, anthropic: bool) -> ModelRequest {
+    let headers = headers.iter().map(|(name, value)| (name.to_string(), value.to_str().unwrap_or_default().into()));
+    ModelRequest { body: serde_json::from_str(&raw).unwrap_or_default(), raw, headers: headers.collect(), anthropic }
+}
+
+fn wrong_key(state: &State, request: &ModelRequest) -> Option<Answer> {
+    let refusal = format!("Incorrect API key provided: {}", request.key().unwrap_or_default());
+    state.habits.lock().key.as_deref().filter(|key| request.key() != Some(key)).map(|_| Answer::fail(401, refusal))
+}
+
+fn choose(state: &State, request: &ModelRequest) -> Answer {
+    let habits = state.habits.lock().clone();
+    if let Some(refusal) = wrong_key(state, request) {
+        return refusal;
+    }
+    if let Err(violation) = rules::check(request) {
+        state.violations.lock().push(violation.clone());
+        return Answer::fail(400, json!({"error": {"type": "invalid_request_error", "message": violation}}));
+    }
+    if let Some(window) = habits.window.filter(|window| request.tokens() > *window) {
+        return Answer::fail(400, wire::overflow(request, window));
+    }
+    let scripted = state.script.lock().pop_front();
+    scripted.unwrap_or_else(|| match habits.brain {
+        Some(brain) => brain(request),
+        None => Answer::say(format!("echo: {}", request.last_user_text())),
+    })
+}
+
+fn verbatim(answer: Answer) -> Response {
+    let (status, body) = answer.verbatim.unwrap_or_default();
+    let mut response = (StatusCode::from_u16(status).unwrap(), body).into_response();
+    if let Some(seconds) = answer.retry_after {
+        response.headers_mut().insert("retry-after", seconds.into());
+    }
+    response
+}
+
+async fn stream(steps: Vec<Step>, answer: &Answer, writes: &Writes) -> Option<()> {
+    for step in steps {
+        match step {
+            Step::Send(event) => {
+                // The cut falls inside a character wherever the event has a long one.
+                let cut = event.bytes().position(|byte| byte >= 0x80).map_or(event.len() / 2, |lead| lead + 1);
+                for half in [&event.as_bytes()[..cut], &event.as_bytes()[cut..]] {
+                    writes.send(Ok(half.to_vec())).await.ok()?;
+                }
+            }
+            Step::Pace if !answer.pace.is_zero() => tokio::time::sleep(answer.pace).await,
+            Step::Pause => tokio::select! {
+                () = answer.hold.clone()?.released() => {}
+                () = keep_alive(writes) => return None,
+            },
+            Step::Ending if answer.breaks_off => {
+                return writes.send(Err(io::ErrorKind::ConnectionReset.into())).await.ok();
+            }
+            Step::Pace | Step::Ending => {}
+        }
+    }
+    Some(())
+}
+
+async fn keep_alive(writes: &Writes) {
+    while writes.send(Ok(b": keep-alive\n\n".to_vec())).await.is_ok() {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+}
+
+async fn models(state: Shared, headers: HeaderMap) -> Response {
+    let request = read(&headers, String::new(), headers.contains_key("anthropic-version"));
+    let list = json!({"object": "list", "data": [{"id": "fake", "object": "model"}]});
+    wrong_key(&state, &request).map_or_else(|| Json(list).into_response(), verbatim)
+}
+
+async fn embeddings(state: Shared, headers: HeaderMap, raw: String) -> Response {
+    let request = read(&headers, raw, false);
+    if let Some(refusal) = wrong_key(&state, &request) {
+        return verbatim(refusal);
+    }
+    let input = &request.body["input"];
+    let texts: Vec<_> = super::request::items(input).iter().chain([input]).filter_map(Value::as_str).collect();
+    if texts.is_empty() || texts.len() > 2048 || texts.contains(&"") {
+        return verbatim(Answer::fail(400, "input must be 1 to 2048 strings, none of them empty"));
+    }
+    state.embedded.lock().extend(texts.iter().map(|text| text.to_string()));
+    let embedder = state.habits.lock().embedder.clone().unwrap_or_else(|| Arc::new(|text| Some(bag_of_words(text))));
+    let item = |(index, text): (usize, &&str)| Some(json!({"index": index, "embedding": embedder(text)?}));
+    // Only `index` promises the order.
+    match texts.iter().enumerate().rev().map(item).collect::<Option<Vec<_>>>() {
+        Some(data) => Json(json!({"object": "list", "data": data})).into_response(),
+        None => verbatim(Answer::fail(503, "the embedding model is not loaded")),
+    }
+}
+
+fn bag_of_words(text: &str) -> Vec<f32> {
+    let mut vector = vec![0.0; 256];
+    for word in text.to_lowercase().split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
+        let mut hasher = DefaultHasher::new();
+        word.hash(&mut hasher);
+        vector[hasher.finish() as usize % 256] += 1.0;
+    }
+    vector
+}
