@@ -25,7 +25,8 @@ pub(super) fn whole(request: &ModelRequest, answer: &Answer) -> Value {
     let (input, output, _) = usage(request, answer);
     let stop = stop_reason(request, answer);
     if request.anthropic {
-        let (content, usage) = (json!([{"type": "text", "text": answer.text}]), json!({"input_tokens": input, "output_tokens": output}));
+        let (content, usage) =
+            (json!([{"type": "text", "text": answer.text}]), json!({"input_tokens": input, "output_tokens": output}));
         return json!({"type": "message", "role": "assistant", "content": content, "stop_reason": stop, "usage": usage});
     }
     let choice = json!({"index": 0, "message": {"role": "assistant", "content": answer.text}, "finish_reason": stop});
@@ -51,7 +52,9 @@ fn openai(request: &ModelRequest, answer: &Answer) -> Vec<Step> {
     let data = |value: Value| Step::Send(format!("data: {value}\n\n"));
     let delta = |delta: Value| data(json!({"choices": [{"index": 0, "delta": delta}], "usage": null}));
     let mut steps = vec![Step::Send(": keep-alive\n\n".into()), delta(json!({"role": "assistant", "content": null}))];
-    steps.extend(answer.reasoning.iter().flat_map(|text| cut(text)).map(|text| delta(json!({"reasoning_content": text}))));
+    steps.extend(
+        answer.reasoning.iter().flat_map(|text| cut(text)).map(|text| delta(json!({"reasoning_content": text}))),
+    );
     steps.extend(words(answer, |word| delta(json!({"content": word}))));
     // Calls are interleaved, and only a call's first piece names it.
     let mut pieces = Vec::new();
@@ -92,7 +95,8 @@ fn anthropic(request: &ModelRequest, answer: &Answer) -> Vec<Step> {
     let index = blocks.len();
     blocks.push((json!({"type": "text", "text": ""}), words(answer, |word| delta(index, "text_delta", "text", word))));
     for (name, arguments) in &answer.calls {
-        let pieces = cut(arguments).into_iter().map(|text| delta(blocks.len(), "input_json_delta", "partial_json", text));
+        let pieces =
+            cut(arguments).into_iter().map(|text| delta(blocks.len(), "input_json_delta", "partial_json", text));
         blocks.push((json!({"type": "tool_use", "id": call_id(), "name": name, "input": {}}), pieces.collect()));
     }
     let (input, output, cached) = usage(request, answer);
