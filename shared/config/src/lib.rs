@@ -1,1 +1,143 @@
 //! The configuration file: its types, loading, checking and editing.
+//!
+//! A text becomes a [`Config`] in three steps: [`yaml`] reads it into a tree that remembers lines, `conform` holds
+//! that tree against the schema of [`file::File`] and fills in variables, and `resolve` applies defaults and
+//! inheritance. Each step reports all that it finds wrong, not just the first.
+
+mod auth;
+mod conform;
+mod errors;
+pub mod file;
+mod home;
+mod resolve;
+pub mod schema;
+mod source;
+pub mod variables;
+pub mod yaml;
+
+use std::{
+    collections::BTreeMap,
+    io::Read,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use bus::lifecycle::Slice;
+pub use conform::{Facts, Gap, carries_secret, is_secret_flag, sounds_secret};
+use domain::{Secret, Settings};
+pub use errors::{Errors, Problem};
+pub use home::{Home, NoHome, write_private};
+pub use resolve::models::{KNOWN_PROVIDERS, KnownProvider};
+pub use source::{Source, load_or_last_good};
+use variables::Variables;
+
+/// The most that is read of the config, `.env`, `jobs.yaml`, a secret's file or `auth-profiles.json`.
+pub const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// A config that has passed every check.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    pub settings: Arc<Settings>,
+    /// What does not stop the start but should be known, such as an account that lacks its token.
+    pub warnings: Vec<String>,
+    pub bus: BusConfig,
+    /// What the file itself says, with variables filled in and no defaults.
+    pub file: file::File,
+    pub facts: Facts,
+    text: Secret,
+    telemetry: bus::slices::Telemetry,
+    slices: BTreeMap<String, Secret>,
+    services: Vec<ServiceSpec>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BusConfig {
+    /// `host:port`. Unset: a free loopback port, then kept.
+    pub listen: Option<String>,
+    /// A NATS server that something else runs.
+    pub url: Option<String>,
+    /// `host:port` as other hosts reach the bus.
+    pub advertise: Option<String>,
+    pub tls: bool,
+    /// The services that run on other hosts.
+    pub remote: Vec<String>,
+}
+
+/// A process that this config calls for.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ServiceSpec {
+    pub name: String,
+    /// A plugin's own program and its arguments. Unset: `llmagent-<name>`.
+    pub command: Option<Vec<String>>,
+    pub env: BTreeMap<String, Secret>,
+    /// It runs on another host.
+    pub remote: bool,
+}
+
+impl Config {
+    /// The part that `service` receives. One that is not configured gets an empty object.
+    pub fn slice(&self, service: &str) -> Slice {
+        let config = self.slices.get(service).and_then(|json| serde_json::from_str(json.expose()).ok());
+        Slice { telemetry: self.telemetry.clone(), config: config.unwrap_or_else(|| serde_json::json!({})) }
+    }
+
+    /// The core first.
+    pub fn services(&self) -> Vec<ServiceSpec> {
+        self.services.clone()
+    }
+
+    /// Every file that went into this config, or would if it existed.
+    pub fn files(&self, home: &Home) -> Vec<PathBuf> {
+        let profiles = self.settings.agents.iter().map(|agent| agent.dir.join(auth::FILE));
+        let own = [home.config_file(), home.env_file(), home.jobs_file()];
+        own.into_iter().chain(profiles).chain(self.facts.secret_files.iter().cloned()).collect()
+    }
+}
+
+pub fn load(home: &Home) -> Result<Config, Errors> {
+    parse(home, &read_config(home)?)
+}
+
+/// Checks `text` as if it were the config of `home`.
+pub fn parse(home: &Home, text: &str) -> Result<Config, Errors> {
+    parse_with(home, text, &Variables::of(home))
+}
+
+/// Like [`parse`], with these variables in place of the environment and `.env`.
+pub fn parse_with(home: &Home, text: &str, variables: &Variables) -> Result<Config, Errors> {
+    let tree = yaml::parse(&domain::text::tidy(text))?;
+    let (value, facts, problems) = conform::conform(&tree, home, variables);
+    if !problems.is_empty() {
+        return Err(Errors(problems));
+    }
+    let file = serde_json::from_value(value).map_err(|_| Problem::general("a value is out of range"))?;
+    resolve::resolve(home, variables, text, file, facts)
+}
+
+/// The text of `config.yaml` as it is on disk.
+pub fn read_config(home: &Home) -> Result<String, Errors> {
+    let path = home.config_file();
+    match read_text(&path) {
+        Ok(Some(text)) => Ok(text),
+        Ok(None) => {
+            Err(Problem::general(format!("{} does not exist; `llmagent init` writes it", path.display())).into())
+        }
+        Err(cause) => Err(Problem::general(cause).into()),
+    }
+}
+
+/// A small text file, or `None` if there is none. The error is a sentence that names the file.
+pub fn read_text(path: &Path) -> Result<Option<String>, String> {
+    let fail = |cause: &dyn std::fmt::Display| format!("cannot read {}: {cause}", path.display());
+    match std::fs::metadata(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+        Ok(metadata) if !metadata.is_file() => return Err(fail(&"it is not a regular file")),
+        _ => {}
+    }
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| fail(&error))? as u64 > MAX_FILE_BYTES {
+        return Err(fail(&"it is larger than the limit of 1 MiB"));
+    }
+    String::from_utf8(bytes).map(Some).map_err(|_| fail(&"it is not UTF-8; save it in that encoding"))
+}

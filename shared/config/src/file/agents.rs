@@ -1,0 +1,250 @@
+//! Agents, routing and tools.
+
+use domain::settings::{SandboxMode, SearchEngine};
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{
+    Quota,
+    values::{Clock, Key, Name, Network, Period, Private, Proxy, Span, Url, Zone},
+};
+
+sections! {
+    pub struct Agents {
+        /// What each agent has unless it says otherwise.
+        pub defaults: Traits,
+        /// The agents. Unset: one agent, `main`.
+        pub list: Vec<Agent>,
+    }
+
+    /// An agent. It also takes every key of `agents.defaults`.
+    #[schemars(extend("x-short" = "id"))]
+    pub struct Agent {
+        /// Its name in bindings and commands. Required.
+        pub id: Option<Name>,
+        /// A label for whoever reads the file.
+        pub name: String,
+        /// It answers where no binding matches. Unset: the first in the list.
+        pub default: bool,
+        /// The folder of its `auth-profiles.json`. Default: `agents/<id>/agent`.
+        pub agent_dir: Option<String>,
+        #[serde(flatten)]
+        pub traits: Traits,
+    }
+
+    pub struct Traits {
+        /// An alias, `provider/model`, or `{primary, fallbacks}`. Required here or for each agent.
+        pub model: Option<ModelChoice>,
+        /// Describes pictures for a model that does not see.
+        pub image_model: Option<String>,
+        /// The most model calls in one turn. Default: 40.
+        #[schemars(range(min = 1, max = 10_000))]
+        pub max_steps: Option<u32>,
+        /// Its folder. Default: `workspace` for `main`, else `workspace-<id>`. Under `defaults` it is the default
+        /// agent's only.
+        pub workspace: Option<String>,
+        /// Its memory: a name from `spaces` or another agent's id. Default: a space of its own.
+        pub space: Option<Name>,
+        /// A regular look at `HEARTBEAT.md`. Off unless set.
+        pub heartbeat: Option<Heartbeat>,
+        /// The kernel sandbox for programs.
+        pub sandbox: Sandbox,
+        /// Narrows the global `tools`.
+        pub tools: Rules,
+        /// The only skills that it gets. Unset: all.
+        pub skills: Option<Vec<String>>,
+        /// Limits on its spending.
+        pub quota: Quota,
+    }
+
+    #[schemars(extend("x-short" = "primary"))]
+    pub struct ModelChoice {
+        /// The model that is asked first.
+        pub primary: Option<String>,
+        /// Asked in order when the primary fails.
+        pub fallbacks: Vec<String>,
+    }
+
+    #[schemars(extend("x-short" = "every"))]
+    pub struct Heartbeat {
+        /// How often. Default: 30m.
+        pub every: Option<Period>,
+        /// The contact or address that gets its alerts. Default: the first owner.
+        pub to: Option<String>,
+        /// Send nothing when all is well. Default: true.
+        #[schemars(extend("x-also" = "suppress_ok"))]
+        pub suppress_ok: Option<bool>,
+        /// The part of the day in which it runs. Default: all day.
+        pub active_hours: Option<ActiveHours>,
+        /// Replaces the built-in prompt.
+        pub prompt: Option<String>,
+        /// Default: the agent's model.
+        pub model: Option<String>,
+    }
+
+    pub struct ActiveHours {
+        /// Default: 00:00.
+        pub start: Option<Clock>,
+        /// May be earlier than `start`, for a night. Default: 24:00.
+        pub end: Option<Clock>,
+        /// Default: the top-level `timezone`.
+        pub timezone: Option<Zone>,
+    }
+
+    #[schemars(extend("x-short" = "mode"))]
+    pub struct Sandbox {
+        /// `all`: required, with no network. `non-main`: `all`, except in an owner's direct chat. `off`: none.
+        /// Unset: used where one works, with the network.
+        pub mode: Option<SandboxMode>,
+        /// Who shares its scratch home. Default: agent.
+        pub scope: Option<SandboxScope>,
+    }
+
+    /// A memory.
+    pub struct Space {
+        /// The folder that goes with it. Unset: the agent's.
+        pub workspace: Option<String>,
+    }
+
+    /// A routing rule.
+    pub struct Binding {
+        /// The agent that answers. Required.
+        pub agent_id: Option<Name>,
+        /// Every key that is set must hold.
+        pub r#match: Match,
+        /// The memory to use here. Default: the agent's.
+        pub space: Option<Name>,
+        /// Limits on what is spent through this binding.
+        pub quota: Quota,
+    }
+
+    pub struct Match {
+        /// Required.
+        pub channel: Option<Name>,
+        /// Unset or `*`: every account of the channel.
+        pub account_id: Option<String>,
+        /// One chat, or all of a kind.
+        pub peer: Option<Peer>,
+        /// A server, on channels that have them.
+        pub guild_id: Option<String>,
+        /// A team, on channels that have them.
+        pub team_id: Option<String>,
+        /// The sender has any one of these roles.
+        pub roles: Vec<String>,
+    }
+
+    pub struct Peer {
+        /// Required. `dm` is `direct`, and `channel` is `group`.
+        pub kind: Option<PeerKind>,
+        /// A chat id, `CHAT:topic:N`, or `*`. Required.
+        pub id: String,
+    }
+
+    pub struct Tools {
+        #[serde(flatten)]
+        pub rules: Rules,
+        /// How long an approval waits for an owner before it counts as a refusal. Default: 30m.
+        pub approval_timeout: Option<Span>,
+        /// Delegation from one agent to another.
+        pub agent_to_agent: AgentToAgent,
+        /// The web tools.
+        pub web: Web,
+    }
+
+    pub struct Rules {
+        /// Tool names, globs, `group:*` names or `tool:action`. Empty: no restriction.
+        pub allow: Option<Vec<String>>,
+        /// Tools that are refused. Wins over `allow`.
+        pub deny: Vec<String>,
+        /// Tools that wait for an owner's approval.
+        pub ask: Vec<String>,
+        /// The file tools.
+        pub fs: Fs,
+        /// The `exec` tool.
+        pub exec: Exec,
+    }
+
+    pub struct Fs {
+        /// Folders that file tools may reach besides the workspace.
+        pub roots: Option<Vec<String>>,
+    }
+
+    pub struct Exec {
+        /// The programs that may run. Default: git, go, make.
+        pub allow: Option<Vec<String>>,
+        /// The longest that a program may run. Default: 60s.
+        pub timeout: Option<Span>,
+        /// The most output that is kept. Default: 65536.
+        #[schemars(range(min = 1, max = 4_194_304))]
+        pub max_output_bytes: Option<usize>,
+        /// For a program that is not in `allow`: refuse, or ask an owner. Default: deny.
+        pub on_miss: Option<OnMiss>,
+    }
+
+    pub struct AgentToAgent {
+        /// Default: false.
+        pub enabled: bool,
+        /// Agent ids or globs; both sides must match. Empty: all.
+        pub allow: Vec<String>,
+    }
+
+    pub struct Web {
+        /// The `web_search` tool. Unset: on if BRAVE_API_KEY or PERPLEXITY_API_KEY is set.
+        pub search: Search,
+    }
+
+    pub struct Search {
+        /// Default: brave.
+        pub provider: Option<SearchEngine>,
+        /// Default: BRAVE_API_KEY or PERPLEXITY_API_KEY.
+        pub api_key: Option<Key>,
+        /// Another root for the provider's API.
+        pub base_url: Option<Url>,
+        /// A SOCKS5 or HTTP proxy for searches.
+        pub proxy: Option<Proxy>,
+    }
+
+    pub struct Networks {
+        /// Private addresses that may be reached after all: `host`, `host:port` or a CIDR range.
+        pub allow_private: Vec<Network>,
+    }
+
+    pub struct Skills {
+        /// By skill name.
+        pub entries: IndexMap<String, Skill>,
+    }
+
+    /// A skill's settings.
+    pub struct Skill {
+        /// Default: true.
+        pub enabled: Option<bool>,
+        /// Feeds the variable that the skill names as its `primaryEnv`.
+        pub api_key: Option<Key>,
+        /// Variables for the skill's approved scripts.
+        pub env: IndexMap<String, Private>,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum SandboxScope {
+    Agent,
+    Session,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OnMiss {
+    Deny,
+    Ask,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum PeerKind {
+    Direct,
+    Dm,
+    Group,
+    Channel,
+}

@@ -1,0 +1,184 @@
+//! `config.yaml` as it is written. The doc comments here are what `config schema` and the reference show.
+//!
+//! Three marks in the schema steer the reading: `x-names` (a map's keys are names, taken in lower case), `x-short`
+//! (a plain value stands for this key) and `x-also` (another spelling).
+
+/// Makes each struct a section of the file, in which every key may be left out.
+macro_rules! sections {
+    ($($section:item)*) => {$(
+        #[derive(Clone, Debug, Default, PartialEq, serde::Deserialize, schemars::JsonSchema)]
+        #[serde(default, rename_all = "camelCase")]
+        $section
+    )*};
+}
+
+mod agents;
+mod channels;
+mod services;
+pub mod values;
+
+pub use agents::*;
+pub use channels::*;
+use domain::settings::{Api, DmScope, Language};
+use indexmap::IndexMap;
+pub use services::*;
+use values::{Key, Private, Proxy, Reach, Span, Url, Zone};
+
+sections! {
+    /// The configuration of llmagent.
+    pub struct File {
+        /// The zone of times without an offset, and of quota days. Default: the host's.
+        pub timezone: Option<Zone>,
+        /// The language of the product's own chat messages. Default: en.
+        pub language: Option<Language>,
+        /// Contacts or addresses with full rights. Unset: the one person in `allowFrom`, if there is just one.
+        pub owners: Option<Vec<String>>,
+        /// People by name. A person's addresses share one conversation, one memory and the same rights.
+        pub addressbook: IndexMap<String, Contact>,
+        /// Model providers and their models.
+        pub models: Models,
+        /// The agents, and what they have in common.
+        pub agents: Agents,
+        /// Memories by name, each with a workspace if it names one. Every agent also has a space named after it.
+        #[schemars(extend("x-names" = true))]
+        pub spaces: IndexMap<String, Space>,
+        /// Which agent answers where. The most specific match wins, then the first in the file.
+        pub bindings: Vec<Binding>,
+        /// How direct chats map to sessions.
+        pub session: Session,
+        /// Messengers. Any name but `telegram` and `vk` is a plugin that acts as a channel.
+        #[schemars(extend("x-names" = true))]
+        pub channels: Channels,
+        /// What happens when a person cannot be reached.
+        pub delivery: Delivery,
+        /// Tool policy and limits for every agent. An agent's own `tools` can only narrow these.
+        pub tools: Tools,
+        /// The guard of `web_fetch` and the browser.
+        pub network: Networks,
+        /// Settings of single skills.
+        pub skills: Skills,
+        /// Long-term memory.
+        pub memory: Memory,
+        /// Reminders, jobs and heartbeats.
+        pub scheduler: Scheduler,
+        /// The browser tool. Off unless this section is present.
+        pub browser: Option<Browser>,
+        /// Logins from KeePassXC for the browser. Off unless this section is present.
+        pub keepassxc: Option<Vault>,
+        /// Model Context Protocol servers, whose tools the agents get.
+        pub mcp: Mcp,
+        /// Plugins by name: `uuid`, `mail`, or a program of your own.
+        #[schemars(extend("x-names" = true))]
+        pub plugins: IndexMap<String, Plugin>,
+        /// The NATS server between the services. A change needs a restart.
+        pub bus: Bus,
+        /// OpenTelemetry export.
+        pub telemetry: Telemetry,
+    }
+
+    /// A person.
+    #[schemars(extend("x-short" = "addresses"))]
+    pub struct Contact {
+        /// `channel[/account]:peer[:topic:N]`, in order of preference.
+        pub addresses: Vec<Reach>,
+        /// Who this is, for the agent.
+        pub note: String,
+    }
+
+    pub struct Models {
+        /// Providers by name. openai, anthropic, deepseek, openrouter and ollama need no block, only their usual key
+        /// variable.
+        #[schemars(extend("x-names" = true))]
+        pub providers: IndexMap<String, Provider>,
+    }
+
+    /// A model server.
+    pub struct Provider {
+        /// The root of its API, such as `http://127.0.0.1:8080/v1`. Required unless the provider is well known.
+        pub base_url: Option<Url>,
+        /// Its API key.
+        pub api_key: Option<Key>,
+        /// The protocol it speaks. Default: openai-completions, except for anthropic.
+        pub api: Option<Api>,
+        /// A SOCKS5 or HTTP proxy for this provider.
+        pub proxy: Option<Proxy>,
+        /// More HTTP headers for each request.
+        pub headers: IndexMap<String, Private>,
+        /// The longest wait for the next piece of a reply.
+        pub timeout: Option<Span>,
+        /// Its models. One that is not listed works too, with no price and a guessed window.
+        pub models: Vec<Model>,
+    }
+
+    /// A model.
+    #[schemars(extend("x-short" = "id"))]
+    pub struct Model {
+        /// The provider's name for it. Required.
+        pub id: String,
+        /// A label for whoever reads the file.
+        pub name: String,
+        /// Short names for `/model` and for `model` keys.
+        pub alias: Vec<String>,
+        /// What it reads. Default: text, and for openai and anthropic also image.
+        pub input: Option<Vec<Input>>,
+        /// Its window in tokens. Default: 128000, and 4096 for ollama.
+        #[schemars(range(min = 256))]
+        pub context_window: Option<u64>,
+        /// The most tokens in one reply.
+        #[schemars(range(min = 1))]
+        pub max_tokens: Option<u64>,
+        /// Dollars per million tokens. Cost quotas need it.
+        pub cost: Option<Cost>,
+    }
+
+    pub struct Cost {
+        /// For input.
+        pub input: f64,
+        /// For output.
+        pub output: f64,
+        /// For input read from the cache. Default: as `input`.
+        pub cache_read: Option<f64>,
+        /// For input written to the cache. Default: as `input`.
+        pub cache_write: Option<f64>,
+    }
+
+    pub struct Session {
+        /// Who shares a session: everyone (main), one person, one person on one channel, or on one account.
+        /// Default: per-peer.
+        pub dm_scope: Option<DmScope>,
+    }
+
+    pub struct Quota {
+        /// Tokens a day: input, cached input and output.
+        pub daily_tokens: Option<u64>,
+        /// Tokens a calendar month.
+        pub monthly_tokens: Option<u64>,
+        /// Dollars a day.
+        pub daily_cost: Option<f64>,
+        /// Dollars a calendar month.
+        pub monthly_cost: Option<f64>,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Input {
+    Text,
+    Image,
+}
+
+impl Quota {
+    /// Each limit that this leaves unset is taken from `inherited`.
+    pub(crate) fn over(&self, inherited: &Self) -> domain::quota::Quota {
+        domain::quota::Quota {
+            daily_tokens: self.daily_tokens.or(inherited.daily_tokens),
+            monthly_tokens: self.monthly_tokens.or(inherited.monthly_tokens),
+            daily_cost: self.daily_cost.or(inherited.daily_cost),
+            monthly_cost: self.monthly_cost.or(inherited.monthly_cost),
+        }
+    }
+
+    pub(crate) fn alone(&self) -> domain::quota::Quota {
+        self.over(self)
+    }
+}

@@ -1,0 +1,184 @@
+//! From what the file says to what the agent uses: defaults, inheritance and the checks between sections.
+
+mod agents;
+mod channels;
+pub(crate) mod models;
+mod people;
+mod services;
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use domain::{
+    Secret, Settings,
+    settings::{DeliveryRules, Search, SearchEngine, SkillEntry},
+};
+use indexmap::IndexMap;
+
+use crate::{
+    Config, Errors, Facts, Home, Problem, ServiceSpec,
+    errors::within,
+    file::{File, values},
+    variables::Variables,
+};
+
+/// The parts that a missing value switches off. Anywhere else it is an error, since a rule with a hole is no rule.
+const PARTS: &[&str] = &[
+    "models.providers",
+    "channels",
+    "tools.web.search",
+    "skills.entries",
+    "memory",
+    "browser",
+    "keepassxc",
+    "mcp.servers",
+    "plugins",
+    "telemetry",
+];
+
+struct Resolver<'a> {
+    home: &'a Home,
+    variables: &'a Variables,
+    file: &'a File,
+    facts: Facts,
+    settings: Settings,
+    /// As JSON.
+    slices: BTreeMap<String, Secret>,
+    services: Vec<ServiceSpec>,
+    problems: Vec<Problem>,
+    warnings: Vec<String>,
+}
+
+pub(crate) fn resolve(
+    home: &Home,
+    variables: &Variables,
+    text: &str,
+    file: File,
+    facts: Facts,
+) -> Result<Config, Errors> {
+    let holes = facts.gaps.iter().filter(|gap| !PARTS.iter().any(|part| within(&gap.key, part)));
+    let holes: Vec<_> = holes.map(|gap| facts.problem(&gap.key, format!("{}; set it in .env", gap.cause))).collect();
+    if !holes.is_empty() {
+        return Err(Errors(holes));
+    }
+    let mut resolver = Resolver {
+        home,
+        variables,
+        file: &file,
+        settings: basics(&file, &facts, variables),
+        facts,
+        slices: BTreeMap::new(),
+        services: vec![ServiceSpec { name: bus::names::CORE.into(), ..ServiceSpec::default() }],
+        problems: Vec::new(),
+        warnings: variables.warnings.clone(),
+    };
+    resolver.providers();
+    resolver.contacts();
+    resolver.owners();
+    resolver.agents();
+    resolver.bindings();
+    resolver.channels();
+    resolver.search();
+    resolver.skills();
+    resolver.services();
+    let (bus, telemetry) = (resolver.bus(), resolver.telemetry());
+    let Resolver { facts, settings, slices, services, mut problems, warnings, .. } = resolver;
+    if !problems.is_empty() {
+        problems.sort_by(|a, b| (a.line, &a.key).cmp(&(b.line, &b.key)));
+        problems.dedup();
+        return Err(Errors(problems));
+    }
+    let (settings, text) = (Arc::new(settings), Secret::new(text));
+    Ok(Config { settings, warnings, bus, file, facts, text, telemetry, slices, services })
+}
+
+/// The settings that depend on no other section.
+fn basics(file: &File, facts: &Facts, variables: &Variables) -> Settings {
+    let host_zone = || {
+        let named = variables.get("TZ").and_then(|name| values::zone(name.trim_start_matches(':')).ok());
+        named.or_else(|| values::zone(&iana_time_zone::get_timezone().ok()?).ok())
+    };
+    let (tools, delivery) = (&file.tools, &file.delivery);
+    Settings {
+        timezone: file.timezone.as_ref().map(|zone| zone.0).or_else(host_zone).unwrap_or_default(),
+        language: file.language.unwrap_or_default(),
+        dm_scope: file.session.dm_scope.unwrap_or_default(),
+        delivery: DeliveryRules {
+            failover_after: seconds_or(&delivery.failover_after, 60),
+            repeat_after: delivery.repeat_after.as_ref().map(|period| period.0).filter(|period| !period.is_zero()),
+        },
+        tools: agents::rules(&tools.rules, &Default::default()),
+        approval_timeout: seconds_or(&tools.approval_timeout, 30 * 60),
+        agent_to_agent: tools.agent_to_agent.enabled.then(|| tools.agent_to_agent.allow.clone()),
+        allow_private: file.network.allow_private.iter().map(|network| network.0.clone()).collect(),
+        lines: facts.lines.clone(),
+        truthy: facts.truthy.clone(),
+        environment: variables.values.clone(),
+        ..Settings::default()
+    }
+}
+
+fn seconds_or(given: &Option<values::Span>, seconds: u64) -> Duration {
+    given.as_ref().map_or(Duration::from_secs(seconds), |span| span.0)
+}
+
+fn secrets(map: &IndexMap<String, values::Private>) -> BTreeMap<String, Secret> {
+    map.iter().map(|(name, value)| (name.clone(), value.0.clone())).collect()
+}
+
+impl Resolver<'_> {
+    fn wrong(&mut self, key: &str, message: impl Into<String>) {
+        self.problems.push(self.facts.problem(key, message));
+    }
+
+    fn warn(&mut self, key: &str, message: impl Into<String>) {
+        let warning = self.facts.problem(key, message).to_string();
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    /// Whether `part` is to run: it is enabled, and lacks nothing. What a disabled part lacks is nobody's concern.
+    fn runs(&mut self, part: &str, enabled: Option<bool>) -> bool {
+        if enabled == Some(false) {
+            self.facts.gaps.retain(|gap| !within(&gap.key, part));
+        }
+        enabled != Some(false) && self.lack(part).is_none()
+    }
+
+    /// What `part` lacks, if anything. That is also reported.
+    fn lack(&mut self, part: &str) -> Option<String> {
+        let gap = self.facts.gap_in(part)?.clone();
+        self.warn(&gap.key, format!("{}, so {part} is off", gap.cause));
+        Some(gap.cause)
+    }
+
+    fn search(&mut self) {
+        const PART: &str = "tools.web.search";
+        let given = &self.file.tools.web.search;
+        if self.lack(PART).is_some() {
+            return;
+        }
+        let usual = |engine| if engine == SearchEngine::Brave { "BRAVE_API_KEY" } else { "PERPLEXITY_API_KEY" };
+        let engines = given.provider.map_or(vec![SearchEngine::Brave, SearchEngine::Perplexity], |engine| vec![engine]);
+        self.settings.search = engines.iter().find_map(|&engine| {
+            let own = given.api_key.as_ref().map(|key| key.0.clone());
+            Some(Search {
+                engine,
+                api_key: own.or_else(|| self.variables.get(usual(engine)).map(Secret::new))?,
+                base_url: given.base_url.as_ref().map(|url| url.0.clone()),
+                proxy: given.proxy.as_ref().map(|proxy| proxy.0.clone()),
+            })
+        });
+        if let (None, Some(engine)) = (&self.settings.search, given.provider) {
+            self.warn(PART, format!("web search is off; set {} in .env", usual(engine)));
+        }
+    }
+
+    fn skills(&mut self) {
+        for (name, skill) in &self.file.skills.entries {
+            let disabled = !self.runs(&format!("skills.entries.{name}"), skill.enabled);
+            let api_key = skill.api_key.as_ref().map(|key| key.0.clone());
+            self.settings.skills.insert(name.clone(), SkillEntry { disabled, api_key, env: secrets(&skill.env) });
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! Which services run, and the slice of each.
+
+use std::collections::BTreeSet;
+
+use bus::{
+    names::{BROWSER, BUILT_IN, CLI, CORE, MCP, MEMORY, SCHEDULER, VAULT},
+    slices::{self, McpTransport},
+};
+use domain::{
+    Address, Secret,
+    address::{DEFAULT_ACCOUNT, TERMINAL, TERMINAL_PEER},
+};
+use serde::Serialize;
+
+use super::{Resolver, seconds_or, secrets};
+use crate::{
+    BusConfig, ServiceSpec,
+    errors::hint,
+    file::{self, Transport, values},
+};
+
+impl Resolver<'_> {
+    pub(super) fn services(&mut self) {
+        self.memory();
+        self.scheduler();
+        self.mcp();
+        self.browser();
+        self.plugins();
+    }
+
+    pub(super) fn service(&mut self, name: &str, slice: &impl Serialize) {
+        let remote = self.file.bus.remote.iter().any(|remote| remote.0 == name);
+        self.services.push(ServiceSpec { name: name.into(), remote, ..ServiceSpec::default() });
+        self.slices.extend(serde_json::to_string(slice).map(|json| (name.into(), Secret::new(json))));
+    }
+
+    fn tool_provider(&mut self, name: &str, slice: &impl Serialize) {
+        self.service(name, slice);
+        self.settings.tool_providers.insert(name.into(), Vec::new());
+    }
+
+    fn memory(&mut self) {
+        if self.file.memory.enabled == Some(false) {
+            self.runs(MEMORY, Some(false));
+            return;
+        }
+        let embeddings = self.embeddings();
+        let settings = &self.settings;
+        let terminal = settings.person(&Address::new(TERMINAL, DEFAULT_ACCOUNT, TERMINAL_PEER));
+        let unlisted = (!settings.owners.contains(&terminal)).then(|| terminal.clone());
+        let spaces = settings.agents.iter().map(|agent| &agent.space).chain(settings.spaces.keys());
+        let spaces: BTreeSet<_> = spaces.chain(settings.bindings.iter().flat_map(|binding| &binding.space)).collect();
+        let contacts =
+            settings.contacts.iter().flat_map(|c| c.addresses.iter().map(|own| (own.identity(), c.name.clone())));
+        let slice = slices::Memory {
+            timezone: settings.timezone.name().into(),
+            default_space: settings
+                .agent(settings.default_agent())
+                .map(|agent| agent.space.clone())
+                .unwrap_or_default(),
+            spaces: spaces.into_iter().cloned().collect(),
+            owners: settings.owners.iter().cloned().chain(unlisted).collect(),
+            terminal,
+            contacts: contacts.collect(),
+            embeddings,
+        };
+        self.tool_provider(MEMORY, &slice);
+    }
+
+    fn embeddings(&mut self) -> Option<slices::Embeddings> {
+        const KEY: &str = "memory.embeddings.model";
+        self.lack("memory.embeddings");
+        let name = self.model(KEY, self.file.memory.embeddings.model.as_ref()?)?;
+        let (provider, model) = name.split_once('/')?;
+        let mut provider = self.settings.providers.get(provider)?.clone();
+        let own_key =
+            self.settings.agent(self.settings.default_agent()).and_then(|agent| agent.keys.get(&provider.name));
+        if let (Some(_), Some(key)) = (&provider.missing_key, own_key) {
+            (provider.api_key, provider.missing_key) = (Some(key.clone()), None);
+        }
+        if provider.disabled.is_some() || provider.missing_key.is_some() {
+            self.warn(KEY, format!("the provider {} is off, so memory searches by words only", provider.name));
+            return None;
+        }
+        Some(slices::Embeddings { provider, model: model.into() })
+    }
+
+    fn scheduler(&mut self) {
+        let heartbeats = self.heartbeats();
+        if self.file.scheduler.enabled == Some(false) {
+            if !heartbeats.is_empty() {
+                self.warn("scheduler.enabled", "the scheduler is off, so no heartbeat runs");
+            }
+            return;
+        }
+        let jobs = crate::read_text(&self.home.jobs_file());
+        let slice = slices::Scheduler {
+            timezone: self.settings.timezone.name().into(),
+            language: self.settings.language,
+            agents: self.settings.agents.iter().map(|agent| agent.id.clone()).collect(),
+            contacts: self.settings.contacts.iter().map(|contact| contact.name.clone()).collect(),
+            heartbeats,
+            jobs_file_problem: jobs.clone().err(),
+            jobs_file: domain::text::tidy(&jobs.ok().flatten().unwrap_or_default()),
+        };
+        self.warnings.extend(slice.jobs_file_problem.clone());
+        self.tool_provider(SCHEDULER, &slice);
+    }
+
+    fn mcp(&mut self) {
+        let mut slice = slices::Mcp::default();
+        for (name, given) in &self.file.mcp.servers {
+            let part = format!("mcp.servers.{name}");
+            if !self.runs(&part, given.enabled) {
+                slice.disabled.extend(self.lack(&part).map(|cause| (name.clone(), cause)));
+            } else if let Some(transport) = self.transport(given) {
+                let (timeout, trust_annotations) = (seconds_or(&given.timeout, 60), given.trust_annotations);
+                slice.servers.insert(name.clone(), slices::McpServer { transport, timeout, trust_annotations });
+            } else {
+                self.wrong(&part, "give either `command` (transport stdio) or `url` (streamable-http or sse)");
+            }
+        }
+        if slice != slices::Mcp::default() {
+            self.tool_provider(MCP, &slice);
+        }
+    }
+
+    fn transport(&self, given: &file::McpServer) -> Option<McpTransport> {
+        let headers = secrets(&given.headers);
+        match (&given.command, given.url.as_ref().map(|url| url.0.clone()), given.transport) {
+            (Some(command), None, None | Some(Transport::Stdio)) => Some(McpTransport::Stdio {
+                command: self.program(command),
+                args: given.args.iter().map(|arg| arg.0.clone()).collect(),
+                env: secrets(&given.env),
+                cwd: given.cwd.as_ref().map(|path| self.path(path)),
+            }),
+            (None, Some(url), None | Some(Transport::StreamableHttp)) => {
+                Some(McpTransport::StreamableHttp { url, headers })
+            }
+            (None, Some(url), Some(Transport::Sse)) => Some(McpTransport::Sse { url, headers }),
+            _ => None,
+        }
+    }
+
+    fn browser(&mut self) {
+        let file = self.file;
+        let vault = file.keepassxc.as_ref().filter(|given| self.runs("keepassxc", given.enabled));
+        if let Some(given) = file.browser.as_ref().filter(|given| self.runs(BROWSER, given.enabled)) {
+            let slice = slices::Browser {
+                executable: given.executable.as_ref().map(|program| self.program(program)),
+                headless: given.headless.unwrap_or(true),
+                cdp_url: given.cdp_url.as_ref().map(|url| url.0.clone()),
+                args: given.args.clone(),
+                idle_timeout: given.idle_timeout.as_ref().map(|span| span.0),
+                max_tabs: given.max_tabs,
+                allow_private: self.settings.allow_private.clone(),
+                vault: vault.is_some(),
+            };
+            self.tool_provider(BROWSER, &slice);
+        }
+        if let Some(given) = vault {
+            self.service(VAULT, &slices::Vault { socket: given.socket.as_ref().map(|path| self.path(path)) });
+        }
+    }
+
+    fn plugins(&mut self) {
+        for (name, given) in &self.file.plugins {
+            let part = format!("plugins.{name}");
+            if BUILT_IN.contains(&name.as_str()) {
+                self.wrong(&part, "this name belongs to a built-in service; choose another");
+            } else if self.runs(&part, given.enabled) {
+                self.service(name, &given.config);
+                self.settings.tool_providers.insert(name.clone(), given.tools.clone());
+                let program = given.command.as_ref().map(|program| self.program(program));
+                let program = program.or_else(|| (!given.args.is_empty()).then(|| format!("llmagent-{name}")));
+                let args = given.args.iter().map(|arg| arg.0.expose().to_owned());
+                if let Some(spec) = self.services.last_mut() {
+                    spec.command = program.map(|program| std::iter::once(program).chain(args).collect());
+                    spec.env = secrets(&given.env);
+                }
+            }
+        }
+    }
+
+    pub(super) fn bus(&mut self) -> BusConfig {
+        let given = &self.file.bus;
+        if given.listen.is_some() && given.url.is_some() {
+            self.wrong(
+                "bus.url",
+                "give either `listen`, for a bus that llmagent runs, or `url`, for one that it does not",
+            );
+        }
+        let url = given.url.as_ref().map(|url| if url.contains("://") { url.clone() } else { format!("nats://{url}") });
+        if url.as_ref().is_some_and(|url| values::url(url, &["nats", "tls"]).is_err()) {
+            self.wrong("bus.url", "expected a URL such as nats://host:4222");
+        }
+        let movable = BUILT_IN.iter().copied().filter(|name| ![CORE, CLI].contains(name));
+        let movable: Vec<_> = movable
+            .chain(self.file.plugins.keys().chain(self.file.channels.plugins.keys()).map(String::as_str))
+            .collect();
+        for (index, name) in given.remote.iter().enumerate().filter(|(_, name)| !movable.contains(&name.0.as_str())) {
+            let message = format!("`{}` is no service that can run elsewhere; {}", name.0, hint(&name.0, &movable));
+            self.wrong(&format!("bus.remote.{index}"), message);
+        }
+        BusConfig {
+            listen: given.listen.as_ref().map(|address| address.0.clone()),
+            url,
+            advertise: given.advertise.clone(),
+            tls: given.tls,
+            remote: given.remote.iter().map(|name| name.0.clone()).collect(),
+        }
+    }
+
+    pub(super) fn telemetry(&mut self) -> slices::Telemetry {
+        let given = &self.file.telemetry;
+        match self.lack("telemetry") {
+            Some(_) => slices::Telemetry::default(),
+            None => slices::Telemetry {
+                endpoint: given.endpoint.as_ref().map(|url| url.0.clone()),
+                headers: secrets(&given.headers),
+            },
+        }
+    }
+
+    fn path(&self, path: &str) -> String {
+        self.home.locate(path).display().to_string()
+    }
+
+    /// A bare name is left for the PATH of whoever runs it.
+    fn program(&self, program: &str) -> String {
+        if program.contains('/') { self.path(program) } else { program.into() }
+    }
+}
