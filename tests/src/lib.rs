@@ -1,6 +1,19 @@
 //! The harness, the fakes, the end-to-end stories and the benchmarks.
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a harness fails its test by panicking")]
 
+mod home;
 pub mod messenger;
 pub mod model;
+mod overlay;
+mod paths;
+pub mod process;
+mod stack;
 pub mod telegram;
+mod wait;
+
+pub use home::Home;
+pub use overlay::{Overlay, merge};
+pub use paths::{binaries, binary, outside_data, repository, skipped};
+pub use process::{Output, Running, Signal};
+pub use stack::{NATS, Nats, OWNER, Stack, VK_OWNER};
+pub use wait::{DEADLINE, Outcome, eventually, eventually_within, soon};

@@ -1,0 +1,185 @@
+//! `llmagent status`
+
+use std::{collections::BTreeSet, time::Duration};
+
+use bus::{
+    Bus,
+    lifecycle::{GetHealth, Health, Work},
+    names::CORE,
+};
+use config::Home;
+use domain::admin::{Query, Report};
+use futures::future::join_all;
+use serde::Serialize;
+
+use crate::{
+    output::{self, Failed, Format},
+    provision::nats,
+    stack::{self, Stack},
+    supervisor::{
+        self,
+        control::{Client, Overview, Process, Request},
+    },
+};
+
+/// Show what runs: each process, its last completed work and its problems, and the queues
+///
+/// It starts nothing. The exit status is 1 when a service is down or nothing runs.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  llmagent status --json | jq '.services[] | {name, pid, restarts}'")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    running: bool,
+    /// Unset under systemd and compose.
+    supervisor: Option<Supervisor>,
+    services: Vec<Service>,
+    queues: Option<serde_json::Value>,
+    /// What is wrong with the whole.
+    problems: Vec<String>,
+    #[serde(skip)]
+    details: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Supervisor {
+    pid: u32,
+    private: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Service {
+    name: String,
+    pid: Option<u32>,
+    /// Only `up` counts these; systemd and Docker keep their own counts.
+    restarts: Option<u32>,
+    state: &'static str,
+    ready: bool,
+    /// Whether `up` runs it.
+    supervised: bool,
+    version: Option<String>,
+    started_at: Option<domain::Time>,
+    last_work: Option<Work>,
+    last_exit: Option<String>,
+    problems: Vec<String>,
+}
+
+pub(crate) async fn run(args: Args, home: &Home) -> anyhow::Result<()> {
+    let status = gather(home).await?;
+    args.format.show(&status, || describe(&status, home))?;
+    let is_up = status.running && status.services.iter().all(|service| service.ready);
+    if is_up { Ok(()) } else { Err(Failed.into()) }
+}
+
+async fn gather(home: &Home) -> anyhow::Result<Status> {
+    let mut status = Status::default();
+    let overview = match Client::connect(home).await {
+        Some(mut supervisor) => supervisor.ask(&Request::Look).await.ok(),
+        None => None,
+    };
+    // The supervisor has something to say even while the bus is down.
+    let bus = match &overview {
+        Some(_) => stack::connect(home, Duration::from_secs(3)).await,
+        None => match Stack::running(home).await.transpose() {
+            Some(stack) => stack.map(|stack| stack.bus.clone()),
+            None => return Ok(status),
+        },
+    };
+    let bus = bus.map_err(|error| status.problems.push(format!("{error:#}"))).ok();
+    status.running = true;
+    status.supervisor = overview.as_ref().map(|it| Supervisor { pid: it.pid, private: it.private });
+    status.problems.extend(config::load(home).err().map(|error| format!("the config is not applied: {error}")));
+
+    let names = expected(home, overview.as_ref());
+    let health = join_all(names.iter().map(|name| health(bus.as_ref(), name))).await;
+    let process = |name: &str| overview.as_ref()?.find(name).cloned();
+    status.services = names.iter().zip(health).map(|(name, health)| service(name, process(name), health)).collect();
+    if let Some(bus) = bus.filter(|_| status.services.iter().any(|it| it.name == CORE && it.ready)) {
+        match bus.request_within(CORE, &Query::Status, Duration::from_secs(5)).await {
+            Ok(Report { text, json }) => {
+                status.queues = Some(json);
+                status.details.push(text);
+            }
+            Err(error) => status.problems.push(format!("the queues are unknown: {error}")),
+        }
+    }
+    Ok(status)
+}
+
+/// The bus, then whatever should be running.
+fn expected(home: &Home, overview: Option<&Overview>) -> Vec<String> {
+    let configured = supervisor::load_config(home).map(|config| config.services()).unwrap_or_default();
+    let elsewhere = configured.into_iter().filter(|spec| overview.is_none_or(|it| spec.remote && !it.private));
+    let supervised = overview.iter().flat_map(|it| &it.services).map(|process| process.name.clone());
+    let names: BTreeSet<String> = elsewhere.map(|spec| spec.name).chain(supervised).collect();
+    std::iter::once(nats::NAME.into()).chain(names.into_iter().filter(|name| name != nats::NAME)).collect()
+}
+
+async fn health(bus: Option<&Bus>, name: &str) -> Option<Health> {
+    match name {
+        nats::NAME => bus.map(|_| Health { ready: true, ..Health::default() }),
+        _ => bus?.request(name, &GetHealth {}).await.ok(),
+    }
+}
+
+fn service(name: &str, process: Option<Process>, health: Option<Health>) -> Service {
+    let (supervised, process) = (process.is_some(), process.unwrap_or_default());
+    let state = match &health {
+        Some(health) if health.ready => "ready",
+        Some(_) => "starting",
+        None if process.pid.is_some() => "not answering",
+        None => "down",
+    };
+    let cause = process.last_exit.as_ref().filter(|_| health.is_none()).map(|exit| match &process.last_words {
+        Some(words) => format!("it {exit}, after: {words}"),
+        None => format!("it {exit}"),
+    });
+    let told = health.filter(|_| name != nats::NAME);
+    Service {
+        name: name.into(),
+        pid: process.pid.or(told.as_ref().map(|health| health.pid)),
+        restarts: supervised.then_some(process.restarts),
+        state,
+        ready: state == "ready",
+        supervised,
+        version: told.as_ref().map(|health| health.version.clone()),
+        started_at: process.pid.and(process.started_at).or(told.as_ref().map(|health| health.started_at)),
+        last_work: told.as_ref().and_then(|health| health.last_work.clone()),
+        last_exit: process.last_exit,
+        problems: told.into_iter().flat_map(|health| health.problems).chain(cause).collect(),
+    }
+}
+
+fn describe(status: &Status, home: &Home) -> String {
+    let home = home.root().display();
+    let heading = match &status.supervisor {
+        _ if !status.running => return format!("llmagent is not running for {home}. Start it with `llmagent up`."),
+        Some(Supervisor { private: true, .. }) => {
+            format!("{home} runs only for another terminal command: no messenger is polled and no job fires.")
+        }
+        Some(Supervisor { pid, .. }) => format!("{home} runs under `llmagent up`, process {pid}."),
+        None => format!("{home} runs under systemd or compose."),
+    };
+    let or_dash = |cell: Option<String>| cell.unwrap_or_else(|| "-".into());
+    let rows = status.services.iter().map(|service| {
+        [
+            service.name.clone(),
+            service.state.into(),
+            or_dash(service.pid.map(|pid| pid.to_string())),
+            or_dash(service.restarts.map(|restarts| restarts.to_string())),
+            or_dash(service.started_at.map(output::ago)),
+            or_dash(service.last_work.as_ref().map(|work| format!("{}, {}", work.what, output::ago(work.at)))),
+        ]
+    });
+    let table = output::table(["SERVICE", "STATE", "PID", "RESTARTS", "STARTED", "LAST WORK"], rows);
+    let named = status.services.iter().flat_map(|it| it.problems.iter().map(|text| format!("{}: {text}", it.name)));
+    let problems: Vec<_> = status.problems.iter().cloned().chain(named).map(|text| format!("! {text}")).collect();
+    let parts = [heading, table, problems.join("\n")].into_iter().chain(status.details.iter().cloned());
+    parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}

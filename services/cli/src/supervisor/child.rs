@@ -1,0 +1,116 @@
+//! One run of a supervised process, which cannot outlive the supervisor.
+
+use std::{
+    io::{self, PipeReader, PipeWriter, Write},
+    os::fd::AsRawFd,
+    process::ExitStatus,
+    time::Duration,
+};
+
+use rustix::process::{Pid, Signal};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, BufReader},
+    net::unix::pipe,
+    task::JoinHandle,
+};
+
+use super::launch::Launch;
+use crate::provision::nats;
+
+const MAX_LINE_BYTES: u64 = 16 << 10;
+/// Linux's number for the `fcntl` that chooses a descriptor's signal; `libc` has no name for it.
+const F_SETSIG: libc::c_int = 10;
+
+pub(super) struct Child {
+    process: tokio::process::Child,
+    pub(super) pid: Pid,
+    /// Yields the last line.
+    log: JoinHandle<Option<String>>,
+    _lifeline: PipeWriter,
+}
+
+impl Child {
+    pub(super) fn spawn(launch: &Launch) -> io::Result<Self> {
+        let (stdin, lifeline) = io::pipe()?;
+        let (log, output) = io::pipe()?;
+        let log = pipe::Receiver::from_owned_fd(log.into())?;
+        let mut command = tokio::process::Command::new(&launch.program);
+        command.args(&launch.args).env_clear().envs(&launch.env).current_dir(&launch.folder);
+        command.stdin(stdin.try_clone()?).stdout(output.try_clone()?).stderr(output);
+        // In a group of its own, so that Ctrl-C reaches only the supervisor, which stops things in order.
+        command.process_group(0).kill_on_drop(true);
+        die_with_parent(&mut command);
+        let process = command.spawn()?;
+        let pid = process.id().and_then(|id| Pid::from_raw(id.cast_signed())).ok_or(io::ErrorKind::NotFound)?;
+        kill_group_on_close(&stdin, pid)?;
+        Ok(Self { process, pid, log: tokio::spawn(relay(launch.name.clone(), log)), _lifeline: lifeline })
+    }
+
+    pub(super) async fn wait(&mut self) -> io::Result<ExitStatus> {
+        self.process.wait().await
+    }
+
+    /// Asks the process to stop, and kills it if it has not within `limit`.
+    pub(super) async fn stop(&mut self, name: &str, limit: Duration) {
+        // nats-server takes SIGTERM for a failure. An error means that the process has just ended.
+        let _ = rustix::process::kill_process(self.pid, if name == nats::NAME { Signal::INT } else { Signal::TERM });
+        if tokio::time::timeout(limit, self.process.wait()).await.is_err() {
+            tracing::warn!("{name} did not stop in time; killing it");
+            let _ = self.process.kill().await;
+        }
+    }
+
+    /// Ends whatever the process left behind in its group, and returns the last line of its log.
+    pub(super) async fn finish(self) -> Option<String> {
+        // An error means that nothing is left.
+        let _ = rustix::process::kill_process_group(self.pid, Signal::KILL);
+        // A program that has left the group may hold the pipe open for good.
+        tokio::time::timeout(Duration::from_millis(50), self.log).await.ok()?.ok()?
+    }
+}
+
+#[expect(unsafe_code, reason = "the request must be made between fork and exec")]
+fn die_with_parent(command: &mut tokio::process::Command) {
+    let parent = rustix::process::getpid();
+    let request = move || {
+        rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+        if rustix::process::getppid() == Some(parent) { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
+    };
+    // SAFETY: the closure makes two system calls, and neither allocates nor takes a lock.
+    unsafe { command.pre_exec(request) };
+}
+
+/// Has the kernel kill a process group when the pipe's other end closes, as it does however the supervisor dies.
+/// That reaches the children of a wrapper script, which the parent-death signal does not.
+#[expect(unsafe_code, reason = "no safe wrapper has these requests")]
+fn kill_group_on_close(pipe: &PipeReader, group: Pid) -> io::Result<()> {
+    let owner = -group.as_raw_nonzero().get();
+    for (request, value) in [(libc::F_SETOWN, owner), (F_SETSIG, libc::SIGKILL), (libc::F_SETFL, libc::O_ASYNC)] {
+        // SAFETY: the descriptor is open, and each of these requests takes a plain integer.
+        if unsafe { libc::fcntl(pipe.as_raw_fd(), request, value) } == -1 {
+            return Err(io::Error::last_os_error());
+        }
+    }
+    Ok(())
+}
+
+/// Copies a process's output to our stderr, with its name before each line.
+async fn relay(name: String, log: pipe::Receiver) -> Option<String> {
+    let mut log = BufReader::with_capacity(1024, log);
+    let mut last = None;
+    loop {
+        let mut line = Vec::new();
+        if !matches!((&mut log).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await, Ok(1..)) {
+            return last;
+        }
+        let line = String::from_utf8_lossy(&line);
+        let line = line.trim_end();
+        // The passwords are random and only in private files; hashing them would slow every start.
+        let is_chatter = name == nats::NAME && (line.contains("[INF]") || line.contains("Plaintext passwords"));
+        if !is_chatter && !line.is_empty() {
+            // With our own stderr gone, the services must still run.
+            let _ = io::stderr().write_all(format!("{name:<11} | {line}\n").as_bytes());
+            last = Some(line.into());
+        }
+    }
+}

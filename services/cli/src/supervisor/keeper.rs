@@ -1,0 +1,138 @@
+//! Keeps one process running.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use rustix::process::{Pid, Signal};
+use tokio::{
+    sync::{Notify, watch},
+    task::JoinHandle,
+};
+use tokio_util::sync::CancellationToken;
+
+use super::{STOP_TIMEOUT, child::Child, control::Process, launch::Launch};
+
+/// A process that ran this long has recovered.
+const STEADY: Duration = Duration::from_secs(5);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+pub(super) struct Keeper {
+    pub(super) launch: Launch,
+    state: watch::Receiver<Process>,
+    orders: Arc<Orders>,
+    task: JoinHandle<()>,
+}
+
+#[derive(Default)]
+struct Orders {
+    restart: Notify,
+    stop: CancellationToken,
+}
+
+impl Keeper {
+    pub(super) fn start(launch: Launch) -> Self {
+        let (report, state) = watch::channel(Process { name: launch.name.clone(), ..Process::default() });
+        let orders = Arc::new(Orders::default());
+        Self { task: tokio::spawn(keep(launch.clone(), report, orders.clone())), launch, state, orders }
+    }
+
+    pub(super) fn state(&self) -> Process {
+        self.state.borrow().clone()
+    }
+
+    pub(super) fn restart(&self) {
+        self.orders.restart.notify_one();
+    }
+
+    pub(super) fn hang_up(&self) {
+        if let Some(pid) = self.state().pid.and_then(|pid| Pid::from_raw(pid.cast_signed())) {
+            // If it has just ended, its next start reads the config anyway.
+            let _ = rustix::process::kill_process(pid, Signal::HUP);
+        }
+    }
+
+    pub(super) async fn stop(self) {
+        self.orders.stop.cancel();
+        if let Err(error) = self.task.await {
+            tracing::error!(%error, "lost track of {}", self.launch.name);
+        }
+    }
+}
+
+async fn keep(launch: Launch, report: watch::Sender<Process>, orders: Arc<Orders>) {
+    loop {
+        let started = Instant::now();
+        let (failure, last_words) = run_once(&launch, &report, &orders).await;
+        if orders.stop.is_cancelled() {
+            return;
+        }
+        let failures = match failure {
+            None => 0,
+            Some(_) if started.elapsed() >= STEADY => 1,
+            Some(_) => report.borrow().failures + 1,
+        };
+        let pause = pause_after(failures);
+        match &failure {
+            Some(failure) => tracing::warn!("{} {failure}; starting it again in {pause:?}", launch.name),
+            None => tracing::info!("restarting {}", launch.name),
+        }
+        let last_exit = failure.or_else(|| Some("was restarted on request".into()));
+        report.send_modify(|state| *state = Process { pid: None, failures, last_exit, last_words, ..state.clone() });
+        tokio::select! {
+            () = orders.stop.cancelled() => return,
+            () = orders.restart.notified() => {}
+            () = tokio::time::sleep(pause) => {}
+        }
+        report.send_modify(|state| state.restarts += 1);
+    }
+}
+
+/// Returns what went wrong, unless the end was asked for, and the process's last words.
+async fn run_once(
+    launch: &Launch,
+    report: &watch::Sender<Process>,
+    orders: &Orders,
+) -> (Option<String>, Option<String>) {
+    let mut child = match Child::spawn(launch) {
+        Ok(child) => child,
+        Err(error) => return (Some(format!("cannot be run as {}: {error}", launch.program.display())), None),
+    };
+    let pid = Some(child.pid.as_raw_nonzero().get().cast_unsigned());
+    report.send_modify(|state| *state = Process { pid, started_at: Some(chrono::Utc::now()), ..state.clone() });
+    let exit = tokio::select! {
+        exit = child.wait() => Some(exit),
+        () = orders.restart.notified() => None,
+        () = orders.stop.cancelled() => None,
+    };
+    let failure = match exit {
+        Some(Ok(status)) if status.code() == Some(service::RESTART_STATUS.into()) => None,
+        Some(Ok(status)) => Some(format!("ended with {status}")),
+        Some(Err(error)) => Some(format!("cannot be watched: {error}")),
+        None => {
+            child.stop(&launch.name, STOP_TIMEOUT).await;
+            None
+        }
+    };
+    (failure, child.finish().await)
+}
+
+/// The first failure costs no time, since messages are waiting.
+fn pause_after(failures: u32) -> Duration {
+    match failures.checked_sub(2) {
+        None => Duration::ZERO,
+        Some(doublings) => (Duration::from_millis(50) * 2u32.pow(doublings.min(16))).min(LONGEST_PAUSE),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_pause_doubles_up_to_half_a_minute() {
+        let pauses = [0, 1, 2, 3, 4, 12, u32::MAX].map(|failures| pause_after(failures).as_millis());
+        assert_eq!(pauses, [0, 0, 50, 100, 200, 30_000, 30_000]);
+    }
+}

@@ -1,0 +1,94 @@
+//! What each supervised process is started with.
+
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
+
+use bus::names::CORE;
+use config::{Home, ServiceSpec};
+
+use crate::provision::{JOIN_FILE, nats};
+
+/// What a program needs to behave as the user expects. Keys and tokens are not among them: only the core reads the
+/// config's variables.
+const PASSED: &[&str] = &[
+    "PATH",
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "LANG",
+    "LANGUAGE",
+    "TZ",
+    "TZDIR",
+    "TMPDIR",
+    "DISPLAY",
+    "WAYLAND_DISPLAY",
+    "XAUTHORITY",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "ALL_PROXY",
+    "NO_PROXY",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NIX_SSL_CERT_FILE",
+    "RUST_BACKTRACE",
+    "LLVM_PROFILE_FILE",
+];
+const PASSED_PREFIXES: &[&str] = &["LC_", "XDG_", "OTEL_", "LLMAGENT_"];
+/// These are about the supervisor's own process.
+const WITHHELD: &[&str] = &["NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC", "LLMAGENT_PRIVATE"];
+
+/// A process is started anew when this changes.
+#[derive(Clone, PartialEq)]
+pub(super) struct Launch {
+    pub(super) name: String,
+    pub(super) program: PathBuf,
+    pub(super) args: Vec<OsString>,
+    pub(super) env: BTreeMap<OsString, OsString>,
+    pub(super) folder: PathBuf,
+}
+
+impl Launch {
+    pub(super) fn bus(home: &Home, server: &Path, config_file: &Path) -> Self {
+        // One thread and an eager collector hold the server to about 13 MiB, and a home's traffic needs no more.
+        let env = [("GOGC", "25"), ("GOMAXPROCS", "1")].map(|(name, value)| (name.into(), value.into())).into();
+        let args = vec!["-c".into(), config_file.into()];
+        Self { name: nats::NAME.into(), program: server.into(), args, env, folder: home.state(nats::NAME) }
+    }
+
+    pub(super) fn service(home: &Home, spec: &ServiceSpec, private: bool) -> Self {
+        let mut env: BTreeMap<_, _> =
+            std::env::vars_os().filter(|(name, _)| is_passed(&name.to_string_lossy(), &spec.name)).collect();
+        let state = home.state(&spec.name);
+        // glibc would otherwise keep a heap for each thread.
+        env.entry("MALLOC_ARENA_MAX".into()).or_insert("1".into());
+        env.extend(spec.env.iter().map(|(name, value)| (name.into(), value.expose().into())));
+        env.insert("LLMAGENT_HOME".into(), home.root().into());
+        env.insert("LLMAGENT_STATE".into(), state.clone().into());
+        env.insert("LLMAGENT_JOIN".into(), state.join(JOIN_FILE).into());
+        if private {
+            env.insert("LLMAGENT_PRIVATE".into(), "1".into());
+        }
+        let (program, args) = match spec.command.as_deref() {
+            Some([program, args @ ..]) => (program.into(), args.iter().map(Into::into).collect()),
+            _ => (our_binary(&spec.name), Vec::new()),
+        };
+        Self { name: spec.name.clone(), program, args, env, folder: home.root().into() }
+    }
+}
+
+fn is_passed(variable: &str, service: &str) -> bool {
+    let usual = PASSED.iter().any(|name| name.eq_ignore_ascii_case(variable))
+        || PASSED_PREFIXES.iter().any(|prefix| variable.starts_with(prefix));
+    (usual || service == CORE) && !WITHHELD.contains(&variable)
+}
+
+/// The one beside this program, which is of the same release; else the one on the `PATH`.
+pub(crate) fn our_binary(service: &str) -> PathBuf {
+    let name = format!("llmagent-{service}");
+    let beside = std::env::current_exe().ok().map(|program| program.with_file_name(&name));
+    beside.filter(|path| path.exists()).unwrap_or_else(|| name.into())
+}

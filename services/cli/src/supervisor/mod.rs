@@ -1,0 +1,273 @@
+//! Runs the bus and the services of one home, and follows its config.
+
+mod child;
+pub(crate) mod control;
+mod keeper;
+pub(crate) mod launch;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::File,
+    os::fd::AsFd,
+    time::{Duration, Instant},
+};
+
+use anyhow::bail;
+use bus::{
+    Bus,
+    join::Join,
+    names::{CLI, CORE, TELEGRAM, VK},
+};
+use config::{Config, Home};
+use control::{Answer, Event, Overview, Request};
+use futures::{StreamExt, future::join_all};
+use keeper::Keeper;
+use launch::Launch;
+use tokio::{
+    net::UnixStream,
+    signal::unix::{SignalKind, signal},
+    sync::mpsc,
+    task::JoinHandle,
+};
+
+use crate::{
+    output::Usage,
+    provision::{self, JOIN_FILE, nats},
+};
+
+/// Longer than a service gives itself to finish.
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(crate) enum Mode {
+    Everything,
+    Only(BTreeSet<String>),
+    /// Only what the attached commands ask for, and only while there is one.
+    Private,
+}
+
+/// A service's name as it is on the bus, from any of the ways in which people write it.
+pub(crate) fn service_name(typed: &str) -> String {
+    match typed.trim().to_lowercase().trim_start_matches("llmagent-") {
+        "bus" | "nats" => nats::NAME.into(),
+        "core" => CORE.into(),
+        name => name.into(),
+    }
+}
+
+/// The config that the core would run on.
+pub(crate) fn load_config(home: &Home) -> anyhow::Result<Config> {
+    Ok(config::load_or_last_good(home)?)
+}
+
+pub(crate) async fn run(home: &Home, mode: Mode) -> anyhow::Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut signalled = async || {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+    let config = load_config(home)?;
+    check_selection(&mode, &config)?;
+    let private = matches!(mode, Mode::Private);
+    let lock = if private { control::try_lock(home)? } else { Some(take_over(home, &config).await?) };
+    // Another command was quicker, and ours attaches to its stack.
+    let Some(lock) = lock else { return Ok(()) };
+
+    let listener = control::listen(home)?;
+    let (events, mut inbox) = mpsc::unbounded_channel();
+    let (changed, mut changes) = mpsc::channel(1);
+    let (keepers, held) = Default::default();
+    let mut supervisor = Supervisor { home, mode, config, keepers, held, watcher: None, changed };
+    supervisor.apply().await?;
+    if private {
+        let first = std::os::unix::net::UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+        first.set_nonblocking(true)?;
+        tokio::spawn(control::serve(UnixStream::from_std(first)?, events.clone()));
+    }
+    let mut holders = 0_usize;
+    let last_holder = loop {
+        tokio::select! {
+            () = signalled() => break None,
+            Ok((stream, _)) = listener.accept() => drop(tokio::spawn(control::serve(stream, events.clone()))),
+            Some(()) = changes.recv() => if let Err(error) = supervisor.reload().await {
+                tracing::warn!("the services stay as they are: {error:#}");
+            },
+            Some(event) = inbox.recv() => match event {
+                Event::Asked { request, first_hold, answer } => {
+                    holders += usize::from(first_hold);
+                    let yields = private && matches!(request, Request::Yield);
+                    // The command may have gone.
+                    let _ = answer.send(supervisor.answer(request).await);
+                    if yields {
+                        break None;
+                    }
+                }
+                Event::Left { held, stream } => {
+                    holders -= usize::from(held);
+                    if private && holders == 0 {
+                        break Some(stream);
+                    }
+                }
+            },
+        }
+    };
+    control::stop_listening(home, listener);
+    drop(inbox);
+    tracing::info!("stopping");
+    tokio::select! {
+        () = supervisor.stop() => {}
+        () = signalled() => bail!("killed everything at the second signal"),
+    }
+    drop((lock, last_holder));
+    Ok(())
+}
+
+fn check_selection(mode: &Mode, config: &Config) -> Result<(), Usage> {
+    let Mode::Only(names) = mode else { return Ok(()) };
+    let known: Vec<String> = config.services().into_iter().map(|spec| spec.name).chain([nats::NAME.into()]).collect();
+    match names.iter().find(|name| !known.contains(name)) {
+        Some(name) => Err(Usage(format!("`{name}` is not a configured service; there are: {}", known.join(", ")))),
+        None => Ok(()),
+    }
+}
+
+/// Takes the home's lock, from a private stack if need be.
+async fn take_over(home: &Home, config: &Config) -> anyhow::Result<File> {
+    let started = Instant::now();
+    loop {
+        if let Some(lock) = control::try_lock(home)? {
+            if config.bus.url.is_some() || !provision::is_served(home).await {
+                return Ok(lock);
+            }
+            // The bus of a supervisor that was just killed goes within a moment.
+            if started.elapsed() > Duration::from_secs(2) {
+                bail!("this home already runs under systemd or compose; stop it there first");
+            }
+        } else if let Some(mut other) = control::Client::connect(home).await
+            && let Ok(Overview { private: false, pid, .. }) = other.ask(&Request::Yield).await
+        {
+            bail!("`llmagent up` is already running for {} as process {pid}", home.root().display());
+        } else if started.elapsed() > STOP_TIMEOUT * 4 {
+            bail!("another `llmagent up` holds {} and does not answer; kill it", home.root().display());
+        }
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+}
+
+struct Supervisor<'a> {
+    home: &'a Home,
+    mode: Mode,
+    config: Config,
+    keepers: BTreeMap<String, Keeper>,
+    /// What the commands of a private stack have asked for.
+    held: BTreeSet<String>,
+    /// The terminal's join file, and the task that listens for config changes with it.
+    watcher: Option<(Join, JoinHandle<()>)>,
+    changed: mpsc::Sender<()>,
+}
+
+impl Supervisor<'_> {
+    async fn answer(&mut self, request: Request) -> Answer {
+        let outcome = match request {
+            Request::Hold { services } if self.is_private() => {
+                self.held.extend(services);
+                self.reload().await
+            }
+            Request::Look | Request::Yield | Request::Hold { .. } => Ok(()),
+            Request::Reload => {
+                let outcome = self.reload().await;
+                // Another process may have provisioned, in which case the files showed no change here.
+                self.keepers.get(nats::NAME).inspect(|bus| bus.hang_up());
+                outcome
+            }
+            Request::Restart { service } => match self.keepers.get(&service) {
+                Some(keeper) => {
+                    keeper.restart();
+                    Ok(())
+                }
+                None => Err(anyhow::anyhow!("`llmagent up` does not run {service}")),
+            },
+        };
+        outcome.map_err(|error| format!("{error:#}"))?;
+        let services = self.keepers.values().map(Keeper::state).collect();
+        Ok(Overview { pid: std::process::id(), private: self.is_private(), services })
+    }
+
+    fn is_private(&self) -> bool {
+        matches!(self.mode, Mode::Private)
+    }
+
+    async fn reload(&mut self) -> anyhow::Result<()> {
+        self.config = load_config(self.home)?;
+        self.apply().await
+    }
+
+    /// Makes what runs match the config.
+    async fn apply(&mut self) -> anyhow::Result<()> {
+        let bus_config = || std::fs::read(self.home.state(nats::NAME).join("nats.conf")).ok();
+        let before = bus_config();
+        let bus = provision::provision(self.home, &self.config).await?;
+        let join = Join::read(&self.home.state(CLI).join(JOIN_FILE))?;
+        if self.watcher.as_ref().is_some_and(|(old, _)| *old != join) {
+            tracing::info!("the bus has moved; starting everything again");
+            self.stop().await;
+        } else if bus_config() != before {
+            self.keepers.get(nats::NAME).inspect(|bus| bus.hang_up());
+        }
+
+        let server = bus.server.iter().map(|server| Launch::bus(self.home, server, &bus.config_file));
+        let specs = self.config.services().into_iter().filter(|spec| !spec.remote && self.wants(&spec.name));
+        let services = specs.map(|spec| Launch::service(self.home, &spec, self.is_private()));
+        let wanted: Vec<Launch> = server.chain(services).collect();
+        let stale = self.keepers.extract_if(.., |_, keeper| !wanted.contains(&keeper.launch));
+        join_all(stale.inspect(|(name, _)| tracing::info!("stopping {name}")).map(|(_, keeper)| keeper.stop())).await;
+        for launch in wanted {
+            self.keepers.entry(launch.name.clone()).or_insert_with(|| Keeper::start(launch));
+        }
+        if self.watcher.is_none() {
+            tracing::info!(home = %self.home.root().display(), bus = bus.url, "starting");
+            self.watcher = Some((join.clone(), tokio::spawn(watch(join, self.changed.clone()))));
+        }
+        Ok(())
+    }
+
+    fn wants(&self, name: &str) -> bool {
+        match &self.mode {
+            Mode::Everything => true,
+            Mode::Only(names) => names.contains(name),
+            Mode::Private => self.held.contains(name) && ![TELEGRAM, VK].contains(&name),
+        }
+    }
+
+    /// The core goes first, because its last steps need the tools and its last deliveries need the channels.
+    async fn stop(&mut self) {
+        self.watcher.take().inspect(|(_, task)| task.abort());
+        let stages: [fn(&str) -> bool; 3] = [|name| name == CORE, |name| name != nats::NAME, |_| true];
+        for stage in stages {
+            join_all(self.keepers.extract_if(.., |name, _| stage(name)).map(|(_, keeper)| keeper.stop())).await;
+        }
+    }
+}
+
+/// Reports each time that the core may have taken a new config.
+async fn watch(join: Join, changed: mpsc::Sender<()>) {
+    let watching = async {
+        let bus = Bus::connect(join).await?;
+        let mut changes = bus.core_changes().await?;
+        // The core does this too, but it may be down or elsewhere while channels submit.
+        if let Err(error) = bus.ensure_streams().await {
+            tracing::warn!(%error, "cannot create the streams");
+        }
+        loop {
+            // When the channel is full, a reload is due already.
+            let _ = changed.try_send(());
+            if changes.next().await.is_none() {
+                return Ok::<(), bus::Error>(());
+            }
+        }
+    };
+    if let Err(error) = watching.await {
+        tracing::error!(%error, "cannot follow the config");
+    }
+}

@@ -1,0 +1,242 @@
+//! A whole installation: the real `llmagent up`, with fakes for the model and the messengers.
+//!
+//! ```text
+//! let stack = Stack::start("channels: {telegram: {}}").await;
+//! let chat = stack.telegram.user(OWNER);
+//! stack.model.will_say("At ten.");
+//! stack.kill("agent-core").await;
+//! assert_eq!(chat.asks("When?").await, "At ten.");
+//! assert_eq!(stack.ask("hello").await, "echo: hello");
+//! ```
+
+use std::ops::Deref;
+
+use bus::{
+    Bus,
+    core::Reload,
+    lifecycle::{GetConfig, GetHealth, Slice},
+    names::{CORE, TELEGRAM},
+};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use crate::{
+    Home, Overlay, Running, Signal, binaries, eventually, merge,
+    model::FakeModel,
+    process,
+    telegram::{self, FakeTelegram},
+};
+
+/// The Telegram id of the owner, who is the contact `me`.
+pub const OWNER: i64 = 1001;
+/// The same person in VK.
+pub const VK_OWNER: i64 = 2002;
+pub const NATS: &str = "nats-server";
+
+/// Dereferences to its [`Home`], which has `cli`, `ask`, `write`, `log` and `bus`.
+pub struct Stack {
+    pub model: FakeModel,
+    pub telegram: FakeTelegram,
+    /// Before the home, so that it is killed first.
+    up: Mutex<Option<Running>>,
+    only: Mutex<Option<String>>,
+    home: Home,
+}
+
+impl Deref for Stack {
+    type Target = Home;
+
+    fn deref(&self) -> &Home {
+        &self.home
+    }
+}
+
+impl Stack {
+    /// Runs `llmagent up` on [`Self::prepare`]'s config, and waits until every service is ready.
+    pub async fn start(config: impl Overlay) -> Self {
+        let stack = Self::prepare(config).await;
+        stack.up().await;
+        stack
+    }
+
+    /// Starts only the fakes, and writes `config` over a working base: the model `fake/model` and the owner `me`.
+    ///
+    /// A channel runs once the config names it, even as `telegram: {}`. It then gets the fake's `apiRoot` and an
+    /// account `default` that admits the owner.
+    pub async fn prepare(config: impl Overlay) -> Self {
+        let (model, telegram) = (FakeModel::start().await, FakeTelegram::start().await);
+        let stack = Self { model, telegram, up: Mutex::default(), only: Mutex::default(), home: Home::new() };
+        let provider = json!({"baseUrl": stack.model.url(), "apiKey": "test-key", "api": "openai-completions",
+            "models": [{"id": "model"}]});
+        let addresses = [format!("telegram:{OWNER}"), format!("vk:{VK_OWNER}"), "cli:local".into()];
+        let base = json!({
+            "timezone": "UTC",
+            "owners": ["me"],
+            "addressbook": {"me": {"addresses": addresses}},
+            "models": {"providers": {"fake": provider}},
+            "agents": {"defaults": {"model": "fake/model"}},
+        });
+        stack.write_config(base, config.value());
+        stack
+    }
+
+    fn write_config(&self, mut config: Value, overlay: Value) {
+        let owner = |token: &str, id: i64| json!({"default": {token: telegram::TOKEN, "allowFrom": [id]}});
+        let channels = [(TELEGRAM, json!({"apiRoot": self.telegram.url(), "accounts": owner("botToken", OWNER)}))];
+        for (name, wiring) in channels {
+            if overlay["channels"][name].is_object() && config["channels"][name].is_null() {
+                merge(&mut config, json!({"channels": {name: wiring}}));
+            }
+        }
+        merge(&mut config, overlay);
+        self.write("config.yaml", serde_saphyr::to_string(&config).unwrap());
+    }
+
+    /// Lays `change` over the config file, where `null` removes a key. A running core has applied it on return.
+    pub async fn edit_config(&self, change: impl Overlay) {
+        self.write_config(self.read("config.yaml").value(), change.value());
+        if self.up.lock().is_some() {
+            match self.bus().await.request(CORE, &Reload {}).await {
+                Ok(()) | Err(bus::Error::Absent(_)) => {}
+                Err(error) => panic!("the config was not applied: {error}"),
+            }
+        }
+    }
+
+    /// Starts `llmagent up`, and waits until each of our services that is built is ready.
+    pub async fn up(&self) {
+        let bus = self.launch().await;
+        for service in self.status().await["services"].as_array().unwrap() {
+            let name = service["name"].as_str().unwrap();
+            if service["supervised"] == true && binaries().join(format!("llmagent-{name}")).exists() {
+                ready(&bus, name).await;
+            }
+        }
+    }
+
+    /// Like [`Self::up`] with `--only`, which then also holds for each later start.
+    pub async fn up_only(&self, services: &[&str]) {
+        *self.only.lock() = Some([&[NATS], services].concat().join(","));
+        self.up().await;
+    }
+
+    /// Starts `llmagent up`, and waits only for its bus.
+    pub async fn launch(&self) -> Bus {
+        let mut command = self.command(&["up"]);
+        command.args(self.only.lock().iter().flat_map(|only| ["--only", only]));
+        let mut up = self.background(&mut command);
+        let pid = up.pid();
+        let supervising = async {
+            let status = async || self.cli(&["status", "--json"]).await.stdout.parse::<Value>().unwrap_or_default();
+            eventually("`up` supervises", async || status().await["supervisor"]["pid"] == pid).await;
+            self.bus().await
+        };
+        let bus = tokio::select! {
+            bus = supervising => bus,
+            status = up.0.wait() => panic!("`llmagent up` ended with {}", status.unwrap()),
+        };
+        assert!(self.up.lock().replace(up).is_none(), "the stack was running already");
+        bus
+    }
+
+    pub fn up_pid(&self) -> u32 {
+        self.up.lock().as_ref().expect("the stack runs").pid()
+    }
+
+    /// SIGTERM, which must end in exit status 0.
+    pub async fn stop(&self) {
+        assert_eq!(self.end(Signal::TERM).await, Some(0));
+    }
+
+    /// SIGKILL for the supervisor, and so for everything.
+    pub async fn crash(&self) {
+        self.end(Signal::KILL).await;
+    }
+
+    async fn end(&self, signal: Signal) -> Option<i32> {
+        let up = self.up.lock().take().expect("the stack runs");
+        up.end(signal).await
+    }
+
+    /// Stops everything in order and starts it again.
+    pub async fn restart(&self) {
+        self.stop().await;
+        self.up().await;
+    }
+
+    /// `llmagent status --json`, whether or not all is well.
+    pub async fn status(&self) -> Value {
+        let output = self.cli(&["status", "--json"]).await;
+        output.stdout.parse().unwrap_or_else(|_| panic!("{output:?}"))
+    }
+
+    /// One entry of the status's `services`, or `null`.
+    pub async fn service(&self, name: &str) -> Value {
+        let status = self.status().await;
+        status["services"].as_array().unwrap().iter().find(|it| it["name"] == name).cloned().unwrap_or_default()
+    }
+
+    pub async fn pid(&self, service: &str) -> u32 {
+        let pid = async || self.service(service).await["pid"].as_u64();
+        eventually(&format!("{service} runs"), pid).await.try_into().unwrap()
+    }
+
+    /// SIGKILL for one service or for [`NATS`]. The supervisor starts it again at once; see [`Self::ready`].
+    pub async fn kill(&self, service: &str) {
+        let pid = self.pid(service).await;
+        process::signal(pid, Signal::KILL);
+        eventually(&format!("{service} is dead"), async || !process::is_alive(pid)).await;
+    }
+
+    /// Waits until a service says that it is ready.
+    pub async fn ready(&self, service: &str) {
+        ready(&self.bus().await, service).await;
+    }
+}
+
+async fn ready(bus: &Bus, service: &str) {
+    let is_ready = async || bus.request(service, &GetHealth {}).await.is_ok_and(|health| health.ready);
+    eventually(&format!("{service} is ready"), is_ready).await;
+}
+
+/// A provisioned bus with its streams and no service, for a test that plays the core.
+///
+/// ```text
+/// let nats = Nats::start().await;
+/// let core = nats.play_core(json!({"timezone": "UTC"})).await;
+/// let _memory = nats.spawn("memory");
+/// nats.ready("memory").await;
+/// ```
+pub struct Nats(Stack);
+
+impl Nats {
+    pub async fn start() -> Self {
+        Self::with("").await
+    }
+
+    /// Only a plugin that `config` names gets a join file.
+    pub async fn with(config: impl Overlay) -> Self {
+        let stack = Stack::prepare(config).await;
+        *stack.only.lock() = Some(NATS.into());
+        let bus = stack.launch().await;
+        eventually("the streams exist", async || bus.ensure_streams().await).await;
+        Self(stack)
+    }
+
+    /// Joins as the core, and hands `config` to every service that asks for its part.
+    pub async fn play_core(&self, config: impl serde::Serialize) -> Bus {
+        let core = self.bus_as(CORE).await;
+        let slice = Slice { config: serde_json::to_value(config).unwrap(), ..Slice::default() };
+        core.serve(move |GetConfig {}, _| std::future::ready(Ok(slice.clone()))).await.unwrap();
+        core.tell_core_changed().await.unwrap();
+        core
+    }
+}
+
+impl Deref for Nats {
+    type Target = Stack;
+
+    fn deref(&self) -> &Stack {
+        &self.0
+    }
+}

@@ -1,0 +1,5 @@
+//! End-to-end stories: real binaries and a real NATS, with fakes only for remote services.
+#![allow(clippy::unwrap_used, clippy::expect_used, reason = "a story's helpers fail it by panicking")]
+
+mod layers;
+mod supervisor;
