@@ -1,0 +1,81 @@
+//! The file tools, received files, and the workspace's own texts.
+
+mod change;
+pub(crate) mod disk;
+mod inbox;
+mod look;
+mod read;
+
+use std::{fs::File, io, path::Path};
+
+use domain::{text::tidy, tool::ToolError};
+use parking_lot::Mutex;
+use rustix::{fs::Mode, io::Errno};
+
+pub use self::inbox::{Blob, Received};
+pub(crate) use self::{
+    change::{Edit, Write},
+    look::{Grep, Ls},
+    read::Read,
+};
+
+/// The largest file that is read, received or sent. It is also the most that a Telegram bot may upload.
+pub const MAX_FILE_BYTES: usize = 50 << 20;
+const MAX_PROMPT_FILE_BYTES: usize = 256 << 10;
+/// The most text that one file tool answers with.
+const MAX_ANSWER_BYTES: usize = 48 << 10;
+
+/// Sessions run at once, and two changes to one file must not undo each other.
+static CHANGING: Mutex<()> = Mutex::new(());
+
+/// SOUL.md or one of its kin; nothing if it is missing or blank. An error names the file and the remedy.
+pub fn workspace_text(workspace: &Path, name: &str) -> Result<Option<String>, String> {
+    let lower = name.to_lowercase();
+    let title = lower.chars().take(1).flat_map(char::to_uppercase).chain(lower.chars().skip(1)).collect();
+    for spelling in [name.to_owned(), lower, title, name.to_uppercase()] {
+        let path = workspace.join(spelling);
+        let bytes = match rustix::fs::open(&path, disk::READING, Mode::empty()) {
+            Ok(file) => disk::read_all(File::from(file), MAX_PROMPT_FILE_BYTES),
+            Err(Errno::NOENT) => continue,
+            Err(Errno::LOOP) => read_link(workspace, &path),
+            Err(error) => Err(error.into()),
+        };
+        let text =
+            bytes.and_then(|bytes| strict_text(&bytes)).map_err(|error| format!("{name} is left out: {error}."))?;
+        return Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty()));
+    }
+    Ok(None)
+}
+
+/// A program can make a link, so one must not bring `.env` into the prompt, even from within the workspace.
+fn read_link(workspace: &Path, link: &Path) -> io::Result<Vec<u8>> {
+    let target = link.canonicalize()?;
+    if !target.starts_with(workspace.canonicalize()?)
+        || !target.extension().is_some_and(|e| e.eq_ignore_ascii_case("md"))
+    {
+        return Err(io::Error::other("it is a link to something other than a Markdown file of the workspace"));
+    }
+    disk::read(&target, MAX_PROMPT_FILE_BYTES)
+}
+
+/// Text that goes into a prompt as instructions, where a guess would do harm.
+pub(crate) fn strict_text(bytes: &[u8]) -> io::Result<String> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) if !text.contains('\0') => Ok(tidy(&text).replace('\r', "\n")),
+        _ => Err(io::Error::other("it is not UTF-8 text; save it as UTF-8")),
+    }
+}
+
+/// A file's text, if it is text. A few broken characters, as logs have, are shown as such.
+pub(crate) fn text_of(bytes: &[u8]) -> Option<String> {
+    let (text, _, damaged) = encoding_rs::UTF_8.decode(bytes);
+    let garbled = damaged && text.matches(char::REPLACEMENT_CHARACTER).count() * 100 > text.len();
+    (!garbled && !text.contains('\0')).then(|| tidy(&text))
+}
+
+fn failed(verb: &str, path: &str, error: io::Error) -> ToolError {
+    ToolError(match error.kind() {
+        io::ErrorKind::NotFound => format!("{path} does not exist. Use ls to see what does."),
+        _ => format!("Cannot {verb} {path}: {error}."),
+    })
+}

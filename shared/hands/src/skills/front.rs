@@ -1,0 +1,213 @@
+//! What a SKILL.md says about itself. Real ones are often not valid YAML, so each key is read alone.
+
+use domain::text::shorten;
+use serde_json::Value;
+
+const MAX_DESCRIPTION_CHARS: usize = 1024;
+/// The names under which OpenClaw and its kin keep their gates, the first that is present counting.
+const NAMESPACES: &[&str] = &["openclaw", "moltbot", "clawdbot", "nanobot"];
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Front {
+    pub(super) name: Option<String>,
+    pub(super) description: String,
+    pub(super) user_invocable: bool,
+    pub(super) model_invocable: bool,
+    pub(super) browser: bool,
+    pub(super) gates: Gates,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Gates {
+    /// Its name under `skills.entries`.
+    pub(super) key: Option<String>,
+    pub(super) always: bool,
+    pub(super) os: Vec<String>,
+    pub(super) bins: Vec<String>,
+    pub(super) any_bins: Vec<String>,
+    pub(super) env: Vec<String>,
+    pub(super) config: Vec<String>,
+    pub(super) tools: Vec<String>,
+    pub(super) primary_env: Option<String>,
+}
+
+/// The front matter, which may be empty, and the body.
+pub(super) fn split(text: &str) -> Result<(&str, &str), String> {
+    let text = text.trim_start();
+    let mut lines = text.split_inclusive('\n');
+    let Some(start) = lines.next().filter(|line| line.trim() == "---").map(str::len) else { return Ok(("", text)) };
+    let mut end = start;
+    for line in lines {
+        if matches!(line.trim_end(), "---" | "...") {
+            return Ok((&text[start..end], &text[end + line.len()..]));
+        }
+        end += line.len();
+    }
+    Err("its front matter has no closing --- line".into())
+}
+
+pub(super) fn parse(text: &str) -> Result<Front, String> {
+    let (front, body) = split(text)?;
+    let fields = fields(front);
+    let raw = |key: &str| fields.iter().rev().find(|(name, _)| name == key).map(|(_, value)| value.as_str());
+    let flag = |key: &str, usual: bool| match raw(key).map(|raw| raw.split('#').next().map(scalar).unwrap_or_default())
+    {
+        Some(word) if !word.is_empty() => truth(&word).ok_or(format!("{key} must be true or false, not {word}")),
+        _ => Ok(usual),
+    };
+    let metadata = raw("metadata").map(structure).transpose()?.unwrap_or_default();
+    let own = nested(&metadata["llmagent"]);
+    let theirs = NAMESPACES.iter().map(|name| nested(&metadata[name])).find(Value::is_object).unwrap_or_default();
+    let pick = |key: &str| own.get(key).unwrap_or(&theirs[key]);
+    let (requires, is_on) =
+        (pick("requires"), |value: &Value| *value == true || value.as_str().and_then(truth) == Some(true));
+    let gates = Gates {
+        key: list(pick("skillKey")).pop(),
+        always: is_on(pick("always")),
+        os: list(pick("os")),
+        bins: list(&requires["bins"]),
+        any_bins: list(&requires["anyBins"]),
+        env: list(&requires["env"]),
+        config: list(&requires["config"]),
+        tools: list(&requires["tools"]),
+        primary_env: list(pick("primaryEnv")).pop(),
+    };
+    let description = raw("description").map(scalar).filter(|text| !text.is_empty()).or_else(|| first_paragraph(body));
+    Ok(Front {
+        name: raw("name").and_then(|raw| raw.split(" #").next()).map(scalar).filter(|name| !name.is_empty()),
+        description: shorten(&description.ok_or("it has no description and no text")?, MAX_DESCRIPTION_CHARS),
+        user_invocable: flag("user-invocable", true)?,
+        model_invocable: !flag("disable-model-invocation", false)?,
+        browser: is_on(&own["browser"]),
+        gates,
+    })
+}
+
+/// Each top-level key, in lowercase, with everything up to the next one.
+fn fields(front: &str) -> Vec<(String, String)> {
+    let indent =
+        front.lines().find(|line| !line.trim().is_empty()).map_or(0, |line| line.len() - line.trim_start().len());
+    let mut fields: Vec<(String, String)> = Vec::new();
+    for line in front.lines().filter(|line| !line.starts_with('#')) {
+        let line =
+            line.split_at_checked(indent).filter(|(start, _)| start.trim().is_empty()).map_or(line, |(_, rest)| rest);
+        let is_key = |key: &str| {
+            key.starts_with(|c: char| c.is_ascii_alphabetic())
+                && key.trim_end().chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+        };
+        match (line.split_once(':').filter(|(key, _)| is_key(key)), fields.last_mut()) {
+            (Some((key, value)), _) => fields.push((key.trim().to_lowercase().replace('_', "-"), value.into())),
+            (None, Some((_, value))) => value.extend(["\n", line]),
+            (None, None) => {}
+        }
+    }
+    fields
+}
+
+/// Quoted and block values are YAML. A plain one is taken whole, with any `: ` or ` #` in it.
+fn scalar(raw: &str) -> String {
+    let marked = raw.trim_start().starts_with(['"', '\'', '|', '>']);
+    let parsed = marked.then(|| yaml(raw)).flatten();
+    parsed.as_ref().and_then(Value::as_str).unwrap_or(raw).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn yaml(raw: &str) -> Option<Value> {
+    serde_saphyr::from_str::<Value>(&format!("value: {}\n", raw.replace('\t', "  "))).ok()?.get("value").cloned()
+}
+
+/// Gates that cannot be read must not count as passed.
+fn structure(raw: &str) -> Result<Value, String> {
+    let value = json5::from_str(raw).ok().or_else(|| yaml(raw)).map(|value| nested(&value));
+    value.filter(|value| value.is_object() || value.is_null()).ok_or("its metadata is neither YAML nor JSON5".into())
+}
+
+/// The Agent Skills format allows only strings in metadata, so some skills put JSON in one.
+fn nested(value: &Value) -> Value {
+    value.as_str().and_then(|text| json5::from_str(text).ok()).unwrap_or_else(|| value.clone())
+}
+
+fn list(value: &Value) -> Vec<String> {
+    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    let words = items.iter().filter_map(Value::as_str).flat_map(|item| item.split(',')).map(str::trim);
+    words.filter(|word| !word.is_empty()).map(String::from).collect()
+}
+
+fn truth(word: &str) -> Option<bool> {
+    match word.to_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Some(true),
+        "false" | "no" | "off" | "0" => Some(false),
+        _ => None,
+    }
+}
+
+fn first_paragraph(body: &str) -> Option<String> {
+    let is_prose = |line: &&str| !line.is_empty() && !line.starts_with('#');
+    let lines = body.lines().map(|line| line.trim().trim_start_matches('>').trim());
+    let paragraph = lines.clone().skip_while(|line| !is_prose(line)).take_while(is_prose).collect::<Vec<_>>().join(" ");
+    let heading =
+        || lines.map(|line| line.trim_start_matches(['#', ' '])).find(|line| !line.is_empty()).map(String::from);
+    Some(paragraph).filter(|text| !text.is_empty()).or_else(heading)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_description_is_read_whole_however_it_is_written() {
+        let whole = "Notes tool: adds #tags and finds notes";
+        let spellings = [
+            whole.to_owned(),
+            format!("\"{whole}\"  # why"),
+            format!("'{whole}'"),
+            ">-\n  Notes tool: adds #tags\n  and finds notes".into(),
+            "Notes tool: adds #tags\n\tand finds notes".into(),
+        ];
+        for spelling in spellings {
+            let front = parse(&format!("\n--- \nName: notes\ndescription: {spelling}\nunknown: [\n---\nBody")).unwrap();
+            assert_eq!((front.name.as_deref(), front.description.as_str()), (Some("notes"), whole), "{spelling}");
+        }
+    }
+
+    #[test]
+    fn gates_are_read_from_yaml_and_from_json5() {
+        let spellings = [
+            r#"{"openclaw": {"requires": {"bins": ["jq"]}}}"#,
+            "\n  {\n    clawdbot: { requires: { bins: ['jq',], }, }, // why\n  }",
+            "\n  openclaw:\n    requires:\n      bins:\n        - jq",
+            "\n  openclaw: '{\"requires\": {\"bins\": \"jq\"}}'",
+        ];
+        for spelling in spellings {
+            let front = parse(&format!("---\nmetadata: {spelling}\ndescription: x\n---\n")).unwrap();
+            assert_eq!(front.gates.bins, ["jq"], "{spelling}");
+        }
+        assert!(parse("---\ndescription: x\nmetadata: {\"openclaw\": {\n---\n").unwrap_err().contains("metadata"));
+    }
+
+    #[test]
+    fn no_text_makes_the_reader_panic() {
+        let pieces = [
+            "---\n",
+            "name:",
+            "metadata:",
+            "description: ",
+            "ж",
+            "\u{a0}",
+            " ",
+            "\n",
+            "\"",
+            "{",
+            "[",
+            ">",
+            "#",
+            "&a",
+            "*a",
+        ];
+        let mut rng = fastrand::Rng::with_seed(8);
+        for _ in 0..3000 {
+            let middle: String = (0..rng.usize(..14)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
+            let read = parse(&format!("---\n{middle}\n---\nText"));
+            assert!(read.is_err() || read.is_ok_and(|front| !front.description.contains('\n')), "{middle:?}");
+        }
+    }
+}

@@ -1,0 +1,3 @@
+fn main() {
+    llmagent_hands::run_child_if_asked();
+}
