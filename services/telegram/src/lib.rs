@@ -1,8 +1,11 @@
 //! The Telegram channel.
 
+mod api;
+mod bot;
+mod files;
+mod updates;
+mod wire;
+
 pub fn main() -> std::process::ExitCode {
-    service::run("telegram", async |service| {
-        service.stopping.cancelled().await;
-        Ok(())
-    })
+    service::run(bus::names::TELEGRAM, |service| channel::serve(service, bot::connect))
 }

@@ -1,8 +1,12 @@
-//! The VK channel.
+//! The VK channel, on the Bots Long Poll API.
+
+mod api;
+mod community;
+mod events;
+mod files;
+mod long_poll;
+mod probe;
 
 pub fn main() -> std::process::ExitCode {
-    service::run("vk", async |service| {
-        service.stopping.cancelled().await;
-        Ok(())
-    })
+    service::run(bus::names::VK, |service| channel::serve(service, community::connect))
 }

@@ -3,13 +3,17 @@
 use std::time::Duration;
 
 use domain::{
+    Time,
     inbound::Attachment,
     outbound::{Delivery, Live, Receipt},
     tool::File,
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Message, Request, names::CORE};
+use crate::{
+    Message, Request,
+    names::{CLI, CORE},
+};
 
 impl Message for Delivery {
     const SUBJECT: &'static str = "channel.{to}.{account}.deliver";
@@ -54,4 +58,48 @@ impl Message for Fetch {
 impl Request for Fetch {
     type Reply = File;
     const TIMEOUT: Duration = Duration::from_secs(180);
+}
+
+/// The terminal asks a channel how each of its accounts is doing.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct GetAccounts {
+    /// Also ask the messenger, which takes a few calls.
+    pub probe: bool,
+}
+
+impl Message for GetAccounts {
+    const SUBJECT: &'static str = "admin.{to}.accounts";
+    const SENDERS: &'static [&'static str] = &[CLI];
+}
+
+impl Request for GetAccounts {
+    type Reply = Vec<AccountStatus>;
+    const TIMEOUT: Duration = Duration::from_secs(30);
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AccountStatus {
+    pub account: String,
+    pub polling: bool,
+    /// When a poll last completed. Only this tells that messages can come in.
+    pub last_poll: Option<Time>,
+    pub problem: Option<String>,
+    /// What a probe found.
+    pub checks: Vec<Check>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Check {
+    pub name: String,
+    pub ok: bool,
+    /// What was found, or what is wrong and its remedy.
+    pub detail: String,
+}
+
+impl Check {
+    pub fn new(name: &str, finding: Result<String, String>) -> Self {
+        Self { name: name.into(), ok: finding.is_ok(), detail: finding.unwrap_or_else(|problem| problem) }
+    }
 }

@@ -1,0 +1,245 @@
+//! From Telegram's updates to the core's messages.
+
+use channel::{Batch, Press};
+use domain::inbound::{Attachment, AttachmentKind, Inbound, Peer, PeerKind, Quote};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::wire::{CallbackQuery, Message, Party, Update};
+
+/// Each kind of file, with the name and type it has when Telegram gives none. An animation also has `document`.
+const FILES: &[(&str, AttachmentKind, &str, &str)] = &[
+    ("photo", AttachmentKind::Photo, "photo.jpg", "image/jpeg"),
+    ("voice", AttachmentKind::Voice, "voice.ogg", "audio/ogg"),
+    ("video_note", AttachmentKind::Voice, "video-note.mp4", "video/mp4"),
+    ("video", AttachmentKind::Video, "video.mp4", "video/mp4"),
+    ("animation", AttachmentKind::Video, "animation.mp4", "video/mp4"),
+    ("audio", AttachmentKind::Document, "audio.mp3", "audio/mpeg"),
+    ("document", AttachmentKind::Document, "document", "application/octet-stream"),
+];
+/// What a person may send and a bot cannot open. It is named, so that the person gets an answer.
+const UNREADABLE: &[&str] = &["story", "game", "paid_media", "invoice", "checklist", "rich_message", "giveaway"];
+
+pub(crate) struct Me<'a> {
+    pub(crate) id: i64,
+    /// May be empty if no update [`may_name_a_bot`].
+    pub(crate) username: &'a str,
+}
+
+pub(crate) fn may_name_a_bot(update: &Value) -> bool {
+    let texts = ["message", "edited_message"].map(|kind| [&update[kind]["text"], &update[kind]["caption"]]);
+    texts.as_flattened().iter().any(|text| text.as_str().is_some_and(|text| text.contains('@')))
+}
+
+pub(crate) fn translate(updates: &[Value], me: &Me) -> Batch {
+    let last = updates.iter().rev().find_map(|update| update["update_id"].as_i64());
+    let mut batch = Batch { cursor: last.map(|id| (id + 1).to_string()), ..Batch::default() };
+    for raw in updates {
+        match Update::deserialize(raw) {
+            Ok(Update { message: Some(message), .. }) => batch.messages.extend(inbound(&message, me)),
+            // A live location is edited every few seconds, and has no words.
+            Ok(Update { edited_message: Some(message), update_id, .. }) if !words(&message).is_empty() => {
+                let edit = |first: Inbound| Inbound { id: format!("{}:{update_id}", first.id), edited: true, ..first };
+                batch.messages.extend(inbound(&message, me).map(edit));
+            }
+            Ok(Update { callback_query: Some(query), .. }) => press(query, me, &mut batch),
+            Ok(_) => tracing::debug!("skipped an update of another kind"),
+            Err(_) => tracing::warn!(id = raw["update_id"].as_i64(), "skipped an update that cannot be read"),
+        }
+    }
+    batch
+}
+
+fn press(CallbackQuery { id, from, message, data }: CallbackQuery, me: &Me, batch: &mut Batch) {
+    let Some(message) = message else { return };
+    let origin = origin(&message, &from);
+    let (chat, sender) = (origin.chat.id.clone(), origin.sender.clone());
+    batch.messages.push(Inbound { id: format!("{}:press:{id}", me.id), text: data, mentioned: true, ..origin });
+    batch.presses.push(Press { id, chat, sender, message: Some(message.message_id.to_string()) });
+}
+
+fn origin(message: &Message, sender: &Party) -> Inbound {
+    let kind = if message.chat.id < 0 { PeerKind::Group } else { PeerKind::Direct };
+    Inbound {
+        chat: Peer { kind, id: message.chat.id.to_string() },
+        // A plain thread of replies has a thread id too.
+        topic: message.message_thread_id.filter(|_| message.is_topic_message).map(|topic| topic.to_string()),
+        sender: sender.id.to_string(),
+        sender_name: sender.name(),
+        ..Inbound::default()
+    }
+}
+
+/// `None` for a service message, such as a pin or a join.
+fn inbound(message: &Message, me: &Me) -> Option<Inbound> {
+    let mut inbound = Inbound {
+        // Update ids start anew after a quiet week, and message ids with another bot.
+        id: format!("{}:{}:{}", me.id, message.chat.id, message.message_id),
+        message_id: Some(message.message_id.to_string()),
+        album: message.media_group_id.clone(),
+        migrated_from: message.migrate_from_chat_id.map(|id| id.to_string()),
+        attachments: attachment(message).into_iter().collect(),
+        ..origin(message, message.author())
+    };
+    let text = content(message);
+    if text.is_empty() && inbound.attachments.is_empty() && inbound.migrated_from.is_none() {
+        return None;
+    }
+    match &message.forward_origin {
+        // Somebody else's words are never the sender's command.
+        Some(origin) => inbound.forwards.push(Quote { author: origin.author(), text }),
+        None => (inbound.text, inbound.mentioned) = address(&text, me.username),
+    }
+    let mut named = message.entities.iter().chain(&message.caption_entities).filter_map(|entity| entity.user.as_ref());
+    inbound.mentioned |= named.any(|user| user.id == me.id);
+    let excerpt = message.field("quote")["text"].as_str().map(str::to_owned);
+    // In a topic, a message that replies to nothing replies to the topic's creation.
+    match message.reply_to_message.as_deref().filter(|replied| replied.field("forum_topic_created").is_null()) {
+        Some(replied) => {
+            let text = excerpt.unwrap_or_else(|| content(replied));
+            inbound.quote = Some(Quote { author: replied.author().name(), text });
+            inbound.mentioned |= replied.from.id == me.id;
+            let readable = |file: &Attachment| matches!(file.kind, AttachmentKind::Photo | AttachmentKind::Document);
+            inbound.attachments.extend(attachment(replied).filter(readable));
+        }
+        None => inbound.quote = excerpt.map(|text| Quote { author: String::new(), text }),
+    }
+    Some(inbound)
+}
+
+/// The text without the bot's name at its start or after its command, and whether it is meant for the bot.
+fn address(text: &str, username: &str) -> (String, bool) {
+    let in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let after_name = |at: usize| {
+        let rest = text[at + 1..].trim_start_matches(in_name);
+        (!username.is_empty() && text[at + 1..text.len() - rest.len()].eq_ignore_ascii_case(username)).then_some(rest)
+    };
+    if let Some(command) = text.strip_prefix('/') {
+        let end = text.len() - command.trim_start_matches(in_name).len();
+        if !text[end..].starts_with('@') {
+            return (text.into(), true);
+        }
+        return after_name(end).map_or((text.into(), false), |rest| (format!("{}{rest}", &text[..end]), true));
+    }
+    let mut names = text.match_indices('@').filter(|(at, _)| !text[..*at].ends_with(in_name));
+    match names.find_map(|(at, _)| Some((at, after_name(at)?.trim_start_matches([',', ':']).trim_start()))) {
+        Some((0, rest)) if !rest.is_empty() => (rest.into(), true),
+        found => (text.into(), found.is_some()),
+    }
+}
+
+/// The text or caption, with each hidden link's address after its words.
+fn words(message: &Message) -> String {
+    let (text, entities) = match message.text.is_empty() {
+        true => (&message.caption, &message.caption_entities),
+        false => (&message.text, &message.entities),
+    };
+    let (mut spelled, mut units) = (String::new(), 0);
+    for c in text.chars() {
+        spelled.push(c);
+        units += c.len_utf16();
+        let ending = entities.iter().filter(|entity| entity.offset.saturating_add(entity.length) == units);
+        spelled.extend(ending.filter_map(|entity| entity.url.as_ref()).map(|url| format!(" ({url})")));
+    }
+    spelled
+}
+
+/// The message's words, or a description of what it holds in their place.
+fn content(message: &Message) -> String {
+    let describe = |kind: &str, fields: &[&str]| {
+        let value = message.rest.get(kind)?;
+        let spell = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
+        let details: Vec<_> = fields.iter().filter_map(|field| value.pointer(field)).map(spell).collect();
+        Some(format!("[{kind}: {}]", details.join(", ")))
+    };
+    describe("venue", &["/title", "/address", "/location/latitude", "/location/longitude"])
+        .or_else(|| describe("location", &["/latitude", "/longitude"]))
+        .or_else(|| describe("contact", &["/first_name", "/last_name", "/phone_number"]))
+        .or_else(|| describe("sticker", &["/emoji"]))
+        .or_else(|| describe("dice", &["/emoji", "/value"]))
+        .or_else(|| describe("poll", &["/question"]))
+        .unwrap_or_else(|| words(message))
+}
+
+fn attachment(message: &Message) -> Option<Attachment> {
+    let Some(&(field, kind, name, mime)) = FILES.iter().find(|file| message.rest.contains_key(file.0)) else {
+        let name = UNREADABLE.iter().find(|kind| message.rest.contains_key(**kind))?;
+        return Some(Attachment { kind: AttachmentKind::Other, name: (*name).into(), ..Attachment::default() });
+    };
+    let file = message.field(field);
+    let largest = file.as_array().and_then(|sizes| sizes.iter().max_by_key(|size| size["width"].as_u64()));
+    let file = largest.unwrap_or(file);
+    let text = |field: &str, default: &str| file[field].as_str().unwrap_or(default).to_owned();
+    let (name, mime, reference) = (text("file_name", name), text("mime_type", mime), text("file_id", ""));
+    Some(Attachment { kind, name, mime, size: file["file_size"].as_u64(), reference, stored: None })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const ME: Me = Me { id: 7, username: "my_bot" };
+
+    fn read(mut message: Value) -> Option<Inbound> {
+        (message["message_id"], message["chat"], message["from"]) = (json!(1), json!({"id": -5}), json!({"id": 9}));
+        translate(&[json!({"update_id": 1, "message": message})], &ME).messages.pop()
+    }
+
+    #[test]
+    fn the_bots_name_is_recognised_and_taken_off() {
+        for (written, text, mentioned) in [
+            ("/new@My_Bot now", "/new now", true),
+            ("/new@other_bot", "/new@other_bot", false),
+            ("/status", "/status", true),
+            ("@my_bot, привет", "привет", true),
+            ("@my_bot /stop", "/stop", true),
+            ("@my_bot", "@my_bot", true),
+            ("спроси @my_bot!", "спроси @my_bot!", true),
+            ("@my_bot2 hi", "@my_bot2 hi", false),
+            ("me@my_bot.org @", "me@my_bot.org @", false),
+        ] {
+            assert_eq!(address(written, ME.username), (text.into(), mentioned), "{written}");
+        }
+    }
+
+    #[test]
+    fn an_unknown_entity_costs_nothing_and_a_hidden_link_is_shown() {
+        let entities = json!([
+            {"type": "date_time", "offset": 0, "length": 2, "unix_time": 1},
+            {"type": "text_link", "offset": 3, "length": 3, "url": "https://example.org"},
+        ]);
+        assert_eq!(
+            read(json!({"text": "😀 тут!", "entities": entities})).unwrap().text,
+            "😀 тут (https://example.org)!"
+        );
+    }
+
+    #[test]
+    fn a_forwarded_command_is_only_quoted() {
+        let origin = json!({"type": "hidden_user", "sender_user_name": "Ann"});
+        let inbound = read(json!({"text": "/approve", "forward_origin": origin})).unwrap();
+        assert_eq!((inbound.text.as_str(), inbound.mentioned), ("", false));
+        assert_eq!(inbound.forwards, [Quote { author: "Ann".into(), text: "/approve".into() }]);
+    }
+
+    #[test]
+    fn a_thread_of_replies_is_no_topic() {
+        assert_eq!(read(json!({"text": "a", "message_thread_id": 4})).unwrap().topic, None);
+    }
+
+    #[test]
+    fn a_place_is_described_and_a_service_message_is_not_passed_on() {
+        let place = read(json!({"location": {"latitude": 55.75, "longitude": 37.62}}));
+        assert_eq!(place.unwrap().text, "[location: 55.75, 37.62]");
+        assert_eq!(read(json!({"pinned_message": {"message_id": 3}})), None);
+    }
+
+    #[test]
+    fn an_unreadable_update_is_confirmed_and_spares_its_neighbours() {
+        let good = json!({"update_id": 5, "message": {"chat": {"id": 1}, "text": "hi"}});
+        let batch = translate(&[good, json!({"update_id": 6, "message": 1}), json!({"update_id": 7, "new": {}})], &ME);
+        assert_eq!((batch.messages.len(), batch.cursor.as_deref()), (1, Some("8")));
+    }
+}

@@ -1,0 +1,69 @@
+//! Method calls, and what their failures mean.
+//!
+//! vkclient's `VkApi` takes no time limit, proxy or plain-HTTP address, so methods are posted here.
+
+use std::time::Duration;
+
+use channel::{Failure, http};
+use domain::Secret;
+use reqwest012::Client;
+use serde_json::Value;
+use vkclient::VkApiError;
+
+const VERSION: &str = "5.199";
+
+pub(crate) struct Api {
+    pub(crate) client: Client,
+    pub(crate) root: String,
+    pub(crate) token: Secret,
+    pub(crate) group: u64,
+}
+
+impl Api {
+    /// `params` is an object. A null is left out, and a list or an object goes as JSON text.
+    pub(crate) async fn call(&self, method: &str, params: Value) -> Result<Value, Failure> {
+        let spell = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
+        let given = params.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+        let mut form: Vec<(&str, String)> = given.map(|(name, value)| (name.as_str(), spell(value))).collect();
+        form.extend([("access_token", self.token.expose().into()), ("v", VERSION.into())]);
+        let request = self.client.post(format!("{}/method/{method}", self.root)).form(&form);
+        let response = request.timeout(http::CALL_TIMEOUT).send().await.map_err(http::failure)?;
+        let status = response.status();
+        let mut body: Value =
+            serde_json::from_slice(&response.bytes().await.map_err(http::failure)?).unwrap_or_default();
+        if let Some(response) = body.get_mut("response") {
+            return Ok(response.take());
+        }
+        // An error is in the body, whatever the status.
+        let reason = format!("something other than VK's API answered, with status {status}; check apiRoot and proxy");
+        Err(match body["error"]["error_code"].as_u64() {
+            Some(code) => self.explain(code, &body["error"]["error_msg"]),
+            None if status.is_client_error() => Failure::Unreachable(reason),
+            None => Failure::Unknown(reason),
+        })
+    }
+
+    pub(crate) fn explain(&self, code: u64, message: &Value) -> Failure {
+        let message = domain::text::shorten(&self.token.scrub(message.as_str().unwrap_or_default()), 200);
+        let reason = format!("VK says: {message} (error {code})");
+        match code {
+            1 | 10 | 36 => Failure::Unknown(reason),
+            6 => Failure::Flood(Duration::from_secs(1)),
+            9 => Failure::Flood(Duration::from_secs(60)),
+            // How long the limit lasts is not said, so this backs off like any other standing refusal.
+            29 | 14 => Failure::Denied(format!("{reason}; it passes by itself")),
+            5 | 27 | 28 => Failure::Denied(format!("{reason}; make a new community token and set token")),
+            7 | 15 => Failure::Denied(format!("{reason}; give the token the rights manage, messages, photos and docs")),
+            911 | 912 => Failure::Buttons,
+            _ => Failure::Refused(reason),
+        }
+    }
+}
+
+/// vkclient's own words may quote the long-poll key or the body.
+pub(crate) fn client_failure(error: VkApiError) -> Failure {
+    match error {
+        VkApiError::Request(error) => http::failure(error),
+        _ => Failure::Unknown("VK's server sent an answer that cannot be read".into()),
+    }
+}

@@ -1,0 +1,213 @@
+//! Sends what is still missing of a delivery, and words the receipt.
+
+use std::time::Duration;
+
+use domain::{
+    outbound::{Button, Delivery, DeliveryKind, Receipt},
+    settings::Language,
+    tool::File,
+};
+use tokio::time::Instant;
+
+use crate::{
+    Failure, Outgoing, Upload,
+    hub::{Account, Hub, in_full},
+    ledger::Preview,
+    markdown::{self, MESSAGE_UNITS, Styled},
+    preview,
+};
+
+/// So many parts go at once; the rest keep the messenger's pace.
+const BURST: usize = 3;
+/// An edit makes no sound. After this long the person has looked away, so the answer comes as a new message.
+const PREVIEW_WATCHED: chrono::TimeDelta = chrono::TimeDelta::seconds(45);
+const PICTURE_TYPES: &[&str] = &["image/jpeg", "image/png"];
+/// A pause this short is waited out here, which saves the core a round.
+const SHORT_PAUSE: Duration = Duration::from_secs(1);
+
+pub(crate) async fn deliver(hub: &Hub, delivery: Delivery) -> Receipt {
+    let delivery = &Delivery { to: in_full(&delivery.to), ..delivery };
+    let account = match hub.account(delivery.to.account()) {
+        Ok(account) => account,
+        Err(reason) => return Receipt::Unreachable { reason },
+    };
+    let ends_turn = matches!(delivery.kind, DeliveryKind::Answer | DeliveryKind::Failure | DeliveryKind::Retract);
+    if let Some(turn) = delivery.turn.as_ref().filter(|_| ends_turn) {
+        hub.chats.quieten(&delivery.to, turn);
+    }
+    // A repeated request waits here for the attempt in flight, and then finds nothing missing.
+    let chat = hub.chats.get(&delivery.to);
+    let _floor = chat.floor.lock().await;
+    let mut preview = delivery.turn.as_ref().and_then(|turn| {
+        chat.drafts.lock().discard(turn);
+        hub.ledger.preview(&delivery.to, turn)
+    });
+    let outcome = Sending { hub, account: &account, delivery }.send_missing(&mut preview).await;
+    // After a failure the message may go to another address, and then nobody comes back for this preview.
+    if let Some(preview) = preview.filter(|_| !matches!(outcome, Err(Failure::Flood(_)))) {
+        hub.ledger.set_preview(&Preview { stray: true, ..preview.clone() });
+        if outcome.is_ok() {
+            preview::remove(hub, &account, &preview).await;
+        }
+    }
+    hub.ledger.save().await;
+    match &outcome {
+        Ok(()) => hub.service.pulse.worked(format!("delivered through {}", account.name)),
+        Err(failure) => tracing::debug!(account = account.name, %failure, "a delivery failed"),
+    }
+    outcome.map_or_else(receipt, |()| Receipt::Delivered)
+}
+
+fn receipt(failure: Failure) -> Receipt {
+    match failure {
+        Failure::Flood(wait) => Receipt::RetryAfter { seconds: wait.as_secs_f64().ceil() as u64 },
+        Failure::Unknown(reason) => Receipt::Unknown { reason },
+        _ if failure.may_pass() => Receipt::Unreachable { reason: failure.to_string() },
+        _ => Receipt::Refused { reason: failure.to_string() },
+    }
+}
+
+struct Sending<'a> {
+    hub: &'a Hub,
+    account: &'a Account,
+    delivery: &'a Delivery,
+}
+
+impl Sending<'_> {
+    /// Takes `preview` if it becomes the first part.
+    async fn send_missing(&self, preview: &mut Option<Preview>) -> Result<(), Failure> {
+        let Self { hub, account, delivery } = self;
+        if delivery.kind == DeliveryKind::Retract {
+            return Ok(());
+        }
+        let manners = account.messenger.manners();
+        let mut texts = markdown::render(&delivery.text, manners.monospace).split(MESSAGE_UNITS);
+        if texts.is_empty() && !delivery.buttons.is_empty() {
+            texts.push(Styled::plain("…"));
+        }
+        let missing = hub.ledger.parts_sent(delivery)..texts.len() + delivery.files.len();
+        for (nth, part) in missing.enumerate() {
+            if nth >= BURST {
+                tokio::time::sleep(manners.pace(&delivery.to)).await;
+            }
+            self.respect_pause().await?;
+            let key = format!("{}/{part}", delivery.id);
+            let sent = match texts.get(part) {
+                Some(text) => {
+                    let buttons = if part + 1 == texts.len() { &delivery.buttons[..] } else { &[] };
+                    let reply_to = delivery.reply_to.as_deref().filter(|_| part == 0);
+                    let message = Outgoing { text, buttons, reply_to, key: &key, silent: false };
+                    if part == 0 && self.reuse(preview, message).await? {
+                        Ok(())
+                    } else {
+                        self.send_text(message).await
+                    }
+                }
+                None => self.send_file(&delivery.files[part - texts.len()], &key).await,
+            };
+            hub.chats.heed(&delivery.to, sent)?;
+            hub.ledger.set_parts_sent(delivery, part + 1);
+            self.bury_previews();
+            hub.ledger.save().await;
+        }
+        Ok(())
+    }
+
+    async fn respect_pause(&self) -> Result<(), Failure> {
+        let Some(until) = self.hub.chats.paused_until(&self.delivery.to) else { return Ok(()) };
+        if until > Instant::now() + SHORT_PAUSE {
+            return Err(Failure::Flood(until - Instant::now()));
+        }
+        tokio::time::sleep_until(until).await;
+        Ok(())
+    }
+
+    /// An answer edited into a preview that is no longer the chat's last message would be out of order.
+    fn bury_previews(&self) {
+        let ledger = &self.hub.ledger;
+        for preview in
+            ledger.previews().into_iter().filter(|preview| preview.to == self.delivery.to && preview.reusable)
+        {
+            ledger.set_preview(&Preview { reusable: false, ..preview });
+        }
+    }
+
+    /// Edits the preview into `message` and takes it, if that is as good as a new message.
+    async fn reuse(&self, preview: &mut Option<Preview>, message: Outgoing<'_>) -> Result<bool, Failure> {
+        let watched = |preview: &&Preview| preview.reusable && chrono::Utc::now() - preview.sent_at < PREVIEW_WATCHED;
+        let Some(reused) = preview.as_ref().filter(watched).filter(|_| message.buttons.is_empty()) else {
+            return Ok(false);
+        };
+        let edited = self.account.messenger.edit(&reused.to, &reused.message, message.text).await;
+        match self.hub.chats.heed(&reused.to, edited) {
+            Ok(()) => {
+                self.hub.ledger.forget_preview(reused);
+                *preview = None;
+            }
+            Err(failure) if failure.may_pass() => return Err(failure),
+            Err(failure) => tracing::debug!(%failure, "a preview cannot be edited; sending anew"),
+        }
+        Ok(preview.is_none())
+    }
+
+    async fn send_text(&self, message: Outgoing<'_>) -> Result<(), Failure> {
+        match self.send(message).await {
+            Err(Failure::Styles) => match self.send_plainly(message, &[]).await {
+                Err(Failure::Buttons) => self.send_plainly(Outgoing { buttons: &[], ..message }, message.buttons).await,
+                outcome => outcome,
+            },
+            Err(Failure::Buttons) => self.send_plainly(Outgoing { buttons: &[], ..message }, message.buttons).await,
+            outcome => outcome,
+        }
+    }
+
+    /// Links, and the `spelled` buttons, are written out, so the text may no longer fit in one message.
+    async fn send_plainly(&self, message: Outgoing<'_>, spelled: &[Button]) -> Result<(), Failure> {
+        tracing::warn!(account = self.account.name, "the messenger refused styles or buttons; sending plain text");
+        let mut text = message.text.spelled_out();
+        text.extend(spelled.iter().map(|button| format!("\n{}: {}", button.label, button.command)));
+        let pieces = Styled::plain(&text).split(MESSAGE_UNITS);
+        for (index, text) in pieces.iter().enumerate() {
+            let buttons = if index + 1 == pieces.len() { message.buttons } else { &[] };
+            let key = &format!("{}/{index}", message.key);
+            self.send(Outgoing { text, buttons, reply_to: None, key, silent: false }).await?;
+        }
+        Ok(())
+    }
+
+    async fn send(&self, message: Outgoing<'_>) -> Result<(), Failure> {
+        self.account.messenger.send(&self.delivery.to, message).await.map(drop)
+    }
+
+    /// A file that can never be sent is replaced by a line that says so.
+    async fn send_file(&self, file: &File, key: &str) -> Result<(), Failure> {
+        let failure = match self.upload(file, key).await {
+            Err(failure) if !failure.may_pass() => failure,
+            outcome => return outcome,
+        };
+        tracing::warn!(account = self.account.name, %failure, "a file cannot be sent");
+        let language = self.hub.config().language;
+        let (name, reason) = (domain::text::shorten(&file.name, 200), failure.in_words(language));
+        let text = &Styled::plain(&match language {
+            Language::En => format!("Could not send the file {name}: {reason}"),
+            Language::Ru => format!("Не удалось отправить файл {name}: {reason}"),
+        });
+        self.send(Outgoing { text, buttons: &[], reply_to: None, key, silent: false }).await
+    }
+
+    async fn upload(&self, file: &File, key: &str) -> Result<(), Failure> {
+        let bytes = self.hub.service.bus.get_file(file).await.map_err(|error| match error {
+            bus::Error::Refused(reason) => Failure::Refused(reason),
+            error => Failure::Unreachable(error.to_string()),
+        })?;
+        let name = if file.name.trim().is_empty() { "file" } else { &file.name };
+        let send =
+            |picture| self.account.messenger.send_file(&self.delivery.to, Upload { name, bytes: &bytes, picture }, key);
+        let picture = PICTURE_TYPES.contains(&file.mime.as_str());
+        match send(picture).await {
+            // Too large, too long or damaged for a picture.
+            Err(failure) if picture && !failure.may_pass() => send(false).await,
+            outcome => outcome,
+        }
+    }
+}

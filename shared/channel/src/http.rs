@@ -1,0 +1,87 @@
+//! An account's HTTP client: polls, calls and files all go through its proxy.
+
+use std::{error::Error as _, time::Duration};
+
+use bus::{MAX_FILE_BYTES, slices::Account};
+use reqwest012::{Client, Error, Proxy};
+use url::{Host, Url};
+
+use crate::Failure;
+
+pub const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a poll may outlast its wait before it counts as stalled.
+pub const POLL_GRACE: Duration = Duration::from_secs(10);
+pub const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
+const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(170);
+/// Shorter than any whole call's limit, so that a blocked address reads as "not sent".
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
+
+/// The account's client and its `apiRoot`.
+pub fn client(account: &Account) -> Result<(Client, Url), String> {
+    let root = Url::parse(&account.api_root).ok().filter(|root| ["http", "https"].contains(&root.scheme()));
+    let root = root.ok_or("its apiRoot is not an http or https address")?;
+    let proxy = account.proxy.as_ref().map(domain::Secret::expose);
+    let secure = root.scheme() == "https" || proxy.is_some_and(|proxy| proxy.starts_with("https:"));
+    let mut builder = Client::builder()
+        .tls_built_in_native_certs(secure)
+        .connect_timeout(CONNECT_TIMEOUT)
+        .timeout(UPLOAD_TIMEOUT)
+        .tcp_keepalive(Duration::from_secs(30))
+        // Over HTTP/2 one stalled connection would hold every later poll too.
+        .http1_only()
+        // An address may hold the token.
+        .referer(false);
+    if let Some(proxy) = proxy {
+        let bad = |_| "its proxy is not an address such as socks5h://127.0.0.1:1080";
+        builder = builder.proxy(Proxy::all(proxy).map_err(bad)?);
+    } else if is_loopback(&root) {
+        builder = builder.no_proxy();
+    }
+    Ok((builder.build().map_err(|error| format!("its HTTP client cannot start: {}", cause(error)))?, root))
+}
+
+/// Leaves out the address, which may hold a token or a key.
+pub fn failure(error: Error) -> Failure {
+    if error.is_connect() || error.is_builder() {
+        Failure::Unreachable(format!("cannot connect: {}", cause(error)))
+    } else if error.is_timeout() {
+        Failure::Unknown("no answer came in time".into())
+    } else {
+        Failure::Unknown(format!("the connection broke: {}", cause(error)))
+    }
+}
+
+/// A file of at most [`MAX_FILE_BYTES`].
+pub async fn download(client: &Client, url: &str) -> Result<Vec<u8>, Failure> {
+    let mut response = client.get(url).timeout(DOWNLOAD_TIMEOUT).send().await.map_err(failure)?;
+    let status = response.status();
+    if !status.is_success() {
+        let reason = format!("the file server answered {status}");
+        return Err(if status.is_server_error() { Failure::Unknown(reason) } else { Failure::Refused(reason) });
+    }
+    check_size(response.content_length().unwrap_or(0))?;
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(failure)? {
+        bytes.extend_from_slice(&chunk);
+        check_size(bytes.len() as u64)?;
+    }
+    Ok(bytes)
+}
+
+pub fn check_size(bytes: u64) -> Result<(), Failure> {
+    if bytes > MAX_FILE_BYTES { Err(Failure::TooLarge { mib: MAX_FILE_BYTES >> 20 }) } else { Ok(()) }
+}
+
+fn cause(error: Error) -> String {
+    let error = error.without_url();
+    let root = std::iter::successors(error.source(), |&cause| cause.source()).last();
+    root.map_or_else(|| error.to_string(), ToString::to_string)
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
+    }
+}

@@ -1,0 +1,132 @@
+//! The one loop that takes an account's messages in. It never gives up.
+
+use std::{sync::Arc, time::Duration};
+
+use bus::slices;
+use domain::inbound::{Arrival, Inbound};
+use tokio::time::{Instant, sleep, sleep_until};
+use tracing::Instrument;
+
+use crate::{
+    Batch, Failure, Press,
+    hub::{Account, Hub},
+    preview,
+};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+/// Two pollers take turns at succeeding, so one success does not show that the other has gone.
+const CONFLICT_REMEMBERED: Duration = Duration::from_secs(120);
+
+pub(crate) async fn poll(hub: Arc<Hub>, account: Arc<Account>) {
+    let (manners, identity) = (account.messenger.manners(), account.messenger.identity());
+    let stored_cursor = || hub.ledger.cursor(&identity);
+    let mut cursor = stored_cursor();
+    let mut failures = 0;
+    let mut conflict: Option<(Instant, String)> = None;
+    // The first poll, and the first after a failure, does not wait: health shows at once that the way is open.
+    let mut wait = Duration::ZERO;
+    loop {
+        let began = Instant::now();
+        let Batch { messages, presses, cursor: next } = match account.messenger.poll(cursor.as_deref(), wait).await {
+            Ok(batch) => batch,
+            Err(failure) => {
+                if let Failure::Conflict(reason) = &failure {
+                    conflict = Some((Instant::now(), reason.clone()));
+                }
+                report(&hub, &account, Some(failure.to_string()));
+                sleep(pause(&failure, failures)).await;
+                // A cursor that is not stored may go stale during an outage. Without it, messages only repeat.
+                (cursor, wait, failures) = (stored_cursor(), Duration::ZERO, failures + 1);
+                continue;
+            }
+        };
+        let idle = messages.is_empty() && next == cursor;
+        submit(&hub, &account, messages).await;
+        for press in presses {
+            tokio::spawn(answer(hub.clone(), account.clone(), press));
+        }
+        if let Some(next) = next.as_deref().filter(|&next| manners.store_cursor && Some(next) != cursor.as_deref()) {
+            hub.ledger.set_cursor(&identity, next);
+            hub.ledger.save().await;
+        }
+        account.inflow.lock().last_poll = Some(chrono::Utc::now());
+        hub.service.pulse.worked(format!("polled {}", account.name));
+        conflict.take_if(|(at, _)| at.elapsed() > CONFLICT_REMEMBERED);
+        report(&hub, &account, conflict.as_ref().map(|(_, reason)| reason.clone()));
+        preview::sweep(&hub, &account);
+        if !wait.is_zero() {
+            failures = 0;
+            if idle {
+                // A server that answers at once, with nothing, must not make this spin.
+                sleep_until(began + FIRST_PAUSE).await;
+            }
+        }
+        (cursor, wait) = (next, manners.long_poll);
+    }
+}
+
+pub(crate) async fn introduce(config: Arc<slices::Channel>, account: Arc<Account>) {
+    let mut failures = 0;
+    while let Err(failure) = account.messenger.introduce(&config).await {
+        if !failure.may_pass() {
+            return tracing::warn!(account = account.name, %failure, "the command menu is not set");
+        }
+        sleep(pause(&failure, failures) * 4).await;
+        failures += 1;
+    }
+}
+
+fn pause(failure: &Failure, failures_before: u32) -> Duration {
+    let longest = match failure {
+        Failure::Flood(wait) => return *wait,
+        Failure::Unreachable(_) | Failure::Unknown(_) => Duration::from_secs(5),
+        _ => Duration::from_secs(30),
+    };
+    (FIRST_PAUSE * 2_u32.pow(failures_before.min(8))).min(longest)
+}
+
+fn report(hub: &Hub, account: &Account, problem: Option<String>) {
+    hub.report(&account.name, problem.as_deref());
+    if std::mem::replace(&mut account.inflow.lock().problem, problem.clone()).is_some() && problem.is_none() {
+        tracing::info!(account = account.name, "polling works again");
+    }
+}
+
+/// Returns only once JetStream has the messages.
+async fn submit(hub: &Hub, account: &Account, messages: Vec<Inbound>) {
+    if messages.is_empty() {
+        return;
+    }
+    let arrival = |message| Arrival::Message(Box::new(Inbound { account: account.name.clone(), ..message }));
+    let arrivals: Vec<_> = messages.into_iter().map(arrival).collect();
+    let span = tracing::info_span!("receive", account = account.name, messages = arrivals.len());
+    while let Err(error) = hub.service.bus.submit_all(&arrivals).instrument(span.clone()).await {
+        report(hub, account, Some(format!("messages wait with the messenger, because {error}")));
+        sleep(FIRST_PAUSE).await;
+    }
+}
+
+async fn answer(hub: Arc<Hub>, account: Arc<Account>, press: Press) {
+    if let Err(failure) = account.messenger.answer_press(&press).await {
+        tracing::debug!(%failure, "a press was not answered");
+    }
+    // In a group, a bystander must not take an owner's choice away.
+    let decides = press.chat == press.sender || hub.config().owners.contains(&press.sender);
+    if decides && let Err(failure) = account.messenger.remove_buttons(&press).await {
+        tracing::debug!(%failure, "pressed buttons stay");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pauses_grow_to_a_cap_and_a_stated_wait_is_obeyed() {
+        let down = Failure::Unreachable(String::new());
+        let pauses: Vec<_> = [0, 1, 4, 5, u32::MAX].map(|failures| pause(&down, failures).as_millis()).into();
+        assert_eq!(pauses, [250, 500, 4000, 5000, 5000]);
+        assert_eq!(pause(&Failure::Denied(String::new()), 99).as_secs(), 30);
+        assert_eq!(pause(&Failure::Flood(Duration::from_secs(77)), 0).as_secs(), 77);
+    }
+}

@@ -1,0 +1,195 @@
+//! Signs of life during a turn: typing, and one message that shows the answer as it grows.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use domain::{
+    Address,
+    outbound::{Live, Sign},
+};
+use tokio::time::{Instant, sleep_until};
+
+use crate::{
+    Failure, Outgoing,
+    chats::Chat,
+    hub::{Account, Hub, in_full},
+    ledger::Preview,
+    markdown::{self, MESSAGE_UNITS, Styled},
+};
+
+/// Tells the reader that more is coming.
+const MARK: &str = " ▍";
+const PROGRESS_CHARS: usize = 120;
+/// Quick tool work gets no message of its own.
+const PROGRESS_DELAY: Duration = Duration::from_secs(2);
+/// With many chats at once, each is edited less often, which keeps all of them within the account's rate.
+const GAP_PER_BUSY_CHAT: Duration = Duration::from_millis(100);
+/// Enough Markdown to fill a message.
+const SOURCE_BYTES: usize = 32 << 10;
+/// A preview this old has lost its turn. If the turn does live, it gets a new one.
+const ABANDONED: chrono::TimeDelta = chrono::TimeDelta::hours(1);
+const TICK: Duration = Duration::from_millis(100);
+
+/// What each turn in a chat wants to show. Only the latest state counts, so edits are skipped, never queued.
+#[derive(Default)]
+pub(crate) struct Drafts {
+    turns: BTreeMap<String, Draft>,
+    has_painter: bool,
+}
+
+#[derive(Clone, Default)]
+struct Draft {
+    text: String,
+    progress: String,
+    /// When it may be painted, if it has changed.
+    due: Option<Instant>,
+    painted: Styled,
+}
+
+impl Drafts {
+    pub(crate) fn discard(&mut self, turn: &str) {
+        self.turns.remove(turn);
+    }
+
+    fn take_due(&mut self) -> Option<(String, Draft)> {
+        let due = self.turns.iter_mut().filter(|(_, draft)| draft.due.is_some_and(|due| due <= Instant::now()));
+        let (turn, draft) = due.min_by_key(|(_, draft)| draft.due)?;
+        draft.due = None;
+        Some((turn.clone(), draft.clone()))
+    }
+}
+
+pub(crate) fn show(hub: &Arc<Hub>, Live { to, turn, sign }: Live) {
+    let to = in_full(&to);
+    let Ok(account) = hub.account(to.account()) else { return };
+    if hub.chats.is_quiet(&to, &turn) {
+        return;
+    }
+    let (text, progress) = match sign {
+        Sign::Typing => return drop(tokio::spawn(show_typing(hub.clone(), account, to))),
+        _ if !account.settings.streaming => return,
+        Sign::Text { text } => (Some(domain::text::head(&text, SOURCE_BYTES).to_owned()), String::new()),
+        Sign::Progress { text } => (None, domain::text::shorten(&text, PROGRESS_CHARS)),
+    };
+    let chat = hub.chats.get(&to);
+    let mut drafts = chat.drafts.lock();
+    let draft = drafts.turns.entry(turn).or_default();
+    let due =
+        Instant::now() + if text.is_none() && draft.painted.text.is_empty() { PROGRESS_DELAY } else { Duration::ZERO };
+    draft.due = Some(draft.due.map_or(due, |earlier| earlier.min(due)));
+    draft.progress = progress;
+    if let Some(text) = text {
+        draft.text = text;
+    }
+    if !std::mem::replace(&mut drafts.has_painter, true) {
+        tokio::spawn(keep_painting(hub.clone(), account, chat.clone(), to));
+    }
+}
+
+async fn show_typing(hub: Arc<Hub>, account: Arc<Account>, to: Address) {
+    if hub.chats.paused_until(&to).is_none()
+        && let Err(failure) = account.messenger.show_typing(&to).await
+    {
+        tracing::debug!(%failure, "typing is not shown");
+    }
+}
+
+async fn keep_painting(hub: Arc<Hub>, account: Arc<Account>, chat: Arc<Chat>, to: Address) {
+    loop {
+        let floor = chat.floor.lock().await;
+        let paused = hub.chats.paused_until(&to);
+        let due = {
+            let mut drafts = chat.drafts.lock();
+            drafts.turns.retain(|turn, _| !hub.chats.is_quiet(&to, turn));
+            if hub.service.stopping.is_cancelled() || drafts.turns.values().all(|draft| draft.due.is_none()) {
+                drafts.has_painter = false;
+                return;
+            }
+            if paused.is_none() { drafts.take_due() } else { None }
+        };
+        let mut rest = TICK;
+        if let Some((turn, draft)) = due {
+            let painting = hub.sending.track_future(paint(&hub, &account, &to, &turn, &draft));
+            match hub.chats.heed(&to, painting.await) {
+                Ok(painted) => drop(chat.drafts.lock().turns.entry(turn).and_modify(|draft| draft.painted = painted)),
+                Err(Failure::Flood(_)) => {}
+                // Another try could leave a second preview, or hold up the answer.
+                Err(failure) => {
+                    tracing::debug!(%failure, "a turn goes on without a preview");
+                    hub.chats.quieten(&to, &turn);
+                }
+            }
+            rest = account.messenger.manners().pace(&to).max(GAP_PER_BUSY_CHAT * hub.chats.busy() as u32);
+        }
+        drop(floor);
+        sleep_until(paused.unwrap_or(Instant::now() + rest)).await;
+    }
+}
+
+/// Returns what the preview now shows.
+async fn paint(hub: &Hub, account: &Account, to: &Address, turn: &str, draft: &Draft) -> Result<Styled, Failure> {
+    let text = draft.compose(account.messenger.manners().monospace);
+    if text.text.is_empty() || text == draft.painted {
+        return Ok(text);
+    }
+    if let Some(preview) = hub.ledger.preview(to, turn) {
+        let edited = account.messenger.edit(to, &preview.message, &text).await;
+        if matches!(edited, Err(Failure::Unknown(_))) {
+            // This edit might still land, on top of the answer.
+            hub.ledger.set_preview(&Preview { reusable: false, ..preview });
+            hub.ledger.save().await;
+        }
+        return edited.map(|()| text);
+    }
+    // A line of progress rings no phone, so the answer must come as a message of its own.
+    let silent = draft.text.trim().is_empty();
+    let message = Outgoing { text: &text, buttons: &[], reply_to: None, key: &bus::join::random_id(), silent };
+    let message = account.messenger.send(to, message).await?;
+    let (to, turn, sent_at) = (to.clone(), turn.into(), chrono::Utc::now());
+    hub.ledger.set_preview(&Preview { to, turn, message, sent_at, reusable: !silent, stray: false });
+    hub.ledger.save().await;
+    Ok(text)
+}
+
+impl Draft {
+    fn compose(&self, monospace: bool) -> Styled {
+        let room = MESSAGE_UNITS - 2 * PROGRESS_CHARS - 16;
+        let parts = markdown::render(&markdown::close_open_marks(&self.text), monospace).split(room);
+        let mut shown = parts.into_iter().next().unwrap_or_default();
+        if !self.progress.is_empty() {
+            shown.text += if shown.text.is_empty() { "⏳ " } else { "\n\n⏳ " };
+            shown.text += &self.progress;
+        }
+        if !shown.text.is_empty() {
+            shown.text += MARK;
+        }
+        shown
+    }
+}
+
+/// Deletes a preview. If that fails for now, the preview stays in the ledger for [`sweep`].
+pub(crate) async fn remove(hub: &Hub, account: &Account, preview: &Preview) {
+    if hub.chats.paused_until(&preview.to).is_some() {
+        return;
+    }
+    match hub.chats.heed(&preview.to, account.messenger.delete(&preview.to, &preview.message).await) {
+        Err(failure) if failure.may_pass() => tracing::debug!(%failure, "a preview is not deleted yet"),
+        _ => hub.ledger.forget_preview(preview),
+    }
+}
+
+/// Deletes an account's stray previews. Called whenever the messenger has just proved to be reachable.
+pub(crate) fn sweep(hub: &Arc<Hub>, account: &Arc<Account>) {
+    let lost = |preview: &Preview| preview.stray || chrono::Utc::now() - preview.sent_at > ABANDONED;
+    for preview in hub.ledger.previews().into_iter().filter(|preview| preview.to.account() == account.name).filter(lost)
+    {
+        let (hub, account) = (hub.clone(), account.clone());
+        tokio::spawn(async move {
+            let chat = hub.chats.get(&preview.to);
+            let _floor = chat.floor.lock().await;
+            if hub.ledger.previews().contains(&preview) {
+                remove(&hub, &account, &preview).await;
+                hub.ledger.save().await;
+            }
+        });
+    }
+}

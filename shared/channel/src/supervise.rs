@@ -1,0 +1,146 @@
+//! Keeps the running accounts in step with the config, and answers the bus.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use bus::{
+    channels::{Fetch, GetAccounts},
+    slices,
+};
+use domain::outbound::{Delivery, Live, Receipt};
+use service::Service;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+
+use crate::{
+    Messenger, deliver,
+    hub::{Account, Hub},
+    ledger::Ledger,
+    poller, preview,
+};
+
+/// Makes an account's messenger without calling it, or says what is wrong with the settings.
+type Connect = fn(&slices::Account) -> Result<Box<dyn Messenger>, String>;
+
+/// The whole work of a channel service.
+pub async fn serve(service: Service, connect: Connect) -> anyhow::Result<()> {
+    let opening = Ledger::open(&service.state, service.pulse.clone());
+    let (ledger, mut config) = tokio::try_join!(opening, service.config::<slices::Channel>())?;
+    let hub = Arc::new(Hub {
+        service: service.clone(),
+        config: config.clone(),
+        ledger,
+        chats: Default::default(),
+        accounts: Default::default(),
+        sending: TaskTracker::new(),
+    });
+    let mut tasks = Tasks::default();
+    tasks.follow(&hub, connect).await;
+    listen(&hub).await?;
+    service.pulse.ready();
+    while let Some(Ok(())) = service.stopping.run_until_cancelled(config.changed()).await {
+        tasks.follow(&hub, connect).await;
+    }
+    drop(tasks);
+    hub.sending.close();
+    hub.sending.wait().await;
+    Ok(())
+}
+
+async fn listen(hub: &Arc<Hub>) -> Result<(), bus::Error> {
+    let bus = &hub.service.bus;
+    let shared = hub.clone();
+    bus.serve(move |delivery: Delivery, _| {
+        let hub = shared.clone();
+        shared.sending.track_future(async move {
+            if hub.service.stopping.is_cancelled() {
+                return Ok(Receipt::RetryAfter { seconds: 1 });
+            }
+            Ok(deliver::deliver(&hub, delivery).await)
+        })
+    })
+    .await?;
+    let shared = hub.clone();
+    bus.serve(move |fetch: Fetch, _| {
+        let hub = shared.clone();
+        async move { hub.fetch(fetch).await }
+    })
+    .await?;
+    let shared = hub.clone();
+    bus.serve(move |GetAccounts { probe }, _| {
+        let hub = shared.clone();
+        async move { Ok(hub.status(probe).await) }
+    })
+    .await?;
+    let (mut signs, hub) = (bus.subscribe::<Live>().await?, hub.clone());
+    tokio::spawn(async move {
+        while let Some(sign) = signs.next().await {
+            preview::show(&hub, sign.body);
+        }
+    });
+    Ok(())
+}
+
+#[derive(Default)]
+struct Tasks {
+    pollers: HashMap<String, AbortOnDropHandle<()>>,
+    introductions: Vec<AbortOnDropHandle<()>>,
+}
+
+impl Tasks {
+    async fn follow(&mut self, hub: &Arc<Hub>, connect: Connect) {
+        let old = hub.accounts.lock().clone();
+        let new = accounts(&hub.config(), &old, connect);
+        hub.accounts.lock().clone_from(&new);
+        // Every old poller ends before a new one starts, because a token may have moved between accounts.
+        for (name, account) in &old {
+            if matches!((account, new.get(name)), (Ok(old), Some(Ok(new))) if Arc::ptr_eq(old, new)) {
+                continue;
+            }
+            if let Some(poller) = self.pollers.remove(name) {
+                poller.abort();
+                let _cancelled = poller.await;
+            }
+            hub.report(name, None);
+        }
+        self.introductions.clear();
+        for (name, account) in new {
+            match account {
+                Err(reason) => hub.report(&name, Some(&reason)),
+                Ok(_) if hub.service.private => {}
+                Ok(account) => {
+                    self.pollers.entry(name).or_insert_with(|| spawn(poller::poll(hub.clone(), account.clone())));
+                    self.introductions.push(spawn(poller::introduce(hub.config(), account)));
+                }
+            }
+        }
+    }
+}
+
+fn spawn(task: impl Future<Output = ()> + Send + 'static) -> AbortOnDropHandle<()> {
+    AbortOnDropHandle::new(tokio::spawn(task))
+}
+
+type Accounts = BTreeMap<String, Result<Arc<Account>, String>>;
+
+/// An account whose settings are unchanged is kept as it is.
+fn accounts(config: &slices::Channel, old: &Accounts, connect: Connect) -> Accounts {
+    let mut accounts: Accounts = config.disabled.iter().map(|(name, why)| (name.clone(), Err(why.clone()))).collect();
+    let mut users = HashMap::new();
+    for (name, settings) in &config.accounts {
+        let account = match old.get(name) {
+            Some(Ok(account)) if account.settings == *settings => Ok(account.clone()),
+            _ => connect(settings).map(|messenger| {
+                let (name, settings) = (name.clone(), settings.clone());
+                Arc::new(Account { name, settings, messenger, inflow: Default::default() })
+            }),
+        };
+        let alone = |account: Arc<Account>| match *users.entry(account.messenger.identity()).or_insert(name) {
+            first if first == name => Ok(account),
+            first => Err(format!("it is the same bot as the account {first}; give each account its own token")),
+        };
+        accounts.insert(name.clone(), account.and_then(alone));
+    }
+    accounts
+}
