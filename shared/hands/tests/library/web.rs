@@ -1,0 +1,147 @@
+use std::{
+    collections::HashMap,
+    sync::atomic::{AtomicUsize, Ordering},
+};
+
+use axum::{
+    Json, Router,
+    extract::Query,
+    http::{HeaderMap, StatusCode},
+    response::{IntoResponse, Redirect},
+    routing::{get, post},
+};
+use domain::settings::{Search, SearchEngine};
+
+use super::*;
+
+async fn serve(router: Router) -> String {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    tokio::spawn(async { axum::serve(listener, router).await });
+    address
+}
+
+async fn site(bench: &mut Bench, pages: Vec<(&'static str, &'static str, Vec<u8>)>) -> String {
+    let add = |router: Router, (path, kind, body)| {
+        router.route(path, get(move || async move { ([("content-type", kind)], body) }))
+    };
+    let address = serve(pages.into_iter().fold(Router::new(), add)).await;
+    bench.settings.allow_private.push(address.clone());
+    format!("http://{address}")
+}
+
+#[tokio::test]
+async fn pages_come_as_markdown_in_any_declared_charset() {
+    let page = |head: &str| {
+        format!("<head>{head}<title>Погода</title><script>evil()</script></head><p>Завтра <a href=/снег>снег</a>")
+    };
+    let story = "<p>В городе весь день шёл снег, и к вечеру, как обычно, встали трамваи, автобусы и такси.</p>"
+        .repeat(3)
+        .replace("</p><p>", " ");
+    let article =
+        format!("<title>Снегопад</title><nav><a href=/>Меню сайта</a></nav><article>{}</article>", story.repeat(9));
+    let mut bench = Bench::new();
+    let pages = vec![
+        ("/header", "text/html; charset=KOI8-R", encoding_rs::KOI8_R.encode(&page("")).0.into()),
+        ("/meta", "text/html", encoding_rs::WINDOWS_1251.encode(&page("<META Charset='windows-1251'>")).0.into()),
+        ("/article", "text/html", article.into()),
+        ("/json", "application/json", r#"{"город":"Тверь"}"#.into()),
+        ("/pdf", "application/octet-stream", fixture("lease.pdf")),
+    ];
+    let site = site(&mut bench, pages).await;
+    let fetch = async |path: &str| bench.ok("web_fetch", json!({"url": format!("{site}{path}")})).await;
+    for path in ["/header", "/meta"] {
+        let text = format!("# Погода\n\nЗавтра [снег]({site}/%D1%81%D0%BD%D0%B5%D0%B3)");
+        assert_eq!(fetch(path).await, domain::text::outside(&format!("{site}{path}"), &text));
+    }
+    let article = fetch("/article").await;
+    assert!(article.contains("встали трамваи") && !article.contains("Меню"), "{article}");
+    has(&fetch("/json").await, r#"{"город":"Тверь"}"#);
+    has(&fetch("/pdf").await, "Фёкла Щукина");
+    let part = bench.ok("web_fetch", json!({"url": format!("{site}/json"), "offset": 2, "maxChars": 5})).await;
+    has(&part, "\nгород\n</outside>\n[The text has 17 characters. Read on with offset 7.]");
+}
+
+#[tokio::test]
+async fn a_redirect_to_an_unlisted_private_address_is_not_followed() {
+    static VISITS: AtomicUsize = AtomicUsize::new(0);
+    let router = Router::new().fallback(async || VISITS.fetch_add(1, Ordering::SeqCst).to_string());
+    let private = serve(router).await;
+    let onward = format!("http://{private}/");
+    let router = Router::new()
+        .route("/away", get(async move || Redirect::temporary(&onward)))
+        .route("/loop", get(async || Redirect::temporary("/loop")))
+        .route("/huge", get(async || "x".repeat(21 << 20)))
+        .route("/file", get(async || Redirect::temporary("file:///nothing")));
+    let listed = serve(router).await;
+    let mut bench = Bench::new();
+    bench.settings.allow_private.push(listed.clone());
+    let refusals = [
+        ("away", "network.allowPrivate"),
+        ("loop", "more than 10"),
+        ("huge", "20.0 MiB"),
+        ("file", "Only http"),
+        ("none", "404"),
+    ];
+    for (path, why) in refusals {
+        has(&bench.fails("web_fetch", json!({"url": format!("http://{listed}/{path}")})).await, why);
+    }
+    assert_eq!(VISITS.load(Ordering::SeqCst), 0);
+    bench.settings.allow_private.push(private);
+    has(&bench.ok("web_fetch", json!({"url": format!("http://{listed}/away")})).await, "\n0\n");
+}
+
+pub(crate) fn service(engine: SearchEngine, address: &str) -> Search {
+    Search { engine, api_key: Secret::new("search-key"), base_url: Some(format!("http://{address}/")), proxy: None }
+}
+
+async fn brave(headers: HeaderMap, Query(query): Query<HashMap<String, String>>) -> axum::response::Response {
+    static BUSY: AtomicUsize = AtomicUsize::new(0);
+    let token = headers.get("x-subscription-token").map_or("", |token| token.to_str().unwrap());
+    if token != "search-key" {
+        let error = json!({"error": {"code": "SUBSCRIPTION_TOKEN_INVALID", "detail": token}});
+        return (StatusCode::UNPROCESSABLE_ENTITY, Json(error)).into_response();
+    }
+    if !(1..=20).contains(&query["count"].parse().unwrap()) || query["text_decorations"] != "false" {
+        return StatusCode::UNPROCESSABLE_ENTITY.into_response();
+    }
+    let limited = |left| {
+        let headers =
+            [("x-ratelimit-limit", "1, 2000"), ("x-ratelimit-remaining", left), ("x-ratelimit-reset", "1, 9000")];
+        (StatusCode::TOO_MANY_REQUESTS, headers).into_response()
+    };
+    match query["q"].as_str() {
+        "nothing" => Json(json!({"type": "search"})).into_response(),
+        "spent" => limited("0, 0"),
+        _ if BUSY.fetch_add(1, Ordering::SeqCst) == 0 => limited("0, 1500"),
+        q => Json(json!({"web": {"results": [{"title": q, "url": "https://a.example/", "description": "Ясно"}]}}))
+            .into_response(),
+    }
+}
+
+async fn perplexity(headers: HeaderMap, Json(body): Json<Value>) -> axum::response::Response {
+    if headers["authorization"] != "Bearer search-key" {
+        return StatusCode::UNAUTHORIZED.into_response();
+    }
+    if !(1..=20).contains(&body["max_results"].as_u64().unwrap()) {
+        return StatusCode::BAD_REQUEST.into_response();
+    }
+    let hit = json!({"title": body["query"], "url": "https://a.example/", "snippet": "Ясно", "date": null});
+    Json(json!({"id": "1", "results": [hit]})).into_response()
+}
+
+#[tokio::test]
+async fn both_search_services_answer_and_their_refusals_are_explained() {
+    let address = serve(Router::new().route("/res/v1/web/search", get(brave)).route("/search", post(perplexity))).await;
+    let mut bench = Bench::new();
+    for engine in [SearchEngine::Perplexity, SearchEngine::Brave] {
+        bench.settings.search = Some(Search { api_key: Secret::new(SECRET), ..service(engine, &address) });
+        has(&bench.fails("web_search", json!({"query": "a"})).await, "tools.web.search.apiKey");
+        bench.settings.search = Some(service(engine, &address));
+        let found = bench.ok("web_search", json!({"query": "погода & ветер", "count": 99})).await;
+        has(&found, "<outside source=\"web search\">\n1. погода & ветер\nhttps://a.example/\nЯсно");
+    }
+    has(&bench.ok("web_search", json!({"query": "nothing"})).await, "No results");
+    has(&bench.fails("web_search", json!({"query": "spent"})).await, "monthly quota");
+    has(&bench.fails("web_search", json!({"query": "a ".repeat(51)})).await, "50 words");
+}
