@@ -10,6 +10,7 @@ use crate::{
     errors::{hint, join, shown, within},
     file::values,
     schema::Shape,
+    secrets::{is_secret, is_secret_flag, may_be_secret},
     variables::{Variables, named_in},
     yaml::{Entry, Kind, Node, plain_value},
 };
@@ -221,37 +222,4 @@ impl Walk<'_> {
 /// The path of `{file: PATH}`.
 pub(crate) fn secret_file(node: &Node) -> Option<&str> {
     matches!(&node.kind, Kind::Map(entries) if entries.len() == 1).then(|| node.child("file")?.text())?
-}
-
-fn may_be_secret(shape: Shape) -> bool {
-    shape.kind().is_empty() || matches!(shape.text("format"), Some("secret" | "private" | "private url" | "proxy"))
-}
-
-/// Certain for a key or a token; for a header, a variable, an argument or a URL, judged by its name and looks.
-fn is_secret(shape: Shape, key: &str, text: &str) -> bool {
-    let named = key.rsplit('.').next().is_some_and(sounds_secret) && !plain_value(text).is_boolean();
-    !text.trim().is_empty()
-        && (shape.text("format") == Some("secret") || may_be_secret(shape) && named || carries_secret(text))
-}
-
-/// Whether `text` is a URL or a `--flag=value` with a credential in it.
-pub fn carries_secret(text: &str) -> bool {
-    let in_url = url::Url::parse(text.trim()).is_ok_and(|url| {
-        url.password().is_some()
-            || url.has_host() && !url.username().is_empty()
-            || url.query_pairs().any(|(name, _)| sounds_secret(&name))
-    });
-    in_url || text.split_once('=').is_some_and(|(flag, _)| is_secret_flag(flag)) || text.contains("Bearer ")
-}
-
-/// Whether the argument after this one is a credential.
-pub fn is_secret_flag(flag: &str) -> bool {
-    flag.starts_with('-') && !flag.contains('=') && sounds_secret(flag)
-}
-
-/// Whether a header, a variable or a setting of this name is likely to hold a credential.
-pub fn sounds_secret(name: &str) -> bool {
-    let name = name.to_lowercase();
-    let endings = ["key", "token", "pass", "pwd", "_pat", "auth", "authorization", "cookie", "credentials"];
-    endings.iter().any(|end| name.ends_with(end)) || ["secret", "password"].iter().any(|word| name.contains(word))
 }

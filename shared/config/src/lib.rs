@@ -5,13 +5,18 @@
 //! inheritance. Each step reports all that it finds wrong, not just the first.
 
 mod auth;
+pub mod catalog;
 mod conform;
+pub mod edit;
 mod errors;
 pub mod file;
 mod home;
+pub mod render;
 mod resolve;
 pub mod schema;
+pub mod secrets;
 mod source;
+pub mod tools;
 pub mod variables;
 pub mod yaml;
 
@@ -23,7 +28,7 @@ use std::{
 };
 
 use bus::lifecycle::Slice;
-pub use conform::{Facts, Gap, carries_secret, is_secret_flag, sounds_secret};
+pub use conform::{Facts, Gap};
 use domain::{Secret, Settings};
 pub use errors::{Errors, Problem};
 pub use home::{Home, NoHome, write_private};

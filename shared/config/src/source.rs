@@ -141,19 +141,19 @@ impl Shared {
         let loaded = crate::load(&self.home);
         // Also what a rejected config refers to: creating the missing file mends it.
         self.watch(&mut watcher, loaded.as_ref().unwrap_or(&running));
-        let outcome = loaded.and_then(|config| self.apply(config, &running));
+        let outcome = loaded.and_then(|config| self.apply(config, &running, &mut watcher));
         if outcome.is_err() {
             // New jobs and keys need not wait for config.yaml to be mended.
-            crate::parse(&self.home, running.text.expose()).and_then(|config| self.apply(config, &running)).ok();
+            crate::parse(&self.home, running.text.expose())
+                .and_then(|config| self.apply(config, &running, &mut watcher))
+                .ok();
         }
-        let applied = self.current.borrow().clone();
-        self.watch(&mut watcher, &applied);
         let problem = outcome.as_ref().err().map(Errors::to_string);
         self.problem.send_if_modified(|known| std::mem::replace(known, problem.clone()) != problem);
         outcome
     }
 
-    fn apply(&self, config: Config, running: &Config) -> Result<(), Errors> {
+    fn apply(&self, config: Config, running: &Config, watcher: &mut Option<RecommendedWatcher>) -> Result<(), Errors> {
         let new_gaps = config.facts.gaps.iter().filter(|gap| running.facts.gaps.iter().all(|old| old != *gap));
         let problems: Vec<_> = new_gaps.map(|gap| config.facts.problem(&gap.key, &gap.cause)).collect();
         if !problems.is_empty() {
@@ -161,6 +161,8 @@ impl Shared {
         }
         if config != *running {
             self.adopt(&config)?;
+            // A new agent's folder can only be watched now that it exists.
+            self.watch(watcher, &config);
             self.current.send_replace(Arc::new(config));
         }
         Ok(())

@@ -21,7 +21,7 @@ use crate::{
 
 /// An account of any channel, as written.
 #[derive(Clone, Default)]
-pub(super) struct Account {
+pub(crate) struct Account {
     token: Option<Key>,
     group_id: Option<u64>,
     api_root: Option<Url>,
@@ -29,7 +29,15 @@ pub(super) struct Account {
     pub(super) admission: Admission,
 }
 
-pub(super) fn listed(file: &File) -> Vec<(String, Channel<Account>)> {
+impl Account {
+    /// The API root and the proxy, if it names either.
+    pub(crate) fn route(&self) -> Option<serde_json::Value> {
+        let route = (self.api_root.as_ref().map(|url| &url.0), self.link.proxy.as_ref().map(|proxy| &proxy.0));
+        (route != (None, None)).then(|| serde_json::json!(route))
+    }
+}
+
+pub(crate) fn listed(file: &File) -> Vec<(String, Channel<Account>)> {
     fn common<A: Clone + Default>(given: &Channel<A>, convert: fn(A) -> Account) -> Channel<Account> {
         let accounts = given.accounts.iter().map(|(name, account)| (name.clone(), convert(account.clone()))).collect();
         Channel { shared: convert(given.shared.clone()), accounts }

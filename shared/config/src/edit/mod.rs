@@ -1,0 +1,91 @@
+//! Changes to `config.yaml` and `.env`: one at a time, checked first, written in one step, with a backup.
+
+mod draft;
+pub(crate) mod place;
+
+use std::{fs::File, os::unix::fs::OpenOptionsExt};
+
+use domain::Address;
+pub use draft::Draft;
+use serde_json::{Value, json};
+
+use crate::{
+    Config, Errors, Home, Problem,
+    variables::{Variables, env_line},
+};
+
+/// Runs `edit` on the file as it is now, and saves the result if it is a good config. A missing file is an empty one.
+pub fn change(home: &Home, edit: impl FnOnce(&mut Draft) -> Result<(), Errors>) -> Result<Config, Errors> {
+    let _lock = lock(home)?;
+    let path = home.config_file();
+    let old = crate::read_text(&path).map_err(Problem::general)?;
+    let mut draft = Draft::new(old.as_deref().unwrap_or_default());
+    edit(&mut draft)?;
+    let new = draft.text();
+    if new.len() as u64 > crate::MAX_FILE_BYTES {
+        return Err(Problem::general("the config would be larger than the limit of 1 MiB").into());
+    }
+    let config = crate::parse(home, &new)?;
+    if old.as_ref() != Some(&new) {
+        old.iter().try_for_each(|old| crate::write_private(&path.with_extension("yaml.bak"), old)).map_err(failed)?;
+        crate::write_private(&path, &new).map_err(failed)?;
+    }
+    Ok(config)
+}
+
+/// `value` is YAML; `null` removes the key.
+pub fn set(home: &Home, key: &str, value: &str) -> Result<Config, Errors> {
+    change(home, |draft| Ok(draft.set(key, &draft.value_for(key, value)?)?))
+}
+
+/// Makes this person an owner. One who was the owner by being the only one in `allowFrom` stays so.
+pub fn add_owner(home: &Home, address: &Address) -> Result<Config, Errors> {
+    change(home, |draft| {
+        let config = crate::parse(home, &draft.text())?;
+        let (owners, person) = (&config.settings.owners, config.settings.person(address));
+        match &config.file.owners {
+            _ if owners.contains(&person) => Ok(()),
+            Some(_) => Ok(draft.push("owners", &person.into())?),
+            None => Ok(draft.set("owners", &owners.iter().cloned().chain([person]).collect())?),
+        }
+    })
+}
+
+/// Gives the contact this address, creating the contact if need be.
+pub fn add_contact(home: &Home, name: &str, address: &Address) -> Result<Config, Errors> {
+    if name.trim().is_empty() || name.contains(['"', ':', '$']) {
+        return Err(Problem::general("a contact needs a name, with no quote, colon or dollar sign in it").into());
+    }
+    change(home, |draft| {
+        let before = crate::parse(home, &draft.text())?.settings;
+        let known = before.contact(name);
+        let key = format!("addressbook.\"{}\"", known.map_or(name.trim(), |contact| &contact.name));
+        match known {
+            Some(contact) if contact.addresses.iter().any(|own| own.same_peer(address)) => Ok(()),
+            Some(_) => Ok(draft.push(&format!("{key}.addresses"), &json!(address))?),
+            None => Ok(draft.set(&key, &json!({"addresses": [address]}))?),
+        }
+    })
+}
+
+/// Adds a line to `.env`, where the last line of a name wins. It returns what the config should say instead.
+pub fn store_variable(home: &Home, name: &str, value: &str) -> Result<Value, Errors> {
+    let old = crate::read_text(&home.env_file()).map_err(Problem::general)?.unwrap_or_default();
+    if Variables::parse(&old).get(name) != Some(value) {
+        let gap = if old.is_empty() || old.ends_with('\n') { "" } else { "\n" };
+        crate::write_private(&home.env_file(), &format!("{old}{gap}{}", env_line(name, value))).map_err(failed)?;
+    }
+    Ok(format!("${{{name}}}").into())
+}
+
+fn lock(home: &Home) -> Result<File, Problem> {
+    home.create().map_err(failed)?;
+    let path = home.root().join(".config.lock");
+    let file = File::options().create(true).append(true).mode(0o600).open(&path);
+    file.and_then(|file| file.lock().map(|()| file))
+        .map_err(|error| Problem::general(format!("cannot lock {}: {error}", path.display())))
+}
+
+fn failed(error: std::io::Error) -> Problem {
+    Problem::general(error.to_string())
+}
