@@ -7,6 +7,7 @@ pub mod model;
 mod overlay;
 mod paths;
 pub mod process;
+pub mod pty;
 mod stack;
 pub mod telegram;
 mod wait;

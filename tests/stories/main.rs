@@ -2,4 +2,6 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a story's helpers fail it by panicking")]
 
 mod layers;
+mod reference;
 mod supervisor;
+mod terminal;

@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use bus::join::Join;
-use llmagent_tests::{NATS, Nats, Stack, eventually};
+use llmagent_tests::{NATS, Nats, OWNER, Stack, eventually, model::Answer, process, telegram};
 use serde_json::json;
 
 fn bus_url(stack: &Stack) -> String {
@@ -121,4 +121,85 @@ async fn status_says_plainly_when_nothing_runs_and_starts_nothing() {
     assert!(status.stdout.contains("not running"), "{status:?}");
     assert_eq!(stack.status().await["running"], false);
     assert!(!stack.path("state/nats-server").exists());
+}
+
+#[tokio::test]
+async fn sigterm_lets_the_last_answer_out_and_no_dialogue_reaches_the_log() {
+    let stack = Stack::start("channels: {telegram: {}}").await;
+    let chat = stack.telegram.user(OWNER);
+    let held = stack.model.will_hold(Answer::say("The safe's code is 4821."));
+    chat.writes("What is the safe's code?");
+    held.reached().await;
+    let finish = async {
+        stack.logs("stopping").await;
+        held.release();
+    };
+    tokio::join!(stack.stop(), finish);
+    assert_eq!(stack.processes(), []);
+    assert_eq!(chat.texts(), ["The safe's code is 4821."]);
+    let log = stack.log();
+    assert!(!log.contains("safe's") && !log.contains(telegram::TOKEN) && !log.contains("test-key"), "{log}");
+}
+
+#[tokio::test]
+async fn a_second_core_on_the_same_state_refuses_to_start() {
+    let stack = Stack::start("").await;
+    assert_eq!(stack.spawn("agent-core").exit().await, Some(1));
+    assert!(stack.ask("still you?").await.ends_with("still you?"));
+}
+
+#[tokio::test]
+async fn services_and_plugins_start_and_stop_as_the_config_changes() {
+    let stack = Stack::start("").await;
+    let (core, server) = (stack.pid("agent-core").await, stack.pid(NATS).await);
+    let plugin = stack.script("plugin", "exec sleep 600");
+    stack.edit_config(json!({"channels": {"telegram": {}}, "plugins": {"mine": {"command": plugin}}})).await;
+    assert!(stack.telegram.user(OWNER).asks("new here").await.ends_with("new here"));
+    let added = [stack.pid("telegram").await, stack.pid("mine").await];
+    let plugin = stack.bus_as("mine").await;
+
+    stack.edit_config("{channels: null, plugins: null}").await;
+    eventually("both have stopped", async || !added.into_iter().any(process::is_alive)).await;
+    eventually("the plugin's password is void", async || !plugin.is_connected()).await;
+    assert_eq!((stack.pid("agent-core").await, stack.pid(NATS).await), (core, server));
+}
+
+#[tokio::test]
+async fn gateway_restart_brings_back_one_service_or_all() {
+    let stack = Stack::start("{channels: {telegram: {}}, memory: {enabled: false}, scheduler: {enabled: false}}").await;
+    let restarts =
+        async || [stack.service("agent-core").await, stack.service("telegram").await].map(|it| it["restarts"].clone());
+    stack.cli(&["gateway", "restart", "Telegram"]).await.ok();
+    assert_eq!(restarts().await, [0, 1]);
+    stack.cli(&["gateway", "restart"]).await.ok();
+    assert_eq!(restarts().await, [1, 2]);
+    stack.cli(&["gateway", "restart", "bus"]).await.ok();
+    assert!(stack.telegram.user(OWNER).asks("back?").await.ends_with("back?"));
+    stack.cli(&["gateway", "restart", "nothing"]).await.fails(2);
+}
+
+#[tokio::test]
+async fn under_another_supervisor_commands_use_its_stack_and_up_stays_out() {
+    let stack =
+        Stack::prepare("{memory: {enabled: false}, scheduler: {enabled: false}, channels: {telegram: {}}}").await;
+    stack.cli(&["provision"]).await.ok();
+    let mut server = stack.program("sh");
+    server
+        .args(["-c", "PATH=$PATH:/usr/sbin exec nats-server -c \"$0\""])
+        .arg(stack.path("state/nats-server/nats.conf"));
+    let (_server, core, mut telegram) =
+        (stack.background(&mut server), stack.spawn("agent-core"), stack.spawn("telegram"));
+    stack.ready("telegram").await;
+    assert!(stack.ask("hello").await.ends_with("hello"));
+    assert_eq!(stack.service("agent-core").await["pid"], core.pid());
+    assert!(stack.cli(&["up"]).await.fails(1).contains("systemd or compose"));
+
+    let join = stack.path("state/telegram/join.json").display().to_string();
+    stack.cli(&["probe", &join]).await.ok();
+    let supervise = async {
+        assert_eq!(telegram.exit().await, Some(service::RESTART_STATUS.into()));
+        stack.cli(&["probe", &join]).await.fails(1);
+        stack.spawn("telegram")
+    };
+    tokio::join!(stack.cli(&["gateway", "restart", "telegram"]), supervise).0.ok();
 }

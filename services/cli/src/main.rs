@@ -5,6 +5,7 @@ mod output;
 mod provision;
 mod stack;
 mod supervisor;
+mod terminal;
 
 use std::process::ExitCode;
 

@@ -1,5 +1,4 @@
 //! Results go to stdout, remarks to stderr, and failures into the exit status.
-#![allow(dead_code)]
 
 use std::{io::Write, process::ExitCode};
 

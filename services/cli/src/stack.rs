@@ -2,7 +2,6 @@
 //!
 //! Commands that run at the same time share one private stack, which stops with the last of them. When `up` starts
 //! meanwhile, it takes over at the same address.
-#![allow(dead_code)]
 
 use std::{
     os::{fd::OwnedFd, unix::process::CommandExt},
@@ -73,11 +72,11 @@ impl Stack {
         };
         let stack = Self { bus, lease };
         for name in &needed {
-            stack.ready(name, READY_TIMEOUT).await?;
+            stack.ready(name).await?;
         }
         let started = stack.overview().await.filter(|overview| overview.private);
         for name in wants.iter().filter(|name| started.as_ref().is_some_and(|it| it.find(name).is_some())) {
-            if let Err(error) = stack.ready(name, GRACE).await {
+            if let Err(error) = stack.ready_within(name, GRACE).await {
                 crate::output::remark(format!("warning: {error:#}"));
             }
         }
@@ -93,7 +92,7 @@ impl Stack {
     pub(crate) async fn request<R: bus::Request>(&self, to: &str, request: &R) -> anyhow::Result<R::Reply> {
         match self.bus.request(to, request).await {
             Err(bus::Error::Absent(_)) => {
-                self.ready(to, READY_TIMEOUT).await?;
+                self.ready(to).await?;
                 Ok(self.bus.request(to, request).await?)
             }
             reply => Ok(reply?),
@@ -106,7 +105,11 @@ impl Stack {
     }
 
     /// Returns once `name` is ready. If the stack has stopped, a private one takes its place.
-    pub(crate) async fn ready(&self, name: &str, limit: Duration) -> anyhow::Result<()> {
+    pub(crate) async fn ready(&self, name: &str) -> anyhow::Result<()> {
+        self.ready_within(name, READY_TIMEOUT).await
+    }
+
+    async fn ready_within(&self, name: &str, limit: Duration) -> anyhow::Result<()> {
         let started = Instant::now();
         while !self.bus.request(name, &GetHealth {}).await.is_ok_and(|health| health.ready) {
             let overview = self.overview().await;

@@ -23,8 +23,9 @@ pub fn rights(name: &str) -> Rights {
     }
     let replies = |name| format!("{}.>", reply_prefix(name));
     let own = |patterns: &[&str]| patterns.iter().map(|pattern| pattern.replace("{}", name)).collect::<Vec<_>>();
-    let mut publish = own(&["inbox.{}.*", "config.{}", "announce.{}"]);
-    publish.extend([replies(CORE), replies(CLI)]);
+    // A container's health check asks its own service, with the same join file.
+    let mut publish = own(&["inbox.{}.*", "config.{}", "announce.{}", "admin.{}.health"]);
+    publish.extend([replies(CORE), replies(CLI), replies(name)]);
     let mut subscribe =
         own(&["tool.{}.*", "notes.{}", "event.{}", "channel.{}.>", "live.{}.*", "admin.{}.*", CORE_CHANGED]);
     subscribe.push(replies(name));

@@ -45,9 +45,9 @@ impl Join {
         let holds_root = name == CORE || name == CLI;
         let peers: &[&str] = match name {
             _ if holds_root => &[],
-            BROWSER => &[CORE, CLI, VAULT],
-            VAULT => &[CORE, CLI, BROWSER],
-            _ => &[CORE, CLI],
+            BROWSER => &[CORE, CLI, name, VAULT],
+            VAULT => &[CORE, CLI, name, BROWSER],
+            _ => &[CORE, CLI, name],
         };
         Self {
             format: FORMAT,

@@ -4,23 +4,72 @@
 
 use config::Home;
 
+pub(crate) mod ask;
+pub(crate) mod chat;
+pub(crate) mod gateway;
+pub(crate) mod manual;
+pub(crate) mod pairing;
+pub(crate) mod plugins;
+pub(crate) mod probe;
 pub(crate) mod provision;
+pub(crate) mod reports;
+pub(crate) mod sessions;
 pub(crate) mod status;
 pub(crate) mod up;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     Up(up::Args),
+    Chat(chat::Args),
+    Ask(ask::Args),
     Status(status::Args),
+    Why(reports::Why),
+    Can(reports::Can),
+    Usage(reports::Usage),
+    Approvals(reports::Approvals),
+    /// Allow an action that waits for an owner
+    #[command(after_help = "Example:\n  llmagent approve")]
+    Approve(reports::Decision),
+    /// Refuse an action that waits for an owner
+    #[command(after_help = "Example:\n  llmagent deny")]
+    Deny(reports::Decision),
+    Pairing(pairing::Args),
+    Sessions(sessions::Args),
+    Contacts(reports::Contacts),
+    Skills(reports::Skills),
+    Plugins(plugins::Args),
+    Gateway(gateway::Args),
     Provision(provision::Args),
+    Completions(manual::Completions),
+    #[command(hide = true)]
+    Man(manual::Man),
+    #[command(hide = true)]
+    Probe(probe::Args),
 }
 
 impl Command {
     pub(crate) async fn run(self, home: &Home) -> anyhow::Result<()> {
         match self {
             Self::Up(args) => up::run(args, home).await,
+            Self::Chat(args) => chat::run(args, home).await,
+            Self::Ask(args) => ask::run(args, home).await,
             Self::Status(args) => status::run(args, home).await,
+            Self::Why(args) => reports::why(args, home).await,
+            Self::Can(args) => reports::can(args, home).await,
+            Self::Usage(args) => reports::usage(args, home).await,
+            Self::Approvals(args) => reports::approvals(args, home).await,
+            Self::Approve(args) => reports::decide(args, true, home).await,
+            Self::Deny(args) => reports::decide(args, false, home).await,
+            Self::Pairing(args) => pairing::run(args, home).await,
+            Self::Sessions(args) => sessions::run(args, home).await,
+            Self::Contacts(args) => reports::contacts(args, home).await,
+            Self::Skills(args) => reports::skills(args, home).await,
+            Self::Plugins(args) => plugins::run(args, home).await,
+            Self::Gateway(args) => gateway::run(args, home).await,
             Self::Provision(args) => provision::run(args, home).await,
+            Self::Completions(args) => manual::completions(args),
+            Self::Man(args) => manual::man(args),
+            Self::Probe(args) => probe::run(args).await,
         }
     }
 }

@@ -5,7 +5,8 @@ use std::{collections::BTreeSet, time::Duration};
 use bus::{
     Bus,
     lifecycle::{GetHealth, Health, Work},
-    names::CORE,
+    names::{CORE, SCHEDULER},
+    scheduler::{JobSummary, ListJobs},
 };
 use config::Home;
 use domain::admin::{Query, Report};
@@ -22,7 +23,10 @@ use crate::{
     },
 };
 
-/// Show what runs: each process, its last completed work and its problems, and the queues
+const PATIENCE: Duration = Duration::from_secs(5);
+const NEXT_JOBS: u32 = 3;
+
+/// Show what runs: each process with its last completed work and its problems, the queues, and the next jobs
 ///
 /// It starts nothing. The exit status is 1 when a service is down or nothing runs.
 #[derive(clap::Args)]
@@ -40,6 +44,7 @@ struct Status {
     supervisor: Option<Supervisor>,
     services: Vec<Service>,
     queues: Option<serde_json::Value>,
+    next_jobs: Vec<JobSummary>,
     /// What is wrong with the whole.
     problems: Vec<String>,
     #[serde(skip)]
@@ -100,13 +105,20 @@ async fn gather(home: &Home) -> anyhow::Result<Status> {
     let health = join_all(names.iter().map(|name| health(bus.as_ref(), name))).await;
     let process = |name: &str| overview.as_ref()?.find(name).cloned();
     status.services = names.iter().zip(health).map(|(name, health)| service(name, process(name), health)).collect();
-    if let Some(bus) = bus.filter(|_| status.services.iter().any(|it| it.name == CORE && it.ready)) {
-        match bus.request_within(CORE, &Query::Status, Duration::from_secs(5)).await {
+    let if_ready = |name| bus.as_ref().filter(|_| status.services.iter().any(|it| it.name == name && it.ready));
+    if let Some(bus) = if_ready(CORE) {
+        match bus.request_within(CORE, &Query::Status, PATIENCE).await {
             Ok(Report { text, json }) => {
                 status.queues = Some(json);
                 status.details.push(text);
             }
             Err(error) => status.problems.push(format!("the queues are unknown: {error}")),
+        }
+    }
+    if let Some(bus) = if_ready(SCHEDULER) {
+        match bus.request_within(SCHEDULER, &ListJobs { all: false, limit: Some(NEXT_JOBS) }, PATIENCE).await {
+            Ok(list) => status.next_jobs = list.jobs.into_iter().filter(|job| job.next_run.is_some()).collect(),
+            Err(error) => status.problems.push(format!("the next jobs are unknown: {error}")),
         }
     }
     Ok(status)
@@ -180,6 +192,11 @@ fn describe(status: &Status, home: &Home) -> String {
     let table = output::table(["SERVICE", "STATE", "PID", "RESTARTS", "STARTED", "LAST WORK"], rows);
     let named = status.services.iter().flat_map(|it| it.problems.iter().map(|text| format!("{}: {text}", it.name)));
     let problems: Vec<_> = status.problems.iter().cloned().chain(named).map(|text| format!("! {text}")).collect();
-    let parts = [heading, table, problems.join("\n")].into_iter().chain(status.details.iter().cloned());
+    let jobs = status.next_jobs.iter().filter_map(|job| {
+        let due = job.next_run?.with_timezone(&job.timezone.parse().unwrap_or(chrono_tz::UTC));
+        Some([job.name.clone(), due.format("%a %-d %b %H:%M %Z").to_string()])
+    });
+    let jobs = (!status.next_jobs.is_empty()).then(|| output::table(["NEXT JOB", "DUE"], jobs));
+    let parts = [heading, table, problems.join("\n")].into_iter().chain(status.details.iter().cloned()).chain(jobs);
     parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }

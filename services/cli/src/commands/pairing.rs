@@ -1,0 +1,91 @@
+//! `llmagent pairing`
+
+use anyhow::Context;
+use bus::{core::Reload, names::CORE};
+use config::Home;
+use domain::{Address, admin::Query};
+
+use super::reports::report;
+use crate::{
+    output::{Format, Usage},
+    stack::Stack,
+};
+
+/// Show who asks to be let in and who has been; approve or revoke
+///
+/// A grant is for one sender and one agent.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  llmagent pairing --agent family")]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// List, or revoke, only for this agent
+    #[arg(long, value_name = "ID", global = true)]
+    agent: Option<String>,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List pending requests and grants, as with no subcommand
+    #[command(after_help = "Example:\n  llmagent pairing list --json")]
+    List,
+    /// Let in the sender who was given this code
+    #[command(after_help = "Example:\n  llmagent pairing approve K7QH2MXD --contact anna")]
+    Approve {
+        /// The eight characters that the bot sent them
+        code: String,
+        /// Also make them an owner, with every right
+        #[arg(long)]
+        owner: bool,
+        /// Also add their address to this contact, who is created if new
+        #[arg(long, value_name = "NAME")]
+        contact: Option<String>,
+    },
+    /// Take a sender's grants back
+    #[command(after_help = "Example:\n  llmagent pairing revoke telegram:1003")]
+    Revoke {
+        /// Such as telegram:1003
+        address: Address,
+    },
+}
+
+pub(crate) async fn run(Args { action, agent, format }: Args, home: &Home) -> anyhow::Result<()> {
+    match action.unwrap_or(Action::List) {
+        Action::List => report(home, Query::Pairings { agent }, format).await,
+        Action::Revoke { address } => report(home, Query::RevokePairing { address, agent }, format).await,
+        Action::Approve { .. } if agent.is_some() => Err(Usage("a code names its agent; drop --agent".into()).into()),
+        Action::Approve { code, owner, contact } => approve(home, code, owner, contact, format).await,
+    }
+}
+
+async fn approve(
+    home: &Home,
+    code: String,
+    owner: bool,
+    contact: Option<String>,
+    format: Format,
+) -> anyhow::Result<()> {
+    if owner || contact.is_some() {
+        // The code is spent by the approval, so what could stop the edit must show before.
+        config::load(home)?;
+    }
+    let stack = Stack::reach(home, &[]).await?;
+    let granted = stack.query(&Query::ApprovePairing { code }).await?;
+    let address: Address = serde_json::from_value(granted.json["address"].clone())?;
+    let mut lines = vec![granted.text];
+    let unchanged = || format!("{address} is let in, but the config is unchanged");
+    if let Some(name) = &contact {
+        config::edit::add_contact(home, name, &address).with_context(unchanged)?;
+        lines.push(format!("{address} is now the contact {name}."));
+    }
+    if owner {
+        config::edit::add_owner(home, &address).with_context(unchanged)?;
+        lines.push(format!("{address} is now an owner."));
+    }
+    if lines.len() > 1 {
+        stack.request(CORE, &Reload {}).await?;
+    }
+    format.show(&granted.json, || lines.join("\n"))
+}

@@ -1,0 +1,122 @@
+//! The commands that only put one question to the core, which words the answer.
+
+use config::Home;
+use domain::admin::Query;
+
+use crate::{output::Format, stack::Stack};
+
+/// Explain an answer: its route, prompt, notes, skills, model and tool calls, tokens, cost and time
+///
+/// With --json this includes the exact requests that the model got.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  llmagent why")]
+pub(crate) struct Why {
+    /// The turn's id [default: the latest turn]
+    turn: Option<String>,
+    #[command(flatten)]
+    format: Format,
+}
+
+/// Show what an agent can really do, each thing with the config line that grants it
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  llmagent can --agent family --as telegram:1003")]
+pub(crate) struct Can {
+    /// The agent [default: the one that would answer]
+    #[arg(long, value_name = "ID")]
+    agent: Option<String>,
+    /// For this sender, or contact [default: an owner]
+    #[arg(long = "as", value_name = "ADDRESS")]
+    sender: Option<String>,
+    #[command(flatten)]
+    format: Format,
+}
+
+/// Show tokens, cost and quotas
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  llmagent usage --json")]
+pub(crate) struct Usage {
+    #[command(flatten)]
+    format: Format,
+}
+
+/// List the addressbook
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  llmagent contacts")]
+pub(crate) struct Contacts {
+    #[command(flatten)]
+    format: Format,
+}
+
+/// List the actions that wait for an owner's approval
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  llmagent approvals")]
+pub(crate) struct Approvals {
+    #[command(flatten)]
+    format: Format,
+}
+
+/// The arguments of `approve` and of `deny`.
+#[derive(clap::Args)]
+pub(crate) struct Decision {
+    /// From `llmagent approvals`; needed only when several actions wait
+    id: Option<String>,
+    #[command(flatten)]
+    format: Format,
+}
+
+/// Show the skills
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  llmagent skills list --agent family")]
+pub(crate) struct Skills {
+    #[command(subcommand)]
+    action: Option<SkillsAction>,
+    /// The agent whose skills are meant [default: the default agent]
+    #[arg(long, value_name = "ID", global = true)]
+    agent: Option<String>,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(clap::Subcommand)]
+enum SkillsAction {
+    /// List the skills, and why any is skipped
+    #[command(after_help = "Example:\n  llmagent skills list")]
+    List,
+}
+
+pub(crate) async fn why(args: Why, home: &Home) -> anyhow::Result<()> {
+    report(home, Query::Why { turn: args.turn }, args.format).await
+}
+
+pub(crate) async fn can(args: Can, home: &Home) -> anyhow::Result<()> {
+    let query = Query::Can { agent: args.agent, r#as: args.sender };
+    let report = Stack::reach_with_tools(home).await?.query(&query).await?;
+    args.format.show(&report.json, || report.text)
+}
+
+pub(crate) async fn usage(args: Usage, home: &Home) -> anyhow::Result<()> {
+    report(home, Query::Usage, args.format).await
+}
+
+pub(crate) async fn contacts(args: Contacts, home: &Home) -> anyhow::Result<()> {
+    report(home, Query::Contacts, args.format).await
+}
+
+pub(crate) async fn approvals(args: Approvals, home: &Home) -> anyhow::Result<()> {
+    report(home, Query::Approvals, args.format).await
+}
+
+pub(crate) async fn decide(args: Decision, approve: bool, home: &Home) -> anyhow::Result<()> {
+    // An approved action runs at once, and may be any provider's.
+    let report = Stack::reach_with_tools(home).await?.query(&Query::Decide { id: args.id, approve }).await?;
+    args.format.show(&report.json, || report.text)
+}
+
+pub(crate) async fn skills(args: Skills, home: &Home) -> anyhow::Result<()> {
+    report(home, Query::Skills { agent: args.agent }, args.format).await
+}
+
+pub(super) async fn report(home: &Home, query: Query, format: Format) -> anyhow::Result<()> {
+    let report = Stack::reach(home, &[]).await?.query(&query).await?;
+    format.show(&report.json, || report.text)
+}
