@@ -19,22 +19,7 @@ const MAX_FILES: usize = 20_000;
 const MAX_BYTES: usize = 500 << 20;
 const FORMAT: u32 = 1;
 /// Commands whose next word is the script. Any other option could make them run something else instead.
-const RUNNERS: &[&str] = &[
-    "sh",
-    "bash",
-    "python",
-    "python3",
-    "python3 -u",
-    "node",
-    "ruby",
-    "perl",
-    "php",
-    "bun",
-    "bun run",
-    "deno run",
-    "uv run",
-    "go run",
-];
+const RUNNERS: &[&str] = &["sh", "bash", "python", "python3", "python3 -u", "node", "ruby", "perl", "php", "uv run"];
 
 pub(crate) struct Script<'a> {
     pub(crate) skill: &'a Skill,
