@@ -10,6 +10,7 @@ pub mod process;
 pub mod pty;
 mod stack;
 pub mod telegram;
+pub mod vk;
 mod wait;
 
 pub use home::Home;

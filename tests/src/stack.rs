@@ -15,7 +15,7 @@ use bus::{
     Bus,
     core::Reload,
     lifecycle::{GetConfig, GetHealth, Slice},
-    names::{CORE, TELEGRAM},
+    names::{CORE, TELEGRAM, VK},
 };
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -25,6 +25,7 @@ use crate::{
     model::FakeModel,
     process,
     telegram::{self, FakeTelegram},
+    vk::{self, FakeVk},
 };
 
 /// The Telegram id of the owner, who is the contact `me`.
@@ -37,6 +38,7 @@ pub const NATS: &str = "nats-server";
 pub struct Stack {
     pub model: FakeModel,
     pub telegram: FakeTelegram,
+    pub vk: FakeVk,
     /// Before the home, so that it is killed first.
     up: Mutex<Option<Running>>,
     only: Mutex<Option<String>>,
@@ -64,8 +66,8 @@ impl Stack {
     /// A channel runs once the config names it, even as `telegram: {}`. It then gets the fake's `apiRoot` and an
     /// account `default` that admits the owner.
     pub async fn prepare(config: impl Overlay) -> Self {
-        let (model, telegram) = (FakeModel::start().await, FakeTelegram::start().await);
-        let stack = Self { model, telegram, up: Mutex::default(), only: Mutex::default(), home: Home::new() };
+        let (model, telegram, vk) = (FakeModel::start().await, FakeTelegram::start().await, FakeVk::start().await);
+        let stack = Self { model, telegram, vk, up: Mutex::default(), only: Mutex::default(), home: Home::new() };
         let provider = json!({"baseUrl": stack.model.url(), "apiKey": "test-key", "api": "openai-completions",
             "models": [{"id": "model"}]});
         let addresses = [format!("telegram:{OWNER}"), format!("vk:{VK_OWNER}"), "cli:local".into()];
@@ -81,8 +83,10 @@ impl Stack {
     }
 
     fn write_config(&self, mut config: Value, overlay: Value) {
-        let owner = |token: &str, id: i64| json!({"default": {token: telegram::TOKEN, "allowFrom": [id]}});
-        let channels = [(TELEGRAM, json!({"apiRoot": self.telegram.url(), "accounts": owner("botToken", OWNER)}))];
+        let bot = json!({"botToken": telegram::TOKEN, "allowFrom": [OWNER]});
+        let community = json!({"token": vk::TOKEN, "groupId": vk::GROUP, "allowFrom": [VK_OWNER]});
+        let wiring = |url: String, account: Value| json!({"apiRoot": url, "accounts": {"default": account}});
+        let channels = [(TELEGRAM, wiring(self.telegram.url(), bot)), (VK, wiring(self.vk.url(), community))];
         for (name, wiring) in channels {
             if overlay["channels"][name].is_object() && config["channels"][name].is_null() {
                 merge(&mut config, json!({"channels": {name: wiring}}));

@@ -1,6 +1,7 @@
 //! End-to-end stories: real binaries and a real NATS, with fakes only for remote services.
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a story's helpers fail it by panicking")]
 
+mod channels;
 mod layers;
 mod reference;
 mod supervisor;

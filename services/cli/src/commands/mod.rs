@@ -5,6 +5,7 @@
 use config::Home;
 
 pub(crate) mod ask;
+pub(crate) mod channels;
 pub(crate) mod chat;
 pub(crate) mod gateway;
 pub(crate) mod manual;
@@ -38,6 +39,7 @@ pub(crate) enum Command {
     Contacts(reports::Contacts),
     Skills(reports::Skills),
     Plugins(plugins::Args),
+    Channels(channels::Args),
     Gateway(gateway::Args),
     Provision(provision::Args),
     Completions(manual::Completions),
@@ -65,6 +67,7 @@ impl Command {
             Self::Contacts(args) => reports::contacts(args, home).await,
             Self::Skills(args) => reports::skills(args, home).await,
             Self::Plugins(args) => plugins::run(args, home).await,
+            Self::Channels(args) => channels::run(args, home).await,
             Self::Gateway(args) => gateway::run(args, home).await,
             Self::Provision(args) => provision::run(args, home).await,
             Self::Completions(args) => manual::completions(args),
