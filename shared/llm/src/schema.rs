@@ -1,4 +1,4 @@
-//! Tool schemas, rewritten into what providers accept. The original stays the one that arguments are checked against.
+//! Tool schemas, rewritten into what providers accept. A rewrite only loosens a schema, so the tool checks too.
 
 use domain::tool::ToolSpec;
 use serde_json::{Map, Value, json};
@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 /// With references written out. It stops a schema that doubles at each level.
 const MAX_NODES: usize = 5000;
 const MAX_DEPTH: usize = 32;
-const CHOICES: [&str; 3] = ["anyOf", "oneOf", "allOf"];
+const CHOICES: [&str; 2] = ["anyOf", "allOf"];
 const NOISE: &[&str] = &["$schema", "$id", "$comment", "$defs", "definitions", "title", "discriminator"];
 const PLAIN: &[&str] = &["type", "description", "enum", "items", "properties", "required", "minimum", "maximum"];
 
@@ -77,7 +77,8 @@ impl<'a> Rewriter<'a> {
                 ("required" | "properties", _) | (_, Value::Null) => continue,
                 _ => value.clone(),
             };
-            out.insert(key.clone(), rewritten);
+            // More providers know `anyOf`, and branches that were cut short may no longer exclude each other.
+            out.insert(if key == "oneOf" { "anyOf".into() } else { key.clone() }, rewritten);
         }
         if self.dialect == Dialect::Plain && depth > 0 {
             settle_on_one_type(&mut out);
@@ -91,11 +92,11 @@ impl<'a> Rewriter<'a> {
     }
 
     fn expand(&mut self, reference: &'a str, depth: usize) -> Result<Map<String, Value>, String> {
-        if self.expanding.contains(&reference) {
-            return Ok(Map::from_iter([("type".into(), "object".into())]));
-        }
         let target = reference.strip_prefix('#').and_then(|pointer| self.root.pointer(pointer));
         let target = target.ok_or_else(|| format!("its schema refers to {reference}, which it does not hold"))?;
+        if self.expanding.contains(&reference) {
+            return Ok(target.get("type").map(|kind| ("type".into(), kind.clone())).into_iter().collect());
+        }
         self.expanding.push(reference);
         let expanded = self.rewrite(target, depth + 1);
         self.expanding.pop();
