@@ -1,0 +1,179 @@
+//! One session with a server, in whichever revision of MCP it speaks.
+
+use std::{convert::Infallible, error::Error, sync::Arc, time::Duration};
+
+use anyhow::{Context, bail};
+use bus::slices::McpTransport;
+use rmcp::{
+    ClientHandler, Peer, RoleClient, ServiceError,
+    model::{
+        ClientCapabilities, ClientRequest, Implementation, InitializeRequestParams, ListToolsRequest,
+        PaginatedRequestParams, ProtocolVersion, SubscriptionFilter,
+    },
+    service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext, RunningService},
+    transport::{
+        StreamableHttpClientTransport,
+        auth::AuthError,
+        streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError},
+    },
+};
+use serde_json::Value;
+use tokio::{
+    sync::Notify,
+    time::{error::Elapsed, timeout},
+};
+
+use crate::{
+    oauth,
+    store::Shelf,
+    transport::{
+        http, sse,
+        stdio::{self, Process},
+    },
+};
+
+/// `npx` and `uvx` download the server at its first start.
+pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(60);
+const LIST_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_TOOLS: usize = 2000;
+
+pub(crate) type Session = RunningService<RoleClient, Listener>;
+
+/// Hears that the tool list has changed.
+pub(crate) struct Listener(pub(crate) Arc<Notify>);
+
+impl ClientHandler for Listener {
+    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
+        self.0.notify_one();
+    }
+
+    fn get_info(&self) -> InitializeRequestParams {
+        let client = Implementation::new("llmagent", env!("CARGO_PKG_VERSION"));
+        let mut info = InitializeRequestParams::new(ClientCapabilities::default(), client);
+        info.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
+        info
+    }
+}
+
+/// A child is left in `process` even after a failure, for the caller to stop and to hear its last words.
+pub(crate) async fn connect(
+    transport: &McpTransport,
+    shelf: &Shelf,
+    changed: &Arc<Notify>,
+    process: &mut Option<Process>,
+) -> anyhow::Result<Session> {
+    // The stateless revision has no SSE transport.
+    if !matches!(transport, McpTransport::Sse { .. }) {
+        let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
+        let either = ClientLifecycleMode::Auto { preferred_versions, legacy_version: None };
+        match open(transport, shelf, Listener(changed.clone()), either, process).await {
+            // Some older servers exit, or refuse the handshake, once they have seen a request that they do not know.
+            Err(error) if error.is::<ClientInitializeError>() && !needs_login(&error) => {}
+            outcome => return outcome,
+        }
+        if let Some(spoilt) = process.take() {
+            spoilt.stop().await;
+        }
+    }
+    open(transport, shelf, Listener(changed.clone()), ClientLifecycleMode::Initialize, process).await
+}
+
+async fn open(
+    transport: &McpTransport,
+    shelf: &Shelf,
+    listener: Listener,
+    mode: ClientLifecycleMode,
+    process: &mut Option<Process>,
+) -> anyhow::Result<Session> {
+    let (url, headers) = match transport {
+        McpTransport::Stdio { command, args, env, cwd } => {
+            let (child, duplex) = stdio::start(command, args, env, cwd.as_deref())?;
+            *process = Some(child);
+            return Ok(listener.serve_with_lifecycle(duplex, mode).await?);
+        }
+        McpTransport::StreamableHttp { url, headers } | McpTransport::Sse { url, headers } => {
+            (http::parse(url)?, headers)
+        }
+    };
+    let client = http::client(&url, headers)?;
+    let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
+    Ok(match (transport, oauth::signed(&client, &url, shelf).await?) {
+        (McpTransport::Sse { .. }, login) => {
+            listener.serve_with_lifecycle(sse::open(client, login, url).await?, mode).await
+        }
+        (_, Some(signed)) => {
+            listener.serve_with_lifecycle(StreamableHttpClientTransport::with_client(signed, config), mode).await
+        }
+        (_, None) => {
+            listener.serve_with_lifecycle(StreamableHttpClientTransport::with_client(client, config), mode).await
+        }
+    }?)
+}
+
+pub(crate) fn needs_login(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(ClientInitializeError::is_authorization_required)
+        || error.downcast_ref().is_some_and(ServiceError::is_authorization_required)
+        || matches!(error.downcast_ref(), Some(AuthError::AuthorizationRequired))
+}
+
+/// rmcp's own wording names Rust types, and hides the cause of a failed request.
+pub(crate) fn describe(error: &anyhow::Error) -> String {
+    let transport = match (error.downcast_ref(), error.downcast_ref()) {
+        (Some(ClientInitializeError::TransportError { error, .. }), _)
+        | (_, Some(ServiceError::TransportSend(error))) => &error.error,
+        (Some(ClientInitializeError::ConnectionClosed(_)), _) => return "it closed the connection at the start".into(),
+        _ if error.is::<Elapsed>() => return error.to_string(),
+        _ => return format!("{error:#}"),
+    };
+    let Some(StreamableHttpError::<reqwest::Error>::Client(request)) = transport.downcast_ref() else {
+        return transport.to_string();
+    };
+    let cause = std::iter::successors(request.source(), |cause| (*cause).source()).last();
+    format!("cannot reach it: {}", cause.map_or_else(|| "the request failed".into(), ToString::to_string))
+}
+
+/// Every page, as plain JSON, so that one malformed tool does not hide the rest.
+pub(crate) async fn list_tools(peer: &Peer<RoleClient>) -> anyhow::Result<Vec<Value>> {
+    if peer.peer_info().is_some_and(|info| info.capabilities.tools.is_none()) {
+        return Ok(Vec::new());
+    }
+    let pages = async {
+        let (mut tools, mut cursor) = (Vec::new(), None);
+        for _ in 0..MAX_TOOLS {
+            let request = ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
+            let page = serde_json::to_value(peer.send_request(ClientRequest::ListToolsRequest(request)).await?)?;
+            tools.extend_from_slice(page["tools"].as_array().context("its answer to tools/list has no tools")?);
+            cursor = page["nextCursor"].as_str().filter(|next| !next.is_empty()).map(String::from);
+            if tools.len() > MAX_TOOLS {
+                break;
+            } else if cursor.is_none() {
+                return Ok(tools);
+            }
+        }
+        bail!("its tool list has over {MAX_TOOLS} tools or pages")
+    };
+    timeout(LIST_TIMEOUT, pages).await.context("it did not list its tools in time")?
+}
+
+/// Under the stateless revision, changes come only to those who subscribe.
+pub(crate) async fn subscribe(peer: &Peer<RoleClient>, changed: &Notify) -> Infallible {
+    let announces = |info: Arc<rmcp::model::ServerPeerInfo>| {
+        info.protocol_version >= ProtocolVersion::V_2026_07_28
+            && info.capabilities.tools.as_ref().is_some_and(|tools| tools.list_changed == Some(true))
+    };
+    let mut filter = SubscriptionFilter::new();
+    filter.tools_list_changed = Some(true);
+    while peer.peer_info().is_some_and(announces)
+        && let Ok(mut subscription) = peer.listen(filter.clone()).await
+    {
+        // The list may have changed before the subscription began, or since the last one ended.
+        changed.notify_one();
+        while let Ok(Some(_)) = subscription.next().await {
+            changed.notify_one();
+        }
+        // Listing shows whether the server is still there.
+        changed.notify_one();
+        tokio::time::sleep(Duration::from_secs(5)).await;
+    }
+    std::future::pending().await
+}

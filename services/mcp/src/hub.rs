@@ -1,0 +1,207 @@
+//! The configured servers together: following the config, offering their tools, routing calls.
+
+use std::{
+    collections::{BTreeMap, HashMap, hash_map::Entry},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::bail;
+use bus::{
+    mcp::{self, State},
+    slices::{Mcp, McpTransport},
+};
+use domain::text::shorten;
+use futures::future::join_all;
+use parking_lot::Mutex;
+use service::{Offer, Service, ToolCall, ToolError, ToolOutput};
+use tokio::{
+    sync::{Notify, watch},
+    task::JoinHandle,
+};
+
+use crate::{
+    catalog::Catalog,
+    output,
+    server::{Server, Status},
+    store::Store,
+};
+
+const LIST_PATIENCE: Duration = Duration::from_secs(15);
+
+pub(crate) struct Hub {
+    service: Service,
+    store: Store,
+    roster: Mutex<Roster>,
+    offers: watch::Sender<Offer>,
+    changed: Arc<Notify>,
+}
+
+#[derive(Default)]
+struct Roster {
+    servers: BTreeMap<String, Arc<Server>>,
+    tasks: HashMap<String, JoinHandle<()>>,
+    /// Each with the reason.
+    disabled: BTreeMap<String, String>,
+    /// For each offered name, the server and its own name for the tool.
+    routes: HashMap<String, (String, String)>,
+}
+
+impl Hub {
+    pub(crate) fn new(service: Service, store: Store) -> Self {
+        Self { service, store, roster: Mutex::default(), offers: watch::Sender::default(), changed: Arc::default() }
+    }
+
+    pub(crate) fn offers(&self) -> watch::Receiver<Offer> {
+        self.offers.subscribe()
+    }
+
+    pub(crate) async fn follow(&self, mut config: watch::Receiver<Arc<Mcp>>) {
+        loop {
+            tokio::select! {
+                () = self.changed.notified() => {}
+                Ok(()) = config.changed() => {
+                    let latest = config.borrow_and_update().clone();
+                    self.apply(&latest).await;
+                }
+            }
+            self.publish();
+        }
+    }
+
+    /// A server whose settings are unchanged keeps running. Any other is stopped before its successor starts.
+    pub(crate) async fn apply(&self, config: &Mcp) {
+        let outdated = |server: &Arc<Server>| config.servers.get(&server.name) != Some(&server.config);
+        self.retire(self.servers().into_iter().filter(outdated)).await;
+        for (name, settings) in &config.servers {
+            if self.roster.lock().tasks.contains_key(name) {
+                continue;
+            }
+            let shelf = self.store.shelf(name, &settings.transport);
+            let server = Arc::new(Server::new(name, settings.clone(), shelf, self.changed.clone()).await);
+            let mut roster = self.roster.lock();
+            roster.tasks.insert(name.clone(), tokio::spawn(server.clone().keep_connected()));
+            roster.servers.insert(name.clone(), server);
+        }
+        let mut roster = self.roster.lock();
+        roster.servers.retain(|name, _| config.servers.contains_key(name));
+        roster.disabled = config.disabled.clone();
+    }
+
+    pub(crate) async fn stop(&self) {
+        self.retire(self.servers()).await;
+    }
+
+    /// Waits, within `patience`, until each server has started, has failed, or is `good_enough`.
+    pub(crate) async fn settle(&self, patience: Duration, good_enough: fn(&Status) -> bool) {
+        let each = self.servers().into_iter().map(async |server| {
+            let _ = server.status.subscribe().wait_for(|it| it.state != State::Starting || good_enough(it)).await;
+        });
+        let _ = tokio::time::timeout(patience, join_all(each)).await;
+    }
+
+    /// Brings the offered tools and the service's health up to date.
+    pub(crate) fn publish(&self) {
+        let (mut offer, mut routes, mut problems) = (Offer::default(), HashMap::new(), Vec::new());
+        for (server, status, catalog) in self.survey() {
+            let name = &server.name;
+            if status.state != State::Ready && status.last_error.is_some() {
+                problems.push(format!("{name} is not connected"));
+            } else if !catalog.left_out.is_empty() {
+                problems.push(format!("{name} has {} tool(s) left out", catalog.left_out.len()));
+            }
+            offer.abilities.push(format!("MCP server {name}: {} tools (mcp.servers.{name})", catalog.tools.len()));
+            for (spec, original) in catalog.tools {
+                if let Entry::Vacant(route) = routes.entry(spec.name.clone()) {
+                    route.insert((name.clone(), original));
+                    offer.tools.push(spec);
+                }
+            }
+        }
+        self.roster.lock().routes = routes;
+        self.offers.send_if_modified(|current| std::mem::replace(current, offer.clone()) != offer);
+        let problem = (!problems.is_empty()).then(|| format!("{}; see `llmagent mcp list`", problems.join(", ")));
+        self.service.pulse.problem("servers", problem);
+    }
+
+    pub(crate) async fn call(&self, call: ToolCall) -> Result<ToolOutput, ToolError> {
+        let route = self.roster.lock().routes.get(&call.name).cloned();
+        let route = route.and_then(|(server, original)| Some((self.server(&server).ok()?, original)));
+        let (server, original) = route.ok_or_else(|| ToolError(format!("There is no tool {} any more.", call.name)))?;
+        let result = server.call(&original, &call.arguments).await?;
+        Ok(output::convert(&self.service.bus, &server.name, &call.name, &result).await)
+    }
+
+    pub(crate) async fn list(&self) -> Vec<mcp::Server> {
+        self.settle(LIST_PATIENCE, |_| false).await;
+        let mut listed: Vec<_> = self.survey().into_iter().map(report).collect();
+        listed.extend(self.roster.lock().disabled.iter().map(|(name, reason)| mcp::Server {
+            name: name.clone(),
+            state: State::Disabled,
+            last_error: Some(reason.clone()),
+            ..mcp::Server::default()
+        }));
+        listed
+    }
+
+    pub(crate) fn server(&self, name: &str) -> anyhow::Result<Arc<Server>> {
+        let roster = self.roster.lock();
+        let any_case = || roster.servers.values().find(|server| server.name.eq_ignore_ascii_case(name.trim()));
+        match (roster.servers.get(name).or_else(any_case), roster.disabled.get(name)) {
+            (Some(server), _) => Ok(server.clone()),
+            (None, Some(reason)) => bail!("the MCP server {name} is disabled: {reason}"),
+            (None, None) => bail!("there is no MCP server {name}; `llmagent mcp list` shows those in the config"),
+        }
+    }
+
+    fn servers(&self) -> Vec<Arc<Server>> {
+        self.roster.lock().servers.values().cloned().collect()
+    }
+
+    fn survey(&self) -> Vec<(Arc<Server>, Status, Catalog)> {
+        let servers = self.servers();
+        let names: Vec<_> = servers.iter().map(|server| server.name.as_str()).collect();
+        let look = |server: &Arc<Server>| {
+            let status = server.status.borrow().clone();
+            let catalog =
+                Catalog::of(&server.name, &server.config, status.tools.as_deref().unwrap_or_default(), &names);
+            (server.clone(), status, catalog)
+        };
+        servers.iter().map(look).collect()
+    }
+
+    async fn retire(&self, servers: impl IntoIterator<Item = Arc<Server>>) {
+        let stop = |server: Arc<Server>| {
+            server.stopping.cancel();
+            self.roster.lock().tasks.remove(&server.name)
+        };
+        join_all(servers.into_iter().filter_map(stop)).await;
+    }
+}
+
+fn report((server, status, catalog): (Arc<Server>, Status, Catalog)) -> mcp::Server {
+    let transport = match server.config.transport {
+        McpTransport::Stdio { .. } => "stdio",
+        McpTransport::StreamableHttp { .. } => "streamable-http",
+        McpTransport::Sse { .. } => "sse",
+    };
+    let tools = catalog.tools.into_iter().map(|(spec, original)| mcp::Tool {
+        summary: shorten(&spec.description, 80),
+        name: spec.name,
+        original,
+        effect: spec.effect,
+    });
+    let (last_error, last_error_at) = status.last_error.unzip();
+    mcp::Server {
+        name: server.name.clone(),
+        state: status.state,
+        transport: transport.into(),
+        protocol: status.protocol,
+        pid: status.pid,
+        restarts: status.restarts,
+        tools: tools.collect(),
+        left_out: catalog.left_out,
+        last_error,
+        last_error_at,
+    }
+}

@@ -1,0 +1,294 @@
+//! One configured server: kept connected, restarted with backoff, and called.
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use anyhow::{Context, anyhow, bail};
+use bus::{
+    mcp::{BeginLogin, State},
+    slices::{McpServer, McpTransport},
+};
+use domain::{Secret, Time, text::shorten, tool::ToolError};
+use parking_lot::Mutex;
+use rmcp::{
+    Peer, RoleClient, ServiceError,
+    model::{CallToolRequestParams, CallToolResponse},
+    transport::auth::AuthorizationSession,
+};
+use serde_json::Value;
+use tokio::{
+    sync::{Notify, watch},
+    time::{Instant, error::Elapsed, sleep, timeout},
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    connection::{self, START_TIMEOUT},
+    oauth, output,
+    store::Shelf,
+    transport::{http, stdio::Process},
+};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// A remote server can restart unnoticed, so its list is read again this often.
+const REMOTE_REFRESH: Duration = Duration::from_secs(120);
+/// The least time between two listings, however often the server asks for one.
+const REFRESH_SPACING: Duration = Duration::from_millis(500);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(crate) struct Server {
+    pub(crate) name: String,
+    pub(crate) config: McpServer,
+    pub(crate) status: watch::Sender<Status>,
+    pub(crate) stopping: CancellationToken,
+    shelf: Shelf,
+    /// Tells the hub that the status has changed.
+    changed: Arc<Notify>,
+    /// Makes the tool list be read again, which also shows whether the server still answers.
+    stale: Arc<Notify>,
+    login: Mutex<Option<AuthorizationSession>>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Status {
+    pub(crate) state: State,
+    /// The last list, which is kept while the server is down so that the prompt stays the same.
+    pub(crate) tools: Option<Arc<[Value]>>,
+    pub(crate) protocol: Option<String>,
+    pub(crate) pid: Option<u32>,
+    pub(crate) restarts: u32,
+    /// It may hold the server's own words, so it is never logged.
+    pub(crate) last_error: Option<(String, Time)>,
+    peer: Option<Peer<RoleClient>>,
+    /// Its last start timed out, so calls do not wait for the next.
+    hangs: bool,
+}
+
+impl Server {
+    pub(crate) async fn new(name: &str, config: McpServer, shelf: Shelf, changed: Arc<Notify>) -> Self {
+        let known = shelf.tools().await.inspect_err(|error| tracing::warn!(%error, "cannot read a stored tool list"));
+        let status = watch::Sender::new(Status { tools: known.ok().flatten().map(Into::into), ..Status::default() });
+        let (stopping, stale, login) = Default::default();
+        Self { name: name.into(), config, status, stopping, shelf, changed, stale, login }
+    }
+
+    /// Returns after `stopping`, with no process left.
+    pub(crate) async fn keep_connected(self: Arc<Self>) {
+        let mut pause = FIRST_PAUSE;
+        while !self.stopping.is_cancelled() {
+            let (began, mut process) = (Instant::now(), None);
+            let failure = self.stopping.run_until_cancelled(self.serve(&mut process)).await;
+            let was_ready = self.status.borrow().peer.is_some();
+            self.update(|status| (status.state, status.peer, status.pid) = (State::Starting, None, None));
+            let ending = match process {
+                Some(process) => process.stop().await,
+                None => Default::default(),
+            };
+            let Some(Err(failure)) = failure else { return };
+            if was_ready && began.elapsed() > LONGEST_PAUSE {
+                pause = FIRST_PAUSE;
+            }
+            self.note_failure(&failure, ending);
+            // A call ends the pause by asking for a start.
+            self.stopping.run_until_cancelled(timeout(pause, self.start_wanted())).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
+            self.update(|status| (status.state, status.restarts) = (State::Starting, status.restarts + 1));
+        }
+    }
+
+    /// The server's result as JSON. Dropping the future tells the server that the call is cancelled.
+    pub(crate) async fn call(&self, tool: &str, arguments: &Value) -> Result<Value, ToolError> {
+        let (name, limit, peer) = (&self.name, self.config.timeout, self.connected().await?);
+        let arguments = arguments.as_object().cloned().unwrap_or_default();
+        let call = peer.call_tool_once(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
+        let mut status = self.status.subscribe();
+        let answer = tokio::select! {
+            biased;
+            answer = timeout(limit, call) => answer,
+            _ = status.wait_for(|status| status.peer.is_none()) => Ok(Err(ServiceError::TransportClosed)),
+        };
+        let unknown = "The call may or may not have taken effect; check before repeating it.";
+        Err(ToolError(match answer {
+            Ok(Ok(CallToolResponse::Complete(result))) => return Ok(serde_json::to_value(result)?),
+            Ok(Ok(_)) => {
+                format!("The MCP server {name} wants a form filled in or a task followed, which is not supported.")
+            }
+            Ok(Err(ServiceError::McpError(error))) => {
+                format!(
+                    "The MCP server {name} refused the call:\n{}",
+                    output::marked(name, &self.scrub(&error.message))
+                )
+            }
+            Ok(Err(error)) if error.is_authorization_required() => {
+                self.reconnect();
+                format!("The MCP server {name} refused the call: {}.", self.login_advice())
+            }
+            Ok(Err(ServiceError::TransportClosed | ServiceError::TransportSend(_))) => {
+                if matches!(status.borrow().state, State::Ready) {
+                    self.reconnect();
+                }
+                format!("The MCP server {name} stopped or could not be reached, and is being reconnected. {unknown}")
+            }
+            Ok(Err(_)) => format!("The MCP server {name} sent a result that is malformed or too large. {unknown}"),
+            Err(_) => {
+                self.restart_if_hung(&peer).await;
+                format!("The MCP server {name} did not answer within {limit:?}, so the call was cancelled. {unknown}")
+            }
+        }))
+    }
+
+    pub(crate) async fn begin_login(&self, request: BeginLogin) -> anyhow::Result<String> {
+        let (McpTransport::StreamableHttp { url, .. } | McpTransport::Sse { url, .. }) = &self.config.transport else {
+            bail!("{} is a local program; give it its token in `env`", self.name);
+        };
+        let session = oauth::begin(http::parse(url)?, &self.shelf, request).await;
+        let session = session.map_err(|error| anyhow!(self.scrub(&format!("{error:#}"))))?;
+        Ok(self.login.lock().insert(session).get_authorization_url().into())
+    }
+
+    pub(crate) async fn finish_login(&self, callback: &Secret) -> anyhow::Result<()> {
+        let session = self.login.lock().take().context("no login is under way; run `llmagent mcp login` again")?;
+        session.handle_callback_url(callback.expose()).await.context("the login failed; run it again")?;
+        self.reconnect();
+        Ok(())
+    }
+
+    pub(crate) async fn logout(&self) -> anyhow::Result<bool> {
+        let had_login = self.shelf.forget_login().await?;
+        self.reconnect();
+        Ok(had_login)
+    }
+
+    /// Lasts as long as one session.
+    async fn serve(&self, process: &mut Option<Process>) -> anyhow::Result<Infallible> {
+        let connecting = connection::connect(&self.config.transport, &self.shelf, &self.stale, process);
+        let session = timeout(START_TIMEOUT, connecting).await.context("it did not start within a minute")??;
+        let peer = session.peer().clone();
+        self.refresh(&peer).await?;
+        self.update(|status| {
+            status.protocol = peer.peer_info().map(|info| info.protocol_version.to_string());
+            (status.state, status.peer, status.hangs) = (State::Ready, Some(peer.clone()), false);
+            status.pid = process.as_ref().and_then(Process::pid);
+        });
+        // A wrapper's child may hold the pipes open after the server has gone.
+        let exited = async {
+            match process {
+                Some(process) => process.exited().await,
+                None => std::future::pending().await,
+            }
+        };
+        tokio::select! {
+            () = exited => bail!("it stopped"),
+            _ = session.waiting() => bail!("it closed the connection"),
+            failure = self.keep_fresh(&peer) => failure,
+            never = connection::subscribe(&peer, &self.stale) => Ok(never),
+            () = self.start_wanted() => bail!("it stopped answering, or its login changed"),
+        }
+    }
+
+    async fn keep_fresh(&self, peer: &Peer<RoleClient>) -> anyhow::Result<Infallible> {
+        let is_remote = !matches!(self.config.transport, McpTransport::Stdio { .. });
+        loop {
+            tokio::select! {
+                () = self.stale.notified() => {}
+                () = sleep(REMOTE_REFRESH), if is_remote => {}
+            }
+            match self.refresh(peer).await {
+                // It may only be busy with a long call, which a restart would kill.
+                Err(error) if error.is::<Elapsed>() => tracing::warn!(server = self.name, "slow to list its tools"),
+                outcome => outcome?,
+            }
+            sleep(REFRESH_SPACING).await;
+        }
+    }
+
+    async fn refresh(&self, peer: &Peer<RoleClient>) -> anyhow::Result<()> {
+        let tools: Arc<[Value]> = connection::list_tools(peer).await?.into();
+        if self.status.borrow().tools.as_ref() != Some(&tools) {
+            self.update(|status| status.tools = Some(tools.clone()));
+            if let Err(error) = self.shelf.keep_tools(&tools).await {
+                tracing::warn!(%error, "cannot store a tool list");
+            }
+        }
+        Ok(())
+    }
+
+    /// A server that is down gets one more try now, and the call waits for it.
+    async fn connected(&self) -> Result<Peer<RoleClient>, ToolError> {
+        let mut watching = self.status.subscribe();
+        let mut has_asked = false;
+        let settled = async {
+            while let Ok(status) =
+                watching.wait_for(|it| it.state != State::Starting || it.hangs).await.map(|it| it.clone())
+                && status.state != State::Ready
+                && !status.hangs
+                && !std::mem::replace(&mut has_asked, true)
+            {
+                self.reconnect();
+            }
+        };
+        self.stopping.run_until_cancelled(timeout(START_TIMEOUT, settled)).await;
+        let status = self.status.borrow();
+        status.peer.clone().filter(|_| status.state == State::Ready).ok_or_else(|| {
+            let reason = status.last_error.as_ref().map_or("it is still starting", |(reason, _)| reason);
+            let reason = output::marked(&self.name, reason);
+            ToolError(format!("The MCP server {} is unavailable, so nothing was done.\n{reason}", self.name))
+        })
+    }
+
+    async fn restart_if_hung(&self, peer: &Peer<RoleClient>) {
+        if timeout(PROBE_TIMEOUT, connection::list_tools(peer)).await.is_err() {
+            self.reconnect();
+        }
+    }
+
+    /// Ends the present session or pause.
+    fn reconnect(&self) {
+        self.update(|status| status.state = State::Starting);
+    }
+
+    async fn start_wanted(&self) {
+        let _ = self.status.subscribe().wait_for(|status| status.state == State::Starting).await;
+    }
+
+    fn note_failure(&self, failure: &anyhow::Error, (exit, last_words): (Option<String>, String)) {
+        let needs_login = connection::needs_login(failure);
+        let mut reason = match exit {
+            _ if needs_login => self.login_advice(),
+            Some(exit) => format!("it ended with {exit}"),
+            None => shorten(&self.scrub(&connection::describe(failure)), 300),
+        };
+        let last_words = self.scrub(&last_words);
+        let lines: Vec<_> = last_words.lines().filter(|line| !line.trim().is_empty()).collect();
+        // A Node.js crash ends with its stack and version, not with the error.
+        if let Some(line) = lines.iter().rfind(|line| line.contains("Error")).or(lines.last()) {
+            reason += &format!("; it wrote: {}", shorten(line, 300));
+        }
+        self.update(|status| {
+            status.state = if needs_login { State::NeedsLogin } else { State::Down };
+            (status.last_error, status.hangs) = (Some((reason, chrono::Utc::now())), failure.is::<Elapsed>());
+        });
+    }
+
+    fn login_advice(&self) -> String {
+        format!("it needs a login; run `llmagent mcp login {}`, or put a valid token in its headers", self.name)
+    }
+
+    /// `text` without whatever in the server's config may be a secret.
+    fn scrub(&self, text: &str) -> String {
+        let values: Vec<&Secret> = match &self.config.transport {
+            McpTransport::Stdio { args, env, .. } => args.iter().chain(env.values()).collect(),
+            McpTransport::StreamableHttp { url, headers } | McpTransport::Sse { url, headers } => {
+                headers.values().chain([url]).collect()
+            }
+        };
+        let words = values.into_iter().flat_map(|value| value.expose().split_whitespace());
+        let secrets = words.filter(|word| word.len() >= 8 && !word.starts_with(['/', '.']));
+        secrets.fold(text.into(), |text, secret| Secret::new(secret).scrub(&text))
+    }
+
+    fn update(&self, change: impl FnOnce(&mut Status)) {
+        self.status.send_modify(change);
+        self.changed.notify_one();
+    }
+}

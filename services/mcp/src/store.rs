@@ -1,0 +1,87 @@
+//! What outlives the process: each server's last tool list, and its login.
+
+use std::path::Path;
+
+use bus::slices::McpTransport;
+use domain::Secret;
+use rmcp::transport::auth::{AuthError, CredentialStore, StoredCredentials};
+use serde_json::{Value, json};
+use sqlx::{SqlitePool, types::Json};
+
+static MIGRATIONS: sqlx::migrate::Migrator = sqlx::migrate!();
+
+pub(crate) struct Store(SqlitePool);
+
+/// One server's rows.
+#[derive(Clone)]
+pub(crate) struct Shelf {
+    pool: SqlitePool,
+    server: String,
+    identity: String,
+}
+
+/// A shelf as the OAuth client uses it.
+pub(crate) struct Login {
+    pub(crate) shelf: Shelf,
+    /// Refreshing needs it, and rmcp's own record has no place for it.
+    pub(crate) client_secret: Option<Secret>,
+}
+
+impl Store {
+    pub(crate) async fn open(state: &Path) -> anyhow::Result<Self> {
+        Ok(Self(service::db::open(state, "mcp", &MIGRATIONS, 1).await?))
+    }
+
+    pub(crate) fn shelf(&self, server: &str, transport: &McpTransport) -> Shelf {
+        let identity = match transport {
+            McpTransport::Stdio { command, args, .. } => json!([command, args]),
+            McpTransport::StreamableHttp { url, .. } | McpTransport::Sse { url, .. } => json!(url),
+        };
+        Shelf { pool: self.0.clone(), server: server.into(), identity: crate::catalog::digest(&identity) }
+    }
+}
+
+impl Shelf {
+    pub(crate) async fn tools(&self) -> sqlx::Result<Option<Vec<Value>>> {
+        let query = sqlx::query_scalar("SELECT tools FROM tool_lists WHERE server = ? AND identity = ?");
+        let tools: Option<Json<_>> = query.bind(&self.server).bind(&self.identity).fetch_optional(&self.pool).await?;
+        Ok(tools.map(|tools| tools.0))
+    }
+
+    pub(crate) async fn keep_tools(&self, tools: &[Value]) -> sqlx::Result<()> {
+        let query = sqlx::query("REPLACE INTO tool_lists VALUES (?, ?, ?)");
+        query.bind(&self.server).bind(&self.identity).bind(Json(tools)).execute(&self.pool).await.map(drop)
+    }
+
+    pub(crate) async fn login(&self) -> sqlx::Result<Option<(Option<String>, Json<StoredCredentials>)>> {
+        let query = sqlx::query_as("SELECT client_secret, credentials FROM logins WHERE server = ? AND identity = ?");
+        query.bind(&self.server).bind(&self.identity).fetch_optional(&self.pool).await
+    }
+
+    pub(crate) async fn forget_login(&self) -> sqlx::Result<bool> {
+        let done = sqlx::query("DELETE FROM logins WHERE server = ?").bind(&self.server).execute(&self.pool).await?;
+        Ok(done.rows_affected() > 0)
+    }
+}
+
+#[async_trait::async_trait]
+impl CredentialStore for Login {
+    async fn load(&self) -> Result<Option<StoredCredentials>, AuthError> {
+        Ok(self.shelf.login().await.map_err(unstored)?.map(|(_, credentials)| credentials.0))
+    }
+
+    async fn save(&self, credentials: StoredCredentials) -> Result<(), AuthError> {
+        let Shelf { pool, server, identity } = &self.shelf;
+        let secret = self.client_secret.as_ref().map(Secret::expose);
+        let query = sqlx::query("REPLACE INTO logins VALUES (?, ?, ?, ?)").bind(server).bind(identity).bind(secret);
+        query.bind(Json(credentials)).execute(pool).await.map(drop).map_err(unstored)
+    }
+
+    async fn clear(&self) -> Result<(), AuthError> {
+        self.shelf.forget_login().await.map(drop).map_err(unstored)
+    }
+}
+
+fn unstored(error: sqlx::Error) -> AuthError {
+    AuthError::CredentialStoreError(error.to_string())
+}

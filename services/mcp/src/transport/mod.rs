@@ -1,0 +1,39 @@
+//! The ways to a server. Streamable HTTP is rmcp's own; the other two are a [`Duplex`].
+
+pub(crate) mod http;
+pub(crate) mod sse;
+pub(crate) mod stdio;
+
+use std::io;
+
+use futures::{StreamExt, future::BoxFuture, stream::BoxStream};
+use rmcp::{
+    RoleClient,
+    model::{ClientJsonRpcMessage, ServerJsonRpcMessage},
+    transport::Transport,
+};
+
+const MAX_MESSAGE_BYTES: usize = 16 << 20;
+
+/// A way to send one message's JSON, and the messages that come back.
+pub(crate) struct Duplex {
+    send: Box<dyn Fn(Vec<u8>) -> BoxFuture<'static, io::Result<()>> + Send>,
+    incoming: BoxStream<'static, ServerJsonRpcMessage>,
+}
+
+impl Transport<RoleClient> for Duplex {
+    type Error = io::Error;
+
+    fn send(&mut self, message: ClientJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        let sending = serde_json::to_vec(&message).map(&self.send);
+        async move { sending?.await }
+    }
+
+    async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
+        self.incoming.next().await
+    }
+
+    async fn close(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
