@@ -58,7 +58,7 @@ async fn answer_commands(service: &Service, hub: &Arc<Hub>) -> Result<(), bus::E
 async fn answer<R: bus::Request, F: Future<Output = anyhow::Result<R::Reply>> + Send + 'static>(
     service: &Service,
     hub: &Arc<Hub>,
-    handler: fn(Arc<Hub>, R) -> F,
+    handler: impl Fn(Arc<Hub>, R) -> F + Send + 'static,
 ) -> Result<(), bus::Error> {
     let hub = hub.clone();
     let reply = move |request, _| {

@@ -42,11 +42,21 @@ fn endpoint(url: &Url, named: &str) -> anyhow::Result<Url> {
     Ok(endpoint)
 }
 
-async fn send(mut request: RequestBuilder, login: Option<&AuthClient<Client>>) -> anyhow::Result<Response> {
-    if let Some(login) = login {
-        request = request.bearer_auth(login.get_access_token().await?);
+async fn send(request: RequestBuilder, login: Option<&AuthClient<Client>>) -> anyhow::Result<Response> {
+    let attempt = async || {
+        let mut request = request.try_clone().context("the request cannot be repeated")?;
+        if let Some(login) = login {
+            request = request.bearer_auth(login.get_access_token().await?);
+        }
+        anyhow::Ok(request.send().await.map_err(reqwest::Error::without_url)?)
+    };
+    let mut response = attempt().await?;
+    // A token may be withdrawn before its time.
+    if let Some(login) = login.filter(|_| response.status() == StatusCode::UNAUTHORIZED)
+        && login.auth_manager.lock().await.refresh_token().await.is_ok()
+    {
+        response = attempt().await?;
     }
-    let response = request.send().await.map_err(reqwest::Error::without_url)?;
     ensure!(response.status() != StatusCode::UNAUTHORIZED, AuthError::AuthorizationRequired);
     Ok(response.error_for_status().map_err(reqwest::Error::without_url)?)
 }

@@ -1,0 +1,183 @@
+//! `llmagent mcp`
+
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use bus::{
+    mcp::{BeginLogin, FinishLogin, ListServers, Logout, Server, State},
+    names::MCP,
+};
+use config::Home;
+use domain::Secret;
+use futures::{StreamExt, stream::FuturesUnordered};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    net::{TcpListener, TcpStream},
+};
+use url::Url;
+
+use crate::{
+    output::{self, Format},
+    stack::Stack,
+    supervisor,
+};
+
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_REQUEST_BYTES: u64 = 64 << 10;
+
+/// Show MCP servers, and log in to those that use OAuth
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  llmagent mcp list\n  llmagent mcp login docs")]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Show each server's state, its tools and its last error
+    #[command(after_help = "Example:\n  llmagent mcp list --json | jq -r '.[].tools[].name'")]
+    List(Format),
+    Login(Login),
+    /// Forget a server's OAuth tokens
+    #[command(after_help = "Example:\n  llmagent mcp logout docs")]
+    Logout {
+        /// Its name under mcp.servers
+        server: String,
+    },
+}
+
+/// Log in to a server with OAuth
+///
+/// It prints an address to open. If the browser is on another machine, paste here the address where it ends up.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  llmagent mcp login docs\n  llmagent mcp login crm --client-id abc --port 8976")]
+struct Login {
+    /// Its name under mcp.servers
+    server: String,
+    /// A scope to ask for, in place of those that the server suggests; may be repeated
+    #[arg(long = "scope", value_name = "SCOPE")]
+    scopes: Vec<String>,
+    /// The id of an application that you registered, for a server that registers none by itself
+    #[arg(long)]
+    client_id: Option<String>,
+    /// That application's secret
+    #[arg(long, env = "LLMAGENT_MCP_CLIENT_SECRET", hide_env_values = true)]
+    client_secret: Option<String>,
+    /// The port in the redirect address http://127.0.0.1:PORT/callback [default: a free one]
+    #[arg(long)]
+    port: Option<u16>,
+}
+
+pub(crate) async fn run(args: Args, home: &Home) -> anyhow::Result<()> {
+    let has_none = supervisor::load_config(home).is_ok_and(|it| it.services().iter().all(|spec| spec.name != MCP));
+    if let (Action::List(format), true) = (&args.action, has_none) {
+        return format.show(&Vec::<Server>::new(), || describe(&[]));
+    }
+    let stack = Stack::reach(home, &[MCP]).await?;
+    match args.action {
+        Action::List(format) => {
+            let servers = stack.request(MCP, &ListServers {}).await?;
+            format.show(&servers, || describe(&servers))
+        }
+        Action::Login(login) => log_in(&stack, login).await,
+        Action::Logout { server } => match stack.request(MCP, &Logout { server: server.clone() }).await? {
+            true => output::line(format!("Logged out of {server}.")),
+            false => output::line(format!("There was no login to {server}.")),
+        },
+    }
+}
+
+fn describe(servers: &[Server]) -> String {
+    if servers.is_empty() {
+        return "No MCP server is enabled. Add one under mcp.servers in config.yaml.".into();
+    }
+    servers.iter().map(describe_one).collect::<Vec<_>>().join("\n\n")
+}
+
+fn describe_one(server: &Server) -> String {
+    let state = match server.state {
+        State::Starting => "starting",
+        State::Ready => "ready",
+        State::NeedsLogin => "needs a login",
+        State::Disabled => "disabled",
+        State::Down => "down",
+    };
+    let mut facts = vec![state.to_owned()];
+    if server.state != State::Disabled {
+        facts.extend([server.transport.clone(), format!("{} tools", server.tools.len())]);
+    }
+    facts.extend(server.protocol.iter().map(|revision| format!("MCP {revision}")));
+    facts.extend((server.restarts > 0).then(|| format!("{} restarts", server.restarts)));
+    let mut lines = vec![format!("{}: {}", server.name, facts.join(", "))];
+    let when = server.last_error_at.map(|at| format!(" ({})", output::ago(at))).unwrap_or_default();
+    lines.extend(server.last_error.iter().map(|error| format!("  last error{when}: {error}")));
+    lines.extend(server.left_out.iter().map(|tool| format!("  left out: {tool}")));
+    let width = server.tools.iter().map(|tool| tool.name.len()).max().unwrap_or(0);
+    lines.extend(server.tools.iter().map(|tool| format!("  {:width$}  {}", tool.name, tool.summary).trim_end().into()));
+    lines.join("\n")
+}
+
+async fn log_in(stack: &Stack, login: Login) -> anyhow::Result<()> {
+    let Login { server, scopes, client_id, client_secret, port } = login;
+    let listener = TcpListener::bind(("127.0.0.1", port.unwrap_or(0))).await.context("cannot listen on that --port")?;
+    let redirect = Url::parse(&format!("http://{}/callback", listener.local_addr()?))?;
+    let (redirect_uri, client_secret) = (redirect.to_string(), client_secret.map(Secret::new));
+    let begin = BeginLogin { server: server.clone(), redirect_uri, client_id, client_secret, scopes };
+    let address = Url::parse(&stack.request(MCP, &begin).await?)?;
+    output::remark("Open this address. If the browser is on another machine, paste here the address where it ends up.");
+    output::line(&address)?;
+    let state = parameter(&address, "state");
+    let is_ours = |callback: &Url| parameter(callback, "state") == state;
+    let callback = tokio::select! {
+        callback = visited(listener, &redirect, is_ours) => callback?,
+        Some(callback) = pasted(is_ours) => callback,
+        () = tokio::time::sleep(LOGIN_TIMEOUT) => bail!("the login was not finished within ten minutes"),
+    };
+    if let Some(error) = parameter(&callback, "error") {
+        bail!("the login was refused: {}", parameter(&callback, "error_description").unwrap_or(error));
+    }
+    stack.request(MCP, &FinishLogin { server: server.clone(), callback: Secret::new(callback) }).await?;
+    output::line(format!("Logged in to {server}."))
+}
+
+fn parameter(url: &Url, name: &str) -> Option<String> {
+    url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+}
+
+/// Browsers open spare connections and ask for icons, so requests are taken side by side until ours comes.
+async fn visited(listener: TcpListener, redirect: &Url, is_ours: impl Fn(&Url) -> bool) -> anyhow::Result<Url> {
+    let mut visits = FuturesUnordered::new();
+    loop {
+        tokio::select! {
+            accepted = listener.accept() => visits.push(answer(accepted?.0, redirect, &is_ours)),
+            Some(visit) = visits.next() => if let Some(callback) = visit {
+                return Ok(callback);
+            },
+        }
+    }
+}
+
+async fn answer(mut stream: TcpStream, redirect: &Url, is_ours: impl Fn(&Url) -> bool) -> Option<Url> {
+    let mut lines = BufReader::new((&mut stream).take(MAX_REQUEST_BYTES)).lines();
+    let request = lines.next_line().await.ok()??;
+    while !lines.next_line().await.ok()??.is_empty() {}
+    let callback = redirect.join(request.split(' ').nth(1)?).ok().filter(is_ours);
+    let (status, text) = if callback.is_some() { ("200 OK", "Return to the terminal.") } else { ("404 Not Found", "") };
+    let response = format!("HTTP/1.1 {status}\r\ncontent-type: text/plain\r\nconnection: close\r\n\r\n{text}");
+    // The code has arrived, whether or not the browser waits for the page.
+    let _ = stream.write_all(response.as_bytes()).await;
+    callback
+}
+
+async fn pasted(is_ours: impl Fn(&Url) -> bool) -> Option<Url> {
+    let mut lines = BufReader::new(tokio::io::stdin()).lines();
+    loop {
+        let line = lines.next_line().await.ok()??;
+        let is_callback = |url: &Url| is_ours(url) && ["code", "error"].iter().any(|key| parameter(url, key).is_some());
+        match Url::parse(line.trim()).ok().filter(is_callback) {
+            Some(callback) => return Some(callback),
+            None => output::remark("That is not where this login ends. The address starts with http://127.0.0.1."),
+        }
+    }
+}

@@ -1,0 +1,142 @@
+"""An MCP server on the official SDK, with a tool for each thing that a client has to cope with."""
+
+import argparse
+import base64
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import anyio
+import uvicorn
+from authority import Authority
+from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
+from mcp.server.mcpserver import Context, Image, MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.shared.exceptions import MCPError
+from mcp.types import METHOD_NOT_FOUND, CallToolResult, TextContent
+
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+PAGE = 7
+
+
+def add_tools(server: MCPServer[Any], marks: Path) -> None:
+    @server.tool()
+    def add(a: int, b: int) -> int:
+        """Add two numbers."""
+        return a + b
+
+    @server.tool(name="notes.найти")
+    def find(words: str) -> CallToolResult:
+        """Find notes."""
+        summary = TextContent(type="text", text=f"One note on {words}.")
+        return CallToolResult(content=[summary], structured_content={"ids": [41]})
+
+    @server.tool()
+    def picture() -> Image:
+        """Draw a pixel."""
+        return Image(data=base64.b64decode(PIXEL), format="png")
+
+    @server.tool()
+    def fail() -> str:
+        """Fail."""
+        raise ToolError("the printer is on fire")
+
+    @server.tool()
+    def flood() -> str:
+        """Say ten megabytes."""
+        return "ж" * 2_500_000
+
+    @server.tool()
+    async def wait() -> None:
+        """Wait until cancelled."""
+        with (marks / "waiting").open("a") as file:
+            file.write(f"{os.getpid()}\n")
+        try:
+            await anyio.sleep_forever()
+        finally:
+            (marks / "cancelled").touch()
+
+    @server.tool()
+    async def grow(ctx: Context[Any, Any]) -> str:
+        """Gain a tool."""
+        server.add_tool(lambda: "new here", name="grown", description="Appeared later.")
+        if ctx.protocol_version == "2026-07-28":
+            await ctx.notify_tools_changed()
+        else:
+            await ctx.session.send_tool_list_changed()
+        return "grown"
+
+    @server.tool()
+    def surroundings(ctx: Context[Any, Any]) -> dict[str, str]:
+        """Show the variables and the request's headers."""
+        return {**os.environ, **(ctx.headers or {})}
+
+    @server.tool()
+    def spawn() -> int:
+        """Start a helper that ignores SIGTERM."""
+        return subprocess.Popen(["sh", "-c", "trap '' TERM; exec sleep 600"], stdin=subprocess.DEVNULL).pid
+
+
+def add_filler(server: MCPServer[Any], number: int) -> None:
+    def report(account: str, year: int = 2026, tags: list[str] | None = None) -> str:
+        return f"report {number} on {account}, {year}, {tags}"
+
+    about = f"Build report {number} for an account, with totals by month and a comparison with the year before."
+    server.add_tool(report, name=f"report_{number}", description=about)
+
+
+async def paged(ctx: ServerRequestContext[Any, Any], call_next: CallNext) -> HandlerResult:
+    result = await call_next(ctx)
+    if ctx.method != "tools/list" or not isinstance(result, dict):
+        return result
+    start = int((ctx.params or {}).get("cursor") or 0)
+    more = {"nextCursor": str(start + PAGE)} if start + PAGE < len(result["tools"]) else {}
+    return {**result, "tools": result["tools"][start : start + PAGE], **more}
+
+
+async def handshake_only(ctx: ServerRequestContext[Any, Any], call_next: CallNext) -> HandlerResult:
+    if ctx.method == "server/discover":
+        raise MCPError(METHOD_NOT_FOUND, "Method not found")
+    return await call_next(ctx)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("transport", choices=["stdio", "streamable-http", "sse"])
+    parser.add_argument("marks", type=Path, help="a folder for the files by which tests see what happened")
+    parser.add_argument("--handshake", action="store_true", help="refuse the stateless revision")
+    parser.add_argument("--reports", type=int, default=0, help="offer this many filler tools instead")
+    parser.add_argument("--oauth", action="store_true")
+    options = parser.parse_args()
+    options.marks.mkdir(parents=True, exist_ok=True)
+
+    settings: dict[str, Any] = {"middleware": [paged, handshake_only] if options.handshake else [paged]}
+    if options.transport != "stdio":
+        # A restarted server comes back on its old port.
+        port_file = options.marks / "port"
+        listener = socket.create_server(("127.0.0.1", int(port_file.read_text()) if port_file.exists() else 0))
+        port = listener.getsockname()[1]
+        if options.oauth:
+            settings |= Authority(options.marks).settings(port, "sse" if options.transport == "sse" else "mcp")
+    server: MCPServer[Any] = MCPServer("stories", log_level="WARNING", **settings)
+    if not options.reports:
+        add_tools(server, options.marks)
+    for number in range(options.reports):
+        add_filler(server, number)
+
+    if options.transport == "stdio":
+        sys.stdout.buffer.write(b'Welcome!\n\xff\xfe\n{"level": "info"}\n')
+        sys.stdout.flush()
+        server.run()
+    else:
+        app = server.sse_app() if options.transport == "sse" else server.streamable_http_app()
+        port_file.write_text(str(port))
+        (options.marks / "listening").touch()
+        uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+
+
+if __name__ == "__main__":
+    main()
