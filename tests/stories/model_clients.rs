@@ -31,13 +31,15 @@ impl Talk {
         let model = Model { sees_images: true, ..Model::with_defaults("fake", "one") };
         let parameters = json!({"properties": {"tags": {"type": "array"}}});
         let tools = vec![ToolSpec { name: "read".into(), parameters, ..ToolSpec::default() }];
-        let prompt = Prompt { system: "Be brief.".into(), tools, messages: vec![Message::user("hi")], max_tokens: None };
+        let prompt =
+            Prompt { system: "Be brief.".into(), tools, messages: vec![Message::user("hi")], max_tokens: None };
         Self { fake, client: llm::Client::default(), provider, model, prompt, previews: Mutex::default() }
     }
 
     async fn ask(&self) -> Result<Completion, ModelError> {
         let images = HashMap::from([("shot".to_owned(), b"\x89PNG".to_vec())]);
-        let request = llm::Request { provider: &self.provider, model: &self.model, prompt: &self.prompt, images: &images };
+        let request =
+            llm::Request { provider: &self.provider, model: &self.model, prompt: &self.prompt, images: &images };
         self.client.complete(request, &|text| self.previews.lock().push(text.into())).await
     }
 
@@ -48,7 +50,12 @@ impl Talk {
     }
 
     fn record(&mut self, reply: Reply, images: &[Image]) {
-        let result = |call: &Call| Message::Tool { call_id: call.id.clone(), text: "done".into(), images: images.into(), failed: false };
+        let result = |call: &Call| Message::Tool {
+            call_id: call.id.clone(),
+            text: "done".into(),
+            images: images.into(),
+            failed: false,
+        };
         let results: Vec<_> = reply.calls.iter().map(result).collect();
         self.prompt.messages.push(Message::Assistant(reply));
         self.prompt.messages.extend(results);
@@ -63,13 +70,15 @@ fn delta(delta: Value) -> Value {
 async fn any_text_and_calls_come_through_however_the_stream_is_cut() {
     let mut random = fastrand::Rng::with_seed(3);
     let mut scribble = || -> String {
-        let letters = (0..random.usize(..40)).map(|_| random.choice(['ж', '🙂', '"', '\\', '\n', ' ', 'a', '<', '{']).unwrap());
+        let letters =
+            (0..random.usize(..40)).map(|_| random.choice(['ж', '🙂', '"', '\\', '\n', ' ', 'a', '<', '{']).unwrap());
         letters.collect()
     };
     for api in APIS {
         let mut talk = Talk::over(api).await;
         for round in 0..40 {
-            let (text, arguments) = (scribble(), (0..round % 4).map(|_| json!({"path": scribble()})).collect::<Vec<_>>());
+            let (text, arguments) =
+                (scribble(), (0..round % 4).map(|_| json!({"path": scribble()})).collect::<Vec<_>>());
             let answer = Answer::say(&text).with_reasoning(&scribble()).with_cached_usage(100, 7, 60);
             talk.fake.will(arguments.iter().fold(answer, |answer, each| answer.and_call("read", each.clone())));
             let completion = talk.ask().await.unwrap();
@@ -112,8 +121,13 @@ async fn reasoning_goes_back_only_to_the_model_that_made_it() {
 async fn another_models_broken_calls_and_a_tools_pictures_are_acceptable_to_both_apis() {
     for api in APIS {
         let mut talk = Talk::over(api).await;
-        talk.prompt.tools.push(ToolSpec { name: "odd".into(), parameters: json!({"type": "string"}), ..ToolSpec::default() });
-        let call = Call { id: "functions.read:0".into(), name: "fs.read".into(), arguments: "{\"a".into(), opaque: None };
+        talk.prompt.tools.push(ToolSpec {
+            name: "odd".into(),
+            parameters: json!({"type": "string"}),
+            ..ToolSpec::default()
+        });
+        let call =
+            Call { id: "functions.read:0".into(), name: "fs.read".into(), arguments: "{\"a".into(), opaque: None };
         let shot = [Image { id: "shot".into(), mime: "image/png".into() }];
         talk.record(Reply { calls: vec![call.clone(), call], ..Reply::default() }, &shot);
         talk.ask().await.unwrap();
@@ -164,20 +178,26 @@ async fn signatures_and_reasoning_details_return_unchanged() {
     let mut talk = Talk::over(Api::OpenaiCompletions).await;
     let extra = json!({"google": {"thought_signature": "opaque=="}});
     let detail = |text: &str, signature: Value| {
-        delta(json!({"reasoning": text, "reasoning_details": [{"type": "reasoning.text", "text": text, "signature": signature}]}))
+        delta(
+            json!({"reasoning": text, "reasoning_details": [{"type": "reasoning.text", "text": text, "signature": signature}]}),
+        )
     };
     // With no index and no id, whole, and followed by a plain `stop`.
     let calls = json!([{"function": {"name": "read", "arguments": {"path": "a"}}, "extra_content": extra},
         {"function": {"name": "read", "arguments": "{}"}}]);
     let ending = json!({"choices": [{"delta": {}, "finish_reason": "stop"}]});
-    let events = [detail("one ", Value::Null), detail("two", "late".into()), delta(json!({"tool_calls": calls})), ending];
+    let events =
+        [detail("one ", Value::Null), detail("two", "late".into()), delta(json!({"tool_calls": calls})), ending];
     let reply = talk.hear(&events).await.unwrap().reply;
     assert_eq!(reply.calls.iter().map(|call| &call.arguments).collect::<Vec<_>>(), [r#"{"path":"a"}"#, "{}"]);
     talk.record(reply, &[]);
     talk.ask().await.unwrap();
     let replayed = &talk.fake.last_request().body["messages"][2];
     assert_eq!(replayed["tool_calls"][0]["extra_content"], extra);
-    assert_eq!(replayed["reasoning_details"], json!([{"type": "reasoning.text", "text": "one two", "signature": "late"}]));
+    assert_eq!(
+        replayed["reasoning_details"],
+        json!([{"type": "reasoning.text", "text": "one two", "signature": "late"}])
+    );
 }
 
 #[tokio::test]

@@ -46,8 +46,10 @@ async fn serve(service: Service) -> anyhow::Result<()> {
 
 async fn answer_commands(service: &Service, hub: &Arc<Hub>) -> Result<(), bus::Error> {
     answer(service, hub, async |hub: Arc<Hub>, ListServers {}| Ok(hub.list().await)).await?;
-    answer(service, hub, async |hub: Arc<Hub>, request: BeginLogin| hub.server(&request.server)?.begin_login(request).await)
-        .await?;
+    answer(service, hub, async |hub: Arc<Hub>, request: BeginLogin| {
+        hub.server(&request.server)?.begin_login(request).await
+    })
+    .await?;
     answer(service, hub, async |hub: Arc<Hub>, FinishLogin { server, callback }| {
         hub.server(&server)?.finish_login(&callback).await
     })

@@ -18,7 +18,7 @@ fn installed(program: &str) -> PathBuf {
 }
 
 fn arguments(stack: &Stack, transport: &str, flags: &[&str]) -> Vec<String> {
-    let (script, marks) = (repository().join("tests/mcp/server.py"), stack.path("marks"));
+    let (script, marks) = (repository().join("tests/mcp-server/server.py"), stack.path("marks"));
     let fixed = ["-B", script.to_str().unwrap(), transport, marks.to_str().unwrap()];
     fixed.iter().chain(flags).map(|argument| argument.to_string()).collect()
 }
@@ -31,7 +31,8 @@ async fn test_server(stack: &Stack, transport: &str, flags: &[&str]) -> (Value, 
     }
     let running = stack.background(stack.program(installed("python")).args(arguments));
     eventually("the server listens", async || std::fs::remove_file(stack.path("marks/listening"))).await;
-    let url = format!("http://127.0.0.1:{}/{}", stack.read("marks/port"), if transport == "sse" { "sse" } else { "mcp" });
+    let url =
+        format!("http://127.0.0.1:{}/{}", stack.read("marks/port"), if transport == "sse" { "sse" } else { "mcp" });
     (json!({"url": url, "transport": transport}), Some(running))
 }
 

@@ -77,7 +77,9 @@ async fn the_reference_time_and_git_servers_work_under_the_tool_rules() {
     assert!(stack.cli(&["why"]).await.ok().contains("mcp_time_convert_time"));
     assert!(stack.cli(&["can"]).await.ok().contains("mcp_git_git_status"));
     assert!(call(&stack, "mcp_git_git_status", json!({"repo_path": project})).await.contains("Untracked files"));
-    for (tool, arguments) in [("mcp_git_git_reset", json!({"repo_path": project})), ("mcp_time_convert_time", json!({}))] {
+    for (tool, arguments) in
+        [("mcp_git_git_reset", json!({"repo_path": project})), ("mcp_time_convert_time", json!({}))]
+    {
         let refusal = call(&stack, tool, arguments).await;
         assert!(!refusal.contains("<outside"), "{tool} reached its server: {refusal}");
     }
