@@ -3,6 +3,8 @@
 
 mod channels;
 mod layers;
+mod mcp;
+mod model_clients;
 mod reference;
 mod supervisor;
 mod terminal;

@@ -9,6 +9,7 @@ pub(crate) mod channels;
 pub(crate) mod chat;
 pub(crate) mod gateway;
 pub(crate) mod manual;
+pub(crate) mod mcp;
 pub(crate) mod pairing;
 pub(crate) mod plugins;
 pub(crate) mod probe;
@@ -41,6 +42,7 @@ pub(crate) enum Command {
     Plugins(plugins::Args),
     Channels(channels::Args),
     Gateway(gateway::Args),
+    Mcp(mcp::Args),
     Provision(provision::Args),
     Completions(manual::Completions),
     #[command(hide = true)]
@@ -69,6 +71,7 @@ impl Command {
             Self::Plugins(args) => plugins::run(args, home).await,
             Self::Channels(args) => channels::run(args, home).await,
             Self::Gateway(args) => gateway::run(args, home).await,
+            Self::Mcp(args) => mcp::run(args, home).await,
             Self::Provision(args) => provision::run(args, home).await,
             Self::Completions(args) => manual::completions(args),
             Self::Man(args) => manual::man(args),
