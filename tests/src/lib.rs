@@ -8,6 +8,7 @@ mod overlay;
 mod paths;
 pub mod process;
 pub mod pty;
+pub mod search;
 mod stack;
 pub mod telegram;
 pub mod vk;

@@ -16,7 +16,7 @@ use std::{
 
 use domain::{
     Secret, Settings,
-    settings::{Agent, ExecRules},
+    settings::{Agent, ExecRules, Search, SearchEngine},
     tool::{Scope, ToolCall, ToolError, ToolOutput},
 };
 use llmagent_hands::{Backend, BrowserLender, Hands, Outcome};
@@ -158,8 +158,8 @@ fn has(text: &str, part: &str) {
 
 #[test]
 fn the_tools_cost_the_prompt_little() {
-    let settings =
-        Settings { search: Some(web::service(domain::settings::SearchEngine::Brave, "")), ..Settings::default() };
+    let search = Search { engine: SearchEngine::Brave, api_key: Secret::default(), base_url: None, proxy: None };
+    let settings = Settings { search: Some(search), ..Settings::default() };
     let specs = Hands::specs(&settings);
     let sent = specs.iter().map(|s| json!({"name": s.name, "description": s.description, "parameters": s.parameters}));
     assert!(sent.map(|spec| spec.to_string().len()).sum::<usize>() < 2500);

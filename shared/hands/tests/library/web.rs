@@ -1,16 +1,6 @@
-use std::{
-    collections::HashMap,
-    sync::atomic::{AtomicUsize, Ordering},
-};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use axum::{
-    Json, Router,
-    extract::Query,
-    http::{HeaderMap, StatusCode},
-    response::{IntoResponse, Redirect},
-    routing::{get, post},
-};
-use domain::settings::{Search, SearchEngine};
+use axum::{Router, response::Redirect, routing::get};
 
 use super::*;
 
@@ -89,59 +79,4 @@ async fn a_redirect_to_an_unlisted_private_address_is_not_followed() {
     assert_eq!(VISITS.load(Ordering::SeqCst), 0);
     bench.settings.allow_private.push(private);
     has(&bench.ok("web_fetch", json!({"url": format!("http://{listed}/away")})).await, "\n0\n");
-}
-
-pub(crate) fn service(engine: SearchEngine, address: &str) -> Search {
-    Search { engine, api_key: Secret::new("search-key"), base_url: Some(format!("http://{address}/")), proxy: None }
-}
-
-async fn brave(headers: HeaderMap, Query(query): Query<HashMap<String, String>>) -> axum::response::Response {
-    static BUSY: AtomicUsize = AtomicUsize::new(0);
-    let token = headers.get("x-subscription-token").map_or("", |token| token.to_str().unwrap());
-    if token != "search-key" {
-        let error = json!({"error": {"code": "SUBSCRIPTION_TOKEN_INVALID", "detail": token}});
-        return (StatusCode::UNPROCESSABLE_ENTITY, Json(error)).into_response();
-    }
-    if !(1..=20).contains(&query["count"].parse().unwrap()) || query["text_decorations"] != "false" {
-        return StatusCode::UNPROCESSABLE_ENTITY.into_response();
-    }
-    let limited = |left| {
-        let headers =
-            [("x-ratelimit-limit", "1, 2000"), ("x-ratelimit-remaining", left), ("x-ratelimit-reset", "1, 9000")];
-        (StatusCode::TOO_MANY_REQUESTS, headers).into_response()
-    };
-    match query["q"].as_str() {
-        "nothing" => Json(json!({"type": "search"})).into_response(),
-        "spent" => limited("0, 0"),
-        _ if BUSY.fetch_add(1, Ordering::SeqCst) == 0 => limited("0, 1500"),
-        q => Json(json!({"web": {"results": [{"title": q, "url": "https://a.example/", "description": "Ясно"}]}}))
-            .into_response(),
-    }
-}
-
-async fn perplexity(headers: HeaderMap, Json(body): Json<Value>) -> axum::response::Response {
-    if headers["authorization"] != "Bearer search-key" {
-        return StatusCode::UNAUTHORIZED.into_response();
-    }
-    if !(1..=20).contains(&body["max_results"].as_u64().unwrap()) {
-        return StatusCode::BAD_REQUEST.into_response();
-    }
-    let hit = json!({"title": body["query"], "url": "https://a.example/", "snippet": "Ясно", "date": null});
-    Json(json!({"id": "1", "results": [hit]})).into_response()
-}
-
-#[tokio::test]
-async fn both_search_services_answer_and_their_refusals_are_explained() {
-    let address = serve(Router::new().route("/res/v1/web/search", get(brave)).route("/search", post(perplexity))).await;
-    let mut bench = Bench::new();
-    for engine in [SearchEngine::Perplexity, SearchEngine::Brave] {
-        bench.settings.search = Some(Search { api_key: Secret::new(SECRET), ..service(engine, &address) });
-        has(&bench.fails("web_search", json!({"query": "a"})).await, "tools.web.search.apiKey");
-        bench.settings.search = Some(service(engine, &address));
-        let found = bench.ok("web_search", json!({"query": "погода & ветер", "count": 99})).await;
-        has(&found, "<outside source=\"web search\">\n1. погода & ветер\nhttps://a.example/\nЯсно");
-    }
-    has(&bench.ok("web_search", json!({"query": "nothing"})).await, "No results");
-    has(&bench.fails("web_search", json!({"query": "spent"})).await, "monthly quota");
-    has(&bench.fails("web_search", json!({"query": "a ".repeat(51)})).await, "50 words");
 }

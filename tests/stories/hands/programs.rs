@@ -1,0 +1,90 @@
+use super::*;
+
+#[tokio::test]
+async fn a_makefile_cannot_read_the_secrets_the_config_or_another_agents_workspace() {
+    let stack = Stack::prepare("agents: {list: [{id: main, default: true}, {id: family}]}").await;
+    stack.write(".env", "TOKEN=secret-of-the-file\n");
+    stack.set_env("OTHER_TOKEN", "secret-of-the-environment");
+    stack.write("workspace-family/diary.md", "secret-of-the-family");
+    stack.write("workspace/own.txt", "own file");
+    stack.up().await;
+    let (home, core) = (stack.root(), stack.pid("agent-core").await);
+    let files = [".env", "config.yaml", "workspace-family/diary.md", "state/agent-core/join.json"];
+    let paths = files.map(|name| format!("../{name} {}", home.join(name).display())).join(" ");
+    stack.write("workspace/Makefile", format!("all:\n\t@cat own.txt {paths} /proc/{core}/environ; env\n"));
+
+    let confined = result_of(&stack, "exec", json!({"command": "make"})).await;
+    has(&confined, "own file");
+    assert!(!["secret-of", "test-key", "nats://"].iter().any(|secret| confined.contains(secret)), "{confined}");
+
+    stack.edit_config("agents: {defaults: {sandbox: {mode: off}}}").await;
+    let unconfined = result_of(&stack, "exec", json!({"command": "make"})).await;
+    ["secret-of-the-file", "secret-of-the-family", "test-key"].iter().for_each(|secret| has(&unconfined, secret));
+}
+
+#[tokio::test]
+async fn the_agent_writes_a_file_and_commits_it() {
+    let stack = Stack::start("").await;
+    stack.model.will_call("write", json!({"path": "план.md", "content": "Купить хлеб\n"}));
+    for command in ["git init -q", "git add .", "git commit -m \"План; см. https://example.com/?a=1&b=2\""] {
+        stack.model.will_call("exec", json!({"command": command}));
+    }
+    has(&result_of(&stack, "exec", json!({"command": "git show"})).await, "+Купить хлеб");
+    has(
+        &result_of(&stack, "exec", json!({"command": "curl x"})).await,
+        "tools.exec.allow, which allows: git, go, make",
+    );
+}
+
+/// Starts a `make` that notes its start and then waits. Returns the owner's chat.
+async fn start_a_long_command(stack: &Stack) -> llmagent_tests::telegram::Chat {
+    stack.write("workspace/Makefile", "all:\n\techo started >> runs; sleep 600\n");
+    repeat_results(stack);
+    stack.model.will_call("exec", json!({"command": "make"}));
+    let chat = stack.telegram.user(OWNER);
+    chat.writes("Build it.");
+    eventually("the command runs", async || is_sleeping(stack)).await;
+    chat
+}
+
+fn is_sleeping(stack: &Stack) -> bool {
+    stack.processes().iter().any(|(_, command)| command.starts_with("sleep"))
+}
+
+#[tokio::test]
+async fn a_command_dies_with_a_killed_core_and_is_not_run_again() {
+    let stack = Stack::start("channels: {telegram: {}}").await;
+    let chat = start_a_long_command(&stack).await;
+    stack.kill("agent-core").await;
+    has(&chat.next_reply().await, "outcome is unknown");
+    eventually("the command is gone", async || !is_sleeping(&stack)).await;
+    assert_eq!(stack.read("workspace/runs"), "started\n");
+}
+
+#[tokio::test]
+async fn stop_ends_a_running_command() {
+    let stack = Stack::start("channels: {telegram: {}}").await;
+    let chat = start_a_long_command(&stack).await;
+    chat.writes("/stop");
+    eventually("the command is gone", async || !is_sleeping(&stack)).await;
+    chat.writes("Still there?");
+    chat.sees("echo:").await;
+    assert_eq!(stack.read("workspace/runs"), "started\n");
+}
+
+#[tokio::test]
+async fn a_guest_who_may_read_does_not_see_the_owners_notes() {
+    let stack = Stack::start(
+        "channels: {telegram: {accounts: {default: {allowFrom: [1001, 1003]}}}}\n\
+         agents: {list: [{id: main, tools: {allow: [read, grep]}}]}",
+    )
+    .await;
+    stack.write("workspace/USER.md", "The code is 4711.");
+    stack.write("workspace/house.md", "The code of the gate is 1234.");
+    repeat_results(&stack);
+    for (person, sees_all) in [(1003, false), (OWNER, true)] {
+        stack.model.will_call("grep", json!({"pattern": "code"}));
+        has(&stack.telegram.user(person).asks("Which codes are there?").await, "1234");
+        assert_eq!(stack.model.last_request().contains("4711"), sees_all);
+    }
+}
