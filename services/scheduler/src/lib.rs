@@ -1,8 +1,174 @@
 //! Reminders, scheduled turns and heartbeats.
+//!
+//! SQLite holds the truth. A due job becomes a queued wake in the transaction that moves the job on; the wake is handed
+//! to the bus until it is stored there, and the core ignores one that it has seen. So a run fires once across any crash.
+
+mod alarm;
+mod alerts;
+mod declared;
+mod job;
+mod jobs_file;
+mod ledger;
+mod requests;
+mod runs;
+mod schedule;
+mod store;
+#[cfg(test)]
+mod tests;
+mod tool;
+
+use std::{sync::Arc, time::Duration};
+
+use bus::slices;
+use chrono::{TimeDelta, Utc};
+use domain::Time;
+use service::{Event, Provider, Service};
+use tokio::sync::{Mutex, Notify, watch};
+
+use crate::{
+    alarm::Alarm,
+    ledger::{Ledger, Result},
+    store::Store,
+};
+
+const RETRY: Duration = Duration::from_secs(5);
 
 pub fn main() -> std::process::ExitCode {
     service::run("scheduler", async |service| {
-        service.stopping.cancelled().await;
-        Ok(())
+        let store = Store::open(&service.state).await?;
+        let config = service.config().await?;
+        let scheduler = Arc::new(Scheduler {
+            service: service.clone(),
+            store,
+            config: config.clone(),
+            applied: Mutex::default(),
+            changed: Notify::new(),
+        });
+        // No request may see the jobs of an earlier `jobs.yaml`.
+        drop(scheduler.ledger().await?);
+        requests::serve(&scheduler).await?;
+        let provider = Provider::new(scheduler.clone()).tool::<tool::Cron>().events(&["wakeEnded"], take_events);
+        tokio::select! {
+            outcome = provider.serve(service) => outcome,
+            () = scheduler.keep_time() => Ok(()),
+            () = scheduler.follow(config) => Ok(()),
+        }
     })
+}
+
+struct Scheduler {
+    service: Service,
+    store: Store,
+    config: watch::Receiver<Arc<slices::Scheduler>>,
+    applied: Mutex<Applied>,
+    /// What is due, or what waits for the bus, may have changed.
+    changed: Notify,
+}
+
+#[derive(Default)]
+struct Applied {
+    config: Option<Arc<slices::Scheduler>>,
+    file_problem: Option<String>,
+}
+
+impl Scheduler {
+    /// Begins a step, after applying the config if that has changed.
+    async fn ledger(&self) -> Result<Ledger> {
+        let mut applied = self.applied.lock().await;
+        let config = self.config.borrow().clone();
+        let begin =
+            async || Result::Ok(Ledger { db: self.store.begin().await?, config: config.clone(), now: Utc::now() });
+        if !applied.config.as_ref().is_some_and(|applied| Arc::ptr_eq(applied, &config)) {
+            let mut ledger = begin().await?;
+            let file_problem = ledger.apply_config().await?;
+            if !self.service.private {
+                ledger.alert_to_file(file_problem.as_deref()).await?;
+            }
+            self.commit(ledger).await?;
+            self.service.pulse.problem("jobs.yaml", file_problem.clone());
+            *applied = Applied { config: Some(config.clone()), file_problem };
+        }
+        begin().await
+    }
+
+    async fn commit(&self, ledger: Ledger) -> Result<()> {
+        // Before the commit, because a cancelled call may never get past it. The next step waits for the connection.
+        self.changed.notify_one();
+        Ok(ledger.db.commit().await?)
+    }
+
+    async fn follow(&self, mut config: watch::Receiver<Arc<slices::Scheduler>>) {
+        while config.changed().await.is_ok() {
+            self.changed.notify_one();
+        }
+        std::future::pending().await
+    }
+
+    async fn keep_time(&self) {
+        let mut alarm = Alarm::new();
+        // The clock may have been set back while the service was down.
+        let mut setback = Some(TimeDelta::zero());
+        let mut tidied = None;
+        loop {
+            let outcome = async {
+                if let Some(by) = alarm.take_setback() {
+                    tracing::warn!(seconds = by.num_seconds(), "the clock was set back");
+                    setback = Some(setback.unwrap_or_default() + by);
+                }
+                let mut ledger = self.ledger().await?;
+                if let Some(by) = setback {
+                    ledger.follow_clock(by).await?;
+                }
+                if tidied.replace(ledger.now.date_naive()) != Some(ledger.now.date_naive()) {
+                    ledger.db.forget_old(ledger.now).await?;
+                }
+                let due = self.fire(ledger).await?;
+                setback = None;
+                self.hand_over().await?;
+                self.service.pulse.problem("firing", None);
+                anyhow::Ok(alarm.wait(due, &self.changed).await?)
+            };
+            if let Err(error) = outcome.await {
+                self.service.pulse.problem("firing", Some(format!("jobs cannot fire, and are retried: {error}")));
+                tokio::time::sleep(RETRY).await;
+            }
+        }
+    }
+
+    /// Returns when the next job is due.
+    async fn fire(&self, mut ledger: Ledger) -> Result<Option<Time>> {
+        let mut due = None;
+        if !self.service.private {
+            ledger.fire_due().await?;
+            due = ledger.db.next_due().await?;
+        }
+        ledger.db.commit().await?;
+        Ok(due)
+    }
+
+    async fn hand_over(&self) -> anyhow::Result<()> {
+        loop {
+            let wakes = self.store.begin().await?.queued_wakes(self.service.private).await?;
+            if wakes.is_empty() {
+                return Ok(());
+            }
+            for wake in &wakes {
+                self.service.wake(wake.clone()).await?;
+            }
+            let mut db = self.store.begin().await?;
+            for wake in &wakes {
+                db.unqueue_wake(&wake.id).await?;
+            }
+            db.commit().await?;
+            self.service.pulse.worked("fired a job");
+        }
+    }
+}
+
+async fn take_events(scheduler: Arc<Scheduler>, events: Vec<Event>) -> anyhow::Result<()> {
+    let mut ledger = scheduler.ledger().await?;
+    for event in events {
+        ledger.take_event(event).await?;
+    }
+    Ok(scheduler.commit(ledger).await?)
 }

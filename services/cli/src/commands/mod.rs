@@ -7,6 +7,7 @@ use config::Home;
 pub(crate) mod ask;
 pub(crate) mod channels;
 pub(crate) mod chat;
+pub(crate) mod cron;
 pub(crate) mod gateway;
 pub(crate) mod manual;
 pub(crate) mod mcp;
@@ -43,6 +44,7 @@ pub(crate) enum Command {
     Channels(channels::Args),
     Gateway(gateway::Args),
     Mcp(mcp::Args),
+    Cron(cron::Args),
     Provision(provision::Args),
     Completions(manual::Completions),
     #[command(hide = true)]
@@ -72,6 +74,7 @@ impl Command {
             Self::Channels(args) => channels::run(args, home).await,
             Self::Gateway(args) => gateway::run(args, home).await,
             Self::Mcp(args) => mcp::run(args, home).await,
+            Self::Cron(args) => cron::run(args, home).await,
             Self::Provision(args) => provision::run(args, home).await,
             Self::Completions(args) => manual::completions(args),
             Self::Man(args) => manual::man(args),

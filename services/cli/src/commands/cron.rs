@@ -1,0 +1,219 @@
+//! `llmagent cron`
+
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use bus::{
+    names::SCHEDULER,
+    scheduler::{AddJob, Change, ChangeJob, JobSpec, JobSummary, ListJobs, ListRuns, Run, RunJob, RunOutcome},
+};
+use chrono_tz::Tz;
+use config::Home;
+use domain::{Time, text::shorten};
+
+use crate::{
+    output::{self, Failed, Format},
+    stack::Stack,
+    supervisor,
+};
+
+/// Reminders and scheduled turns
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  llmagent cron add --name pills --cron '0 9 * * *' --text 'Take the pills'")]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Add a job
+    #[command(after_help = "Examples:\n  llmagent cron add --name oven --at 40m --text 'Turn off the oven'\n  \
+        llmagent cron add --name digest --cron '30 8 * * 1-5' --message 'Summarise the news on Rust'")]
+    Add(Box<Add>),
+    /// List the jobs, the soonest first
+    #[command(after_help = "Example:\n  llmagent cron list --json | jq '.[] | {name, nextRun}'")]
+    List {
+        /// Also the one-off jobs that are over
+        #[arg(long)]
+        all: bool,
+    },
+    /// Run a job now, whatever its schedule, and wait for the end
+    #[command(after_help = "Example:\n  llmagent cron run digest")]
+    Run {
+        /// An id or a name
+        job: String,
+        /// Return once the run has started
+        #[arg(long)]
+        no_wait: bool,
+    },
+    /// Show past runs, the newest first
+    #[command(after_help = "Example:\n  llmagent cron runs digest --limit 5")]
+    Runs {
+        /// An id or a name. Default: every job
+        job: Option<String>,
+        /// How many
+        #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..=5000))]
+        limit: u32,
+    },
+    /// Let a job run again, and end its backoff
+    #[command(after_help = "Example:\n  llmagent cron enable digest")]
+    Enable(Target),
+    /// Keep a job without running it
+    #[command(after_help = "Example:\n  llmagent cron disable digest")]
+    Disable(Target),
+    /// Remove a job
+    #[command(alias = "rm", after_help = "Example:\n  llmagent cron remove digest")]
+    Remove(Target),
+}
+
+#[derive(clap::Args)]
+struct Target {
+    /// An id or a name
+    job: String,
+}
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("when").required(true), group = clap::ArgGroup::new("what").required(true))]
+struct Add {
+    /// What to call it
+    #[arg(long)]
+    name: String,
+    /// Five crontab fields: minute, hour, day, month, weekday
+    #[arg(long, group = "when", value_name = "EXPR")]
+    cron: Option<String>,
+    /// An interval, such as 30m or 1h30m
+    #[arg(long, group = "when", value_name = "DURATION")]
+    every: Option<String>,
+    /// One time, such as '2027-03-01 10:00', 10:00 or 'tomorrow 10:00', or a delay such as 40m
+    #[arg(long, group = "when", value_name = "TIME")]
+    at: Option<String>,
+    /// The zone of --cron or --at. Default: the config's
+    #[arg(long, value_name = "ZONE")]
+    tz: Option<String>,
+    /// A prompt for the agent, whose answer is sent
+    #[arg(long, group = "what", value_name = "PROMPT", allow_hyphen_values = true)]
+    message: Option<String>,
+    /// A reminder, sent with no model
+    #[arg(long, group = "what", value_name = "REMINDER", allow_hyphen_values = true)]
+    text: Option<String>,
+    /// A contact or an address. Default: the first owner
+    #[arg(long, value_name = "WHO")]
+    to: Option<String>,
+    /// Default: the default agent
+    #[arg(long, value_name = "ID")]
+    agent: Option<String>,
+    /// The turn's model
+    #[arg(long, conflicts_with = "text")]
+    model: Option<String>,
+    /// The only tools of the turn
+    #[arg(long, value_delimiter = ',', value_name = "TOOL,...", conflicts_with = "text")]
+    tools: Option<Vec<String>>,
+    /// Send the turn's answer to nobody
+    #[arg(long, conflicts_with = "text")]
+    silent: bool,
+    /// Add it without letting it run
+    #[arg(long)]
+    disabled: bool,
+}
+
+pub(crate) async fn run(Args { action, format }: Args, home: &Home) -> anyhow::Result<()> {
+    let stack = Stack::reach(home, &[SCHEDULER]).await?;
+    let change = async |Target { job }, change, done| {
+        let job = stack.request(SCHEDULER, &ChangeJob { job, change }).await?;
+        format.show(&job, || changed(done, &job))
+    };
+    match action {
+        Action::Add(add) => self::add(&stack, *add, format).await,
+        Action::List { all } => {
+            let listing = stack.request(SCHEDULER, &ListJobs { all, limit: None }).await?;
+            format.show(&listing.jobs, || jobs_table(&listing.jobs))?;
+            listing.problem.iter().for_each(|problem| output::remark(format!("warning: not applied: {problem}")));
+            Ok(())
+        }
+        Action::Run { job, no_wait } => run_now(home, job, no_wait, format).await,
+        Action::Runs { job, limit } => {
+            let runs = stack.request(SCHEDULER, &ListRuns { job, limit: Some(limit) }).await?;
+            let zone = supervisor::load_config(home).map_or(Tz::UTC, |config| config.settings.timezone);
+            format.show(&runs, || runs_table(&runs, zone))
+        }
+        Action::Enable(target) => change(target, Change::Enable, "Enabled").await,
+        Action::Disable(target) => change(target, Change::Disable, "Disabled").await,
+        Action::Remove(target) => change(target, Change::Remove, "Removed").await,
+    }
+}
+
+fn jobs_table(jobs: &[JobSummary]) -> String {
+    if jobs.is_empty() {
+        return "No jobs. Add one with `llmagent cron add`, or in jobs.yaml.".into();
+    }
+    let rows = jobs.iter().map(|job| {
+        let failing = if job.failures > 0 { format!(" ({} failed)", job.failures) } else { String::new() };
+        let to = job.to.as_ref().map(|to| format!(" to {to}")).unwrap_or_default();
+        let does = format!("{}{to} {}", job.kind, shorten(&job.text, 40));
+        [job.id.clone(), job.name.clone(), job.schedule.clone(), next_run(job) + &failing, job.source.clone(), does]
+    });
+    output::table(["ID", "JOB", "SCHEDULE", "NEXT RUN", "FROM", "DOES"], rows)
+}
+
+async fn add(stack: &Stack, add: Add, format: Format) -> anyhow::Result<()> {
+    let Add { name, cron, every, at, tz, message, text, to, agent, model, tools, silent, disabled } = add;
+    let tools = tools.map(|tools| tools.iter().flat_map(|tool| tool.split_whitespace()).map(Into::into).collect());
+    let job = JobSpec { name, cron, every, at, tz, message, text, to, agent, model, tools, silent, disabled };
+    let job = stack.request(SCHEDULER, &AddJob { job }).await?;
+    format.show(&job, || changed("Added", &job))?;
+    if stack.overview().await.is_some_and(|overview| overview.private) {
+        output::remark("Jobs fire only while llmagent runs: start it with `llmagent up`.");
+    }
+    Ok(())
+}
+
+async fn run_now(home: &Home, job: String, no_wait: bool, format: Format) -> anyhow::Result<()> {
+    let stack = Stack::reach_with_tools(home).await?;
+    let mut run = stack.request(SCHEDULER, &RunJob { job }).await?;
+    let (started, history) = (Instant::now(), ListRuns { job: Some(run.job.clone()), limit: Some(10) });
+    while run.outcome == RunOutcome::Running && !no_wait {
+        tokio::time::sleep((Duration::from_millis(10) + started.elapsed() / 20).min(Duration::from_secs(1))).await;
+        let mut runs = stack.request(SCHEDULER, &history).await?.into_iter();
+        run = runs.find(|each| each.id == run.id).context("the run has left the history; see `llmagent cron runs`")?;
+    }
+    format.show(&run, || format!("{}: {}", run.name, outcome(&run)))?;
+    match run.outcome {
+        RunOutcome::Running | RunOutcome::Sent | RunOutcome::Quiet => Ok(()),
+        _ => Err(Failed.into()),
+    }
+}
+
+fn changed(done: &str, job: &JobSummary) -> String {
+    let next = job.next_run.map(|_| format!(" Next run: {}.", next_run(job))).unwrap_or_default();
+    format!("{done} {} ({}).{next}", job.name, job.id)
+}
+
+fn next_run(job: &JobSummary) -> String {
+    match job.next_run {
+        Some(time) => local(time, job.timezone.parse().unwrap_or(Tz::UTC)),
+        None if job.enabled => "never".into(),
+        None => "disabled".into(),
+    }
+}
+
+fn runs_table(runs: &[Run], zone: Tz) -> String {
+    if runs.is_empty() {
+        return "No runs yet.".into();
+    }
+    let rows = runs.iter().map(|run| {
+        [local(run.due, zone), run.name.clone(), run.turn.clone().unwrap_or_else(|| "-".into()), outcome(run)]
+    });
+    output::table(["DUE", "JOB", "TURN", "OUTCOME"], rows)
+}
+
+fn outcome(run: &Run) -> String {
+    let word = format!("{:?}", run.outcome).to_lowercase();
+    if run.reason.is_empty() { word } else { format!("{word}: {}", run.reason) }
+}
+
+fn local(time: Time, zone: Tz) -> String {
+    time.with_timezone(&zone).format("%a %Y-%m-%d %H:%M:%S %Z").to_string()
+}

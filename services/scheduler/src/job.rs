@@ -1,0 +1,228 @@
+//! A job: what its author asked for, checked, and how far it has got.
+
+use bus::{
+    scheduler::{JobSpec, JobSummary},
+    slices::{self, Heartbeat},
+};
+use chrono_tz::Tz;
+use domain::{Address, Time, text::shorten};
+use serde::{Deserialize, Serialize};
+use service::{Scope, Wake, WakeKind};
+
+use crate::schedule::Schedule;
+
+pub(crate) const MAX_JOBS: usize = 10_000;
+const MAX_NAME_CHARS: usize = 100;
+const MAX_TEXT_BYTES: usize = 32 << 10;
+const MAX_TOOLS: usize = 200;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Origin {
+    File,
+    Heartbeat { suppress_ok: bool },
+    Terminal,
+    Chat(Box<Scope>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Job {
+    pub(crate) id: String,
+    pub(crate) origin: Origin,
+    pub(crate) spec: JobSpec,
+    pub(crate) schedule: Schedule,
+    pub(crate) zone: Tz,
+    pub(crate) enabled: bool,
+    pub(crate) next_run: Option<Time>,
+    /// When `next_run` was worked out. If that is in the future, the clock has been set back.
+    pub(crate) planned_at: Time,
+    /// When a one-off job's time was used.
+    pub(crate) done_at: Option<Time>,
+    /// When it left its file. An editor may empty a file for a moment, so its state is kept.
+    pub(crate) removed_at: Option<Time>,
+    /// What `next_run` was at that moment.
+    pub(crate) kept_plan: Option<Time>,
+    /// Keeps the ids of its runs apart when a clock shows the same time twice.
+    pub(crate) runs: u64,
+    pub(crate) failures: u32,
+}
+
+impl Job {
+    /// The error names the key that is wrong, and what to write instead.
+    pub(crate) fn new(
+        id: String,
+        origin: Origin,
+        spec: JobSpec,
+        config: &slices::Scheduler,
+        now: Time,
+    ) -> Result<Self, String> {
+        let spec = checked(tidied(spec), config)?;
+        let zone = match &spec.tz {
+            Some(name) => Tz::from_str_insensitive(name)
+                .map_err(|_| format!("`tz` {} is not an IANA zone, such as Europe/Moscow", shorten(name, 40)))?,
+            None => home_zone(config),
+        };
+        let schedule = Schedule::of(&spec, zone, now)?;
+        Ok(Self::starting(id, origin, spec, schedule, zone, now))
+    }
+
+    pub(crate) fn heartbeat(beat: &Heartbeat, config: &slices::Scheduler, now: Time) -> Self {
+        let id = format!("heartbeat-{}", beat.agent);
+        let spec = JobSpec {
+            name: id.clone(),
+            message: Some(beat.prompt.clone().unwrap_or_default()),
+            to: beat.to.clone(),
+            agent: Some(beat.agent.clone()),
+            model: beat.model.clone(),
+            ..JobSpec::default()
+        };
+        let seconds = beat.every.as_secs().clamp(1, u32::MAX.into()).cast_signed();
+        let schedule = Schedule::Every { seconds, hours: beat.active_hours.clone() };
+        Self::starting(id, Origin::Heartbeat { suppress_ok: beat.suppress_ok }, spec, schedule, home_zone(config), now)
+    }
+
+    fn starting(id: String, origin: Origin, spec: JobSpec, schedule: Schedule, zone: Tz, now: Time) -> Self {
+        let enabled = !spec.disabled;
+        Self {
+            next_run: schedule.first(now).filter(|_| enabled),
+            id,
+            origin,
+            spec,
+            schedule,
+            zone,
+            enabled,
+            planned_at: now,
+            done_at: None,
+            removed_at: None,
+            kept_plan: None,
+            runs: 0,
+            failures: 0,
+        }
+    }
+
+    pub(crate) fn plan(&mut self, next_run: Option<Time>, now: Time) {
+        self.next_run = next_run.filter(|_| self.enabled && self.done_at.is_none() && self.removed_at.is_none());
+        self.planned_at = now;
+    }
+
+    pub(crate) fn is_due(&self, now: Time) -> bool {
+        self.next_run.is_some_and(|due| due <= now)
+    }
+
+    pub(crate) fn creator(&self) -> Option<&Scope> {
+        match &self.origin {
+            Origin::Chat(scope) => Some(scope),
+            _ => None,
+        }
+    }
+
+    /// The file that declares it, if one does.
+    pub(crate) fn file(&self) -> Option<&'static str> {
+        match self.origin {
+            Origin::File => Some("jobs.yaml"),
+            Origin::Heartbeat { .. } => Some("config.yaml"),
+            Origin::Terminal | Origin::Chat(_) => None,
+        }
+    }
+
+    pub(crate) fn kind(&self) -> WakeKind {
+        match self.origin {
+            Origin::Heartbeat { .. } => WakeKind::Heartbeat,
+            _ if self.spec.text.is_some() => WakeKind::Reminder,
+            _ => WakeKind::Turn,
+        }
+    }
+
+    fn words(&self) -> &str {
+        self.spec.text.as_deref().or(self.spec.message.as_deref()).unwrap_or_default()
+    }
+
+    pub(crate) fn wake(&self, id: String, was_due: Option<Time>) -> Wake {
+        Wake {
+            id,
+            name: self.spec.name.clone(),
+            kind: self.kind(),
+            text: self.words().into(),
+            outside: None,
+            agent: self.spec.agent.clone(),
+            to: self.spec.to.clone(),
+            creator: self.creator().cloned(),
+            tools: self.spec.tools.clone(),
+            model: self.spec.model.clone(),
+            quiet: !matches!(self.origin, Origin::Heartbeat { suppress_ok: false }),
+            silent: self.spec.silent,
+            was_due,
+        }
+    }
+
+    pub(crate) fn summary(&self) -> JobSummary {
+        let kind = match self.kind() {
+            WakeKind::Heartbeat => "heartbeat",
+            WakeKind::Turn => "turn",
+            WakeKind::Reminder | WakeKind::Alert => "reminder",
+        };
+        JobSummary {
+            id: self.id.clone(),
+            name: self.spec.name.clone(),
+            schedule: self.schedule.describe(self.zone),
+            enabled: self.enabled,
+            next_run: self.next_run,
+            timezone: self.zone.to_string(),
+            kind: kind.into(),
+            text: shorten(self.words(), 100),
+            source: self.creator().map_or(self.file().unwrap_or("cli"), |scope| &scope.person).into(),
+            to: self.spec.to.clone(),
+            agent: self.spec.agent.clone().or_else(|| self.creator().map(|scope| scope.agent.clone())),
+            failures: self.failures,
+        }
+    }
+}
+
+pub(crate) fn home_zone(config: &slices::Scheduler) -> Tz {
+    config.timezone.parse().unwrap_or(Tz::UTC)
+}
+
+/// Models fill the arguments that they do not need with empty strings.
+fn tidied(mut spec: JobSpec) -> JobSpec {
+    let JobSpec { name, cron, every, at, tz, message, text, to, agent, model, .. } = &mut spec;
+    *name = name.split_whitespace().collect::<Vec<_>>().join(" ");
+    for field in [cron, every, at, tz, message, text, to, agent, model] {
+        *field = field.as_deref().map(str::trim).filter(|value| !value.is_empty()).map(Into::into);
+    }
+    spec
+}
+
+fn checked(mut spec: JobSpec, config: &slices::Scheduler) -> Result<JobSpec, String> {
+    let words = match (&spec.text, &spec.message) {
+        (Some(_), None) if spec.model.is_some() || spec.tools.is_some() || spec.silent => {
+            return Err("a `text` reminder calls no model, so `model`, `tools` and `silent` need a `message`".into());
+        }
+        (Some(words), None) | (None, Some(words)) => words,
+        _ => return Err("give exactly one of `text` (a reminder) and `message` (a prompt for the agent)".into()),
+    };
+    if words.len() > MAX_TEXT_BYTES {
+        return Err(format!("its words take more than {} KiB; put them in a file and name that", MAX_TEXT_BYTES >> 10));
+    }
+    if !(1..=MAX_NAME_CHARS).contains(&spec.name.chars().count()) || spec.name.contains(char::is_control) {
+        return Err(format!("`name` must have 1 to {MAX_NAME_CHARS} printable characters"));
+    }
+    let tools = spec.tools.as_deref().unwrap_or_default();
+    if tools.len() > MAX_TOOLS || tools.iter().chain(&spec.model).any(|name| name.len() > 200) {
+        return Err(format!("`model` and `tools` take at most {MAX_TOOLS} names of 200 bytes"));
+    }
+    if let Some(agent) = &spec.agent {
+        let unknown = || format!("`agent` {} is none of: {}", shorten(agent, 40), config.agents.join(", "));
+        spec.agent = Some(spelled(agent, &config.agents).ok_or_else(unknown)?);
+    }
+    if let Some(to) = &spec.to {
+        let address = || to.parse::<Address>().ok().map(String::from);
+        let unknown = || format!("`to` {} is neither a contact nor an address such as telegram:1001", shorten(to, 40));
+        spec.to = Some(spelled(to, &config.contacts).or_else(address).ok_or_else(unknown)?);
+    }
+    Ok(spec)
+}
+
+fn spelled(name: &str, known: &[String]) -> Option<String> {
+    known.iter().find(|known| known.to_lowercase() == name.to_lowercase()).cloned()
+}
