@@ -1,0 +1,60 @@
+//! A verified TLS connection to the mail server, logged in.
+
+use std::sync::Arc;
+
+use async_imap::Client;
+use rustls::pki_types::{CertificateDer, ServerName, pem::PemObject};
+use tokio::net::TcpStream;
+use tokio_rustls::{TlsConnector, client::TlsStream};
+
+use crate::{config::Config, imap::Error};
+
+pub(crate) type Session = async_imap::Session<TlsStream<TcpStream>>;
+
+pub(crate) async fn log_in(config: &Config) -> Result<Session, Error> {
+    let (host, port) = (config.host.as_str(), config.port());
+    let name = ServerName::try_from(host.to_owned());
+    let name = name.map_err(|_| Error::Setup("`host` must be a bare name, such as imap.example.org".into()))?;
+    let connector = TlsConnector::from(Arc::new(trust(config)?));
+    let unreachable =
+        |error| Error::Connection(format!("cannot reach {host}:{port} ({error}); check `host` and `port`"));
+    let mut stream = TcpStream::connect((host, port)).await.map_err(unreachable)?;
+    if config.starttls {
+        let mut plain = Client::new(stream);
+        plain.read_response().await?;
+        let upgrade = plain.run_command_and_check_ok("STARTTLS", None).await;
+        upgrade.map_err(|_| Error::Setup(format!("{host}:{port} has no STARTTLS; remove `starttls`")))?;
+        stream = plain.into_inner();
+    }
+    let stream = connector.connect(name, stream).await.map_err(|error| {
+        let remedy = "a private CA goes in `caFile`, and port 143 needs `starttls: true`";
+        Error::Connection(format!("TLS with {host}:{port} failed ({error}); {remedy}"))
+    })?;
+    let mut client = Client::new(stream);
+    if !config.starttls {
+        client.read_response().await?;
+    }
+    client.login(&config.user, config.password.expose()).await.map_err(|(error, _)| match Error::from(error) {
+        Error::Refused(_) => Error::Setup(format!(
+            "{host} refused the login; check `user` and `password`, and whether the provider wants an app password"
+        )),
+        error => error,
+    })
+}
+
+#[allow(deprecated, reason = "the process has installed its one crypto provider")]
+fn trust(config: &Config) -> Result<rustls::ClientConfig, Error> {
+    let mut roots = rustls::RootCertStore::empty();
+    match &config.ca_file {
+        Some(path) => {
+            let bad = |cause: String| Error::Setup(format!("`caFile` {} cannot be used: {cause}", path.display()));
+            let pem = domain::text::tidy(&std::fs::read_to_string(path).map_err(|error| bad(error.to_string()))?);
+            roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
+            if roots.is_empty() {
+                return Err(bad("it holds no PEM certificate".into()));
+            }
+        }
+        None => drop(roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs)),
+    }
+    Ok(rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth())
+}

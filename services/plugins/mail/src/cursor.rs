@@ -1,0 +1,186 @@
+//! How far the mailbox has been read, and which letters the agent has yet to judge. It holds nothing of a letter.
+
+use std::{io::Write, path::Path};
+
+use anyhow::{Context, ensure};
+use chrono::TimeDelta;
+use domain::Time;
+use serde::{Deserialize, Serialize};
+
+const FORMAT: u32 = 1;
+const FILE: &str = "cursor.json";
+/// The wait after each failed turn. It adds up to about three days, which outlasts a spent daily quota.
+const RETRY_MINUTES: [i64; 11] = [1, 5, 30, 120, 360, 360, 720, 720, 720, 720, 720];
+const TURNS_AT_ONCE: usize = 3;
+/// A turn that takes longer no longer holds up other letters.
+const SLOW_TURN: TimeDelta = TimeDelta::minutes(10);
+const FORGOTTEN_AFTER: TimeDelta = TimeDelta::days(7);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Cursor {
+    format: u32,
+    mailbox: String,
+    validity: u32,
+    /// Makes wake ids unique to this numbering of this mailbox.
+    epoch: i64,
+    pub(crate) last_uid: u32,
+    /// A letter received by then is old mail, even under a new UID.
+    pub(crate) old_until: Time,
+    newest: Time,
+    waiting: Vec<Waiting>,
+    /// What the owner has been alerted to, and need not hear again.
+    pub(crate) alerted: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Waiting {
+    uid: u32,
+    failures: usize,
+    not_before: Time,
+    handed_at: Option<Time>,
+}
+
+impl Cursor {
+    pub(crate) fn load(state: &Path) -> anyhow::Result<Self> {
+        let path = state.join(FILE);
+        let bytes = match std::fs::read(&path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Self::default()),
+            bytes => bytes.with_context(|| format!("cannot read {}", path.display()))?,
+        };
+        let damaged = || format!("{} is damaged; delete it to watch the mailbox from now on", path.display());
+        let cursor: Self = serde_json::from_slice(&bytes).with_context(damaged)?;
+        ensure!(cursor.format <= FORMAT, "{} is from a later release; upgrade llmagent", path.display());
+        Ok(cursor)
+    }
+
+    pub(crate) fn save(&self, state: &Path) -> anyhow::Result<()> {
+        let (path, draft) = (state.join(FILE), state.join("cursor.new"));
+        let writing = || {
+            let mut file = std::fs::File::create(&draft)?;
+            file.write_all(&serde_json::to_vec(&Self { format: FORMAT, ..self.clone() })?)?;
+            file.sync_all()?;
+            std::fs::rename(&draft, &path)?;
+            std::fs::File::open(state)?.sync_all()
+        };
+        writing().with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// A mailbox seen for the first time starts at its end. One that the server has renumbered goes on by date.
+    pub(crate) fn attach(&mut self, mailbox: &str, validity: u32, last_uid: u32, now: Time) {
+        let epoch = now.timestamp_millis();
+        if self.mailbox != mailbox {
+            // The server's clock may be behind ours.
+            let old_until = now - TimeDelta::days(1);
+            *self =
+                Self { mailbox: mailbox.into(), validity, epoch, last_uid, old_until, newest: now, ..Self::default() };
+        } else if self.validity != validity {
+            tracing::warn!(unjudged = self.waiting.len(), "the server has renumbered the mailbox; going on by date");
+            self.waiting.clear();
+            (self.validity, self.epoch, self.last_uid, self.old_until) = (validity, epoch, 0, self.newest);
+        }
+        self.waiting.retain(|letter| letter.handed_at.is_none_or(|at| now - at < FORGOTTEN_AFTER));
+    }
+
+    pub(crate) fn is_new(&self, received: Option<Time>) -> bool {
+        received.is_none_or(|time| time > self.old_until)
+    }
+
+    pub(crate) fn queue(&mut self, uid: u32, received: Option<Time>, now: Time) {
+        self.newest = self.newest.max(received.unwrap_or(now).min(now));
+        self.waiting.push(Waiting { uid, ..Waiting::default() });
+    }
+
+    /// The next letter for the agent, and the id of its wake, which stays the same across a crash.
+    pub(crate) fn ready(&self, now: Time) -> Option<(u32, String)> {
+        let busy = self.waiting.iter().filter(|letter| letter.handed_at.is_some_and(|at| now - at < SLOW_TURN)).count();
+        let letter = self.waiting.iter().find(|letter| letter.handed_at.is_none() && letter.not_before <= now)?;
+        (busy < TURNS_AT_ONCE).then(|| (letter.uid, self.wake_id(letter)))
+    }
+
+    pub(crate) fn next_retry(&self, now: Time) -> Option<Time> {
+        self.waiting.iter().map(|letter| letter.not_before).filter(|&time| time > now).min()
+    }
+
+    pub(crate) fn handed(&mut self, wake: &str, now: Time) {
+        if let Some(index) = self.position(wake) {
+            self.waiting[index].handed_at = Some(now);
+        }
+    }
+
+    /// Returns whether that wake was awaited.
+    pub(crate) fn done(&mut self, wake: &str) -> bool {
+        self.position(wake).map(|index| self.waiting.remove(index)).is_some()
+    }
+
+    /// Returns how often that letter has failed now.
+    pub(crate) fn failed(&mut self, wake: &str, now: Time) -> Option<usize> {
+        let Waiting { uid, failures, .. } = self.waiting.remove(self.position(wake)?);
+        match RETRY_MINUTES.get(failures) {
+            Some(&minutes) => {
+                let not_before = now + TimeDelta::minutes(minutes);
+                self.waiting.push(Waiting { uid, failures: failures + 1, not_before, handed_at: None });
+            }
+            None => tracing::warn!(uid, "gave up on a letter whose turns kept failing"),
+        }
+        Some(failures + 1)
+    }
+
+    fn position(&self, wake: &str) -> Option<usize> {
+        self.waiting.iter().position(|letter| self.wake_id(letter) == wake)
+    }
+
+    fn wake_id(&self, letter: &Waiting) -> String {
+        format!("{}-{}-{}", self.epoch, letter.uid, letter.failures)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(minute: i64) -> Time {
+        Time::UNIX_EPOCH + TimeDelta::days(20_000) + TimeDelta::minutes(minute)
+    }
+
+    fn with_letters(uids: &[u32]) -> Cursor {
+        let mut cursor = Cursor::default();
+        cursor.attach("me", 1, 10, at(0));
+        uids.iter().for_each(|&uid| cursor.queue(uid, Some(at(1)), at(1)));
+        cursor
+    }
+
+    #[test]
+    fn a_letter_whose_turn_failed_is_tried_again_later_under_a_new_id() {
+        let mut cursor = with_letters(&[11]);
+        let (_, first) = cursor.ready(at(1)).unwrap();
+        cursor.handed(&first, at(1));
+        assert_eq!(cursor.failed(&first, at(2)), Some(1));
+        assert_eq!(cursor.failed(&first, at(2)), None, "a repeated event counts once");
+        assert_eq!((cursor.ready(at(2)), cursor.next_retry(at(2))), (None, Some(at(3))));
+        let (uid, second) = cursor.ready(at(3)).unwrap();
+        assert!(uid == 11 && second != first && cursor.done(&second));
+        assert_eq!(cursor.ready(at(9999)), None);
+    }
+
+    #[test]
+    fn a_burst_is_judged_three_at_a_time() {
+        let mut cursor = with_letters(&[11, 12, 13, 14]);
+        let mut wakes = Vec::new();
+        while let Some((_, wake)) = cursor.ready(at(1)) {
+            cursor.handed(&wake, at(1));
+            wakes.push(wake);
+        }
+        assert_eq!(wakes.len(), 3);
+        cursor.done(&wakes[1]);
+        assert_eq!(cursor.ready(at(1)).unwrap().0, 14);
+    }
+
+    #[test]
+    fn a_renumbered_mailbox_goes_on_after_the_last_letter_seen() {
+        let mut cursor = with_letters(&[11]);
+        cursor.attach("me", 2, 500, at(60));
+        assert_eq!((cursor.last_uid, cursor.is_new(Some(at(1))), cursor.is_new(Some(at(2)))), (0, false, true));
+    }
+}
