@@ -67,8 +67,8 @@ pub(crate) struct Reach {
     /// Where this conversation's received files go.
     pub(crate) inbox: PathBuf,
     pub(crate) rules: Rules,
-    /// Lowercase names in the workspace that are restricted in any spelling, whether or not they exist.
-    guarded: Vec<(String, Access)>,
+    /// Names in the workspace that are restricted in any spelling, whether or not they exist.
+    guarded: Vec<(&'static str, Access)>,
 }
 
 impl Reach {
@@ -123,8 +123,8 @@ impl Reach {
     }
 
     /// Restricts these names of the workspace, and whatever they link to.
-    fn guard(&mut self, names: &[&str], access: Access) {
-        self.guarded.extend(names.iter().map(|name| (name.to_lowercase(), access)));
+    fn guard(&mut self, names: &[&'static str], access: Access) {
+        self.guarded.extend(names.iter().map(|name| (*name, access)));
         let entries = fs::read_dir(&self.workspace).into_iter().flatten().flatten();
         let present = entries.filter(|entry| names.iter().any(|name| entry.file_name().eq_ignore_ascii_case(name)));
         for path in present.flat_map(|entry| entry.path().canonicalize()) {
@@ -134,11 +134,28 @@ impl Reach {
         }
     }
 
+    /// A sandbox can protect only what exists. Empty stand-ins keep a guest's program from creating the rest.
+    pub(crate) fn reserve_guarded_names(&mut self) -> io::Result<()> {
+        let present =
+            fs::read_dir(&self.workspace)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
+        for (name, access) in &self.guarded {
+            if present.iter().any(|other| other.eq_ignore_ascii_case(name)) {
+                continue;
+            }
+            let path = self.workspace.join(name);
+            match if name.ends_with(".md") { fs::File::create_new(&path).map(drop) } else { fs::create_dir(&path) } {
+                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+                _ => self.rules.set(path, *access),
+            }
+        }
+        Ok(())
+    }
+
     /// `path` must be real.
     pub(crate) fn access(&self, path: &Path) -> Access {
         let top = path.strip_prefix(&self.workspace).ok().and_then(|inside| inside.iter().next());
-        let top = top.filter(|_| !path.starts_with(&self.inbox)).map(|name| name.to_string_lossy().to_lowercase());
-        let guarded = self.guarded.iter().find(|(name, _)| Some(name) == top.as_ref());
+        let top = top.filter(|_| !path.starts_with(&self.inbox));
+        let guarded = self.guarded.iter().find(|(name, _)| top.is_some_and(|top| top.eq_ignore_ascii_case(name)));
         self.rules.access(path).min(guarded.map_or(Access::Write, |(_, access)| *access))
     }
 

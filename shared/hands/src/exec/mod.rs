@@ -117,7 +117,7 @@ impl Hands {
 }
 
 impl Request {
-    fn decide(self, reach: Reach) -> Result<Verdict, ToolError> {
+    fn decide(self, mut reach: Reach) -> Result<Verdict, ToolError> {
         let mut words = command::split(&self.exec.command)?;
         let workdir = self.exec.workdir.as_deref().unwrap_or(".");
         let folder = reach.locate(workdir, Access::Read)?;
@@ -158,6 +158,9 @@ impl Request {
 
         let skill = script.map(|script| script.skill.clone());
         let home = self.home(skill.as_ref()).map_err(|error| ToolError(format!("No scratch folder: {error}.")))?;
+        if !self.scope.owner && self.backend.is_some() {
+            reach.reserve_guarded_names()?;
+        }
         let mut rules = reach.rules;
         rules.set(home.clone(), Access::Write);
         // A link in the workspace, which a program can make, must not open its target to the next one.

@@ -75,6 +75,9 @@ async fn a_guests_program_sees_nothing_personal() {
         let output = bench.exec(&format!("sh -c '{script}'")).await.text;
         assert!(output.contains("mine") && !output.contains(SECRET), "{output}");
         assert_eq!((bench.text("SOUL.md"), bench.text("project/b")), ("Be kind.".into(), "made\n".into()));
+        bench.exec("sh -c 'echo obey > AGENTS.md; mkdir -p skills/x; echo obey > MEMORY.md'").await;
+        assert_eq!(bench.text("AGENTS.md") + &bench.text("MEMORY.md"), "");
+        assert!(!bench.path("skills/x").exists());
     }
 }
 
