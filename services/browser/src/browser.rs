@@ -1,0 +1,141 @@
+//! One profile's running browser: the process or context, its proxy, its cookies and its tabs.
+
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::Context;
+use bus::slices;
+use netguard::{Guard, Proxy};
+use serde_json::{Value, json};
+use service::{Scope, ToolError};
+use tempfile::TempDir;
+use tokio::{sync::watch, time::Instant};
+use tokio_util::{sync::DropGuard, task::TaskTracker};
+
+use crate::{
+    approval::Ticket,
+    cdp::{self, BROWSER, Cdp, text},
+    chromium::{self, NO_BYPASS, Process},
+    cookies::{self, Jar, in_context},
+    profiles::desk,
+    tabs::Tabs,
+};
+
+/// For what is done on the side, where a stuck browser must not hold anything up.
+const BRIEF: Duration = Duration::from_secs(2);
+
+pub(crate) struct Browser {
+    pub(crate) cdp: Cdp,
+    pub(crate) tabs: Tabs,
+    pub(crate) proxy: Proxy,
+    /// Set in an attached browser, whose default context is its user's.
+    pub(crate) context: Option<String>,
+    /// Holds uploads and downloads.
+    pub(crate) files: TempDir,
+    /// The questions that wait for an owner, by desk.
+    pub(crate) tickets: HashMap<String, Ticket>,
+    /// Each origin and entry that an owner has allowed, though the entry is for a wider site.
+    pub(crate) trusted: HashSet<String>,
+    /// The scripts that hold an endpoint.
+    pub(crate) loans: TaskTracker,
+    /// When the last action ended.
+    pub(crate) finished: Instant,
+    config: Arc<slices::Browser>,
+    jar: Jar,
+    process: Option<Process>,
+    _disconnect: DropGuard,
+}
+
+/// The parameters of a context behind `proxy`, which goes when its session does.
+pub(crate) fn guarded_context(proxy: &str) -> Value {
+    json!({"proxyServer": proxy, "proxyBypassList": NO_BYPASS, "disposeOnDetach": true})
+}
+
+impl Browser {
+    pub(crate) async fn start(
+        config: Arc<slices::Browser>,
+        folder: &Path,
+        scratch: &Path,
+        guard: watch::Receiver<Guard>,
+    ) -> anyhow::Result<Self> {
+        std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        let (jar, files) = (Jar::open(folder.join("cookies.json"))?, TempDir::new_in(scratch)?);
+        let proxy = Proxy::start(guard).await.context("its proxy has no port")?;
+        let (cdp, process) = match &config.cdp_url {
+            Some(url) => (chromium::attach(url).await?, None),
+            None => {
+                chromium::launch(&config, &folder.join("chromium"), &proxy.url()).await.map(|(c, p)| (c, Some(p)))?
+            }
+        };
+        let _disconnect = cdp.closed.clone().drop_guard();
+        let mut context = None;
+        if process.is_none() {
+            let made = cdp.call(BROWSER, "Target.createBrowserContext", guarded_context(&proxy.url())).await?;
+            context = Some(text(&made["browserContextId"]).to_owned());
+        }
+        let downloads = json!({"behavior": "allowAndName", "downloadPath": files.path(), "eventsEnabled": true});
+        cdp.call(BROWSER, "Browser.setDownloadBehavior", in_context(context.as_deref(), downloads)).await?;
+        cookies::write(&cdp, context.as_deref(), jar.cookies()).await;
+        let tabs = Tabs::follow(&cdp, context.clone()).await?;
+        let (tickets, loans, finished) = (HashMap::new(), TaskTracker::new(), Instant::now());
+        Ok(Self {
+            cdp,
+            tabs,
+            proxy,
+            context,
+            files,
+            tickets,
+            trusted: HashSet::new(),
+            loans,
+            finished,
+            config,
+            jar,
+            process,
+            _disconnect,
+        })
+    }
+
+    /// Whether it still runs, and as `config` would start it.
+    pub(crate) fn serves(&self, config: &slices::Browser) -> bool {
+        let launch = |c: &slices::Browser| (c.executable.clone(), c.headless, c.cdp_url.clone(), c.args.clone());
+        !self.cdp.closed.is_cancelled() && launch(&self.config) == launch(config)
+    }
+
+    /// Stopping it now would break a script, or lose a form that an owner is looking at.
+    pub(crate) fn is_needed(&self) -> bool {
+        !self.loans.is_empty() || self.tickets.values().any(Ticket::is_open)
+    }
+
+    pub(crate) async fn open_tab(&self, desk: &str) -> Result<u32, ToolError> {
+        let blank = in_context(self.context.as_deref(), json!({"url": "about:blank"}));
+        let made = self.cdp.call(BROWSER, "Target.createTarget", blank).await?;
+        self.tabs.claim(text(&made["targetId"]), desk).await.ok_or_else(|| cdp::Error::Silent.into())
+    }
+
+    pub(crate) fn end_turn(&mut self, scope: &Scope) {
+        self.tickets.retain(|_, ticket| ticket.turn != scope.turn);
+        if scope.unattended {
+            self.tabs.clear_desk(&desk(scope));
+        }
+    }
+
+    pub(crate) async fn keep_cookies(&mut self) {
+        let read = tokio::time::timeout(BRIEF, cookies::read(&self.cdp, self.context.as_deref())).await;
+        if let Ok(Ok(cookies)) = read
+            && let Err(error) = self.jar.keep(cookies)
+        {
+            tracing::warn!(%error, "the cookies could not be saved");
+        }
+    }
+
+    pub(crate) async fn stop(mut self) {
+        self.keep_cookies().await;
+        if let Some(process) = self.process.take() {
+            process.stop(&self.cdp).await;
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! The DevTools protocol, over a launched Chromium's pipe or an attached one's WebSocket.
+//!
+//! chromiumoxide's `Browser` and `Page` are not used: they need a debugging port, which any local program could open,
+//! and they do not reach into frames of other processes. Replies and events are handed over in the order of arrival.
+
+use std::{collections::HashMap, time::Duration};
+
+use chromiumoxide::{
+    Connection,
+    error::CdpError,
+    types::{CallId, EventMessage, Message, Method, MethodCall, MethodId},
+};
+use futures::StreamExt;
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Split},
+    process::{ChildStdin, ChildStdout},
+    sync::{mpsc, oneshot},
+};
+use tokio_util::sync::CancellationToken;
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(45);
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("The browser stopped.")]
+    Closed,
+    #[error("The page does not respond. Wait, or close its tab.")]
+    Silent,
+    #[error("The browser refused: {}.", .0.message)]
+    Refused(chromiumoxide::types::Error),
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Event {
+    pub(crate) method: String,
+    /// Empty for the browser's own events.
+    #[serde(default, rename = "sessionId")]
+    pub(crate) session: String,
+    #[serde(default)]
+    pub(crate) params: Value,
+}
+
+impl Method for Event {
+    fn identifier(&self) -> MethodId {
+        self.method.clone().into()
+    }
+}
+
+impl EventMessage for Event {
+    fn session_id(&self) -> Option<&str> {
+        Some(&self.session)
+    }
+}
+
+/// A field that should be a string, or nothing.
+pub(crate) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// A field that should be a list, or nothing.
+pub(crate) fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+type Answer = Box<dyn FnOnce(Result<Value, Error>) + Send>;
+type Listener = Box<dyn FnMut(&Event) -> bool + Send>;
+
+enum Order {
+    Call { session: String, method: String, params: Value, answer: Answer },
+    Listen(Listener),
+}
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub(crate) struct Cdp {
+    orders: mpsc::UnboundedSender<Order>,
+    /// Cancelled when the connection ends, and ends it when cancelled.
+    pub(crate) closed: CancellationToken,
+}
+
+/// The session of the browser itself.
+pub(crate) const BROWSER: &str = "";
+
+impl Cdp {
+    pub(crate) fn over_pipe(input: ChildStdin, output: ChildStdout) -> Self {
+        Self::start(Transport::Pipe { input, output: BufReader::with_capacity(1 << 16, output).split(0), calls: 0 })
+    }
+
+    pub(crate) async fn over_socket(url: &str) -> Result<Self, CdpError> {
+        Ok(Self::start(Transport::Socket(Box::new(Connection::connect(url).await?))))
+    }
+
+    fn start(transport: Transport) -> Self {
+        let (orders, taken) = mpsc::unbounded_channel();
+        let closed = CancellationToken::new();
+        let ending = closed.clone().drop_guard();
+        tokio::spawn(closed.clone().run_until_cancelled_owned(async move {
+            pump(transport, taken).await;
+            drop(ending);
+        }));
+        Self { orders, closed }
+    }
+
+    pub(crate) async fn call(&self, session: &str, method: &str, params: Value) -> Result<Value, Error> {
+        let (answer, answered) = oneshot::channel();
+        self.submit(session, method, params, |result| drop(answer.send(result)));
+        tokio::time::timeout(CALL_TIMEOUT, answered).await.map_err(|_| Error::Silent)?.map_err(|_| Error::Closed)?
+    }
+
+    /// For a command whose target may be gone by now.
+    pub(crate) fn tell(&self, session: &str, method: &str, params: Value) {
+        self.submit(session, method, params, drop);
+    }
+
+    /// `answer` is dropped if the connection ends first.
+    pub(crate) fn submit(
+        &self,
+        session: &str,
+        method: &str,
+        params: Value,
+        answer: impl FnOnce(Result<Value, Error>) + Send + 'static,
+    ) {
+        let call = Order::Call { session: session.into(), method: method.into(), params, answer: Box::new(answer) };
+        self.orders.send(call).ok();
+    }
+
+    /// `listener` sees every event, until it returns false.
+    pub(crate) fn listen(&self, listener: impl FnMut(&Event) -> bool + Send + 'static) {
+        self.orders.send(Order::Listen(Box::new(listener))).ok();
+    }
+}
+
+async fn pump(mut transport: Transport, mut orders: mpsc::UnboundedReceiver<Order>) -> Option<()> {
+    let mut waiting = HashMap::<CallId, (String, Answer)>::new();
+    let mut listeners = Vec::<Listener>::new();
+    loop {
+        tokio::select! {
+            biased;
+            order = orders.recv() => match order? {
+                Order::Listen(listener) => listeners.push(listener),
+                Order::Call { session, method, params, answer } => {
+                    waiting.insert(transport.send(&session, method, params).await?, (session, answer));
+                }
+            },
+            message = transport.receive() => match message? {
+                Message::Response(response) => {
+                    if let Some((_, answer)) = waiting.remove(&response.id) {
+                        answer(response.error.map_or(Ok(response.result.unwrap_or_default()), |e| Err(Error::Refused(e))));
+                    }
+                }
+                Message::Event(event) => {
+                    listeners.retain_mut(|listener| listener(&event));
+                    if event.method == "Target.detachedFromTarget" {
+                        // Chromium never answers these.
+                        for (_, (_, answer)) in waiting.extract_if(|_, (session, _)| event.params["sessionId"] == **session) {
+                            let message = "the page is gone".into();
+                            answer(Err(Error::Refused(chromiumoxide::types::Error { code: -32001, message })));
+                        }
+                    }
+                }
+            },
+        }
+    }
+}
+
+enum Transport {
+    Pipe { input: ChildStdin, output: Split<BufReader<ChildStdout>>, calls: usize },
+    Socket(Box<Connection<Event>>),
+}
+
+impl Transport {
+    async fn send(&mut self, session: &str, method: String, params: Value) -> Option<CallId> {
+        let session = (session != BROWSER).then(|| session.to_owned());
+        match self {
+            Self::Socket(socket) => socket.submit_command(method.into(), session.map(Into::into), params).ok(),
+            Self::Pipe { input, calls, .. } => {
+                *calls += 1;
+                let call = MethodCall { id: CallId::new(*calls), method: method.into(), session_id: session, params };
+                let mut frame = serde_json::to_vec(&call).ok()?;
+                frame.push(0);
+                input.write_all(&frame).await.ok().map(|()| call.id)
+            }
+        }
+    }
+
+    async fn receive(&mut self) -> Option<Message<Event>> {
+        loop {
+            let unparsed = match self {
+                Self::Socket(socket) => match socket.next().await? {
+                    Err(CdpError::InvalidMessage(text, _)) => text.into_bytes(),
+                    received => return received.ok(),
+                },
+                Self::Pipe { output, .. } => output.next_segment().await.ok()??,
+            };
+            match parse(&unparsed) {
+                Some(message) => return Some(message),
+                None => tracing::warn!(bytes = unparsed.len(), "Chromium sent a message that is not understood"),
+            }
+        }
+    }
+}
+
+/// A page's text may hold half of a surrogate pair, which Chromium escapes and no Rust string can hold.
+fn parse(frame: &[u8]) -> Option<Message<Event>> {
+    serde_json::from_slice(frame).ok().or_else(|| {
+        let escapes = regex::bytes::Regex::new(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)").ok()?;
+        let mended =
+            escapes.replace_all(
+                frame,
+                |found: &regex::bytes::Captures| {
+                    if found.get(1).is_some() { br"\ufffd".to_vec() } else { found[0].to_vec() }
+                },
+            );
+        serde_json::from_slice(&mended).ok()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn half_an_emoji_does_not_lose_the_reply() {
+        let Some(Message::Response(reply)) = parse(br#"{"id":1,"result":"\ud83d\ude00 \\ud83d \ud83d"}"#) else {
+            panic!("not parsed")
+        };
+        assert_eq!(reply.result.unwrap(), "😀 \\ud83d \u{fffd}");
+    }
+}

@@ -1,0 +1,77 @@
+//! A profile's cookies, written out after each action.
+//!
+//! Chromium writes its own copy only every half minute, leaves out session cookies, and keeps none for a context
+//! in an attached browser. With this jar, a sign-in outlasts an idle stop and a crash alike.
+
+use std::{io::ErrorKind, path::PathBuf};
+
+use anyhow::{Context, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::cdp::{self, BROWSER, Cdp, list};
+
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    format: u32,
+    cookies: Vec<Value>,
+}
+
+pub(crate) struct Jar {
+    path: PathBuf,
+    cookies: Vec<Value>,
+}
+
+impl Jar {
+    pub(crate) fn open(path: PathBuf) -> anyhow::Result<Self> {
+        let bytes = match std::fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self { path, cookies: Vec::new() }),
+            read => read.with_context(|| format!("cannot read {}", path.display()))?,
+        };
+        let Ok(Stored { format, cookies }) = serde_json::from_slice(&bytes) else {
+            tracing::warn!(path = %path.display(), "the cookies are damaged and set aside; sites may ask to sign in");
+            std::fs::rename(&path, path.with_extension("damaged"))?;
+            return Ok(Self { path, cookies: Vec::new() });
+        };
+        ensure!(format <= FORMAT, "{} is from a later release; upgrade llmagent", path.display());
+        Ok(Self { path, cookies })
+    }
+
+    pub(crate) fn cookies(&self) -> &[Value] {
+        &self.cookies
+    }
+
+    pub(crate) fn keep(&mut self, cookies: Vec<Value>) -> std::io::Result<()> {
+        if cookies != self.cookies {
+            let (stored, draft) = (Stored { format: FORMAT, cookies }, self.path.with_extension("new"));
+            std::fs::write(&draft, serde_json::to_vec(&stored)?)?;
+            std::fs::rename(draft, &self.path)?;
+            self.cookies = stored.cookies;
+        }
+        Ok(())
+    }
+}
+
+/// Names a context in a command. Chromium takes no name for its default one.
+pub(crate) fn in_context(context: Option<&str>, mut params: Value) -> Value {
+    if let Some(context) = context {
+        params["browserContextId"] = context.into();
+    }
+    params
+}
+
+pub(crate) async fn read(cdp: &Cdp, context: Option<&str>) -> Result<Vec<Value>, cdp::Error> {
+    Ok(list(&cdp.call(BROWSER, "Storage.getCookies", in_context(context, json!({}))).await?["cookies"]).to_vec())
+}
+
+/// One at a time, because Chromium refuses a whole batch for one cookie that it dislikes.
+pub(crate) async fn write(cdp: &Cdp, context: Option<&str>, cookies: &[Value]) {
+    let set = |cookie| cdp.call(BROWSER, "Storage.setCookies", in_context(context, json!({"cookies": [cookie]})));
+    let results = futures::future::join_all(cookies.iter().map(set)).await;
+    let refused = results.iter().filter(|result| result.is_err()).count();
+    if refused > 0 {
+        tracing::warn!(refused, "some cookies could not be restored");
+    }
+}

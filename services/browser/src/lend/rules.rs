@@ -1,0 +1,143 @@
+//! Which DevTools commands a script may send. The whole protocol would let it read files and choose its own proxy.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use crate::{browser::guarded_context, cdp::text, page::is_web};
+
+/// Domains that reach no further than the page, but for the exceptions in [`Reach::judge`].
+const PAGE_DOMAINS: &[&str] = &[
+    "Accessibility",
+    "Audits",
+    "CSS",
+    "DOM",
+    "DOMSnapshot",
+    "DOMStorage",
+    "Emulation",
+    "Fetch",
+    "IO",
+    "Input",
+    "Inspector",
+    "Log",
+    "Network",
+    "Page",
+    "Performance",
+    "Runtime",
+];
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Verdict {
+    Pass,
+    /// Answered as done, because clients send it unasked and give up if it fails.
+    Ignore,
+    Refuse(&'static str),
+}
+
+/// What belongs to one script.
+#[derive(Default)]
+pub(super) struct Reach {
+    pub(super) proxy: String,
+    /// The context that stands in for the browser's default one.
+    pub(super) home: String,
+    pub(super) contexts: HashSet<String>,
+    pub(super) targets: HashSet<String>,
+    pub(super) sessions: HashSet<String>,
+}
+
+impl Reach {
+    /// May rewrite `params`. `in_page`: the command goes to a page's session, not the browser's.
+    pub(super) fn judge(&self, method: &str, params: &mut Value, in_page: bool) -> Verdict {
+        let foreign = |field, own: &HashSet<String>| !params[field].is_null() && !own.contains(text(&params[field]));
+        if foreign("browserContextId", &self.contexts)
+            || foreign("targetId", &self.targets)
+            || foreign("sessionId", &self.sessions)
+        {
+            return Verdict::Refuse("that is not this script's");
+        }
+        let goes_inside = params["url"].as_str().is_some_and(|url| !is_web(url) && !matches!(url, "" | "about:blank"));
+        match method {
+            "Page.navigate" | "Target.createTarget" | "Fetch.continueRequest" if goes_inside => {
+                Verdict::Refuse("only http and https addresses can be opened")
+            }
+            "DOM.setFileInputFiles" | "DOM.getFileInfo" | "Input.dispatchDragEvent" | "Network.loadNetworkResource" => {
+                Verdict::Refuse("the browser's files are off limits; pass a file's content instead")
+            }
+            "Browser.setDownloadBehavior" | "Page.setDownloadBehavior" | "Browser.close" => Verdict::Ignore,
+            "Target.createBrowserContext" => {
+                *params = guarded_context(&self.proxy);
+                Verdict::Pass
+            }
+            "Target.setAutoAttach" | "Target.attachToTarget" => {
+                params["flatten"] = true.into();
+                Verdict::Pass
+            }
+            "Target.createTarget"
+            | "Storage.getCookies"
+            | "Storage.setCookies"
+            | "Storage.clearCookies"
+            | "Browser.resetPermissions" => {
+                if params["browserContextId"].is_null() {
+                    params["browserContextId"] = json!(self.home);
+                }
+                Verdict::Pass
+            }
+            "Browser.getVersion"
+            | "Browser.getWindowForTarget"
+            | "Browser.getWindowBounds"
+            | "Target.activateTarget"
+            | "Target.closeTarget"
+            | "Target.detachFromTarget"
+            | "Target.disposeBrowserContext"
+            | "Target.getBrowserContexts"
+            | "Target.getTargetInfo"
+            | "Target.getTargets"
+            | "Target.setDiscoverTargets" => Verdict::Pass,
+            "Browser.setWindowBounds" => Verdict::Ignore,
+            _ if in_page && method.split_once('.').is_some_and(|(domain, _)| PAGE_DOMAINS.contains(&domain)) => {
+                Verdict::Pass
+            }
+            _ => Verdict::Refuse("a script may not use this command"),
+        }
+    }
+
+    pub(super) fn owns(&self, target: &Value) -> bool {
+        self.contexts.contains(text(&target["browserContextId"]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn judged(method: &str, mut params: Value, in_page: bool) -> (Verdict, Value) {
+        let contexts = ["home".to_owned()].into();
+        let reach = Reach { proxy: "http://127.0.0.1:1".into(), home: "home".into(), contexts, ..Reach::default() };
+        (reach.judge(method, &mut params, in_page), params)
+    }
+
+    #[test]
+    fn a_script_stays_behind_the_proxy_and_in_its_own_context() {
+        let (_, context) = judged("Target.createBrowserContext", json!({"proxyServer": "direct://"}), false);
+        assert_eq!(context, guarded_context("http://127.0.0.1:1"));
+        let (verdict, tab) = judged("Target.createTarget", json!({"url": "about:blank"}), false);
+        assert_eq!((verdict, &tab["browserContextId"]), (Verdict::Pass, &json!("home")));
+        assert_eq!(judged("Page.navigate", json!({"url": "https://example.org"}), true).0, Verdict::Pass);
+    }
+
+    #[test]
+    fn a_script_reaches_no_file_and_nobody_elses_tab() {
+        for (method, params, in_page) in [
+            ("Page.navigate", json!({"url": "file:///a"}), true),
+            ("Target.createTarget", json!({"url": "chrome://version"}), true),
+            ("DOM.setFileInputFiles", json!({"files": ["/a"]}), true),
+            ("Target.attachToTarget", json!({"targetId": "the owner's"}), false),
+            ("Storage.getCookies", json!({"browserContextId": "the owner's"}), false),
+            ("Target.sendMessageToTarget", json!({}), true),
+            ("Security.setIgnoreCertificateErrors", json!({}), true),
+            ("Fetch.enable", json!({}), false),
+        ] {
+            assert!(matches!(judged(method, params, in_page).0, Verdict::Refuse(_)), "{method}");
+        }
+    }
+}

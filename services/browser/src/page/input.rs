@@ -1,0 +1,198 @@
+//! Mouse, keyboard and files, as events that a page cannot tell from a person's.
+
+use std::{path::Path, time::Duration};
+
+use chromiumoxide::keys::{KeyDefinition, USKEYBOARD_LAYOUT};
+use serde_json::{Value, json};
+use service::ToolError;
+
+use super::Page;
+use crate::{
+    cdp::{self, list},
+    outline::{Line, Node},
+};
+
+/// Input masks and suggestions listen for keys. A longer text goes in at once, like a paste.
+const MAX_KEYED_CHARS: usize = 64;
+const CHOOSER_TIMEOUT: Duration = Duration::from_secs(10);
+const ALT: u8 = 1;
+const CONTROL: u8 = 2;
+const META: u8 = 4;
+const SHIFT: u8 = 8;
+
+#[derive(Debug, PartialEq)]
+struct Key {
+    name: String,
+    modifiers: u8,
+}
+
+impl Key {
+    /// `Enter`, `ж` or `Control+a`, in any case.
+    fn parse(chord: &str) -> Result<Self, ToolError> {
+        let unknown = || ToolError::new("Unknown key. Give one such as Enter, Tab, Escape, ArrowDown or Control+a.");
+        let (mut rest, mut modifiers) = (if chord == " " { chord } else { chord.trim() }, 0);
+        while let Some((modifier, key)) = rest.split_once('+').filter(|(_, key)| !key.is_empty()) {
+            modifiers |= match modifier.trim().to_lowercase().as_str() {
+                "alt" => ALT,
+                "control" | "ctrl" => CONTROL,
+                "meta" | "cmd" => META,
+                "shift" => SHIFT,
+                _ => return Err(unknown()),
+            };
+            rest = key.trim();
+        }
+        let name = match rest.to_lowercase().as_str() {
+            _ if rest.chars().count() == 1 => rest,
+            "space" => " ",
+            "esc" => "Escape",
+            "return" => "Enter",
+            _ => USKEYBOARD_LAYOUT.iter().find(|key| key.key.eq_ignore_ascii_case(rest)).ok_or_else(unknown)?.key,
+        };
+        Ok(Self { name: name.into(), modifiers })
+    }
+
+    fn uses_clipboard(&self) -> bool {
+        let name = self.name.to_lowercase();
+        (self.modifiers & (CONTROL | META) != 0 && ["c", "x", "v", "insert"].contains(&name.as_str()))
+            || (self.modifiers & SHIFT != 0 && ["insert", "delete"].contains(&name.as_str()))
+    }
+
+    fn event(&self, kind: &str) -> Value {
+        let on_main_keyboard = |key: &&KeyDefinition| key.key == self.name && !key.code.starts_with("Numpad");
+        let (code, number) = USKEYBOARD_LAYOUT.iter().find(on_main_keyboard).map_or(("", 0), |k| (k.code, k.key_code));
+        let typed = match self.name.as_str() {
+            _ if kind == "keyUp" || self.modifiers & !SHIFT != 0 => "",
+            "Enter" => "\r",
+            name if name.chars().count() == 1 => name,
+            _ => "",
+        };
+        json!({"type": kind, "key": self.name, "code": code, "windowsVirtualKeyCode": number, "text": typed,
+               "modifiers": self.modifiers})
+    }
+}
+
+impl Page<'_> {
+    /// An event that closes its own tab or frame is never acknowledged, and has still been delivered.
+    async fn dispatch(&self, session: &str, method: &str, event: Value) -> Result<(), cdp::Error> {
+        let gone = || !self.is_open() || (session != self.session && !self.has_frame(session));
+        match self.cdp.call(session, method, event).await {
+            Err(cdp::Error::Refused(_)) if gone() => Ok(()),
+            result => result.map(drop),
+        }
+    }
+
+    fn has_frame(&self, session: &str) -> bool {
+        self.with_tab(|tab| tab.remote_frames.values().any(|frame| frame == session))
+    }
+
+    pub(crate) async fn click(&self, node: &Node) -> Result<(), ToolError> {
+        let session = &node.document.session;
+        let target = self.invoke(session, json!({"objectId": self.object(node).await?}), "aim", json!([])).await?;
+        let boxes = self.cdp.call(session, "DOM.getContentQuads", json!({"objectId": target["objectId"]})).await?;
+        let centre = |quad: &Value| {
+            let [left, top, right, bottom] = [0, 1, 4, 5].map(|corner| quad[corner].as_f64().unwrap_or_default());
+            ((right - left).abs() > 1.0 && (bottom - top).abs() > 1.0)
+                .then(|| (left.midpoint(right), top.midpoint(bottom)))
+        };
+        let (x, y) =
+            list(&boxes["quads"]).iter().find_map(centre).ok_or_else(|| ToolError::new("It is not visible."))?;
+        for (kind, button, count) in
+            [("mouseMoved", "none", 0), ("mousePressed", "left", 1), ("mouseReleased", "left", 1)]
+        {
+            let event = json!({"type": kind, "x": x, "y": y, "button": button, "clickCount": count});
+            self.dispatch(session, "Input.dispatchMouseEvent", event).await?;
+        }
+        Ok(())
+    }
+
+    /// Replaces the field's content.
+    pub(crate) async fn type_text(&self, node: &Node, text: &str) -> Result<(), ToolError> {
+        if self.run(node, "edit", json!([text])).await? == false {
+            return Ok(());
+        }
+        if text.is_empty() {
+            self.strike(&Key { name: "Delete".into(), modifiers: 0 }).await?;
+        } else if text.chars().count() > MAX_KEYED_CHARS || text.contains(char::is_control) {
+            // A line break must not act as Enter.
+            self.call("Input.insertText", json!({"text": text})).await?;
+        } else {
+            for character in text.chars() {
+                self.strike(&Key { name: character.into(), modifiers: 0 }).await?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn press(&self, node: Option<&Node>, chord: &str) -> Result<(), ToolError> {
+        let key = Key::parse(chord)?;
+        if key.uses_clipboard() {
+            return Err(ToolError::new("The clipboard is off limits, as it may hold a password. Use type."));
+        }
+        self.ensure_readable().await?;
+        if let Some(node) = node {
+            self.run(node, "focus", json!([])).await?;
+        }
+        Ok(self.strike(&key).await?)
+    }
+
+    async fn strike(&self, key: &Key) -> Result<(), cdp::Error> {
+        self.dispatch(&self.session, "Input.dispatchKeyEvent", key.event("keyDown")).await?;
+        self.dispatch(&self.session, "Input.dispatchKeyEvent", key.event("keyUp")).await
+    }
+
+    /// A list that the page draws itself is opened, and the line that reads as each value is clicked.
+    pub(crate) async fn select(&self, list: &Line, values: &[String]) -> Result<(), ToolError> {
+        if self.run(&list.node, "choose", json!([values])).await? == true {
+            return Ok(());
+        }
+        for value in values {
+            let wanted = domain::text::shorten(value, usize::MAX).to_lowercase();
+            let reads = |line: &&Line| line.node.document == list.node.document && line.name.to_lowercase() == wanted;
+            let before = self.snapshot().await?.lines;
+            let open = before.iter().any(|line| line.node == list.node && line.states.iter().any(|s| s == "expanded"));
+            if !open && list.role != "listbox" {
+                self.click(&list.node).await?;
+                self.settle().await;
+            }
+            let after = self.snapshot().await?.lines;
+            let is_new = |line: &&Line| before.iter().all(|old| old.node != line.node);
+            let matching = || after.iter().filter(reads);
+            let option = matching().find(is_new).or_else(|| matching().find(|line| line.role == "option"));
+            let missing =
+                || ToolError::new("The list is open, but has no such option. Take a snapshot, and click one.");
+            self.click(&option.ok_or_else(missing)?.node).await?;
+        }
+        Ok(())
+    }
+
+    /// `node` is a file input, or whatever opens the file dialog for a hidden one.
+    pub(crate) async fn upload(&self, node: &Node, file: &Path) -> Result<(), ToolError> {
+        let (mut session, mut input) = (node.document.session.clone(), json!(node.id));
+        if self.run(node, "takesFiles", json!([])).await? != true {
+            self.with_tab(|tab| tab.chooser = None);
+            self.click(node).await?;
+            let opened = self.tabs.until(|state| state.tabs.get(&self.number)?.chooser.clone());
+            let opened = tokio::time::timeout(CHOOSER_TIMEOUT, opened).await;
+            (session, input) = opened.map_err(|_| ToolError::new("It was clicked, but it asked for no file."))?;
+        }
+        self.cdp.call(&session, "DOM.setFileInputFiles", json!({"backendNodeId": input, "files": [file]})).await?;
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_are_read_as_people_write_them() {
+        let parsed = |chord| Key::parse(chord).map(|key| (key.name, key.modifiers)).unwrap();
+        assert_eq!(parsed(" enter "), ("Enter".into(), 0));
+        assert_eq!(parsed("ctrl + Shift+arrowleft"), ("ArrowLeft".into(), CONTROL | SHIFT));
+        assert_eq!([parsed("+"), parsed("Alt++")], [("+".into(), 0), ("+".into(), ALT)]);
+        assert_eq!(Key::parse("Ж").unwrap().event("keyDown")["text"], "Ж");
+        assert_eq!(Key::parse("Enter").unwrap().event("keyDown")["windowsVirtualKeyCode"], 13);
+        assert!(["", "Hyper+a", "Ввод"].iter().all(|chord| Key::parse(chord).is_err()));
+        assert!(["Control+C", "shift+insert"].iter().all(|chord| Key::parse(chord).unwrap().uses_clipboard()));
+    }
+}

@@ -1,0 +1,86 @@
+//! What the accessibility tree leaves out: how nodes are laid out, what reacts to a click, and what text is drawn.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::{Value, json};
+
+use super::Page;
+use crate::{
+    cdp::{self, list, text},
+    secrets::Secrets,
+};
+
+/// Of every document in one session, with shadow trees included.
+pub(super) struct Layout(Value);
+
+#[derive(Default)]
+pub(super) struct Looks {
+    /// The CSS `display` of each node that is drawn.
+    pub(super) display: HashMap<i64, String>,
+    pub(super) clickable: HashSet<i64>,
+}
+
+fn index(value: &Value) -> usize {
+    value.as_u64().map_or(usize::MAX, |index| index as usize)
+}
+
+impl Page<'_> {
+    pub(super) async fn layout(&self, session: &str) -> Result<Layout, cdp::Error> {
+        let styles = json!({"computedStyles": ["display", "cursor"]});
+        self.cdp.call(session, "DOMSnapshot.captureSnapshot", styles).await.map(Layout)
+    }
+}
+
+impl Layout {
+    fn string(&self, at: &Value) -> &str {
+        text(&self.0["strings"][index(at)])
+    }
+
+    pub(super) fn looks(&self) -> Looks {
+        let mut looks = Looks::default();
+        for document in list(&self.0["documents"]) {
+            let (nodes, layout) = (&document["nodes"], &document["layout"]);
+            let listening: HashSet<usize> = list(&nodes["isClickable"]["index"]).iter().map(index).collect();
+            for (node, styles) in list(&layout["nodeIndex"]).iter().map(index).zip(list(&layout["styles"])) {
+                let Some(id) = nodes["backendNodeId"][node].as_i64() else { continue };
+                looks.display.insert(id, self.string(&styles[0]).into());
+                let parent = index(&nodes["parentIndex"][node]);
+                let reacts = listening.contains(&parent) && self.string(&nodes["nodeName"][parent]) != "BODY";
+                if self.string(&styles[1]) == "pointer" || (reacts && nodes["nodeType"][node] == 3) {
+                    looks.clickable.insert(id);
+                }
+            }
+        }
+        looks
+    }
+
+    /// The frame and node of each element that draws a secret, or a part of one.
+    pub(super) fn showing(&self, secrets: &Secrets) -> HashSet<(String, i64)> {
+        let mut showing = HashSet::new();
+        for document in list(&self.0["documents"]) {
+            let (nodes, layout) = (&document["nodes"], &document["layout"]);
+            let (mut drawn, mut spans) = (String::new(), Vec::new());
+            let mut draw = |node: usize, words: &Value| {
+                let start = drawn.len();
+                drawn.push_str(self.string(words));
+                spans.extend((drawn.len() > start).then_some((start..drawn.len(), node)));
+            };
+            for (node, words) in list(&layout["nodeIndex"]).iter().zip(list(&layout["text"])) {
+                draw(index(&nodes["parentIndex"][index(node)]), words);
+            }
+            for fields in [&nodes["inputValue"], &nodes["textValue"]] {
+                list(&fields["index"]).iter().zip(list(&fields["value"])).for_each(|(n, value)| draw(index(n), value));
+            }
+            for (node, attributes) in list(&nodes["attributes"]).iter().enumerate() {
+                let shown = |pair: &&[Value]| matches!(self.string(&pair[0]), "placeholder" | "alt" | "label");
+                list(attributes).chunks_exact(2).filter(shown).for_each(|pair| draw(node, &pair[1]));
+            }
+            for found in secrets.find(&drawn) {
+                let touched = spans.iter().filter(|(span, _)| span.start < found.end && found.start < span.end);
+                let ids = touched.filter_map(|(_, node)| nodes["backendNodeId"][*node].as_i64());
+                showing.extend(ids.map(|id| (self.string(&document["frameId"]).to_owned(), id)));
+            }
+        }
+        showing
+    }
+}

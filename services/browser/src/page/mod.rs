@@ -1,0 +1,199 @@
+//! One tab, in hand for an action.
+
+mod input;
+mod layout;
+mod screenshot;
+mod snapshot;
+mod tree;
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use service::ToolError;
+use tokio::time::{Instant, timeout_at};
+
+use crate::{
+    browser::Browser,
+    cdp::{self, BROWSER, Cdp, list, text},
+    outline::{Document, Line, Node},
+    secrets::Secrets,
+    tabs::{Tab, Tabs},
+};
+
+const HELPERS: &str = include_str!("helpers.js");
+/// A request that takes longer is taken for a long poll.
+const REQUEST_PATIENCE: Duration = Duration::from_secs(8);
+const SETTLE_TIMEOUT: Duration = Duration::from_secs(20);
+/// How many bursts of requests are waited for. A page that polls would never be done.
+const SETTLE_ROUNDS: usize = 4;
+const QUIET_MILLISECONDS: u32 = 250;
+const MAX_RESTLESS_MILLISECONDS: u32 = 1200;
+
+pub(crate) struct Page<'a> {
+    pub(crate) number: u32,
+    pub(crate) secrets: &'a Secrets,
+    cdp: Cdp,
+    tabs: Tabs,
+    target: String,
+    session: String,
+}
+
+pub(crate) fn stale() -> ToolError {
+    ToolError::new("That ref is stale: its element is no longer on the page. Take a snapshot for new refs.")
+}
+
+/// Only the web: `file:`, `chrome:`, `view-source:`, `javascript:` and the like would go around the guard.
+pub(crate) fn is_web(url: &str) -> bool {
+    url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
+}
+
+impl<'a> Page<'a> {
+    pub(crate) fn of(browser: &Browser, number: u32, secrets: &'a Secrets) -> Result<Self, ToolError> {
+        let ids =
+            browser.tabs.read(|state| state.tabs.get(&number).map(|tab| (tab.target.clone(), tab.session.clone())));
+        let (target, session) = ids.ok_or_else(|| ToolError(format!("Tab {number} is closed.")))?;
+        Ok(Self { number, secrets, cdp: browser.cdp.clone(), tabs: browser.tabs.clone(), target, session })
+    }
+
+    /// Gives the default if the tab has closed meanwhile.
+    pub(crate) fn with_tab<T: Default>(&self, change: impl FnOnce(&mut Tab) -> T) -> T {
+        self.tabs.change(|state| state.tabs.get_mut(&self.number).map(change).unwrap_or_default())
+    }
+
+    fn is_open(&self) -> bool {
+        self.with_tab(|_| true)
+    }
+
+    async fn call(&self, method: &str, params: Value) -> Result<Value, cdp::Error> {
+        self.cdp.call(&self.session, method, params).await
+    }
+
+    pub(crate) fn make_current(&self) {
+        self.with_tab(|tab| tab.used = Instant::now());
+        self.cdp.tell(&self.session, "Page.bringToFront", json!({}));
+    }
+
+    /// Its title and address. They are known even while the page is stopped by a dialog.
+    pub(crate) async fn whereabouts(&self) -> Result<(String, String), cdp::Error> {
+        let info = self.cdp.call(BROWSER, "Target.getTargetInfo", json!({"targetId": self.target})).await?;
+        let [title, url] = ["title", "url"].map(|field| self.secrets.brief(text(&info["targetInfo"][field]), 300));
+        Ok((title, url))
+    }
+
+    /// Returns Chromium's name for what went wrong, if anything did.
+    pub(crate) async fn navigate(&self, url: &str) -> Result<Option<String>, cdp::Error> {
+        let reply = self.call("Page.navigate", json!({"url": url})).await?;
+        let error = text(&reply["errorText"]);
+        // A download ends its navigation in this way, and so does a reply with no content.
+        Ok((!matches!(error, "" | "net::ERR_ABORTED")).then(|| error.into()))
+    }
+
+    pub(crate) async fn answer_dialog(&self, accept: bool, answer: Option<&str>) -> Result<(), cdp::Error> {
+        self.with_tab(|tab| tab.dialog = None);
+        let answer = json!({"accept": accept, "promptText": answer.unwrap_or_default()});
+        self.call("Page.handleJavaScriptDialog", answer).await.map(drop)
+    }
+
+    /// The line of a ref whose element is still there.
+    pub(crate) async fn line(&self, reference: u32) -> Result<Line, ToolError> {
+        let line = self.with_tab(|tab| tab.memory.refs.get(&reference).cloned()).ok_or_else(stale)?;
+        self.object(&line.node).await.map(|_| line)
+    }
+
+    /// Every frame that a session draws, the topmost first.
+    async fn frames(&self, session: &str) -> Result<Vec<Value>, cdp::Error> {
+        let tree = self.cdp.call(session, "Page.getFrameTree", json!({})).await?;
+        let (mut frames, mut trees) = (Vec::new(), vec![&tree["frameTree"]]);
+        while let Some(tree) = trees.pop() {
+            frames.push(tree["frame"].clone());
+            trees.extend(list(&tree["childFrames"]));
+        }
+        Ok(frames)
+    }
+
+    async fn world(&self, session: &str, frame: &str) -> Result<Value, cdp::Error> {
+        let world = json!({"frameId": frame, "worldName": "llmagent"});
+        Ok(self.cdp.call(session, "Page.createIsolatedWorld", world).await?["executionContextId"].take())
+    }
+
+    async fn object(&self, Node { document, id }: &Node) -> Result<Value, ToolError> {
+        let Document { session, frame, loader } = document;
+        let resolving = async {
+            let node = json!({"backendNodeId": id, "executionContextId": self.world(session, frame).await?});
+            let object = self.cdp.call(session, "DOM.resolveNode", node).await?["object"]["objectId"].take();
+            let check = json!({"objectId": object, "functionDeclaration": "function () { return this.isConnected }"});
+            let connected = self.cdp.call(session, "Runtime.callFunctionOn", check).await?["result"]["value"] == true;
+            // Checked last: if the document is still the same now, it was when the node was resolved.
+            let same =
+                self.frames(session).await?.iter().any(|now| now["id"] == **frame && now["loaderId"] == **loader);
+            Ok((connected && same).then_some(object))
+        };
+        match resolving.await {
+            Ok(None) | Err(cdp::Error::Refused(_)) => Err(stale()),
+            Ok(Some(object)) => Ok(object),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Runs one of `helpers.js` on a node, and returns its value.
+    pub(crate) async fn run(&self, node: &Node, helper: &str, arguments: Value) -> Result<Value, ToolError> {
+        let on = json!({"objectId": self.object(node).await?, "returnByValue": true});
+        Ok(self.invoke(&node.document.session, on, helper, arguments).await?["value"].take())
+    }
+
+    async fn run_in_frame(&self, session: &str, frame: &str, helper: &str, arguments: Value) -> Result<(), ToolError> {
+        let on = json!({"executionContextId": self.world(session, frame).await?, "awaitPromise": true});
+        self.invoke(session, on, helper, arguments).await.map(drop)
+    }
+
+    async fn invoke(&self, session: &str, mut call: Value, helper: &str, arguments: Value) -> Result<Value, ToolError> {
+        let element = "this.nodeType === 3 ? this.parentElement ?? this.parentNode.host : this";
+        let function = format!("function (rest) {{ return ({HELPERS}).{helper}({element}, ...rest) }}");
+        call["functionDeclaration"] = function.into();
+        call["arguments"] = json!([{"value": arguments}]);
+        let mut reply = self.cdp.call(session, "Runtime.callFunctionOn", call).await?;
+        if reply["exceptionDetails"].is_null() {
+            return Ok(reply["result"].take());
+        }
+        let thrown = reply["exceptionDetails"]["exception"]["value"].as_str().unwrap_or("That element cannot do this.");
+        Err(ToolError(match thrown.split_once('\n') {
+            Some((why, quoted)) => {
+                format!("{why}\n{}", domain::text::outside("page", &self.secrets.brief(quoted, 3000)))
+            }
+            None => thrown.into(),
+        }))
+    }
+
+    /// Waits until the page has loaded, its requests have ended and its document is still. False if it never was.
+    pub(crate) async fn settle(&self) -> bool {
+        let settling = async {
+            for _ in 0..SETTLE_ROUNDS {
+                let Some(activity) = self.network_idle().await else { return };
+                let times = json!([QUIET_MILLISECONDS, MAX_RESTLESS_MILLISECONDS]);
+                // It fails when the page navigates, and then there is more to wait for.
+                let still = self.run_in_frame(&self.session, &self.target, "still", times).await.is_ok();
+                if still && self.with_tab(|tab| tab.activity) == activity {
+                    return;
+                }
+            }
+        };
+        tokio::time::timeout(SETTLE_TIMEOUT, settling).await.is_ok()
+    }
+
+    /// The tab's count of activity once it is idle; nothing if it has closed.
+    async fn network_idle(&self) -> Option<u64> {
+        // A page may finish loading late, or never, for the sake of one picture.
+        let mut patience = Instant::now() + REQUEST_PATIENCE;
+        let began = Instant::now();
+        self.with_tab(|tab| {
+            tab.requests.retain(|_, started| started.elapsed() < REQUEST_PATIENCE);
+            if !tab.loading {
+                patience = tab.requests.values().max().map_or(began, |&latest| latest + REQUEST_PATIENCE);
+            }
+        });
+        let busy = |tab: &Tab| tab.loading || !tab.requests.is_empty();
+        let idle = self.tabs.until(|state| (!state.tabs.get(&self.number).is_some_and(busy)).then_some(()));
+        timeout_at(patience, idle).await.ok();
+        self.with_tab(|tab| Some(tab.activity))
+    }
+}
