@@ -1,0 +1,77 @@
+//! `llmagent memory import`: the whole file is checked first, and then sent in pages.
+
+use std::{fs::File, io::Read, path::Path};
+
+use anyhow::{Context, bail, ensure};
+use bus::{
+    memory::{Content, Import, Imported, MAX_MARKDOWN_BYTES, Record, View},
+    names::MEMORY,
+};
+use config::Home;
+
+use crate::{
+    output::{self, Format},
+    stack::Stack,
+};
+
+const MAX_FILE_BYTES: u64 = 256 << 20;
+/// Even if JSON escapes every byte, a page fits in a bus message.
+const PAGE_BYTES: usize = 512 << 10;
+
+pub(super) async fn run(file: &Path, view: View, format: Format, home: &Home) -> anyhow::Result<()> {
+    let pages = read(file).and_then(|text| pages(file, text));
+    let pages = pages.with_context(|| format!("nothing was imported from {}", file.display()))?;
+    let (stack, mut total) = (Stack::reach(home, &[MEMORY]).await?, Imported::default());
+    for content in pages {
+        let page = stack.request(MEMORY, &Import { view: view.clone(), content }).await;
+        let page = page.with_context(|| format!("stopped after {} entries; it is safe to repeat", total.added))?;
+        total.added += page.added;
+        total.present += page.present;
+        total.conflicts.extend(page.conflicts);
+        total.warning = page.warning;
+    }
+    total.warning.iter().for_each(|warning| output::remark(format!("warning: {warning}")));
+    format.show(&total, || format!("Imported {} entries; {} were there already.", total.added, total.present))?;
+    super::await_embeddings(&stack).await?;
+    if !total.conflicts.is_empty() {
+        let ids = domain::text::shorten(&total.conflicts.join(", "), 200);
+        let count = total.conflicts.len();
+        bail!("{count} entries were left out, because their ids hold other texts: {ids}; change or forget those ids");
+    }
+    Ok(())
+}
+
+fn read(file: &Path) -> anyhow::Result<String> {
+    let source: Box<dyn Read> = if file == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(file)?) };
+    let mut bytes = Vec::new();
+    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is over {} MiB; split it", MAX_FILE_BYTES >> 20);
+    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    Ok(domain::text::tidy(&text.context("it is not UTF-8 text; save it as UTF-8")?))
+}
+
+fn pages(file: &Path, text: String) -> anyhow::Result<Vec<Content>> {
+    let is_json = match file.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("jsonl" | "ndjson" | "json") => true,
+        Some("md" | "markdown") => false,
+        _ => text.trim_start_matches(|c: char| c == '[' || c.is_whitespace()).starts_with('{'),
+    };
+    if !is_json {
+        ensure!(text.len() <= MAX_MARKDOWN_BYTES, "Markdown may have {} MiB; split it", MAX_MARKDOWN_BYTES >> 20);
+        return Ok(vec![Content::Markdown { name: file.file_name().unwrap_or_default().to_string_lossy().into(), text }]);
+    }
+    let (mut pages, mut bytes) = (Vec::<Vec<Record>>::new(), PAGE_BYTES);
+    for record in super::records::parse(&text)? {
+        let labels = [&record.id, &record.thread].into_iter().flatten().map(String::len).sum::<usize>();
+        let size = record.text.len() + record.author.len() + labels + 100;
+        bytes += size;
+        match pages.last_mut() {
+            Some(page) if bytes <= PAGE_BYTES => page.push(record),
+            _ => {
+                pages.push(vec![record]);
+                bytes = size;
+            }
+        }
+    }
+    Ok(pages.into_iter().map(Content::Records).collect())
+}

@@ -1,0 +1,138 @@
+//! Answers `llmagent memory`.
+
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use bus::{
+    Request,
+    memory::{
+        Add, Added, Content, Entry, Forget, GetBacklog, Import, Imported, List, MAX_RESULTS, Page, Record, Search,
+        View, When, Whose,
+    },
+};
+use chrono::{TimeZone, Utc};
+use domain::{text::shorten, tool::Scope};
+use service::Service;
+
+use crate::{
+    Memory,
+    audience::{Reach, Shelf},
+    store::{Draft, Kind, Outcome, id_of},
+};
+
+/// Leaves room under the bus's limit for JSON's escapes.
+const PAGE_BYTES: usize = 1 << 20;
+
+pub(crate) async fn serve(service: &Service, memory: &Arc<Memory>) -> Result<(), bus::Error> {
+    answer(service, memory, "added a note", async |memory, request| memory.add(request).await).await?;
+    answer(service, memory, "answered a search", async |memory, request| memory.look_up(request).await).await?;
+    answer(service, memory, "listed entries", async |memory, request| memory.list(request).await).await?;
+    answer(service, memory, "forgot an entry", async |memory, request| memory.forget(request).await).await?;
+    answer(service, memory, "imported entries", async |memory, request| memory.import(request).await).await?;
+    answer(service, memory, "reported its backlog", async |memory, GetBacklog {}| memory.backlog().await).await
+}
+
+async fn answer<R: Request, F>(
+    service: &Service,
+    memory: &Arc<Memory>,
+    what: &'static str,
+    handler: impl Fn(Arc<Memory>, R) -> F + Send + 'static,
+) -> Result<(), bus::Error>
+where
+    F: Future<Output = anyhow::Result<R::Reply>> + Send + 'static,
+{
+    let (memory, pulse) = (memory.clone(), service.pulse.clone());
+    let handler = move |request, _| {
+        let (work, pulse) = (handler(memory.clone(), request), pulse.clone());
+        async move { work.await.inspect(|_| pulse.worked(what)).map_err(|error| format!("{error:#}")) }
+    };
+    service.bus.serve(handler).await
+}
+
+impl Memory {
+    pub(crate) async fn add(&self, Add { view, text }: Add) -> anyhow::Result<Added> {
+        let (shelf, warning) = self.shelf(&view)?;
+        let (id, new) = self.save(&shelf, &text, &Scope::default()).await?;
+        Ok(Added { id, new, warning })
+    }
+
+    pub(crate) async fn look_up(&self, Search { view, query, limit }: Search) -> anyhow::Result<Vec<Entry>> {
+        let found = self.search(&self.reach(&view).await?, &query, limit.min(MAX_RESULTS)).await?;
+        let best = found.first().map_or(1.0, |found| found.score);
+        Ok(found.into_iter().map(|found| found.entry.shown(Some(found.score / best), self.zone())).collect())
+    }
+
+    pub(crate) async fn list(&self, List { view, conversations, from }: List) -> anyhow::Result<Page> {
+        let (mut page, mut bytes) = (Page::default(), 0);
+        for entry in self.store.before(&self.reach(&view).await?, from.unwrap_or(i64::MAX), conversations).await? {
+            bytes += entry.text.len();
+            if bytes > PAGE_BYTES {
+                break;
+            }
+            page.next = Some(entry.place);
+            page.entries.push(entry.shown(None, self.zone()));
+        }
+        Ok(page)
+    }
+
+    pub(crate) async fn forget(&self, Forget { space, id }: Forget) -> anyhow::Result<String> {
+        let everything = self.reach(&View { space: space.clone(), of: Whose::Everyone }).await?;
+        let missing = || {
+            format!("the space `{}` has no entry `{}`; `memory search` shows ids", everything.space, shorten(&id, 80))
+        };
+        let entry = self.store.entry(&everything, id.trim()).await?.with_context(missing)?;
+        self.store.forget(&Reach::of_readers(&entry.audience, space, &self.config()), &entry, "").await
+    }
+
+    pub(crate) async fn import(&self, Import { view, content }: Import) -> anyhow::Result<Imported> {
+        let (shelf, warning) = self.shelf(&view)?;
+        let drafts: Vec<_> = match content {
+            Content::Markdown { name, text } => self.notes_in(&shelf, &name, &text, Utc::now()),
+            Content::Records(records) => records.into_iter().map(|record| self.draft(&shelf, record)).collect(),
+        };
+        let mut writer = self.store.writer().await?;
+        let outcomes = writer.add(&shelf, &drafts, self.zone()).await?;
+        writer.commit().await?;
+        let mut imported = Imported { warning, ..Imported::default() };
+        for (draft, outcome) in drafts.into_iter().zip(outcomes) {
+            match outcome {
+                Outcome::Added => imported.added += 1,
+                Outcome::Present => imported.present += 1,
+                Outcome::Taken => imported.conflicts.push(draft.id),
+            }
+        }
+        Ok(imported)
+    }
+
+    fn draft(&self, shelf: &Shelf, Record { id, text, author, at, thread }: Record) -> Draft {
+        let at = at.map(|at| match at {
+            When::Instant(at) => at,
+            // A time that the clocks skipped has no earliest reading.
+            When::Local(at) => self.zone().from_local_datetime(&at).earliest().map_or(at.and_utc(), |at| at.to_utc()),
+        });
+        let stamp = at.map(|at| at.to_rfc3339()).unwrap_or_default();
+        let derived = || id_of(&[&shelf.audience, thread.as_deref().unwrap_or_default(), &author, &stamp, &text]);
+        let (id, at) = (id.unwrap_or_else(derived), at.unwrap_or_else(Utc::now));
+        Draft { id, kind: Kind::Import, text, author, at, thread, ..Draft::default() }
+    }
+
+    /// A space may be filled before the config names it, so an unknown one is only warned of.
+    fn shelf(&self, view: &View) -> anyhow::Result<(Shelf, Option<String>)> {
+        let shelf = Shelf::of_view(view, &self.config());
+        ensure!(domain::address::is_name(&shelf.space), "a space's name is up to 64 Latin letters, digits, `-` or `_`");
+        let known = self.config().spaces.contains(&shelf.space);
+        let warning = (!known).then(|| format!("no agent uses the space `{}` yet; {}", shelf.space, self.spaces()));
+        Ok((shelf, warning))
+    }
+
+    async fn reach(&self, view: &View) -> anyhow::Result<Reach> {
+        let reach = Reach::of_view(view, &self.config());
+        let known = self.config().spaces.contains(&reach.space) || self.store.has_space(&reach.space).await?;
+        ensure!(known, "there is no space `{}`; {}", shorten(&reach.space, 80), self.spaces());
+        Ok(reach)
+    }
+
+    fn spaces(&self) -> String {
+        format!("the config has: {}", self.config().spaces.join(", "))
+    }
+}

@@ -1,0 +1,57 @@
+//! What a question asks for.
+
+use chrono::NaiveDate;
+
+use crate::{
+    language::{self, Term, dates::Period},
+    store::tokens::{Sort, date_value},
+};
+
+const MAX_TERMS: usize = 24;
+/// Of a long message, this much of the start and of the end is searched for.
+const EDGE_BYTES: usize = 1000;
+
+pub(crate) struct Plan {
+    pub(crate) terms: Vec<Term>,
+    /// Patterns for the period that it names, and for the days after.
+    pub(super) periods: Vec<String>,
+    pub(super) asks_when: bool,
+}
+
+impl Plan {
+    pub(super) fn new(question: &str, today: NaiveDate) -> Self {
+        let head = domain::text::head(question, EDGE_BYTES);
+        let tail = &question[question.ceil_char_boundary(question.len().saturating_sub(EDGE_BYTES))..];
+        let question = if question.len() > 2 * EDGE_BYTES { &format!("{head} {tail}") } else { question };
+        let words = language::words(question);
+        let mut terms = language::terms(&words);
+        if terms.iter().any(|term| !term.filler) {
+            terms.retain(|term| !term.filler);
+        }
+        if terms.len() > MAX_TERMS {
+            terms.drain(MAX_TERMS / 2..terms.len() - MAX_TERMS / 2);
+        }
+        let pattern = |period| Sort::Date.pattern(&date_value(period));
+        let after = |period: Period| period.aftermath(today).into_iter().map(pattern).collect::<Vec<_>>().join(" OR ");
+        let periods =
+            Period::named(question, &words, today).into_iter().flat_map(|named| [pattern(named), after(named)]);
+        let periods = periods.filter(|pattern| !pattern.is_empty()).collect();
+        Self { terms, periods, asks_when: language::asks_when(&words) }
+    }
+
+    pub(crate) fn has_subject(&self) -> bool {
+        self.terms.iter().any(|term| !term.filler)
+    }
+
+    /// The piece of a long text that has most of the terms.
+    pub(crate) fn excerpt<'a>(&self, text: &'a str, bytes: usize) -> &'a str {
+        if text.len() <= bytes {
+            return text;
+        }
+        let matches = |piece: &&str| {
+            let stems = language::subject(piece);
+            self.terms.iter().filter(|term| stems.contains(&term.stem)).count()
+        };
+        crate::markdown::pieces(text, bytes).into_iter().rev().max_by_key(matches).unwrap_or_default()
+    }
+}
