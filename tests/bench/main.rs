@@ -6,18 +6,21 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a benchmark that cannot run panics")]
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "the figures are its output")]
 
+mod memory;
 mod start;
 
 use clap::Parser;
 
 #[derive(Parser)]
 enum Benchmark {
+    Memory(memory::Args),
     Start(start::Args),
 }
 
 #[tokio::main]
 async fn main() {
     match Benchmark::parse() {
+        Benchmark::Memory(args) => memory::run(args).await,
         Benchmark::Start(args) => start::run(args).await,
     }
 }

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a harness fails its test by panicking")]
 
 mod home;
+pub mod memory;
 pub mod messenger;
 pub mod model;
 mod overlay;

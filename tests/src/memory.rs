@@ -16,7 +16,8 @@ pub fn russian_set() -> (Vec<Value>, Vec<Question>) {
     let mut notes: Vec<Value> = text.lines().map(|line| line.parse().unwrap()).collect();
     let mut questions = Vec::new();
     for note in &mut notes {
-        let asked: Vec<String> = serde_json::from_value(note.as_object_mut().unwrap().remove("questions").unwrap()).unwrap();
+        let asked: Vec<String> =
+            serde_json::from_value(note.as_object_mut().unwrap().remove("questions").unwrap()).unwrap();
         let evidence = vec![note["id"].as_str().unwrap().to_owned()];
         questions.extend(asked.into_iter().map(|text| Question { text, evidence: evidence.clone() }));
     }

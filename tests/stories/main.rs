@@ -7,5 +7,6 @@ mod layers;
 mod mcp;
 mod model_clients;
 mod reference;
+mod memory;
 mod supervisor;
 mod terminal;

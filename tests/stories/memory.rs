@@ -85,7 +85,8 @@ async fn the_commands_work_with_nothing_running() {
     let best = &stack.cli_json(&["memory", "search", "keys?"]).await[0];
     assert_eq!((&best["id"], &best["source"], &best["score"]), (&json!(id), &json!("note"), &json!(1.0)));
 
-    let lines = "\u{feff}{\"id\": 7, \"text\": \"Ship it\\n# on Friday\", \"author\": \"Oleg\", \"at\": \"2026-03-08\"}\r\n";
+    let lines =
+        "\u{feff}{\"id\": 7, \"text\": \"Ship it\\n# on Friday\", \"author\": \"Oleg\", \"at\": \"2026-03-08\"}\r\n";
     stack.cli_with_input(&["memory", "import", "-", "--space", "work"], lines).await.ok();
     let exported = stack.cli(&["memory", "export", "--space", "work"]).await.ok();
     assert_eq!(exported, "# owners\n\n## import\n\n### 2026-03-08\n- Oleg: Ship it\n  # on Friday");
@@ -103,7 +104,8 @@ async fn the_commands_work_with_nothing_running() {
 #[tokio::test]
 async fn an_import_larger_than_a_bus_message_arrives_whole() {
     let stack = Stack::start("").await;
-    let records: Vec<Value> = (0..150).map(|n| json!({"id": n, "text": format!("{n}{}.", "\u{1}".repeat(12_000))})).collect();
+    let records: Vec<Value> =
+        (0..150).map(|n| json!({"id": n, "text": format!("{n}{}.", "\u{1}".repeat(12_000))})).collect();
     memory::import(&stack, "main", &records).await;
     assert_eq!(found(&stack, &["list"]).await.len(), 150);
 }

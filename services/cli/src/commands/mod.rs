@@ -11,6 +11,7 @@ pub(crate) mod cron;
 pub(crate) mod gateway;
 pub(crate) mod manual;
 pub(crate) mod mcp;
+pub(crate) mod memory;
 pub(crate) mod pairing;
 pub(crate) mod plugins;
 pub(crate) mod probe;
@@ -45,6 +46,7 @@ pub(crate) enum Command {
     Gateway(gateway::Args),
     Mcp(mcp::Args),
     Cron(cron::Args),
+    Memory(memory::Args),
     Provision(provision::Args),
     Completions(manual::Completions),
     #[command(hide = true)]
@@ -75,6 +77,7 @@ impl Command {
             Self::Gateway(args) => gateway::run(args, home).await,
             Self::Mcp(args) => mcp::run(args, home).await,
             Self::Cron(args) => cron::run(args, home).await,
+            Self::Memory(args) => memory::run(args, home).await,
             Self::Provision(args) => provision::run(args, home).await,
             Self::Completions(args) => manual::completions(args),
             Self::Man(args) => manual::man(args),

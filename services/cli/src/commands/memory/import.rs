@@ -58,7 +58,10 @@ fn pages(file: &Path, text: String) -> anyhow::Result<Vec<Content>> {
     };
     if !is_json {
         ensure!(text.len() <= MAX_MARKDOWN_BYTES, "Markdown may have {} MiB; split it", MAX_MARKDOWN_BYTES >> 20);
-        return Ok(vec![Content::Markdown { name: file.file_name().unwrap_or_default().to_string_lossy().into(), text }]);
+        return Ok(vec![Content::Markdown {
+            name: file.file_name().unwrap_or_default().to_string_lossy().into(),
+            text,
+        }]);
     }
     let (mut pages, mut bytes) = (Vec::<Vec<Record>>::new(), PAGE_BYTES);
     for record in super::records::parse(&text)? {

@@ -36,7 +36,9 @@ pub(super) fn parse(text: &str) -> anyhow::Result<Vec<Record>> {
 }
 
 fn record(value: Value, ignored: &mut BTreeSet<String>) -> anyhow::Result<Record> {
-    let Value::Object(fields) = value else { bail!("expected an object, such as {{\"id\": \"1\", \"text\": \"...\"}}") };
+    let Value::Object(fields) = value else {
+        bail!("expected an object, such as {{\"id\": \"1\", \"text\": \"...\"}}")
+    };
     let (mut record, mut has_text) = (Record::default(), false);
     for (name, value) in fields {
         let name = name.trim().to_lowercase();
@@ -68,7 +70,8 @@ fn scalar(value: &Value, limit: usize) -> anyhow::Result<Option<String>> {
 /// Forms with slashes are refused, because `01/02/2026` has two readings.
 fn when(text: &str) -> anyhow::Result<When> {
     const DAYS: [&str; 5] = ["%Y-%m-%d", "%d.%m.%Y", "%d %B %Y", "%d %B, %Y", "%B %d, %Y"];
-    let zoned = || text.parse::<DateTime<FixedOffset>>().or_else(|_| DateTime::parse_from_str(text, "%Y-%m-%dT%H:%M%#z"));
+    let zoned =
+        || text.parse::<DateTime<FixedOffset>>().or_else(|_| DateTime::parse_from_str(text, "%Y-%m-%dT%H:%M%#z"));
     let unix = || match text.parse::<f64>().ok()? {
         seconds @ 1e8..1e11 => DateTime::from_timestamp(seconds as i64, 0),
         millis @ 1e11..1e14 => DateTime::from_timestamp_millis(millis as i64),
