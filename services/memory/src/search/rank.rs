@@ -9,15 +9,25 @@ use crate::{
 };
 
 /// What the nearest vector adds, where the best match in words has 1.
-const DENSE: f32 = 0.3;
-/// Cosines differ from model to model, so each is measured against the one at this rank.
-const DENSE_DEPTH: usize = 100;
+const DENSE: f32 = 0.35;
+/// The share of a line's closeness that the lines beside it have at least.
+const BESIDE: f32 = 0.6;
 
+/// From 0 to 1. Cosines differ from model to model, so they are measured against the farthest of the shortlist.
 pub(super) fn closeness(near: &[(i64, f32)]) -> HashMap<i64, f32> {
-    let near = &near[..near.len().min(DENSE_DEPTH)];
     let (Some(&(_, best)), Some(&(_, last))) = (near.first(), near.last()) else { return HashMap::new() };
     let floor = if near.len() > 1 { last } else { 0.0 };
-    near.iter().map(|&(place, cosine)| (place, (cosine - floor).max(0.0) / (best - floor).max(1e-6))).collect()
+    let mut closeness = HashMap::new();
+    for &(own, cosine) in near {
+        let value = (cosine - floor).max(0.0) / (best - floor).max(1e-6);
+        for (place, share) in [(own - 1, BESIDE), (own, 1.0), (own + 1, BESIDE)] {
+            if place::passage(place) == place::passage(own) {
+                let known: &mut f32 = closeness.entry(place).or_default();
+                *known = known.max(share * value);
+            }
+        }
+    }
+    closeness
 }
 
 pub(super) fn order(mut found: Vec<Found>, plan: &Plan, closeness: &HashMap<i64, f32>) -> Vec<Found> {
