@@ -5,6 +5,12 @@ use std::{collections::BTreeMap, sync::Arc};
 use bus::lifecycle::{Health, Work};
 use parking_lot::Mutex;
 
+use crate::telemetry::{self, Gauge};
+
+const STARTED: Gauge = Gauge { name: "llmagent.service.start_time", unit: "s" };
+const LAST_WORK: Gauge = Gauge { name: "llmagent.service.last_work_time", unit: "s" };
+const PROBLEMS: Gauge = Gauge { name: "llmagent.service.problems", unit: "{problem}" };
+
 /// Where a service notes how it is doing, for `llmagent status`. Cheap to clone.
 #[derive(Clone)]
 pub struct Pulse(Arc<Mutex<(Health, BTreeMap<String, String>)>>);
@@ -51,5 +57,16 @@ impl Pulse {
     pub fn health(&self) -> Health {
         let (health, problems) = &*self.0.lock();
         Health { problems: problems.values().cloned().collect(), ..health.clone() }
+    }
+
+    /// A start time that changes shows a restart, whichever supervisor made it.
+    pub(crate) async fn keep_measured(self) {
+        loop {
+            let health = self.health();
+            STARTED.set(health.started_at.timestamp_millis() as f64 / 1e3, &[]);
+            LAST_WORK.set(health.last_work.map_or(health.started_at, |work| work.at).timestamp() as f64, &[]);
+            PROBLEMS.set(health.problems.len() as f64, &[]);
+            telemetry::next_sample().await;
+        }
     }
 }

@@ -108,6 +108,7 @@ where
     let Some(service) = stopping.run_until_cancelled(join(name, stopping.clone())).await.transpose()? else {
         return Ok(ExitCode::SUCCESS);
     };
+    tokio::spawn(service.pulse.clone().keep_measured());
     let restart = answer_supervision(&service).await?;
     let overdue = async {
         stopping.cancelled().await;

@@ -1,0 +1,84 @@
+//! Logs, traces and metrics.
+//!
+//! Logs always go to stderr. With a collector, all three are also sent over OTLP/HTTP. Without one, no span is created,
+//! a measurement returns at once, and there is neither a thread nor a timer.
+
+mod client;
+mod destination;
+mod metrics;
+mod pipeline;
+mod switch;
+
+use std::{
+    io::IsTerminal,
+    sync::{Arc, LazyLock, OnceLock},
+    time::Duration,
+};
+
+use bus::slices::Telemetry;
+use opentelemetry_appender_tracing::layer::OpenTelemetryTracingBridge;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tracing::{Level, Metadata};
+use tracing_subscriber::{
+    filter::{LevelFilter, filter_fn},
+    prelude::*,
+};
+
+pub use self::metrics::{Counter, Gauge, Histogram, next_sample};
+use self::{destination::Destination, pipeline::Pipeline, switch::Switch};
+
+/// How long a stopping process waits for its last export.
+const FAREWELL: Duration = Duration::from_millis(500);
+
+static SERVICE: OnceLock<String> = OnceLock::new();
+static PIPELINE: LazyLock<watch::Sender<Option<Arc<Pipeline>>>> = LazyLock::new(Default::default);
+
+/// Logs to stderr at the level in `LLMAGENT_LOG`.
+pub fn start(service: &str) {
+    SERVICE.get_or_init(|| format!("llmagent-{service}"));
+    let level = std::env::var("LLMAGENT_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(Level::INFO);
+    let wanted = move |site: &Metadata| {
+        let exported = *site.level() <= Level::INFO && pipeline().is_some();
+        // Other crates log URLs, SQL and payloads, which may hold secrets or dialogue.
+        site.target().starts_with("llmagent") && (exported || (site.is_event() && *site.level() <= level))
+    };
+    let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal());
+    let traces = tracing_opentelemetry::layer().with_tracer(Switch);
+    let traces = traces.with_location(false).with_threads(false).with_tracked_inactivity(false).with_target(false);
+    tracing_subscriber::registry()
+        .with(log.with_filter(filter_fn(move |site| site.is_event() && *site.level() <= level)))
+        .with(traces.and_then(OpenTelemetryTracingBridge::new(&Switch)).with_filter(LevelFilter::INFO))
+        .with(filter_fn(wanted))
+        .init();
+}
+
+/// Starts, moves or stops the export. Until the first call nothing is exported, whatever the environment says.
+pub fn configure(telemetry: &Telemetry) {
+    static CURRENT: Mutex<Option<Destination>> = Mutex::new(None);
+    let destination = Destination::new(telemetry, |name| std::env::var(name).ok());
+    if CURRENT.lock().replace(destination.clone()).as_ref() == Some(&destination) {
+        return;
+    }
+    let service = SERVICE.get().map_or("llmagent", String::as_str);
+    let pipeline = Pipeline::open(service, &destination).unwrap_or_else(|error| {
+        tracing::warn!("telemetry is not exported: {error:#}");
+        None
+    });
+    if let Some(previous) = PIPELINE.send_replace(pipeline.map(Arc::new)) {
+        previous.close(Duration::ZERO);
+    }
+    // `tracing` remembers for each call site whether anyone wants it.
+    tracing::callsite::rebuild_interest_cache();
+}
+
+/// Sends what is still buffered.
+pub fn finish() {
+    if let Some(last) = PIPELINE.send_replace(None) {
+        last.close(FAREWELL);
+    }
+}
+
+fn pipeline() -> Option<Arc<Pipeline>> {
+    PIPELINE.borrow().clone()
+}
