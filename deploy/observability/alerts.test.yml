@@ -24,7 +24,7 @@ tests:
   - name: the first failures after a start count, and old ones do not
     interval: 1m
     input_series:
-      - {series: 'llmagent_turn_duration_seconds_count{agent="main", outcome="failed"}', values: _ _ 3x40}
+      - {series: 'llmagent_turn_duration_seconds_count{agent="main", outcome="model_failed"}', values: _ _ 3x40}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 5m

@@ -54,9 +54,9 @@ groups:
       - alert: TurnsFailing
         expr: >-
           sum by (agent) (
-            increase(llmagent_turn_duration_seconds_count{outcome="failed"}[15m])
+            increase(llmagent_turn_duration_seconds_count{outcome!~"answered|stopped"}[15m])
             and llmagent_turn_duration_seconds_count offset 15m
-            or llmagent_turn_duration_seconds_count{outcome="failed"}
+            or llmagent_turn_duration_seconds_count{outcome!~"answered|stopped"}
             unless llmagent_turn_duration_seconds_count offset 15m
           ) >= 3
         labels: {severity: warning}

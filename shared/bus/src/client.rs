@@ -120,9 +120,9 @@ impl Bus {
         tokio::spawn(async move {
             while let Some(Received { sender, body, trace, responder }) = requests.next().await {
                 // Untraced requests, such as health checks, would each start a trace of their own.
-                let span = trace
-                    .as_ref()
-                    .map_or_else(tracing::Span::none, |_| tracing::info_span!("serve", subject = R::SUBJECT));
+                let span = trace.as_ref().map_or_else(tracing::Span::none, |_| {
+                    tracing::info_span!("serve", otel.name = format!("serve {}", R::SUBJECT), otel.kind = "server")
+                });
                 crate::trace::adopt(&span, trace.as_deref());
                 let work = tokio::spawn(handler(body, sender).instrument(span));
                 tokio::spawn(async move {

@@ -8,7 +8,10 @@ use bus::{
 };
 use domain::{Address, Time, tool::File};
 use parking_lot::Mutex;
-use service::Service;
+use service::{
+    Service,
+    telemetry::{self, Gauge},
+};
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
@@ -16,6 +19,7 @@ use crate::{Failure, Messenger, chats::Chats, http, ledger::Ledger};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 const DOWNLOAD_ATTEMPTS: u32 = 3;
+const UP: Gauge = Gauge { name: "llmagent.channel.up", unit: "" };
 
 pub(crate) struct Hub {
     pub(crate) service: Service,
@@ -90,6 +94,17 @@ impl Hub {
             AccountStatus { account: name, polling: !self.service.private, last_poll, problem, checks }
         }))
         .await
+    }
+
+    pub(crate) async fn keep_measured(self: Arc<Self>) {
+        loop {
+            telemetry::next_sample().await;
+            // An account whose first poll is under way is neither up nor down.
+            for status in self.status(false).await.iter().filter(|it| it.last_poll.is_some() || it.problem.is_some()) {
+                let labels = [("channel", self.service.bus.name()), ("account", &status.account)];
+                UP.set(status.problem.is_none().into(), &labels);
+            }
+        }
     }
 
     async fn probe(&self, account: &Account) -> Vec<Check> {

@@ -38,6 +38,7 @@ pub async fn serve(service: Service, connect: Connect) -> anyhow::Result<()> {
     let mut tasks = Tasks::default();
     tasks.follow(&hub, connect).await;
     listen(&hub).await?;
+    tokio::spawn(hub.clone().keep_measured());
     service.pulse.ready();
     while let Some(Ok(())) = service.stopping.run_until_cancelled(config.changed()).await {
         tasks.follow(&hub, connect).await;
