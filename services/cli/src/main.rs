@@ -1,7 +1,9 @@
 //! `llmagent`: the terminal's commands, and the supervisor behind `up`.
 
 mod commands;
+mod doctor;
 mod output;
+mod prompt;
 mod provision;
 mod stack;
 mod supervisor;

@@ -67,3 +67,31 @@ fn word(text: &str) -> String {
     };
     Value::from(text).to_string().chars().map(escape).collect()
 }
+
+/// Removes from maps what says nothing: nulls, and the maps that held only such.
+pub fn prune(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(prune),
+        Value::Object(map) => map.retain(|_, inner| {
+            let held_something = inner.as_object().is_some_and(|map| !map.is_empty());
+            prune(inner);
+            !(inner.is_null() || held_something && inner.as_object().is_some_and(|map| map.is_empty()))
+        }),
+        _ => {}
+    }
+}
+
+/// A whole config for a person to go on editing: pruned, in the reference's order, each section under its description.
+pub fn commented(mut document: Value) -> String {
+    prune(&mut document);
+    let mut text = String::from("# Saving this file applies it. `llmagent config schema` describes every key.\n");
+    for (name, shape) in crate::schema::Shape::root().fields() {
+        if let Some(value) =
+            document.get(name).filter(|value| value.as_object().is_none_or(|map| !map.is_empty()) || name == "browser")
+        {
+            let meaning = shape.text("description").and_then(|text| text.split(". ").next()).unwrap_or_default();
+            text += &format!("\n# {}.\n{}", meaning.trim_end_matches('.'), entry(name, value, 0));
+        }
+    }
+    text
+}

@@ -59,6 +59,36 @@ impl Variables {
         self.values.get(name).map(Secret::expose)
     }
 
+    /// A name for the secret at a dotted key, such as `TELEGRAM_WORK_BOT_TOKEN`, that holds no other value yet.
+    pub fn name_for(&self, key: &str, secret: &str) -> String {
+        let filler = [
+            "models",
+            "providers",
+            "channels",
+            "accounts",
+            "default",
+            "servers",
+            "entries",
+            "tools",
+            "env",
+            "headers",
+            "config",
+        ];
+        let mut base = String::new();
+        for step in key.split('.').filter(|step| !filler.contains(step)) {
+            let mut after_lower = false;
+            for c in step.chars() {
+                base.extend((after_lower && c.is_ascii_uppercase()).then_some('_'));
+                base.push(if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' });
+                after_lower = c.is_ascii_lowercase();
+            }
+            base.push('_');
+        }
+        let base = format!("{}{}", if is_variable(&base) { "" } else { "KEY_" }, base.trim_end_matches('_'));
+        let mut names = std::iter::once(base.clone()).chain((2..).map(|n| format!("{base}_{n}")));
+        names.find(|name| self.get(name).is_none_or(|value| value == secret)).unwrap_or_default()
+    }
+
     /// Fills in `${VAR}` and `${VAR:-fallback}`; `$${` stands for `${`. The error is the first unset variable.
     pub fn expand(&self, text: &str) -> Result<String, String> {
         let filled = pieces(text).into_iter().map(|piece| match piece {

@@ -2,13 +2,17 @@
 //!
 //! A command's help is the doc comment of its `Args`, and its example is in `after_help`.
 
-use config::Home;
+use ::config::Home;
 
+pub(crate) mod agents;
 pub(crate) mod ask;
 pub(crate) mod channels;
 pub(crate) mod chat;
+pub(crate) mod config;
 pub(crate) mod cron;
+pub(crate) mod doctor;
 pub(crate) mod gateway;
+pub(crate) mod init;
 pub(crate) mod manual;
 pub(crate) mod mcp;
 pub(crate) mod memory;
@@ -23,6 +27,7 @@ pub(crate) mod up;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    Init(init::Args),
     Up(up::Args),
     Chat(chat::Args),
     Ask(ask::Args),
@@ -37,6 +42,9 @@ pub(crate) enum Command {
     /// Refuse an action that waits for an owner
     #[command(after_help = "Example:\n  llmagent deny")]
     Deny(reports::Decision),
+    Doctor(doctor::Args),
+    Config(config::Args),
+    Agents(agents::Args),
     Pairing(pairing::Args),
     Sessions(sessions::Args),
     Contacts(reports::Contacts),
@@ -58,6 +66,7 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) async fn run(self, home: &Home) -> anyhow::Result<()> {
         match self {
+            Self::Init(args) => init::run(args, home).await,
             Self::Up(args) => up::run(args, home).await,
             Self::Chat(args) => chat::run(args, home).await,
             Self::Ask(args) => ask::run(args, home).await,
@@ -68,6 +77,9 @@ impl Command {
             Self::Approvals(args) => reports::approvals(args, home).await,
             Self::Approve(args) => reports::decide(args, true, home).await,
             Self::Deny(args) => reports::decide(args, false, home).await,
+            Self::Doctor(args) => doctor::run(args, home).await,
+            Self::Config(args) => config::run(args, home).await,
+            Self::Agents(args) => agents::run(args, home).await,
             Self::Pairing(args) => pairing::run(args, home).await,
             Self::Sessions(args) => sessions::run(args, home).await,
             Self::Contacts(args) => reports::contacts(args, home).await,

@@ -113,7 +113,7 @@ pub(crate) fn zone(text: &str) -> Result<chrono_tz::Tz, Expected> {
     chrono_tz::Tz::from_str_insensitive(text.trim()).map_err(|_| "an IANA time zone such as Europe/Moscow")
 }
 
-pub(crate) fn name(text: &str) -> Result<String, Expected> {
+pub fn name(text: &str) -> Result<String, Expected> {
     is_name(text.trim()).then(|| text.trim().to_lowercase()).ok_or("a name of up to 64 Latin letters, digits, - and _")
 }
 

@@ -103,6 +103,11 @@ impl From<&Found> for Skill {
 }
 
 impl Skill {
+    /// The programs that it says it runs, each as the names of which any one will do.
+    pub fn programs(&self) -> Vec<&[String]> {
+        self.gates.bins.chunks(1).chain(Some(&self.gates.any_bins[..]).filter(|any| !any.is_empty())).collect()
+    }
+
     fn entry<'a>(&self, settings: &'a Settings) -> Option<&'a SkillEntry> {
         let key = self.gates.key.as_ref().unwrap_or(&self.name);
         settings.skills.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, entry)| entry)

@@ -1,0 +1,258 @@
+//! `llmagent init`
+
+use std::io::IsTerminal;
+
+use anyhow::{Context, bail};
+use config::{Errors, Home, KNOWN_PROVIDERS, edit, render, variables::Variables};
+use domain::Secret;
+use serde_json::{Value, json};
+
+use crate::{
+    doctor::{Level, probes},
+    output::{self, Failed, Usage},
+    prompt,
+};
+
+/// What a model of a few billion parameters can choose among.
+const SMALL_TOOLS: &[&str] = &["read", "write", "ls"];
+
+/// Set up a model and channels, check them, and write the config
+#[derive(clap::Args, Default)]
+#[command(after_help = "Examples:\n  llmagent init\n  \
+    DEEPSEEK_API_KEY=... llmagent init --yes --model deepseek/deepseek-chat\n  \
+    llmagent init --yes --model local/qwen3 --base-url http://127.0.0.1:8080/v1 --context-window 16384\n\n\
+    Without --yes it asks for what the flags leave out. Secrets go to .env, not into config.yaml.")]
+pub(crate) struct Args {
+    /// PROVIDER/MODEL. openai, anthropic, deepseek, openrouter and ollama need no --base-url
+    #[arg(long)]
+    model: Option<String>,
+    /// The root of the provider's API
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// The provider's protocol
+    #[arg(long, value_parser = ["openai-completions", "anthropic-messages"])]
+    api: Option<String>,
+    /// Default: the variable PROVIDER_API_KEY, which other users cannot see in the process list
+    #[arg(long, value_name = "KEY")]
+    api_key: Option<String>,
+    /// The model's window
+    #[arg(long, value_name = "TOKENS")]
+    context_window: Option<u64>,
+    /// The model reads pictures
+    #[arg(long)]
+    vision: bool,
+    /// Only a few file tools and short replies, for a model of a few billion parameters
+    #[arg(long)]
+    small: bool,
+    /// A bot's token from @BotFather
+    #[arg(long, value_name = "TOKEN", env = "TELEGRAM_BOT_TOKEN", hide_env_values = true)]
+    telegram_token: Option<String>,
+    /// Your numeric Telegram id. Without it, you pair by writing to the bot
+    #[arg(long, value_name = "ID")]
+    telegram_user: Option<u64>,
+    /// Such as socks5h://127.0.0.1:1080
+    #[arg(long, value_name = "URL")]
+    telegram_proxy: Option<String>,
+    /// A Bot API server of your own
+    #[arg(long, value_name = "URL")]
+    telegram_api_root: Option<String>,
+    /// A VK community's access token
+    #[arg(long, value_name = "TOKEN", env = "VK_TOKEN", hide_env_values = true)]
+    vk_token: Option<String>,
+    /// That community's id
+    #[arg(long, value_name = "ID")]
+    vk_group: Option<u64>,
+    /// Your numeric VK id
+    #[arg(long, value_name = "ID")]
+    vk_user: Option<u64>,
+    /// Another root for VK's API
+    #[arg(long, value_name = "URL")]
+    vk_api_root: Option<String>,
+    /// Of the product's own chat messages
+    #[arg(long, value_parser = ["en", "ru"])]
+    language: Option<String>,
+    /// Such as Europe/Moscow. Default: the host's
+    #[arg(long, value_name = "ZONE")]
+    timezone: Option<String>,
+    /// Ask nothing
+    #[arg(long, short)]
+    yes: bool,
+    /// Do not try the model and the channels
+    #[arg(long)]
+    no_check: bool,
+    /// Replace a config that exists; it is kept as config.yaml.bak
+    #[arg(long)]
+    force: bool,
+}
+
+pub(crate) async fn run(mut args: Args, home: &Home) -> anyhow::Result<()> {
+    if home.config_file().exists() && !args.force {
+        bail!(
+            "{} exists; change it with `llmagent config set`, or replace it with --force",
+            home.config_file().display()
+        );
+    }
+    // With a model named and nobody at the keyboard, the flags are all there is.
+    let asks = !args.yes && (args.model.is_none() || std::io::stdin().is_terminal());
+    let mut variables = Variables::of(home);
+    if asks {
+        args.ask(&variables)?;
+    }
+    let (text, secrets) = args.compose(&variables)?;
+    variables.values.extend(secrets.iter().map(|(name, value)| (name.clone(), Secret::new(value))));
+    let config = config::parse_with(home, &text, &variables).map_err(without_lines)?;
+    if !args.no_check {
+        output::remark("Trying the model...");
+        let failures: Vec<_> = probes::models(&config).await.into_iter().filter(|it| it.level != Level::Ok).collect();
+        failures.iter().for_each(|finding| output::remark(finding.to_string()));
+        if failures.iter().any(|it| it.level == Level::Error)
+            && !(asks && prompt::confirm("Save the config anyway?", false)?)
+        {
+            bail!("nothing was written; mend that, or add --no-check");
+        }
+    }
+    for (name, value) in &secrets {
+        edit::store_variable(home, name, value)?;
+    }
+    let config = edit::change(home, |draft| {
+        *draft = edit::Draft::new(&text);
+        Ok(())
+    })?;
+    super::config::applied(home, &config).await?;
+    output::line(format!(
+        "Wrote {}, and a workspace at {}.",
+        home.config_file().display(),
+        home.workspace("main").display()
+    ))?;
+    let findings = if args.no_check { Vec::new() } else { probes::channels(home, &config).await };
+    findings.iter().for_each(|finding| output::remark(finding.to_string()));
+    output::line(args.next_steps())?;
+    if findings.iter().any(|finding| finding.level == Level::Error) { Err(Failed.into()) } else { Ok(()) }
+}
+
+/// The file that the lines are in has not been written.
+fn without_lines(mut errors: Errors) -> Usage {
+    errors.0.iter_mut().for_each(|problem| problem.line = None);
+    Usage(errors.to_string())
+}
+
+fn key_variable(provider: &str) -> String {
+    format!("{}_API_KEY", provider.to_uppercase().replace('-', "_"))
+}
+
+impl Args {
+    /// A name with no provider in front belongs to the server at `--base-url`.
+    fn provider_and_model(&self) -> anyhow::Result<(String, &str)> {
+        let model = self.model.as_deref().context(Usage("--model is required with --yes".into()))?.trim();
+        match model.split_once('/') {
+            Some((provider, id)) => Ok((provider.to_lowercase(), id)),
+            None if self.base_url.is_some() => Ok(("local".into(), model)),
+            None => {
+                Err(Usage("write the model as PROVIDER/MODEL, such as ollama/qwen3, or add --base-url".into()).into())
+            }
+        }
+    }
+
+    fn ask(&mut self, variables: &Variables) -> anyhow::Result<()> {
+        if self.model.is_none() {
+            output::remark(
+                "Name a model as PROVIDER/MODEL. Known providers: anthropic, openai, deepseek, openrouter, ollama.",
+            );
+            output::remark("For a server of your own, write local/MODEL.");
+            let typed =
+                prompt::line("Model")?.context(Usage("no model was named; see `llmagent init --help`".into()))?;
+            self.model = Some(if typed.contains('/') { typed } else { format!("local/{typed}") });
+        }
+        let (provider, _) = self.provider_and_model()?;
+        if self.base_url.is_none() && KNOWN_PROVIDERS.iter().all(|known| known.name != provider) {
+            self.base_url = prompt::line("Its base URL, such as http://127.0.0.1:8080/v1")?;
+        }
+        if self.api_key.is_none() && provider != "ollama" && variables.get(&key_variable(&provider)).is_none() {
+            self.api_key = prompt::secret("API key (empty if it needs none)")?;
+        }
+        if self.telegram_token.is_none() {
+            self.telegram_token = prompt::secret("Telegram bot token from @BotFather (empty to skip)")?;
+        }
+        if self.telegram_token.is_some() && self.telegram_user.is_none() {
+            self.telegram_user = prompt::number("Your numeric Telegram id (empty to pair later)")?;
+        }
+        if self.telegram_token.is_some() && self.telegram_proxy.is_none() {
+            self.telegram_proxy =
+                prompt::line("A proxy for Telegram, such as socks5h://127.0.0.1:1080 (empty for none)")?;
+        }
+        if self.vk_token.is_none() {
+            self.vk_token = prompt::secret("VK community token (empty to skip)")?;
+        }
+        if self.vk_token.is_some() && self.vk_group.is_none() {
+            self.vk_group = prompt::number("The community's numeric id")?;
+        }
+        if self.vk_token.is_some() && self.vk_user.is_none() {
+            self.vk_user = prompt::number("Your numeric VK id (empty to pair later)")?;
+        }
+        if self.language.is_none() {
+            self.language = prompt::line("Language of service messages, en or ru (empty for en)")?;
+        }
+        Ok(())
+    }
+
+    /// The text of the config, and the variables for `.env`.
+    fn compose(&self, variables: &Variables) -> anyhow::Result<(String, Vec<(String, String)>)> {
+        let (provider, id) = self.provider_and_model()?;
+        let mut secrets = Vec::new();
+        let mut refer = |name: &str, value: Option<&str>| {
+            secrets.push((name.to_owned(), value.map(str::trim).filter(|value| !value.is_empty())?.to_owned()));
+            Some(format!("${{{name}}}"))
+        };
+        let (variable, known) = (key_variable(&provider), KNOWN_PROVIDERS.iter().find(|known| known.name == provider));
+        let key = refer(&variable, self.api_key.as_deref().or(variables.get(&variable)));
+        // What the environment says now must also hold for a service that starts without it.
+        if let Some(known) = known.filter(|_| self.base_url.is_none()) {
+            refer(known.url_variable, variables.get(known.url_variable));
+        }
+        let listed = json!({"id": id, "contextWindow": self.context_window, "maxTokens": self.small.then_some(512),
+            "input": self.vision.then_some(["text", "image"])});
+        let detailed = self.context_window.is_some() || self.small || self.vision;
+        let block = json!({"baseUrl": self.base_url, "api": self.api, "apiKey": key.filter(|_| known.is_none()),
+            "models": detailed.then_some([listed])});
+        let proxy = self.telegram_proxy.as_deref();
+        let proxy = if proxy.is_some_and(config::secrets::carries_secret) {
+            refer("TELEGRAM_PROXY", proxy)
+        } else {
+            proxy.map(Into::into)
+        };
+        let telegram = refer("TELEGRAM_BOT_TOKEN", self.telegram_token.as_deref()).map(|token| {
+            json!({"botToken": token, "apiRoot": self.telegram_api_root, "proxy": proxy, "allowFrom": self.telegram_user.map(|id| [id])})
+        });
+        let vk = refer("VK_TOKEN", self.vk_token.as_deref()).map(|token| {
+            json!({"token": token, "groupId": self.vk_group, "apiRoot": self.vk_api_root, "allowFrom": self.vk_user.map(|id| [id])})
+        });
+        if telegram.is_none() && self.telegram_user.is_some() || vk.is_none() && self.vk_user.is_some() {
+            return Err(Usage("a user id needs its channel's token: --telegram-token or --vk-token".into()).into());
+        }
+        let own = [self.telegram_user.map(|id| format!("telegram:{id}")), self.vk_user.map(|id| format!("vk:{id}"))];
+        let addresses: Vec<_> = own.into_iter().flatten().chain(["cli:local".into()]).collect();
+        let document: Value = json!({
+            "timezone": self.timezone,
+            "language": self.language,
+            "owners": ["me"],
+            "addressbook": {"me": {"addresses": addresses}},
+            "models": {"providers": {provider.as_str(): block}},
+            "agents": {"defaults": {"model": format!("{provider}/{id}"), "maxSteps": self.small.then_some(8)}},
+            "channels": {"telegram": telegram, "vk": vk},
+            "tools": {"allow": self.small.then_some(SMALL_TOOLS)},
+        });
+        Ok((render::commented(document), secrets))
+    }
+
+    fn next_steps(&self) -> String {
+        let channels = [(&self.telegram_token, self.telegram_user), (&self.vk_token, self.vk_user)];
+        let mut steps = String::from("Talk to it with `llmagent chat`.");
+        if channels.iter().any(|(token, _)| token.is_some()) {
+            steps += " `llmagent up` starts the channels.";
+        }
+        if channels.iter().any(|(token, user)| token.is_some() && user.is_none()) {
+            steps += "\nThen write to the bot, and run `llmagent pairing approve CODE --contact me` with the code that it gives you.";
+        }
+        steps
+    }
+}

@@ -1,0 +1,132 @@
+//! Whether this machine has what the config calls for: programs, a sandbox, and what skills need.
+
+use std::{collections::BTreeSet, path::Path};
+
+use bus::{
+    names::{BROWSER, CORE, MCP},
+    slices::{self, McpTransport},
+};
+use config::{Config, Home};
+use domain::{
+    settings::{Agent, SandboxMode},
+    tool::Scope,
+};
+use hands::Hands;
+
+use super::{Finding, Level, slice};
+use crate::{provision, supervisor::launch};
+
+const CHROMIUMS: &[&str] = &["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"];
+
+pub(super) async fn examine(home: &Home, config: &Config) -> Vec<Finding> {
+    let hands = Hands::new(home.root(), &home.state(CORE)).with_child(launch::our_binary(CORE));
+    // In a container, the services' programs are in the other containers.
+    let mut findings = if provision::container_host().is_some() { Vec::new() } else { service_programs(config) };
+    let listed = config.file.tools.rules.exec.allow.iter().flatten();
+    for program in listed.filter(|program| !program.contains('*') && !installed(program)) {
+        findings.push(Finding::warning(
+            "programs",
+            format!("tools.exec.allow lists {program}, which is not installed"),
+            "install it, or take it off the list",
+        ));
+    }
+    for agent in &config.settings.agents {
+        findings.push(sandbox(&hands, config, agent).await);
+        findings.extend(skills(&hands, config, agent));
+    }
+    let mut said = BTreeSet::new();
+    findings.retain(|finding| said.insert(finding.message.clone()));
+    findings
+}
+
+fn installed(program: impl AsRef<Path>) -> bool {
+    which::which(program.as_ref()).is_ok()
+}
+
+fn service_programs(config: &Config) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    if let (None, Err(error)) = (&config.bus.url, provision::nats::locate()) {
+        findings.push(Finding::worded(Level::Error, "programs", &error.to_string(), "install it"));
+    }
+    let mut need = |program: &Path, user: &str, remedy: &str| {
+        if !installed(program) {
+            findings.push(Finding::error(
+                "programs",
+                format!("{user} needs {}, which is not installed", program.display()),
+                remedy,
+            ));
+        }
+    };
+    for service in config.services().iter().filter(|service| !service.remote) {
+        match service.command.as_ref().and_then(|command| command.first()) {
+            Some(own) => need(own.as_ref(), &service.name, "install it, or correct the plugin's `command`"),
+            None => need(
+                &launch::our_binary(&service.name),
+                &service.name,
+                "install it beside llmagent, or for a plugin of your own set `command`",
+            ),
+        }
+        if service.name == MCP {
+            for (name, server) in slice::<slices::Mcp>(config, MCP).servers {
+                if let McpTransport::Stdio { command, .. } = server.transport {
+                    need(
+                        command.as_ref(),
+                        &format!("the MCP server {name}"),
+                        "install it, or correct the server's `command`",
+                    );
+                }
+            }
+        }
+        if let (BROWSER, slices::Browser { cdp_url: None, executable, .. }) =
+            (service.name.as_str(), slice(config, BROWSER))
+        {
+            let usual = CHROMIUMS.iter().find(|name| installed(name)).unwrap_or(&CHROMIUMS[0]);
+            need(
+                executable.as_deref().unwrap_or(usual).as_ref(),
+                "the browser",
+                "`sudo apt install chromium`, or set browser.executable",
+            );
+        }
+    }
+    findings
+}
+
+async fn sandbox(hands: &Hands, config: &Config, agent: &Agent) -> Finding {
+    const REMEDY: &str = "`sudo apt install bubblewrap`, or use a kernel with Landlock";
+    let scope = Scope { agent: agent.id.clone(), space: agent.space.clone(), ..Scope::default() };
+    let (id, confinement) = (&agent.id, hands.confinement(&config.settings, &scope).await);
+    match (confinement.sandbox, agent.sandbox.mode) {
+        (Some(name), _) => Finding::ok("sandbox", format!("programs run inside {name}")),
+        (None, Some(SandboxMode::Off)) => Finding::warning(
+            "sandbox",
+            format!("it is off for {id}, whose programs can read .env and all your files"),
+            "remove `sandbox.mode: off`",
+        ),
+        _ if confinement.refused => Finding::error(
+            "sandbox",
+            format!("{id} requires one and none works here, so its programs are refused"),
+            REMEDY,
+        ),
+        _ => Finding::warning("sandbox", "none works here, so programs can read .env and all your files", REMEDY),
+    }
+}
+
+fn skills(hands: &Hands, config: &Config, agent: &Agent) -> Vec<Finding> {
+    let allowed = |program: &String| {
+        agent.exec.ask_on_miss
+            || agent.exec.allow.iter().any(|entry| entry == "*" || Path::new(entry).ends_with(program))
+    };
+    let broken = hands
+        .skills(&config.settings, agent, &agent.space)
+        .into_iter()
+        .filter(|skill| skill.inactive.is_none())
+        .filter_map(|skill| {
+            let refused = skill.programs().into_iter().filter(|choices| !choices.iter().any(allowed));
+            let refused: Vec<_> = refused.map(|choices| choices.join(" or ")).collect();
+            let message = format!("the skill {} runs {}, which {} may not", skill.name, refused.join(", "), agent.id);
+            (!refused.is_empty()).then(|| {
+                Finding::warning("skills", message, "add it to tools.exec.allow, or set `tools.exec.onMiss: ask`")
+            })
+        });
+    broken.collect()
+}

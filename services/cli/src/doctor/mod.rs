@@ -1,0 +1,106 @@
+//! The checks behind `llmagent doctor`: of the config's rules, of the files, of the machine, and of what is remote.
+
+mod files;
+mod machine;
+pub(crate) mod probes;
+pub(crate) mod rules;
+
+use std::fmt;
+
+use config::{Config, Home};
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Level {
+    Ok,
+    Fixed,
+    Warning,
+    /// Something that is configured cannot work.
+    Error,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Finding {
+    pub(crate) level: Level,
+    check: &'static str,
+    message: String,
+    /// Empty only where all is well.
+    remedy: String,
+    #[serde(skip)]
+    pub(crate) fix: Option<files::Fix>,
+}
+
+impl Finding {
+    fn ok(check: &'static str, message: impl Into<String>) -> Self {
+        Self { level: Level::Ok, ..Self::error(check, message, "") }
+    }
+
+    fn warning(check: &'static str, message: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { level: Level::Warning, ..Self::error(check, message, remedy) }
+    }
+
+    fn error(check: &'static str, message: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { level: Level::Error, check, message: message.into(), remedy: remedy.into(), fix: None }
+    }
+
+    /// From one of the product's sentences, which put the remedy after a semicolon.
+    fn worded(level: Level, check: &'static str, sentence: &str, otherwise: &str) -> Self {
+        let (message, remedy) = sentence.split_once("; ").unwrap_or((sentence, otherwise));
+        Self { level, ..Self::error(check, message, remedy) }
+    }
+
+    fn with_fix(self, fix: files::Fix) -> Self {
+        Self { fix: Some(fix), ..self }
+    }
+
+    pub(crate) fn repair(&mut self, home: &Home) {
+        match self.fix.take().map(|fix| fix.apply(home)) {
+            Some(Ok(())) => self.level = Level::Fixed,
+            Some(Err(error)) => self.message += &format!(" (the repair failed: {error:#})"),
+            None => {}
+        }
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let level = format!("{:?}", self.level).to_lowercase();
+        write!(f, "{level:8} {}: {}", self.check, self.message)?;
+        if self.level >= Level::Warning { write!(f, "\n{:8} -> {}", "", self.remedy) } else { Ok(()) }
+    }
+}
+
+/// With a broken config, only the checks that need none are made.
+pub(crate) async fn examine(home: &Home, probe: bool) -> Vec<Finding> {
+    let (config, mut findings) = match config::load(home) {
+        Ok(config) => (Some(config), vec![Finding::ok("config", format!("{} is valid", home.config_file().display()))]),
+        Err(errors) => {
+            let finding = |problem: &config::Problem| {
+                Finding::worded(Level::Error, "config", &problem.to_string(), "correct it in config.yaml")
+            };
+            (None, errors.0.iter().map(finding).collect())
+        }
+    };
+    findings.extend(files::permissions(home, config.as_ref()));
+    findings.extend(files::databases(home).await);
+    let Some(config) = config else { return findings };
+    findings.extend(files::folders(&config).chain(files::literal_secrets(&config)));
+    findings.extend(rules::examine(&config));
+    findings.extend(machine::examine(home, &config).await);
+    if probe {
+        findings.extend(probes::models(&config).await);
+        findings.extend(probes::channels(home, &config).await);
+    }
+    findings
+}
+
+/// `message`, after the line and the key that it is about.
+fn at(config: &Config, key: &str, message: impl Into<String>) -> String {
+    config.facts.problem(key, message).to_string()
+}
+
+/// The slice of a service, or an empty one if it does not run.
+fn slice<T: serde::de::DeserializeOwned + Default>(config: &Config, service: &str) -> T {
+    serde_json::from_value(config.slice(service).config).unwrap_or_default()
+}

@@ -1,0 +1,126 @@
+//! Really trying what is remote: models, messengers, MCP servers and KeePassXC.
+
+use std::{collections::HashMap, time::Duration};
+
+use bus::{
+    channels::GetAccounts,
+    names::{MEMORY, TELEGRAM, VK},
+    slices,
+};
+use config::{Config, Home};
+use domain::{
+    chat::{Fault, Message, ModelError, Prompt},
+    settings::{Model, Provider},
+};
+
+use super::{Finding, Level, slice};
+use crate::stack::Stack;
+
+/// Each model once for each key that it is used with.
+pub(crate) async fn models(config: &Config) -> Vec<Finding> {
+    let (settings, client) = (&config.settings, llm::Client::default());
+    let mut uses: Vec<(Model, Provider)> = Vec::new();
+    for agent in &settings.agents {
+        for model in agent.models.iter().chain(&agent.image_model).filter_map(|name| settings.model(name)) {
+            let Some(mut provider) = settings.providers.get(&model.provider).cloned() else { continue };
+            if let Some(key) = agent.keys.get(&model.provider) {
+                (provider.api_key, provider.missing_key) = (Some(key.clone()), None);
+            }
+            let new = (model, provider);
+            if !uses.contains(&new) {
+                uses.push(new);
+            }
+        }
+    }
+    let mut findings =
+        futures::future::join_all(uses.iter().map(|(model, provider)| ask(&client, model, provider))).await;
+    if let Some(slices::Embeddings { provider, model }) = slice::<slices::Memory>(config, MEMORY).embeddings {
+        let name = format!("{}/{model}", provider.name);
+        let vectors = client.embed(&provider, &model, &["probe".into()]).await;
+        findings.push(
+            vectors.map_or_else(|error| failed(&name, &error), |_| Finding::ok("models", format!("{name} embeds"))),
+        );
+    }
+    findings
+}
+
+async fn ask(client: &llm::Client, model: &Model, provider: &Provider) -> Finding {
+    let prompt = Prompt { messages: vec![Message::user("Say OK.")], max_tokens: Some(16), ..Prompt::default() };
+    let request = llm::Request { provider, model, prompt: &prompt, images: &HashMap::new() };
+    if let Err(error) = client.complete(request, &|_| {}).await {
+        return failed(&model.name(), &error);
+    }
+    match ollama_window(model, provider).await.filter(|window| *window < model.context_window) {
+        Some(window) => Finding::warning(
+            "models",
+            format!(
+                "Ollama runs {} with a window of {window} tokens, not {}, and drops the rest silently",
+                model.id, model.context_window
+            ),
+            "start Ollama with a larger OLLAMA_CONTEXT_LENGTH, or lower the model's contextWindow",
+        ),
+        None => Finding::ok("models", format!("{} answers", model.name())),
+    }
+}
+
+/// The window with which Ollama has loaded the model. Its OpenAI-style API can neither set nor tell it.
+async fn ollama_window(model: &Model, provider: &Provider) -> Option<u64> {
+    let is_ollama = provider.name == "ollama" || provider.base_url.contains(":11434");
+    let root = provider.base_url.strip_suffix("/v1").filter(|_| is_ollama && provider.proxy.is_none())?;
+    let client = reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(5)).build().ok()?;
+    let loaded: serde_json::Value = client.get(format!("{root}/api/ps")).send().await.ok()?.json().await.ok()?;
+    let named = |entry: &&serde_json::Value| {
+        entry["name"] == model.id.as_str() || entry["name"] == format!("{}:latest", model.id)
+    };
+    loaded["models"].as_array()?.iter().find(named)?["context_length"].as_u64()
+}
+
+fn failed(model: &str, error: &ModelError) -> Finding {
+    let remedy = match error.fault {
+        Fault::Auth => "check the provider's key in .env",
+        Fault::Billing => "top up the account at the provider",
+        Fault::RateLimited => "try again later",
+        Fault::Unavailable | Fault::TimedOut => "check that the server runs, and the provider's baseUrl and proxy",
+        Fault::Overflow | Fault::Rejected => "check the model's name, and the provider's baseUrl and api",
+    };
+    let status = error.status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
+    Finding::error("models", format!("{model} does not answer{status}: {}", error.detail), remedy)
+}
+
+pub(crate) async fn channels(home: &Home, config: &Config) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for channel in [TELEGRAM, VK] {
+        for status in
+            request(home, config, channel, &GetAccounts { probe: true }, &mut findings).await.unwrap_or_default()
+        {
+            findings.extend(status.checks.iter().map(|check| {
+                let sentence = format!("{channel}/{} {}: {}", status.account, check.name, check.detail);
+                match check.ok {
+                    true => Finding::ok("channels", sentence),
+                    false => Finding::worded(
+                        Level::Error,
+                        "channels",
+                        &sentence,
+                        "check the account's token, apiRoot and proxy",
+                    ),
+                }
+            }));
+        }
+    }
+    findings
+}
+
+/// Asks a service, if the config has it. That it cannot be asked is a finding too.
+async fn request<R: bus::Request>(
+    home: &Home,
+    config: &Config,
+    service: &str,
+    request: &R,
+    findings: &mut Vec<Finding>,
+) -> Option<R::Reply> {
+    config.services().iter().find(|spec| spec.name == service)?;
+    let reply = async { Stack::reach(home, &[service]).await?.request(service, request).await }.await;
+    let unreachable =
+        |error| Finding::error("services", format!("{service} could not be asked: {error:#}"), "see `llmagent status`");
+    reply.map_err(|error| findings.push(unreachable(error))).ok()
+}

@@ -1,0 +1,212 @@
+//! What a valid config says and its writer probably did not mean.
+
+use std::collections::BTreeSet;
+
+use bus::names::{TELEGRAM, VK};
+use config::Config;
+use domain::{
+    Settings,
+    address::TERMINAL,
+    inbound::PeerKind,
+    quota::Quota,
+    routing::Match,
+    settings::{Account, Agent, DmPolicy},
+};
+
+use super::{Finding, Level, at, slice};
+
+pub(super) fn examine(config: &Config) -> Vec<Finding> {
+    let warned = config.warnings.iter().map(|warning| {
+        let (check, remedy) = match warning.contains("the variable") {
+            true => ("variables", "set it in .env, or remove what needs it"),
+            false => ("config", "supply what is missing, or remove that part"),
+        };
+        Finding::worded(Level::Warning, check, warning, remedy)
+    });
+    let mut findings: Vec<_> = warned.collect();
+    for (channel, accounts) in &config.settings.channels {
+        for (id, account) in &accounts.accounts {
+            findings.extend(admission(channel, id, account));
+        }
+    }
+    findings.extend(owner(&config.settings));
+    findings.extend(agents(config));
+    findings.extend(bindings(config));
+    findings.extend(prices(&config.settings));
+    findings
+}
+
+fn admission(channel: &str, id: &str, account: &Account) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut warn = |message: String, remedy: &str| {
+        findings.push(Finding::warning("admission", format!("{channel}/{id} {message}"), remedy))
+    };
+    let anyone = |senders: &[String]| senders.iter().any(|sender| sender == "*");
+    match account.dm_policy {
+        DmPolicy::Disabled => {}
+        policy if policy == DmPolicy::Open || anyone(&account.allow_from) => {
+            warn(
+                "is open: anyone may write to it and spend your tokens".into(),
+                "use `dmPolicy: pairing` with no `*` in allowFrom, or set a quota",
+            );
+        }
+        DmPolicy::Allowlist if account.allow_from.is_empty() => {
+            warn(
+                "has an empty allowlist, so it answers nobody".into(),
+                "add your id to allowFrom, or use `dmPolicy: pairing`",
+            );
+        }
+        _ => {}
+    }
+    for (chat, group) in account.groups.iter().filter(|(_, group)| !group.disabled) {
+        let senders = group.allow_from.as_ref().unwrap_or(&account.allow_from);
+        if senders.is_empty() {
+            warn(format!("has an empty allowlist for the group {chat}"), "list the senders in the group's allowFrom");
+        } else if chat == "*" && anyone(senders) {
+            warn("is open in groups: anyone may add it to one and use it".into(), "list the groups, or their senders");
+        }
+    }
+    let senders =
+        account.allow_from.iter().chain(account.groups.values().flat_map(|group| group.allow_from.iter().flatten()));
+    let names: BTreeSet<_> = senders.filter(|sender| *sender != "*" && sender.parse::<i64>().is_err()).collect();
+    for name in names.iter().filter(|_| [TELEGRAM, VK].contains(&channel)) {
+        warn(
+            format!("lists `{name}`, which matches no sender"),
+            "use a numeric id or a contact's name, not a @username",
+        );
+    }
+    findings
+}
+
+fn owner(settings: &Settings) -> Option<Finding> {
+    let in_a_chat = |owner: &String| match settings.contact(owner) {
+        Some(contact) => contact.addresses.iter().any(|address| !address.is_terminal()),
+        None => !owner.starts_with(&format!("{TERMINAL}:")),
+    };
+    (!settings.channels.is_empty() && !settings.owners.iter().any(in_a_chat)).then(|| {
+        let message = "no owner is known in any chat: everyone there is a guest, and approvals and alerts reach nobody";
+        Finding::warning("owner", message, "list yourself in `owners`, or run `llmagent pairing approve CODE --owner`")
+    })
+}
+
+fn agents(config: &Config) -> Vec<Finding> {
+    let (settings, mut findings) = (&config.settings, Vec::new());
+    let real = |path: &std::path::Path| path.canonicalize().unwrap_or_else(|_| path.into());
+    let workspace = |agent: &Agent| real(settings.workspace(agent, &agent.space));
+    for (index, agent) in settings.agents.iter().enumerate() {
+        let earlier = || settings.agents[..index].iter();
+        if let Some(other) = earlier().find(|other| workspace(other) == workspace(agent) && other.space != agent.space)
+        {
+            let message = format!(
+                "{} and {} share a workspace but not a memory, so its notes leak between the two",
+                other.id, agent.id
+            );
+            let remedy = format!("give {} its own workspace, or `space: {}`", agent.id, other.space);
+            findings.push(Finding::warning("agents", at(config, &agent.key, message), remedy));
+        }
+        if let Some(other) = earlier().find(|other| real(&other.dir) == real(&agent.dir)) {
+            let message = format!("{} and {} share an agentDir, and so each other's keys", other.id, agent.id);
+            findings.push(Finding::error(
+                "agents",
+                at(config, &agent.key, message),
+                "remove `agentDir` from one of them",
+            ));
+        }
+        let usable = |model: &String| {
+            let provider = model.split_once('/').and_then(|(name, _)| settings.providers.get(name));
+            provider.is_some_and(|it| {
+                it.disabled.is_none() && (it.missing_key.is_none() || agent.keys.contains_key(&it.name))
+            })
+        };
+        if !agent.models.iter().any(usable) {
+            let message =
+                format!("{} cannot answer: the provider of {} is off", agent.id, agent.models.join(" and of "));
+            findings.push(Finding::error(
+                "models",
+                message,
+                "set the provider's variables in .env, or choose another model",
+            ));
+        }
+    }
+    findings
+}
+
+fn bindings(config: &Config) -> Vec<Finding> {
+    let all = &config.settings.bindings;
+    let dead = all.iter().enumerate().filter_map(|(index, binding)| {
+        let own = &binding.matches;
+        // Only a rule for a peer, guild or team competes with one for the whole channel on the same tier.
+        let narrow = own.peer.is_some() || own.guild.is_some() || own.team.is_some();
+        let covers = |other: &Match| other == own || narrow && *other == Match { account: None, ..own.clone() };
+        let shadow = all[..index].iter().position(|earlier| covers(&earlier.matches));
+        let why = shadow.map(|first| format!("bindings.{first} comes first and takes the same messages"));
+        let message = format!("`{own}` can never match: {}", why.or_else(|| dead_binding(config, own).pop())?);
+        Some(Finding::warning(
+            "bindings",
+            at(config, &format!("bindings.{index}"), message),
+            "correct it, or remove it with `llmagent agents unbind`",
+        ))
+    });
+    dead.collect()
+}
+
+/// Why no admitted message can match. An account that is only off for now counts as present.
+pub(crate) fn dead_binding(config: &Config, place: &Match) -> Vec<String> {
+    let name = place.channel.as_str();
+    let Some(channel) = config.settings.channels.get(name) else {
+        let known = name == TERMINAL || config.file.plugins.contains_key(name);
+        return Vec::from_iter((!known).then(|| format!("there is no channel {name}")));
+    };
+    let named = |id: &String| place.account.as_ref().is_none_or(|wanted| wanted == id);
+    if slice::<bus::slices::Channel>(config, name).disabled.keys().any(named) {
+        return Vec::new();
+    }
+    let accounts: Vec<_> = channel.accounts.iter().filter(|(id, _)| named(id)).map(|(_, account)| account).collect();
+    let admits = |account: &&Account| match &place.peer {
+        Some(peer) if peer.kind == PeerKind::Group => {
+            let chat = peer.id.split(":topic:").next().unwrap_or_default();
+            account
+                .groups
+                .iter()
+                .any(|(id, group)| !group.disabled && (id == "*" || chat == "*" || id == chat || *id == peer.id))
+        }
+        Some(_) => account.dm_policy != DmPolicy::Disabled,
+        None => true,
+    };
+    let has_guild = place.guild.is_some() || place.team.is_some() || !place.roles.is_empty();
+    let reasons = [
+        (accounts.is_empty(), format!("{name} has no such account")),
+        (
+            !accounts.is_empty() && !accounts.iter().any(admits),
+            "that chat is not admitted by `groups` or `dmPolicy`".into(),
+        ),
+        (has_guild && [TELEGRAM, VK].contains(&name), format!("{name} has no guilds, teams or roles")),
+    ];
+    reasons.into_iter().filter(|(holds, _)| *holds).map(|(_, reason)| reason).collect()
+}
+
+fn prices(settings: &Settings) -> Vec<Finding> {
+    let in_dollars = |quota: &Quota| quota.daily_cost.is_some() || quota.monthly_cost.is_some();
+    let channel_quota = settings
+        .channels
+        .values()
+        .any(|it| in_dollars(&it.quota) || it.accounts.values().any(|account| in_dollars(&account.quota)));
+    let limited = |agent: &&Agent| {
+        channel_quota
+            || in_dollars(&agent.quota)
+            || settings.bindings.iter().any(|it| it.agent == agent.id && in_dollars(&it.quota))
+    };
+    let used: BTreeSet<_> = settings
+        .agents
+        .iter()
+        .filter(limited)
+        .flat_map(|agent| agent.models.iter().chain(&agent.image_model))
+        .collect();
+    let unpriced = used.into_iter().filter(|name| settings.model(name).is_some_and(|model| model.price.is_none()));
+    let finding = |name| {
+        let message =
+            format!("{name} has no price, so a cost quota counts only what its provider reports, usually nothing");
+        Finding::warning("prices", message, "list the model under its provider with `cost: {input: ..., output: ...}`")
+    };
+    unpriced.map(finding).collect()
+}
