@@ -74,6 +74,7 @@ pub struct Health {
     pub version: String,
     pub pid: u32,
     pub started_at: Time,
+    pub uptime: Duration,
     /// It has its config and listens for its work.
     pub ready: bool,
     pub last_work: Option<Work>,

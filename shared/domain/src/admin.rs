@@ -50,7 +50,7 @@ pub enum Query {
         id: Option<String>,
         approve: bool,
     },
-    /// JSON: `[{name, tools, notes, events, behind}]` for each provider that has announced itself.
+    /// JSON: `[{name, tools, notes, events}]` for each provider that has announced itself.
     Providers,
     /// Admits a sender whom another installation had approved. Asking twice changes nothing.
     Grant {

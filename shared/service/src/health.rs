@@ -56,7 +56,8 @@ impl Pulse {
 
     pub fn health(&self) -> Health {
         let (health, problems) = &*self.0.lock();
-        Health { problems: problems.values().cloned().collect(), ..health.clone() }
+        let uptime = (chrono::Utc::now() - health.started_at).to_std().unwrap_or_default();
+        Health { uptime, problems: problems.values().cloned().collect(), ..health.clone() }
     }
 
     /// A start time that changes shows a restart, whichever supervisor made it.
