@@ -1,8 +1,84 @@
 //! The agent: journal, bus, built-in tools, delivery and config source.
+//!
+//! The decisions are the engine's. This crate connects it to SQLite, NATS, the models and the disk.
 
-pub fn main() -> std::process::ExitCode {
-    service::run("agent-core", async |service| {
-        service.stopping.cancelled().await;
+mod channels;
+mod events;
+mod inbox;
+mod journal;
+mod metrics;
+mod models;
+mod note_files;
+mod pictures;
+mod providers;
+mod requests;
+mod toolbox;
+mod upkeep;
+
+use std::{fs::File, process::ExitCode, sync::Arc};
+
+use anyhow::Context;
+use engine::{Engine, ports::Ports};
+use service::Service;
+
+/// The parts that the background tasks share.
+struct Core {
+    service: Service,
+    engine: Arc<Engine>,
+    config: config::Source,
+    journal: Arc<journal::Sqlite>,
+    instances: Arc<providers::Instances>,
+    listeners: events::Listeners,
+    note_files: note_files::NoteFiles,
+    pictures: pictures::Pictures,
+}
+
+pub fn main() -> ExitCode {
+    hands::run_child_if_asked();
+    service::run(bus::names::CORE, async |service| {
+        let _only_core = lock(&service)?;
+        let core = start(service).await?;
+        core.clone().answer_requests().await?;
+        tokio::spawn(core.clone().follow_config());
+        tokio::spawn(core.clone().follow_note_files());
+        tokio::spawn(core.clone().keep_tidy());
+        core.service.stopping.run_until_cancelled(core.take_arrivals()).await;
+        core.engine.stop().await;
         Ok(())
     })
+}
+
+fn lock(service: &Service) -> anyhow::Result<File> {
+    let path = service.state.join("core.lock");
+    let file = File::create(&path).with_context(|| format!("cannot create {}", path.display()))?;
+    file.try_lock()
+        .with_context(|| format!("another core is running on {}; stop it first", service.state.display()))?;
+    Ok(file)
+}
+
+async fn start(service: Service) -> anyhow::Result<Arc<Core>> {
+    let home = config::Home::from_env()?;
+    let config = config::Source::open(home.clone(), &service.state)?;
+    let journal = journal::Sqlite::open(&service.state, service.pulse.clone()).await?;
+    let (pictures, instances) = (pictures::Pictures::new(&service.state), Arc::<providers::Instances>::default());
+    let toolbox = Arc::new(toolbox::Toolbox {
+        hands: hands::Hands::new(home.root(), &service.state),
+        bus: service.bus.clone(),
+        pictures: pictures.clone(),
+        instances: instances.clone(),
+        config: config.clone(),
+        home,
+    });
+    let ports = Ports {
+        journal: journal.clone(),
+        models: Arc::new(models::Models::new(pictures.clone())),
+        tools: toolbox.clone(),
+        workspaces: toolbox,
+        channels: Arc::new(channels::Channels(service.bus.clone())),
+        telemetry: Arc::new(metrics::Metrics::new(service.pulse.clone())),
+    };
+    let settings = config.current().borrow().settings.clone();
+    let engine = Engine::start(ports, settings, service.private).await?;
+    let (listeners, note_files) = Default::default();
+    Ok(Arc::new(Core { service, engine, config, journal, instances, listeners, note_files, pictures }))
 }

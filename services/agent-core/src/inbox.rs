@@ -1,0 +1,57 @@
+//! Takes arrivals from JetStream, and acknowledges each once the journal has it.
+
+use std::time::Duration;
+
+use bus::Taken;
+use tracing::Instrument;
+
+use crate::Core;
+
+const RETRY: Duration = Duration::from_millis(500);
+
+impl Core {
+    pub(crate) async fn take_arrivals(&self) {
+        loop {
+            let mut reconnects = self.service.bus.reconnects();
+            let opened = tokio::select! {
+                opened = self.service.bus.open_inbox() => opened,
+                _ = reconnects.changed() => continue,
+            };
+            self.service
+                .pulse
+                .problem("inbox", opened.as_ref().err().map(|error| format!("cannot open the inbox: {error}")));
+            let Ok(mut inbox) = opened else {
+                tokio::time::sleep(RETRY).await;
+                continue;
+            };
+            self.service.pulse.ready();
+            loop {
+                // After a reconnect, what follows a gap must not be taken before what fell into it.
+                let taken = tokio::select! {
+                    biased;
+                    _ = reconnects.changed() => None,
+                    taken = inbox.next() => taken,
+                };
+                let Some(taken) = taken else { break };
+                self.take(taken).await;
+            }
+        }
+    }
+
+    async fn take(&self, taken: Taken) {
+        let span = tracing::info_span!("admit", source = taken.source, otel.kind = "consumer");
+        bus::trace::adopt(&span, taken.trace.as_deref());
+        let durable = loop {
+            let admitted = self.engine.admit(&taken.source, taken.arrival.clone()).instrument(span.clone()).await;
+            self.service.pulse.problem("admit", admitted.as_ref().err().map(ToString::to_string));
+            match admitted {
+                Ok(durable) => break durable,
+                Err(_) => tokio::time::sleep(RETRY).await,
+            }
+        };
+        tokio::spawn(async move {
+            durable.await;
+            taken.acknowledge().await;
+        });
+    }
+}

@@ -1,0 +1,240 @@
+//! The journal in SQLite. This file reads it; `writer` is the only one that writes.
+
+mod requests;
+mod writer;
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    path::Path,
+    sync::Arc,
+};
+
+use async_trait::async_trait;
+use domain::{Time, event::Event, quota::Spend};
+use engine::{
+    ports::{Journal, JournalError, Stored},
+    records::{Change, Entry, ModelCall, Parcel, SessionKey, SessionRow, Turn},
+};
+use futures::{FutureExt, future::BoxFuture};
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use sqlx::{SqlitePool, query_as, query_scalar};
+use tokio::sync::{mpsc, oneshot, watch};
+use writer::{Job, Work};
+
+static MIGRATOR: sqlx::migrate::Migrator = sqlx::migrate!();
+/// The writer's, one for turns, and one so that a long report holds up no turn.
+const CONNECTIONS: u32 = 3;
+const EVENTS_AT_ONCE: i64 = 64;
+/// Well within one bus message, together with the one event that may exceed it.
+const EVENT_BYTES_AT_ONCE: usize = 1 << 20;
+/// Of the requests that one `why` shows, the latest first.
+const REQUEST_BYTES_AT_ONCE: usize = 3 << 20;
+
+pub(crate) struct Sqlite {
+    pool: SqlitePool,
+    jobs: mpsc::UnboundedSender<Job>,
+    /// The keys of the `Seen` changes that are queued and not written yet.
+    queued_keys: Arc<Mutex<HashSet<String>>>,
+    events_written: watch::Receiver<()>,
+}
+
+fn unreadable(error: sqlx::Error) -> JournalError {
+    JournalError(error.to_string())
+}
+
+/// serde's message would quote the dialogue.
+fn parse<T: DeserializeOwned>(json: &str) -> Result<T, JournalError> {
+    serde_json::from_str(json)
+        .map_err(|_| JournalError(format!("a stored {} is damaged; restore a backup", std::any::type_name::<T>())))
+}
+
+fn parse_all<T: DeserializeOwned>(rows: sqlx::Result<Vec<String>>) -> Result<Vec<T>, JournalError> {
+    rows.map_err(unreadable)?.iter().map(|json| parse(json)).collect()
+}
+
+impl Sqlite {
+    pub(crate) async fn open(state: &Path, pulse: service::Pulse) -> anyhow::Result<Arc<Self>> {
+        let pool = service::db::open(state, "journal", &MIGRATOR, CONNECTIONS).await?;
+        let ((jobs, queue), (wrote_events, events_written)) = (mpsc::unbounded_channel(), watch::channel(()));
+        let queued_keys = Arc::<Mutex<HashSet<String>>>::default();
+        let writer = writer::Writer::new(pool.acquire().await?, queued_keys.clone(), wrote_events, pulse);
+        tokio::spawn(writer.run(queue));
+        Ok(Arc::new(Self { pool, jobs, queued_keys, events_written }))
+    }
+
+    fn submit(&self, work: Work) -> BoxFuture<'static, ()> {
+        let (done, durable) = oneshot::channel();
+        // The writer ends only with the process, and then nothing may go on as if this were written.
+        let _ = self.jobs.send(Job { work, done });
+        async {
+            if durable.await.is_err() {
+                std::future::pending::<()>().await;
+            }
+        }
+        .boxed()
+    }
+
+    pub(crate) async fn prune(&self, statement: &'static str, bound: i64) {
+        self.submit(Work::Prune(statement, bound)).await;
+    }
+
+    pub(crate) async fn facts<T: DeserializeOwned>(&self, kind: &str) -> Result<BTreeMap<String, T>, JournalError> {
+        let rows: Vec<(String, String)> = query_as("SELECT key, json FROM facts WHERE kind = ?")
+            .bind(kind)
+            .fetch_all(&self.pool)
+            .await
+            .map_err(unreadable)?;
+        rows.into_iter().map(|(key, json)| Ok((key, parse(&json)?))).collect()
+    }
+
+    pub(crate) fn events_written(&self) -> watch::Receiver<()> {
+        self.events_written.clone()
+    }
+
+    pub(crate) async fn newest_event(&self) -> Result<i64, JournalError> {
+        query_scalar("SELECT coalesce(max(id), 0) FROM events").fetch_one(&self.pool).await.map_err(unreadable)
+    }
+
+    pub(crate) async fn events_after(&self, id: i64) -> Result<Vec<Event>, JournalError> {
+        let query =
+            query_as("SELECT id, json FROM events WHERE id > ? ORDER BY id LIMIT ?").bind(id).bind(EVENTS_AT_ONCE);
+        let (rows, mut bytes): (Vec<(i64, String)>, _) = (query.fetch_all(&self.pool).await.map_err(unreadable)?, 0);
+        let fits = |(_, json): &(i64, String)| {
+            let room = bytes < EVENT_BYTES_AT_ONCE;
+            bytes += json.len();
+            room
+        };
+        rows.into_iter()
+            .take_while(fits)
+            .map(|(id, json)| parse(&json).map(|(at, what)| Event { id, at, what }))
+            .collect()
+    }
+}
+
+#[async_trait]
+impl Journal for Sqlite {
+    fn commit(&self, changes: Vec<Change>) -> BoxFuture<'static, ()> {
+        self.queued_keys.lock().extend(changes.iter().filter_map(writer::seen_key).cloned());
+        self.submit(Work::Changes(changes))
+    }
+
+    async fn load(&self) -> Result<Stored, JournalError> {
+        let pool = &self.pool;
+        let spending =
+            "SELECT account, day, tokens, cost FROM spending WHERE day >= date('now', 'start of month', '-1 month')";
+        let spending: Vec<(String, String, i64, f64)> = query_as(spending).fetch_all(pool).await.map_err(unreadable)?;
+        let dated = |(account, day, tokens, cost): (String, String, i64, f64)| {
+            Some((account, day.parse().ok()?, Spend { tokens, cost }))
+        };
+        Ok(Stored {
+            facts: query_as("SELECT kind, key, json FROM facts").fetch_all(pool).await.map_err(unreadable)?,
+            spending: spending.into_iter().filter_map(dated).collect(),
+            turns: parse_all(query_scalar("SELECT json FROM turns WHERE unfinished").fetch_all(pool).await)?,
+            inputs: parse_all(query_scalar("SELECT json FROM inputs ORDER BY position").fetch_all(pool).await)?,
+            parcels: parse_all(query_scalar("SELECT json FROM outbox WHERE settled IS NULL").fetch_all(pool).await)?,
+        })
+    }
+
+    async fn has_seen(&self, key: &str) -> Result<bool, JournalError> {
+        if self.queued_keys.lock().contains(key) {
+            return Ok(true);
+        }
+        query_scalar("SELECT count(*) FROM seen WHERE key = ?")
+            .bind(key)
+            .fetch_one(&self.pool)
+            .await
+            .map_err(unreadable)
+    }
+
+    async fn window(&self, session: &SessionKey) -> Result<Vec<Entry>, JournalError> {
+        // One row, because each row is a hand-over between two threads.
+        let window = "SELECT '[' || coalesce(group_concat(e.json, ',' ORDER BY e.seq), '') || ']'
+            FROM sessions s JOIN entries e ON e.session = s.id
+            WHERE s.key = ? AND e.seq >= coalesce(
+                (SELECT keep_from FROM entries WHERE session = s.id AND keep_from IS NOT NULL ORDER BY seq DESC LIMIT 1), 0)";
+        parse(
+            &query_scalar::<_, String>(window)
+                .bind(session.to_string())
+                .fetch_one(&self.pool)
+                .await
+                .map_err(unreadable)?,
+        )
+    }
+
+    async fn entries(&self, session: &SessionKey, from: u64, limit: u64) -> Result<Vec<Entry>, JournalError> {
+        let page = "SELECT e.json FROM sessions s JOIN entries e ON e.session = s.id WHERE s.key = ? AND e.seq >= ? ORDER BY e.seq LIMIT ?";
+        parse_all(
+            query_scalar(page)
+                .bind(session.to_string())
+                .bind(from as i64)
+                .bind(limit as i64)
+                .fetch_all(&self.pool)
+                .await,
+        )
+    }
+
+    async fn sessions(&self, conversation: Option<&str>) -> Result<Vec<SessionRow>, JournalError> {
+        let latest = "SELECT s.id, s.json, e.seq + 1, e.at FROM sessions s
+            JOIN entries e ON e.session = s.id AND e.seq = (SELECT max(seq) FROM entries WHERE session = s.id)
+            WHERE NOT s.one_off AND (?1 IS NULL OR s.conversation = ?1) ORDER BY e.at DESC, e.rowid DESC";
+        let rows: Vec<(i64, String, i64, i64)> =
+            query_as(latest).bind(conversation).fetch_all(&self.pool).await.map_err(unreadable)?;
+        let row = |(id, key, entries, at): (i64, String, i64, i64)| {
+            Ok(SessionRow {
+                id,
+                key: parse(&key)?,
+                entries: entries as u64,
+                updated: Time::from_timestamp(at, 0).unwrap_or_default(),
+            })
+        };
+        rows.into_iter().map(row).collect()
+    }
+
+    async fn turn(&self, id: &str) -> Result<Option<Turn>, JournalError> {
+        Ok(parse_all(query_scalar("SELECT json FROM turns WHERE id = ?").bind(id).fetch_all(&self.pool).await)?.pop())
+    }
+
+    async fn last_turn(&self, conversation: Option<&str>) -> Result<Option<Turn>, JournalError> {
+        let query = match conversation {
+            Some(own) => {
+                query_scalar("SELECT json FROM turns WHERE conversation = ? ORDER BY rowid DESC LIMIT 1").bind(own)
+            }
+            None => query_scalar("SELECT json FROM turns WHERE +conversation IS NOT NULL ORDER BY rowid DESC LIMIT 1"),
+        };
+        Ok(parse_all(query.fetch_all(&self.pool).await)?.pop())
+    }
+
+    async fn model_calls(
+        &self,
+        turn: &str,
+        with_requests: bool,
+    ) -> Result<Vec<(ModelCall, Option<String>)>, JournalError> {
+        let query = query_as("SELECT id, json FROM model_calls WHERE turn = ? ORDER BY id DESC").bind(turn);
+        let rows: Vec<(i64, String)> = query.fetch_all(&self.pool).await.map_err(unreadable)?;
+        let (mut calls, mut room) = (Vec::new(), if with_requests { REQUEST_BYTES_AT_ONCE } else { 0 });
+        for (id, json) in rows {
+            let request = if room > 0 { requests::read(&self.pool, id).await.map_err(unreadable)? } else { None };
+            let fits = request.as_ref().is_some_and(|request| request.len() <= room);
+            room = room.saturating_sub(request.as_ref().map_or(0, String::len));
+            calls.push((parse(&json)?, request.filter(|_| fits)));
+        }
+        calls.reverse();
+        Ok(calls)
+    }
+
+    async fn delivered_to(&self, person: &str, since: Time) -> Result<Vec<Parcel>, JournalError> {
+        let delivered = "SELECT json FROM outbox WHERE settled >= ? AND person = ? AND failure IS NULL ORDER BY rowid";
+        let mut parcels: Vec<Parcel> =
+            parse_all(query_scalar(delivered).bind(since.timestamp()).bind(person).fetch_all(&self.pool).await)?;
+        // Settling is known only to the second.
+        parcels.retain(|parcel| parcel.addressed >= since);
+        Ok(parcels)
+    }
+
+    async fn undelivered(&self) -> Result<Vec<(Parcel, String)>, JournalError> {
+        let failed = "SELECT json, failure FROM outbox WHERE failure IS NOT NULL ORDER BY settled DESC LIMIT 100";
+        let rows: Vec<(String, String)> = query_as(failed).fetch_all(&self.pool).await.map_err(unreadable)?;
+        rows.into_iter().map(|(json, failure)| Ok((parse(&json)?, failure))).collect()
+    }
+}

@@ -1,0 +1,140 @@
+//! Tells the memory of changes in `MEMORY.md` and `memory/`, since it may not see the workspaces itself.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use chrono::Utc;
+use domain::{Settings, Time, event::Happening};
+use engine::{ports::Journal, records::Change};
+use notify::{RecursiveMode, Watcher};
+use tokio::sync::{Mutex, Notify};
+
+use crate::Core;
+
+const SENT: &str = "note-file";
+/// An editor's save is several events.
+const SETTLE: Duration = Duration::from_millis(100);
+const MAX_FILES: usize = 20_000;
+
+#[derive(Default)]
+pub(crate) struct NoteFiles {
+    sending: Mutex<()>,
+}
+
+/// A file's size and time of writing.
+type Stamp = (u64, Option<Time>);
+
+impl Core {
+    pub(crate) async fn follow_note_files(self: Arc<Self>) {
+        let (mut config, touched) = (self.config.current(), Arc::new(Notify::new()));
+        let mut watcher =
+            watcher(touched.clone()).inspect_err(|error| tracing::warn!(%error, "cannot watch note files")).ok();
+        loop {
+            let settings = config.borrow_and_update().settings.clone();
+            if let Some(watcher) = &mut watcher {
+                // A folder that is missing now shows up as an event in its workspace. Watching twice does no harm.
+                for (_, workspace) in workspaces(&settings) {
+                    let _ = watcher.watch(&workspace, RecursiveMode::NonRecursive);
+                    let _ = watcher.watch(&workspace.join("memory"), RecursiveMode::Recursive);
+                }
+            }
+            self.send_note_files().await;
+            tokio::select! {
+                Ok(()) = config.changed() => {}
+                () = touched.notified() => tokio::time::sleep(SETTLE).await,
+            }
+        }
+    }
+
+    /// Journals an event for each file that differs from what was last sent.
+    pub(crate) async fn send_note_files(&self) {
+        let (_one_at_a_time, settings) =
+            (self.note_files.sending.lock().await, self.config.current().borrow().settings.clone());
+        if !settings.tool_providers.contains_key(bus::names::MEMORY) {
+            return;
+        }
+        let sending = async {
+            let sent = self.journal.facts::<Stamp>(SENT).await?;
+            let (changes, problems) = tokio::task::spawn_blocking(move || changes(&settings, sent)).await?;
+            self.journal.commit(changes).await;
+            anyhow::ensure!(problems.is_empty(), "{}", problems.join("; "));
+            Ok(())
+        };
+        self.service
+            .pulse
+            .problem("note files", sending.await.err().map(|error| format!("note files are not indexed: {error}")));
+    }
+}
+
+fn watcher(touched: Arc<Notify>) -> notify::Result<notify::RecommendedWatcher> {
+    notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+        let is_note =
+            |path: &PathBuf| path.iter().any(|part| part == "memory" || part.eq_ignore_ascii_case("MEMORY.md"));
+        if event
+            .map_or(true, |event| !event.kind.is_access() && (event.need_rescan() || event.paths.iter().any(is_note)))
+        {
+            touched.notify_one();
+        }
+    })
+}
+
+/// Each space with each workspace in which it is used.
+fn workspaces(settings: &Settings) -> BTreeSet<(String, PathBuf)> {
+    let own = settings.agents.iter().map(|agent| (agent, &agent.space));
+    let bound =
+        settings.bindings.iter().filter_map(|binding| settings.agent(&binding.agent).zip(binding.space.as_ref()));
+    let used = own.chain(bound).map(|(agent, space)| (space.clone(), settings.workspace(agent, space).to_owned()));
+    used.chain(settings.spaces.iter().filter_map(|(space, workspace)| Some((space.clone(), workspace.clone()?))))
+        .collect()
+}
+
+fn note_files(workspace: &Path) -> impl Iterator<Item = (String, Stamp)> {
+    let is_note = |entry: &walkdir::DirEntry| {
+        entry.depth() != 1 || entry.file_name() == "memory" || entry.file_name().eq_ignore_ascii_case("MEMORY.md")
+    };
+    let entries = walkdir::WalkDir::new(workspace).max_depth(5).into_iter().filter_entry(is_note).flatten();
+    let markdown = entries.filter(|entry| {
+        entry.file_type().is_file() && entry.path().extension().is_some_and(|e| e.eq_ignore_ascii_case("md"))
+    });
+    markdown.take(MAX_FILES).filter_map(move |entry| {
+        let (metadata, path) = (entry.metadata().ok()?, entry.path().strip_prefix(workspace).ok()?);
+        Some((path.to_str()?.to_owned(), (metadata.len(), metadata.modified().ok().map(Time::from))))
+    })
+}
+
+/// The changes to journal, and what could not be read.
+fn changes(settings: &Settings, mut sent: BTreeMap<String, Stamp>) -> (Vec<Change>, Vec<String>) {
+    let (mut changes, mut problems, mut found) = (Vec::new(), Vec::new(), BTreeSet::new());
+    let mut tell = |space: &str, path: &str, text, stamp: Option<Stamp>| {
+        let modified = stamp.and_then(|(_, modified)| modified);
+        changes.push(Change::Event(
+            Utc::now(),
+            Happening::NoteFile { space: space.into(), path: path.into(), text, modified },
+        ));
+        let json = stamp.map(|stamp| serde_json::json!(stamp).to_string());
+        changes.push(Change::Fact { kind: SENT, key: format!("{space}/{path}"), json });
+    };
+    for (space, workspace) in workspaces(settings) {
+        for (path, stamp) in note_files(&workspace) {
+            // Two agents of one space may each have a MEMORY.md.
+            let name = if found.insert(format!("{space}/{path}")) {
+                path.clone()
+            } else {
+                workspace.join(&path).display().to_string()
+            };
+            if sent.remove(&format!("{space}/{name}")) != Some(stamp) {
+                match hands::workspace_text(&workspace, &path) {
+                    Ok(text) => tell(&space, &name, text, Some(stamp)),
+                    Err(problem) => problems.push(problem),
+                }
+            }
+        }
+    }
+    sent.keys().filter_map(|key| key.split_once('/')).for_each(|(space, path)| tell(space, path, None, None));
+    problems.truncate(5);
+    (changes, problems)
+}

@@ -1,0 +1,55 @@
+//! The pictures that sessions refer to, as they were shown to the model. A workspace copy may change; these do not.
+
+use std::{
+    collections::HashMap,
+    io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use domain::{chat::Image, tool::ToolError};
+use ring::digest::{SHA256, digest};
+
+#[derive(Clone)]
+pub(crate) struct Pictures(PathBuf);
+
+impl Pictures {
+    pub(crate) fn new(state: &Path) -> Self {
+        Self(state.join("pictures"))
+    }
+
+    pub(crate) async fn keep(&self, pictures: Vec<hands::Picture>) -> Result<Vec<Image>, ToolError> {
+        let mut images = Vec::new();
+        for hands::Picture { mime, bytes } in pictures {
+            let id = hex::encode(&digest(&SHA256, &bytes).as_ref()[..16]);
+            let partial = self.0.join(bus::join::random_id());
+            tokio::fs::create_dir_all(&self.0).await?;
+            tokio::fs::write(&partial, bytes).await?;
+            tokio::fs::File::open(&partial).await?.sync_all().await?;
+            tokio::fs::rename(&partial, self.0.join(&id)).await?;
+            images.push(Image { id, mime });
+        }
+        Ok(images)
+    }
+
+    /// Those of them that are still kept.
+    pub(crate) async fn load(&self, images: Vec<&Image>) -> HashMap<String, Vec<u8>> {
+        let mut loaded = HashMap::new();
+        for image in images.into_iter().filter(|image| domain::address::is_name(&image.id)) {
+            if let Ok(bytes) = tokio::fs::read(self.0.join(&image.id)).await {
+                loaded.insert(image.id.clone(), bytes);
+            }
+        }
+        loaded
+    }
+
+    pub(crate) fn remove_older_than(&self, age: Duration) -> io::Result<()> {
+        for entry in std::fs::read_dir(&self.0).into_iter().flatten() {
+            let entry = entry?;
+            if entry.metadata()?.modified()?.elapsed().is_ok_and(|elapsed| elapsed > age) {
+                std::fs::remove_file(entry.path())?;
+            }
+        }
+        Ok(())
+    }
+}

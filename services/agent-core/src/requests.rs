@@ -1,0 +1,81 @@
+//! Answers the other processes, and keeps them up with the config.
+
+use std::sync::Arc;
+
+use bus::{
+    Request,
+    core::{CatchUp, Reload},
+    lifecycle::GetConfig,
+};
+use domain::{admin::Query, tool::Announcement};
+
+use crate::Core;
+
+impl Core {
+    pub(crate) async fn answer_requests(self: Arc<Self>) -> Result<(), bus::Error> {
+        self.serve(async |core, GetConfig {}, service| Ok(core.config.current().borrow().slice(&service))).await?;
+        self.serve(async |core, query: Query, _| core.engine.answer(query).await.map_err(|refusal| refusal.0)).await?;
+        self.serve(async |core, Reload {}, _| {
+            core.config.reload().await.map_err(|errors| errors.to_string())?;
+            core.apply_config();
+            Ok(())
+        })
+        .await?;
+        self.serve(async |core, CatchUp { listener }, _| {
+            core.send_note_files().await;
+            Ok(core.caught_up(&listener).await)
+        })
+        .await?;
+        self.serve(async |core, announcement: Announcement, provider| {
+            core.instances.note(&provider, &announcement.instance);
+            let left_out = core.engine.announce(&provider, announcement).await;
+            core.serve_listeners();
+            Ok(left_out)
+        })
+        .await
+    }
+
+    async fn serve<R, F>(
+        self: &Arc<Self>,
+        handler: impl Fn(Arc<Self>, R, String) -> F + Send + 'static,
+    ) -> Result<(), bus::Error>
+    where
+        R: Request,
+        F: Future<Output = Result<R::Reply, String>> + Send + 'static,
+    {
+        let core = self.clone();
+        self.service.bus.serve(move |request, sender| handler(core.clone(), request, sender)).await
+    }
+
+    fn apply_config(self: &Arc<Self>) {
+        let config = self.config.current().borrow().clone();
+        self.engine.apply(config.settings.clone());
+        self.serve_listeners();
+        service::telemetry::configure(&config.slice(bus::names::CORE).telemetry);
+        self.service.pulse.problem("warnings", (!config.warnings.is_empty()).then(|| config.warnings.join("; ")));
+    }
+
+    /// Also after a reconnect: a service that rejoined the bus sooner has asked in vain.
+    pub(crate) async fn follow_config(self: Arc<Self>) {
+        let (mut current, mut problem, mut reconnects) =
+            (self.config.current(), self.config.problem(), self.service.bus.reconnects());
+        loop {
+            current.mark_unchanged();
+            self.apply_config();
+            let mistake = problem.borrow_and_update().clone();
+            self.engine.report_config(mistake.as_deref());
+            self.service
+                .pulse
+                .problem("config", mistake.map(|mistake| format!("running on the last good config: {mistake}")));
+            if let Err(error) = self.service.bus.tell_core_changed().await {
+                tracing::warn!(%error, "the services were not told of the config");
+            }
+            tokio::select! {
+                Ok(()) = current.changed() => tracing::info!("applied a new config"),
+                Ok(()) = problem.changed() => {}
+                Ok(()) = reconnects.changed() => {}
+                else => return,
+            }
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Removes what is kept only for a while. Sessions, turns and spending are kept for good.
+
+use std::{sync::Arc, time::Duration};
+
+use crate::Core;
+
+const DAY: i64 = 24 * 3600;
+/// Far beyond the time for which a messenger or a scheduler repeats anything.
+const SEEN_DAYS: i64 = 30;
+const OUTBOX_DAYS: i64 = 14;
+const REQUEST_DAYS: i64 = 14;
+/// For a listener that is down.
+const EVENT_DAYS: i64 = 90;
+const PICTURE_DAYS: i64 = 90;
+const EVERY: Duration = Duration::from_secs(3600);
+/// Not in the way of the first answers.
+const FIRST_AFTER: Duration = Duration::from_secs(300);
+
+impl Core {
+    pub(crate) async fn keep_tidy(self: Arc<Self>) {
+        tokio::time::sleep(FIRST_AFTER).await;
+        loop {
+            let before = |days| chrono::Utc::now().timestamp() - days * DAY;
+            let stale_chains =
+                "DELETE FROM requests WHERE chain IN (SELECT chain FROM requests GROUP BY chain HAVING max(at) < ?)";
+            for (statement, bound) in [
+                ("DELETE FROM seen WHERE at < ?", before(SEEN_DAYS)),
+                ("DELETE FROM outbox WHERE settled < ?", before(OUTBOX_DAYS)),
+                (stale_chains, before(REQUEST_DAYS)),
+                ("DELETE FROM events WHERE id <= ?", self.events_taken()),
+                ("DELETE FROM events WHERE at < ?", before(EVENT_DAYS)),
+            ] {
+                self.journal.prune(statement, bound).await;
+            }
+            if let Err(error) = self.pictures.remove_older_than(Duration::from_secs((PICTURE_DAYS * DAY) as u64)) {
+                tracing::warn!(%error, "old pictures were not removed");
+            }
+            tokio::time::sleep(EVERY).await;
+        }
+    }
+}
