@@ -9,12 +9,12 @@ use std::path::PathBuf;
 use llmagent_tests::{Running, Stack, eventually, eventually_within, repository};
 use serde_json::{Value, json};
 
-/// A program from the Python environment that `tests/run` sets up.
+/// A program from the Python environment that has the SDK: one on the `PATH`, or the one that `tests/run` set up.
 fn installed(program: &str) -> PathBuf {
-    let venv = std::env::var_os("LLMAGENT_TEST_VENV").map_or_else(|| repository().join("target/venv"), PathBuf::from);
-    let path = venv.join("bin").join(program);
-    assert!(path.exists(), "{} is missing; `tests/run` installs it", path.display());
-    path
+    let (path, usual) =
+        (std::env::var_os("PATH").unwrap(), std::env::home_dir().unwrap().join(".cache/llmagent/venv/bin"));
+    let folder = std::env::split_paths(&path).chain([usual]).find(|folder| folder.join("mcp-server-time").exists());
+    folder.expect("the MCP servers are missing; `tests/run` installs them").join(program)
 }
 
 fn arguments(stack: &Stack, transport: &str, flags: &[&str]) -> Vec<String> {
