@@ -67,7 +67,7 @@ fn spec(tool: &Value, name: String, config: &McpServer) -> Result<ToolSpec, Stri
         effect,
         owners_only: false,
         // The service's own limits end a call first, with a better message.
-        timeout_seconds: Some(config.timeout.saturating_add(START_TIMEOUT + Duration::from_secs(10)).as_secs()),
+        timeout_seconds: Some(config.timeout.saturating_add(START_TIMEOUT + Duration::from_secs(15)).as_secs()),
         deferrable: true,
     })
 }
