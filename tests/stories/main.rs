@@ -7,6 +7,7 @@ mod layers;
 mod mcp;
 mod memory;
 mod model_clients;
+mod quickstart;
 mod reference;
 mod supervisor;
 mod telemetry;
