@@ -1,14 +1,18 @@
 //! End-to-end stories: real binaries and a real NATS, with fakes only for remote services.
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a story's helpers fail it by panicking")]
 
+mod backup;
 mod channels;
+mod containers;
 mod hands;
 mod layers;
 mod mcp;
 mod memory;
 mod model_clients;
 mod quickstart;
+mod nix;
 mod reference;
+mod remote;
 mod supervisor;
 mod telemetry;
 mod terminal;

@@ -13,6 +13,12 @@ use serde_json::json;
 
 const PROMPT: &str = "> ";
 
+pub(crate) fn pairing_code(notice: &str) -> String {
+    let is_code =
+        |word: &&str| word.len() == 8 && word.bytes().all(|it| it.is_ascii_uppercase() || it.is_ascii_digit());
+    notice.split(|it: char| !it.is_alphanumeric()).find(is_code).unwrap().into()
+}
+
 #[tokio::test]
 async fn ask_needs_no_running_stack_polls_no_messenger_and_leaves_nothing_behind() {
     let stack = Stack::prepare("channels: {telegram: {}}").await;
@@ -205,10 +211,7 @@ async fn a_piped_chat_answers_line_by_line_and_its_session_can_be_exported() {
 async fn a_stranger_is_paired_as_a_contact_and_an_owner_and_then_revoked() {
     let stack = Stack::start("channels: {telegram: {dmPolicy: pairing}}").await;
     let anna = stack.telegram.user(1003);
-    let notice = anna.asks("let me in").await;
-    let is_code =
-        |word: &&str| word.len() == 8 && word.bytes().all(|it| it.is_ascii_uppercase() || it.is_ascii_digit());
-    let code = notice.split(|it: char| !it.is_alphanumeric()).find(is_code).unwrap();
+    let code = &pairing_code(&anna.asks("let me in").await);
     assert!(stack.cli(&["pairing"]).await.ok().contains(code));
     stack.cli(&["pairing", "approve", code, "--contact", "anna", "--owner"]).await.ok();
     assert!(stack.cli(&["contacts"]).await.ok().contains("anna"));

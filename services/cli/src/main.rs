@@ -1,5 +1,6 @@
 //! `llmagent`: the terminal's commands, and the supervisor behind `up`.
 
+mod archive;
 mod commands;
 mod doctor;
 mod output;

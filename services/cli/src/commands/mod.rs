@@ -6,6 +6,7 @@ use ::config::Home;
 
 pub(crate) mod agents;
 pub(crate) mod ask;
+pub(crate) mod backup;
 pub(crate) mod channels;
 pub(crate) mod chat;
 pub(crate) mod config;
@@ -55,6 +56,8 @@ pub(crate) enum Command {
     Mcp(mcp::Args),
     Cron(cron::Args),
     Memory(memory::Args),
+    Backup(backup::Backup),
+    Restore(backup::Restore),
     Provision(provision::Args),
     Completions(manual::Completions),
     #[command(hide = true)]
@@ -90,6 +93,8 @@ impl Command {
             Self::Mcp(args) => mcp::run(args, home).await,
             Self::Cron(args) => cron::run(args, home).await,
             Self::Memory(args) => memory::run(args, home).await,
+            Self::Backup(args) => backup::backup(args, home).await,
+            Self::Restore(args) => backup::restore(args, home).await,
             Self::Provision(args) => provision::run(args, home).await,
             Self::Completions(args) => manual::completions(args),
             Self::Man(args) => manual::man(args),

@@ -18,10 +18,10 @@ use crate::{
 #[command(after_help = "Examples:\n  llmagent provision\n  \
     llmagent provision --export telegram --to telegram.join.json")]
 pub(crate) struct Args {
-    /// Write a join file with which this service can run on another host
-    #[arg(long, value_name = "SERVICE", requires = "to")]
+    /// Print a join file, with which this service can run on another host or as another user
+    #[arg(long, value_name = "SERVICE")]
     export: Option<String>,
-    /// Where the exported join file goes
+    /// Write that join file here, readable only by you
     #[arg(long, value_name = "FILE", requires = "export")]
     to: Option<PathBuf>,
     #[command(flatten)]
@@ -32,12 +32,17 @@ pub(crate) async fn run(args: Args, home: &Home) -> anyhow::Result<()> {
     let config = supervisor::load_config(home)?;
     let bus = provision::provision(home, &config).await?;
     reload(home).await?;
-    if let (Some(service), Some(file)) = (args.export, args.to) {
-        let service = supervisor::service_name(&service);
+    if let Some(service) = args.export.as_deref().map(supervisor::service_name) {
         if !config.services().iter().any(|spec| spec.name == service && spec.remote) {
             bail!("`{service}` must be configured, and listed in `bus.remote` so that it is not also started here");
         }
         let join = provision::export(home, &config, &bus, &service)?;
+        if bus.server.is_some() && !bus.tls {
+            output::remark(
+                "This join file works only on this host. For another, set `bus.listen` and `bus.advertise`.",
+            );
+        }
+        let Some(file) = args.to else { return output::json(&join) };
         provision::write_private(&file, &serde_json::to_string_pretty(&join)?)?;
         let report = serde_json::json!({"service": service, "url": join.url, "file": file});
         return args.format.show(&report, || format!("{} lets {service} join {}", file.display(), join.url));

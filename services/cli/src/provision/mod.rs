@@ -24,6 +24,8 @@ use serde::{Deserialize, Serialize};
 
 const FORMAT: u32 = 1;
 pub(crate) const JOIN_FILE: &str = "join.json";
+/// In the state folder of each service that is to run on this host. systemd's units start only where it is.
+pub(crate) const ENABLED_FILE: &str = "enabled";
 
 /// The bus as provisioned.
 #[derive(Clone, PartialEq)]
@@ -66,22 +68,21 @@ impl Installation {
     }
 }
 
-/// The join file of a service on another host.
+/// The join file of a service that runs on another host, or on this one as another user.
 pub(crate) fn export(home: &Home, config: &Config, bus: &Provisioned, service: &str) -> anyhow::Result<Join> {
     let local = Join::read(&home.state(service).join(JOIN_FILE))?;
-    if config.bus.url.is_some() {
+    if !bus.tls {
         return Ok(local);
     }
-    let url = address::advertised(config).filter(|_| bus.tls);
-    let url =
-        url.context("set `bus.listen` (such as 0.0.0.0:4333) and `bus.advertise` (such as home.example.org:4333)")?;
+    let url = address::advertised(config).context("set `bus.advertise` to this host's name, as other hosts know it")?;
     Ok(Join { url, ..local })
 }
 
 /// Changes only what is out of date, so it is cheap at every start.
 pub(crate) async fn provision(home: &Home, config: &Config) -> anyhow::Result<Provisioned> {
     home.prepare(config)?;
-    let _alone = alone(home).await?;
+    // Two first starts at once must not each invent a root.
+    let _alone = wait_for_lock(home, "provision.lock").await?;
     let fresh = || Installation { root: Secret::new(random_id() + &random_id()), ..Installation::default() };
     let mut installation = Installation { format: FORMAT, ..Installation::read(home)?.unwrap_or_else(fresh) };
     let name = address::server_name(home, &installation.root);
@@ -99,7 +100,8 @@ pub(crate) async fn provision(home: &Home, config: &Config) -> anyhow::Result<Pr
 
     let certificates = installation.certificates.as_ref().filter(|_| address.tls);
     let configured = config.services().into_iter().map(|spec| spec.name);
-    let names: BTreeSet<String> = BUILT_IN.iter().map(|&name| name.into()).chain(configured).collect();
+    // The server has a user of its own, for its container's health check.
+    let names: BTreeSet<_> = BUILT_IN.iter().chain([&nats::NAME]).map(|&name| name.into()).chain(configured).collect();
     let ca = certificates.map(|certificates| certificates.ca.clone());
     let issue = |name: &String| Join { ca: ca.clone(), ..Join::issue(&installation.root, name, &address.url) };
     let joins: Vec<Join> = names.iter().map(issue).collect();
@@ -107,14 +109,28 @@ pub(crate) async fn provision(home: &Home, config: &Config) -> anyhow::Result<Pr
         write_derived(&home.state(&join.name).join(JOIN_FILE), &serde_json::to_string_pretty(join)?)?;
     }
     let server = installation.server.as_ref().filter(|_| address.ours);
+    let local = config.services().into_iter().filter(|spec| !spec.remote).map(|spec| spec.name);
+    mark_enabled(home, &local.chain(server.map(|_| nats::NAME.into())).collect())?;
     let settings = nats::Settings { name: &name, listen: &address.listen, server, certificates, users: &joins };
     let config_file = nats::configure(&home.state(nats::NAME), &settings)?;
     Ok(Provisioned { url: address.url, tls: address.tls, config_file, server: server.map(|it| it.path.clone()) })
 }
 
-/// Two first starts at once must not each invent a root.
-async fn alone(home: &Home) -> anyhow::Result<File> {
-    let lock = lock_file(home, "provision.lock")?;
+fn mark_enabled(home: &Home, names: &BTreeSet<String>) -> anyhow::Result<()> {
+    for folder in home.root().join("state").read_dir()? {
+        let folder = folder?;
+        let marker = folder.path().join(ENABLED_FILE);
+        if folder.file_name().to_str().is_some_and(|name| names.contains(name)) {
+            write_derived(&marker, "")?;
+        } else if marker.exists() {
+            std::fs::remove_file(marker)?;
+        }
+    }
+    Ok(())
+}
+
+pub(crate) async fn wait_for_lock(home: &Home, name: &str) -> anyhow::Result<File> {
+    let lock = lock_file(home, name)?;
     while let Err(std::fs::TryLockError::WouldBlock) = lock.try_lock() {
         tokio::time::sleep(std::time::Duration::from_millis(10)).await;
     }

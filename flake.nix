@@ -1,0 +1,16 @@
+{
+  description = "A self-hosted personal AI agent for Telegram, VK and the terminal";
+
+  inputs.nixpkgs.url = "github:NixOS/nixpkgs/nixos-unstable";
+
+  outputs =
+    { self, nixpkgs }:
+    let
+      eachSystem = make: nixpkgs.lib.genAttrs [ "x86_64-linux" "aarch64-linux" ] (system: make nixpkgs.legacyPackages.${system});
+    in
+    {
+      packages = eachSystem (pkgs: { default = pkgs.callPackage ./nix/package.nix { }; });
+      devShells = eachSystem (pkgs: { default = pkgs.callPackage ./nix/shell.nix { }; });
+      nixosModules.default = import ./nix/module.nix;
+    };
+}

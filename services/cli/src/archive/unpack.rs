@@ -1,0 +1,89 @@
+//! Reads an archive into an empty home: all of it, or nothing.
+
+use std::{
+    fs,
+    io::{self, Read},
+    path::Path,
+};
+
+use anyhow::{Context, bail, ensure};
+use bus::names::CLI;
+use config::Home;
+use flate2::read::GzDecoder;
+use walkdir::{DirEntry, WalkDir};
+
+use super::{FORMAT, MANIFEST, Manifest};
+
+const STAGE: &str = ".restoring";
+const MAX_MANIFEST_BYTES: u64 = 64 << 10;
+
+/// The caller holds the home's lock.
+pub(crate) fn unpack(home: &Home, input: impl Read) -> anyhow::Result<Manifest> {
+    let stage = home.root().join(STAGE);
+    // Left by a restore that was killed, if it is there at all.
+    let _ = fs::remove_dir_all(&stage);
+    let is_lock = |path: &Path| path.starts_with(home.state(CLI)) && path.extension().is_some_and(|it| it == "lock");
+    let is_content = |entry: &DirEntry| !entry.file_type().is_dir() && !is_lock(entry.path());
+    if let Some(entry) = WalkDir::new(home.root()).min_depth(1).into_iter().flatten().find(is_content) {
+        bail!("the home is not empty: it has {}; move it aside, or set LLMAGENT_HOME", entry.path().display());
+    }
+    crate::provision::create_folder(&stage)?;
+    let outcome = extract(input, &stage).and_then(|manifest| {
+        move_into(&stage, home.root()).context("the home is incomplete; empty it and restore again")?;
+        Ok(manifest)
+    });
+    // Only leftovers are in it.
+    let _ = fs::remove_dir_all(&stage);
+    rustix::fs::syncfs(fs::File::open(home.root())?)?;
+    outcome
+}
+
+fn extract(input: impl Read, stage: &Path) -> anyhow::Result<Manifest> {
+    let mut archive = tar::Archive::new(GzDecoder::new(input));
+    let mut entries = archive.entries()?;
+    let first = entries.next().and_then(Result::ok).filter(|entry| *entry.path_bytes() == *MANIFEST.as_bytes());
+    let manifest = first.and_then(|entry| serde_json::from_reader::<_, Manifest>(entry.take(MAX_MANIFEST_BYTES)).ok());
+    let manifest = manifest.context("it is not a file that `llmagent backup` wrote")?;
+    ensure!(manifest.format <= FORMAT, "it is from llmagent {}, which is newer; upgrade first", manifest.version);
+
+    let failed = "nothing was restored, because it is damaged or the disk is full";
+    let mut folders = Vec::new();
+    for entry in entries {
+        let mut entry = entry.context(failed)?;
+        if entry.header().entry_type().is_dir() {
+            folders.push(entry);
+        } else {
+            ensure!(entry.unpack_in(stage).context(failed)?, "it names a path outside the home");
+        }
+    }
+    // Last, and the deepest first, because a folder may be read-only.
+    for mut folder in folders.into_iter().rev() {
+        ensure!(folder.unpack_in(stage).context(failed)?, "it names a path outside the home");
+    }
+    // The checksum is at the very end.
+    io::copy(&mut archive.into_inner(), &mut io::sink()).context(failed)?;
+    Ok(manifest)
+}
+
+/// Under compose the home's folders exist already, and are volumes of their own.
+fn move_into(from: &Path, to: &Path) -> io::Result<()> {
+    let mut entries = fs::read_dir(from)?.collect::<io::Result<Vec<_>>>()?;
+    // A home does not start without its config, so an interrupted restore cannot pass for a whole one.
+    entries.sort_by_key(|entry| entry.file_name() == "config.yaml");
+    for entry in entries {
+        let (source, target, kind) = (entry.path(), to.join(entry.file_name()), entry.file_type()?);
+        if fs::rename(&source, &target).is_ok() {
+            continue;
+        }
+        if kind.is_dir() {
+            fs::create_dir_all(&target)?;
+            move_into(&source, &target)?;
+        } else if kind.is_symlink() {
+            std::os::unix::fs::symlink(fs::read_link(&source)?, &target)?;
+        } else {
+            fs::copy(&source, &target)?;
+            fs::File::open(&target)?.sync_all()?;
+        }
+    }
+    Ok(())
+}

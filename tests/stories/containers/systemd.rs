@@ -1,0 +1,156 @@
+//! The .deb and its units, under a real systemd.
+
+use llmagent_tests::{Output, Stack, binaries, eventually_within, process, repository};
+use serde_json::json;
+
+use super::{BASE_IMAGE, Ledger, PATIENCE, Relay, docker, docker_now, has_base_image, run, unique_name};
+
+const HOME: &str = "/var/lib/llmagent/.llmagent";
+const MAX_EXPOSURE: f32 = 3.0;
+/// The container has a cgroup namespace of its own, so what systemd mounts here is only its own subtree.
+const BOOT: &str = "umount -R /sys/fs/cgroup && exec /sbin/init";
+
+/// A container that has booted, and its network. Both are removed when it is dropped.
+struct Machine(String);
+
+impl Machine {
+    async fn boot() -> Self {
+        let machine = Self(unique_name());
+        let name = machine.0.as_str();
+        docker(&["network", "create", name]).await.ok();
+        let place = ["run", "--detach", "--name", name, "--network", name, "--env=container=docker"];
+        // Enough for systemd to build each unit's sandbox, with none of the host's devices.
+        let rights = ["--cgroupns=private", "--cap-add=SYS_ADMIN", "--cap-add=SYS_PTRACE", "--cap-add=SYS_RESOURCE"];
+        let filters = ["--security-opt=seccomp=unconfined", "--security-opt=apparmor=unconfined"];
+        let folders = ["--tmpfs=/run", "--tmpfs=/run/lock", "--volume=/var/lib/llmagent"];
+        docker(&[&place[..], &rights, &filters, &folders, &[BASE_IMAGE, "sh", "-c", BOOT]].concat()).await.ok();
+        machine.waits_for("systemctl is-active multi-user.target").await;
+        machine
+    }
+
+    async fn shell(&self, line: &str) -> Output {
+        docker(&["exec", &self.0, "sh", "-c", line]).await
+    }
+
+    async fn cli(&self, arguments: &str) -> Output {
+        self.shell(&format!("runuser -u llmagent -- llmagent {arguments}")).await
+    }
+
+    async fn waits_for(&self, line: &str) {
+        let check = async || Some(self.shell(line).await).filter(|output| output.code != Some(0)).map_or(Ok(()), Err);
+        eventually_within(PATIENCE, line, check).await;
+    }
+
+    async fn show(&self, unit: &str, property: &str) -> String {
+        self.shell(&format!("systemctl show --value --property={property} {unit}")).await.ok()
+    }
+}
+
+impl Drop for Machine {
+    #[expect(clippy::print_stderr, reason = "the test runner shows this beside the failure")]
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", docker_now(&["exec", &self.0, "journalctl", "--no-pager", "--lines=70"]));
+        }
+        docker_now(&["rm", "--force", "--volumes", &self.0]);
+        docker_now(&["network", "rm", &self.0]);
+    }
+}
+
+async fn install(machine: &Machine, stack: &Stack) {
+    let mut package = process::command(repository().join("deploy/package"));
+    package.arg(binaries()).arg(stack.user_folder()).env("LLMAGENT_COMPRESSION", "1");
+    let made = run(&mut package).await.ok();
+    let [deb, tarball] = made.lines().collect::<Vec<_>>()[..] else { panic!("{made}") };
+    let listing = run(process::command("tar").args(["-tf", tarball])).await.ok();
+    for file in ["bin/llmagent-agent-core", "man1/llmagent.1.gz", "completions/llmagent", "system/llmagent.target"] {
+        assert!(listing.contains(file), "{file}");
+    }
+    docker(&["cp", deb, &format!("{}:/root/llmagent.deb", machine.0)]).await.ok();
+    machine.shell("dpkg --install /root/llmagent.deb").await.ok();
+}
+
+#[tokio::test]
+async fn the_package_runs_hardened_under_systemd_and_loses_nothing() {
+    if !has_base_image().await {
+        return;
+    }
+    let config = "{channels: {telegram: {}}, tools: {exec: {allow: [cat]}}, keepassxc: {enabled: true}, \
+        browser: {enabled: true}, bus: {remote: [keepassxc-bridge]}}";
+    let (stack, machine) = (Stack::prepare(config).await, Machine::boot().await);
+    install(&machine, &stack).await;
+    let relay = Relay::start(&stack, &machine.0).await;
+    let config = stack.write("config.yaml", &relay.config);
+    docker(&["cp", &config.to_string_lossy(), &format!("{}:/root/config.yaml", machine.0)]).await.ok();
+    let as_llmagent = "install -o llmagent -g llmagent";
+    machine.shell(&format!("{as_llmagent} -dm700 {HOME} && {as_llmagent} -m600 /root/config.yaml {HOME}")).await.ok();
+    machine.shell("systemctl enable --now llmagent.target").await.ok();
+    let mut ledger = Ledger::new(&stack);
+    ledger.writes("at the start");
+    ledger.all_answered().await;
+    assert_eq!(machine.show("llmagent@vk", "ActiveState").await, "inactive", "it is not configured");
+
+    units_are_sound_and_hardened(&machine).await;
+    programs_are_sandboxed(&machine, &stack).await;
+    the_desktop_user_s_bridge_joins(&machine).await;
+
+    for unit in ["llmagent-bus", "llmagent@agent-core", "llmagent@telegram", "llmagent@memory", "llmagent@scheduler"] {
+        let pid = machine.show(unit, "MainPID").await;
+        assert_ne!(pid, "0", "{unit} runs");
+        ledger.writes(&format!("before {unit} dies"));
+        machine.shell(&format!("kill -9 {pid}")).await.ok();
+        ledger.writes(&format!("after {unit} died"));
+        machine.waits_for(&format!("systemctl show {unit} | grep -x NRestarts=1 && systemctl is-active {unit}")).await;
+        ledger.all_answered().await;
+    }
+    machine.waits_for("runuser -u llmagent -- llmagent status").await;
+    machine.cli("gateway restart").await.ok();
+    assert_eq!(machine.show("llmagent@telegram", "NRestarts").await, "2");
+    machine.shell("systemctl restart llmagent.target").await.ok();
+    ledger.writes("after the restarts");
+    ledger.all_answered().await;
+
+    machine.shell("dpkg --purge llmagent").await.ok();
+    machine.shell(&format!("test -f {HOME}/config.yaml")).await.ok();
+    assert_eq!(machine.show("llmagent@agent-core", "MainPID").await, "0");
+}
+
+async fn units_are_sound_and_hardened(machine: &Machine) {
+    let services = ["agent-core", "telegram", "vk", "memory", "scheduler", "mcp", "uuid", "mail"];
+    let units = services.map(|name| format!("llmagent@{name}.service"));
+    for unit in units.iter().map(String::as_str).chain(["llmagent-bus.service", "llmagent-provision.service"]) {
+        machine.shell(&format!("systemd-analyze verify --man=no --recursive-errors=no {unit}")).await.ok();
+        let report = machine.shell(&format!("systemd-analyze security --no-pager {unit}")).await.ok();
+        let verdict = report.lines().last().unwrap();
+        let exposure: f32 = verdict.split(' ').find_map(|word| word.parse().ok()).unwrap();
+        assert!(exposure <= MAX_EXPOSURE, "{report}");
+    }
+    let sees = async |unit: &str| {
+        let pid = machine.show(unit, "MainPID").await;
+        machine.shell(&format!("cd /proc/{pid}/root{HOME} && ls -d config.yaml state/*")).await.stdout
+    };
+    assert_eq!(sees("llmagent@telegram").await, "state/telegram\n");
+    assert_eq!(sees("llmagent@agent-core").await, "config.yaml\nstate/agent-core\n");
+}
+
+async fn programs_are_sandboxed(machine: &Machine, stack: &Stack) {
+    machine.shell(&format!("echo 'in the workspace' > {HOME}/workspace/note.txt")).await.ok();
+    stack.model.will_call("exec", json!({"command": "cat note.txt ../config.yaml"})).will_say("Done.");
+    assert_eq!(machine.cli("ask --session sandbox read").await.ok(), "Done.");
+    let result = stack.model.last_request().last_tool_result();
+    assert!(result.contains("in the workspace") && result.contains("Permission denied"), "{result}");
+}
+
+async fn the_desktop_user_s_bridge_joins(machine: &Machine) {
+    // A login would set XDG_RUNTIME_DIR through PAM, which this small image lacks.
+    let script = "set -e; useradd --create-home --uid 1500 desktop
+        runuser -u desktop -- mkdir -p /home/desktop/.llmagent/state/keepassxc-bridge
+        runuser -u llmagent -- llmagent provision --export keepassxc-bridge \
+            > /home/desktop/.llmagent/state/keepassxc-bridge/join.json
+        mkdir /etc/systemd/system/user@.service.d
+        printf '[Service]\\nEnvironment=XDG_RUNTIME_DIR=/run/user/%%i\\n' > /etc/systemd/system/user@.service.d/run.conf
+        systemctl daemon-reload; systemctl start user@1500
+        runuser -u desktop -- env XDG_RUNTIME_DIR=/run/user/1500 systemctl --user start llmagent-keepassxc-bridge";
+    machine.shell(script).await.ok();
+    machine.waits_for("runuser -u llmagent -- llmagent status | grep 'keepassxc-bridge  *ready'").await;
+}

@@ -1,0 +1,31 @@
+# Evaluates the NixOS module with the real module system, and stand-ins for nixpkgs and the options of NixOS.
+{ libPath }:
+
+let
+  lib = import (/. + libPath);
+  program = name: {
+    type = "derivation";
+    inherit name;
+    outPath = "/stand-in/${name}";
+  };
+  pkgs = lib.genAttrs [ "git" "nats-server" "bubblewrap" "installShellFiles" "makeBinaryWrapper" ] program // {
+    inherit lib;
+    callPackage = lib.callPackageWith pkgs;
+    rustPlatform.buildRustPackage = recipe: recipe // program recipe.pname;
+    formats.yaml = _: {
+      type = lib.types.attrs;
+      generate = name: _: program name;
+    };
+  };
+  nixos.options = lib.genAttrs [ "users" "environment" "systemd" ] (_: lib.mkOption { type = lib.types.attrs; });
+  host.services.llmagent = {
+    enable = true;
+    settings.agents.defaults.model = "deepseek/deepseek-chat";
+    environmentFile = "/run/secrets/llmagent.env";
+  };
+  inherit (lib.evalModules { modules = [ ../../nix/module.nix nixos host ]; specialArgs = { inherit pkgs; }; }) config;
+in
+{
+  inherit (config) users systemd;
+  inherit (config.services.llmagent.package) version postInstall;
+}
