@@ -13,6 +13,7 @@ use std::ops::Deref;
 
 use bus::{
     Bus,
+    channels::{AccountStatus, GetAccounts},
     core::Reload,
     lifecycle::{GetConfig, GetHealth, Slice},
     names::{CORE, TELEGRAM, VK},
@@ -114,6 +115,13 @@ impl Stack {
             let name = service["name"].as_str().unwrap();
             if service["supervised"] == true && binaries().join(format!("llmagent-{name}")).exists() {
                 ready(&bus, name).await;
+            }
+            if service["supervised"] == true && name == VK {
+                // VK keeps nothing for a community that has never polled.
+                let tried = |account: &AccountStatus| account.last_poll.is_some() || account.problem.is_some();
+                let all_tried =
+                    async || bus.request(VK, &GetAccounts::default()).await.is_ok_and(|it| it.iter().all(tried));
+                eventually("VK is polled", all_tried).await;
             }
         }
     }

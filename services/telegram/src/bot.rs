@@ -206,9 +206,10 @@ impl Messenger for Bot {
         let mut checks = vec![Check::new("token", token)];
         if checks[0].ok {
             let webhook = match self.api.call(GetWebhookInfo::new()).await {
-                Ok(info) if info["url"].as_str().is_none_or(str::is_empty) => {
-                    Ok(format!("none; {} updates wait at Telegram", info["pending_update_count"].as_u64().unwrap_or(0)))
-                }
+                Ok(info) if info["url"].as_str().is_none_or(str::is_empty) => Ok(format!(
+                    "none; updates waiting at Telegram: {}",
+                    info["pending_update_count"].as_u64().unwrap_or(0)
+                )),
                 Ok(_) => Err("one is set, so polling gets nothing; call deleteWebhook".into()),
                 Err(error) => Err(Failure::from(error).to_string()),
             };

@@ -94,9 +94,9 @@ impl Messenger for Community {
 
     async fn poll(&self, cursor: Option<&str>, wait: Duration) -> Result<Batch, Failure> {
         let (events, ts) = self.long_poll.next(&self.api, cursor, wait).await?;
-        let mut batch = events::translate(&events, self.api.group);
+        let mut batch = events::translate(events.as_deref().unwrap_or_default(), self.api.group);
         self.name_senders(&mut batch.messages).await;
-        Ok(Batch { cursor: Some(ts), ..batch })
+        Ok(Batch { cursor: Some(ts), only_renewed: events.is_none(), ..batch })
     }
 
     async fn send(&self, to: &Address, message: Outgoing<'_>) -> Result<String, Failure> {

@@ -19,13 +19,13 @@ pub(crate) struct LongPoll {
 }
 
 impl LongPoll {
-    /// The events after `ts`, and the next `ts`.
+    /// The events after `ts`, and the next `ts`. There is no list of events when only the key or `ts` was renewed.
     pub(crate) async fn next(
         &self,
         api: &Api,
         ts: Option<&str>,
         wait: Duration,
-    ) -> Result<(Vec<Value>, String), Failure> {
+    ) -> Result<(Option<Vec<Value>>, String), Failure> {
         let Some(ts) = ts else { return self.start_afresh(api).await };
         let lease = self.lease.lock().take();
         let (server, key) = match lease {
@@ -57,16 +57,16 @@ impl LongPoll {
                 *self.lease.lock() = Some((server, key));
                 Ok((serde_json::from_value(answer["updates"].take()).unwrap_or_default(), next))
             }
-            (Some(2), _) => Ok((Vec::new(), ts.into())),
+            (Some(2), _) => Ok((None, ts.into())),
             (Some(1 | 3), _) => self.start_afresh(api).await,
             _ => Err(Failure::Unknown(format!("the long-poll server answered failed: {}", answer["failed"]))),
         }
     }
 
-    async fn start_afresh(&self, api: &Api) -> Result<(Vec<Value>, String), Failure> {
+    async fn start_afresh(&self, api: &Api) -> Result<(Option<Vec<Value>>, String), Failure> {
         let (lease, ts) = ask_for_server(api).await?;
         *self.lease.lock() = Some(lease);
-        Ok((Vec::new(), ts))
+        Ok((None, ts))
     }
 }
 

@@ -45,7 +45,11 @@ pub(crate) async fn deliver(hub: &Hub, delivery: Delivery) -> Receipt {
     let outcome = Sending { hub, account: &account, delivery }.send_missing(&mut preview).await;
     // After a failure the message may go to another address, and then nobody comes back for this preview.
     if let Some(preview) = preview.filter(|_| !matches!(outcome, Err(Failure::Flood(_)))) {
-        hub.ledger.set_preview(&Preview { stray: true, ..preview.clone() });
+        hub.ledger.set_preview(&Preview {
+            stray: true,
+            reusable: preview.reusable && outcome.is_err(),
+            ..preview.clone()
+        });
         if outcome.is_ok() {
             preview::remove(hub, &account, &preview).await;
         }

@@ -28,7 +28,7 @@ pub(crate) struct Preview {
     pub(crate) sent_at: Time,
     /// Whether it may be edited into the answer.
     pub(crate) reusable: bool,
-    /// Its turn is over, and only its deletion remains.
+    /// It is deleted at the next chance, unless a repeated delivery takes it first.
     pub(crate) stray: bool,
 }
 
@@ -84,9 +84,10 @@ impl Ledger {
         previews.filter_map(|(_, entry)| serde_json::from_str(&entry.value).ok()).collect()
     }
 
-    /// The turn's preview in a chat, unless it is stray.
+    /// The turn's preview in a chat; a stray one only if there is no other.
     pub(crate) fn preview(&self, to: &Address, turn: &str) -> Option<Preview> {
-        self.previews().into_iter().find(|preview| preview.to == *to && preview.turn == turn && !preview.stray)
+        let own = self.previews().into_iter().filter(|preview| preview.to == *to && preview.turn == turn);
+        own.min_by_key(|preview| preview.stray)
     }
 
     pub(crate) fn set_preview(&self, preview: &Preview) {

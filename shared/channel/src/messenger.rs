@@ -80,6 +80,8 @@ pub struct Batch {
     pub presses: Vec<Press>,
     /// For the next poll, once the messages are stored.
     pub cursor: Option<String>,
+    /// The poll only renewed its session, which does not show that messages can come in.
+    pub only_renewed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -27,7 +27,8 @@ pub(crate) async fn poll(hub: Arc<Hub>, account: Arc<Account>) {
     let mut wait = Duration::ZERO;
     loop {
         let began = Instant::now();
-        let Batch { messages, presses, cursor: next } = match account.messenger.poll(cursor.as_deref(), wait).await {
+        let polled = account.messenger.poll(cursor.as_deref(), wait).await;
+        let Batch { messages, presses, cursor: next, only_renewed } = match polled {
             Ok(batch) => batch,
             Err(failure) => {
                 if let Failure::Conflict(reason) = &failure {
@@ -48,6 +49,11 @@ pub(crate) async fn poll(hub: Arc<Hub>, account: Arc<Account>) {
         if let Some(next) = next.as_deref().filter(|&next| manners.store_cursor && Some(next) != cursor.as_deref()) {
             hub.ledger.set_cursor(&identity, next);
             hub.ledger.save().await;
+        }
+        if only_renewed {
+            sleep(FIRST_PAUSE * failures.min(20)).await;
+            (cursor, wait, failures) = (next, Duration::ZERO, failures + 1);
+            continue;
         }
         account.inflow.lock().last_poll = Some(chrono::Utc::now());
         hub.service.pulse.worked(format!("polled {}", account.name));

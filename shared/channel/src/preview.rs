@@ -131,7 +131,7 @@ async fn paint(hub: &Hub, account: &Account, to: &Address, turn: &str, draft: &D
     if text.text.is_empty() || text == draft.painted {
         return Ok(text);
     }
-    if let Some(preview) = hub.ledger.preview(to, turn) {
+    if let Some(preview) = hub.ledger.preview(to, turn).filter(|preview| !preview.stray) {
         let edited = account.messenger.edit(to, &preview.message, &text).await;
         if matches!(edited, Err(Failure::Unknown(_))) {
             // This edit might still land, on top of the answer.

@@ -1,7 +1,9 @@
-//! Telegram and VK. Most stories play the core, to see exactly what a channel takes in and answers.
+//! Telegram and VK. `reach` and `whole` run the real core; the others play it, to see exactly what a channel does.
 
 mod conformance;
+mod reach;
 mod specs;
 mod stage;
 mod telegram;
 mod vk;
+mod whole;

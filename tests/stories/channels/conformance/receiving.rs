@@ -123,6 +123,12 @@ async fn nothing_is_confirmed_that_the_bus_has_not_stored(kind: Kind) {
     let stage = Stage::start(kind).await;
     let nats = stage.nats.pid(NATS).await;
     process::signal(nats, Signal::STOP);
+    let is_stopped =
+        |thread: std::fs::DirEntry| std::fs::read_to_string(thread.path().join("stat")).unwrap().contains(") T ");
+    eventually("the bus is frozen", async || {
+        std::fs::read_dir(format!("/proc/{nats}/task")).unwrap().flatten().all(is_stopped)
+    })
+    .await;
     stage.owner().writes("keep me");
     stage.nats.logs("messages wait with the messenger").await;
     stage.end(Signal::KILL).await;
@@ -178,7 +184,7 @@ async fn accounts_follow_the_config_and_a_bad_one_spares_the_others(kind: Kind) 
     stage.configure(|config| drop(config.disabled.insert("work".into(), "WORK_TOKEN is not set".into()))).await;
 
     assert_eq!(stage.complains("same bot as the account default").await.account, "twin");
-    assert_eq!(stage.complains("token;").await.account, "wrong");
+    assert_eq!(stage.complains("and set").await.account, "wrong");
     assert_eq!(stage.complains("WORK_TOKEN").await.account, "work");
     eventually("family polls", async || stage.accounts(false).await[1].last_poll).await;
     chats.iter().for_each(|chat| _ = chat.writes("to the second"));
