@@ -33,7 +33,7 @@ use domain::{Secret, Settings};
 pub use errors::{Errors, Problem};
 pub use home::{Home, NoHome, write_private};
 pub use resolve::models::{KNOWN_PROVIDERS, KnownProvider};
-pub use source::{Source, load_or_last_good};
+pub use source::{LAST_GOOD, Source, load_or_last_good};
 use variables::Variables;
 
 /// The most that is read of the config, `.env`, `jobs.yaml`, a secret's file or `auth-profiles.json`.

@@ -15,7 +15,8 @@ use tokio::sync::{mpsc, watch};
 
 use crate::{Config, Errors, Home, Problem};
 
-const LAST_GOOD: &str = "last-good-config.yaml";
+/// In the core's state folder.
+pub const LAST_GOOD: &str = "last-good-config.yaml";
 /// Editors save in several steps, so the files are read once they have been quiet this long.
 const SETTLE: Duration = Duration::from_millis(100);
 /// The first half of a file can be a valid config, so a writer that has not closed it yet gets longer.

@@ -20,12 +20,16 @@ impl Variables {
             Ok(text) => Self::parse(&text.unwrap_or_default()),
             Err(cause) => Self { warnings: vec![cause], ..Self::default() },
         };
-        for (name, value) in std::env::vars_os() {
-            if let (Some(name), Some(value)) = (name.to_str(), value.to_str().filter(|value| !value.is_empty())) {
-                variables.values.insert(name.into(), Secret::new(value));
-            }
-        }
+        variables.values.extend(Self::of_process().values);
         variables
+    }
+
+    /// The environment alone.
+    pub fn of_process() -> Self {
+        let readable =
+            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        let values = readable.filter(|(_, value)| !value.is_empty()).map(|(name, value)| (name, Secret::new(value)));
+        Self { values: values.collect(), ..Self::default() }
     }
 
     /// The text of a `.env`. Unlike a shell (and `dotenvy`) it expands nothing, so `pa$word` stays what was typed.

@@ -94,6 +94,16 @@ pub(crate) async fn run(mut args: Args, home: &Home) -> anyhow::Result<()> {
     }
     // With a model named and nobody at the keyboard, the flags are all there is.
     let asks = !args.yes && (args.model.is_none() || std::io::stdin().is_terminal());
+    if let Some(folder) = openclaw::find() {
+        let found = format!("OpenClaw is in {}.", folder.display());
+        if asks
+            && args.model.is_none()
+            && prompt::confirm(&format!("{found} Import it?"), std::io::stdin().is_terminal())?
+        {
+            return super::import::from_usual_place(home, args.force).await;
+        }
+        output::remark(format!("{found} `llmagent import openclaw --replace` brings it over."));
+    }
     let mut variables = Variables::of(home);
     if asks {
         args.ask(&variables)?;

@@ -13,6 +13,7 @@ pub(crate) mod config;
 pub(crate) mod cron;
 pub(crate) mod doctor;
 pub(crate) mod gateway;
+pub(crate) mod import;
 pub(crate) mod init;
 pub(crate) mod manual;
 pub(crate) mod mcp;
@@ -58,6 +59,7 @@ pub(crate) enum Command {
     Memory(memory::Args),
     Backup(backup::Backup),
     Restore(backup::Restore),
+    Import(import::Args),
     Provision(provision::Args),
     Completions(manual::Completions),
     #[command(hide = true)]
@@ -95,6 +97,7 @@ impl Command {
             Self::Memory(args) => memory::run(args, home).await,
             Self::Backup(args) => backup::backup(args, home).await,
             Self::Restore(args) => backup::restore(args, home).await,
+            Self::Import(args) => import::run(args, home).await,
             Self::Provision(args) => provision::run(args, home).await,
             Self::Completions(args) => manual::completions(args),
             Self::Man(args) => manual::man(args),

@@ -91,6 +91,7 @@ pub(crate) async fn examine(home: &Home, probe: bool) -> Vec<Finding> {
     if probe {
         findings.extend(probes::models(&config).await);
         findings.extend(probes::channels(home, &config).await);
+        findings.extend(probes::providers(home, &config).await);
     }
     findings
 }

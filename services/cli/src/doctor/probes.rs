@@ -4,8 +4,10 @@ use std::{collections::HashMap, time::Duration};
 
 use bus::{
     channels::GetAccounts,
-    names::{MEMORY, TELEGRAM, VK},
+    mcp::{ListServers, State},
+    names::{MCP, MEMORY, TELEGRAM, VAULT, VK},
     slices,
+    vault::ProbeVault,
 };
 use config::{Config, Home};
 use domain::{
@@ -106,6 +108,36 @@ pub(crate) async fn channels(home: &Home, config: &Config) -> Vec<Finding> {
                 }
             }));
         }
+    }
+    findings
+}
+
+pub(super) async fn providers(home: &Home, config: &Config) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for server in request(home, config, MCP, &ListServers {}, &mut findings).await.unwrap_or_default() {
+        let (name, cause) = (&server.name, server.last_error.as_deref().unwrap_or("it has not answered yet"));
+        findings.extend(match server.state {
+            State::Disabled => None,
+            State::Ready => Some(Finding::ok("mcp", format!("{name} offers {} tools", server.tools.len()))),
+            State::NeedsLogin => {
+                Some(Finding::error("mcp", format!("{name} needs a login"), format!("run `llmagent mcp login {name}`")))
+            }
+            State::Starting | State::Down => {
+                Some(Finding::error("mcp", format!("{name} is down: {cause}"), "check its `command` or `url`"))
+            }
+        });
+    }
+    if let Some(vault) = request(home, config, VAULT, &ProbeVault {}, &mut findings).await {
+        findings.push(match &vault.problem {
+            None => Finding::ok("vault", "KeePassXC is unlocked and associated"),
+            // A locked database is an everyday state.
+            Some(problem) => Finding::worded(
+                if vault.reachable { Level::Warning } else { Level::Error },
+                "vault",
+                problem,
+                "start and unlock KeePassXC",
+            ),
+        });
     }
     findings
 }

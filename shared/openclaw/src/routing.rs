@@ -1,0 +1,175 @@
+//! Bindings, people and addresses.
+
+use domain::{
+    Address,
+    address::DEFAULT_ACCOUNT,
+    inbound::{Peer, PeerKind},
+    routing::{self, Binding, Match, Origin},
+};
+use serde_json::{Map, Value, json};
+
+use crate::{Import, name, part::Part, some};
+
+/// The one channel that both products have.
+pub(crate) const TELEGRAM: &str = "telegram";
+
+/// A Telegram user's or chat's id, in any of OpenClaw's spellings.
+pub(crate) fn telegram_id(text: &str) -> Option<&str> {
+    let id = ["telegram:", "tg:", "group:", "user:"].iter().fold(text.trim(), |text, prefix| {
+        if text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix)) {
+            &text[prefix.len()..]
+        } else {
+            text
+        }
+    });
+    id.parse::<i64>().is_ok().then_some(id)
+}
+
+/// A delivery target, if it is in Telegram: `CHAT`, `CHAT:topic:N` or `CHAT:N`.
+pub(crate) fn address(channel: Option<&str>, account: Option<&str>, to: &str) -> Option<Address> {
+    channel
+        .is_none_or(|channel| [TELEGRAM, "last", "owner"].contains(&channel.to_lowercase().as_str()))
+        .then_some(())?;
+    let (chat, topic) = match telegram_id(to) {
+        Some(chat) => (chat, None),
+        None => to.rsplit_once(':').and_then(|(chat, topic)| {
+            Some((telegram_id(chat.trim_end_matches(":topic"))?, Some(telegram_id(topic)?.into())))
+        })?,
+    };
+    Some(Address { channel: TELEGRAM.into(), account: account.map(name), peer: chat.into(), topic })
+}
+
+impl Import {
+    pub(crate) fn bindings(&mut self, given: Part) {
+        for mut entry in given.list() {
+            let what = entry.key.clone();
+            match self.binding(&mut entry) {
+                Ok(binding) if self.bindings.iter().any(|earlier| earlier.matches == binding.matches) => {
+                    self.left(what, "an earlier binding takes the same messages");
+                }
+                Ok(binding) => {
+                    self.carried(what, format!("{} answers on {}", binding.agent, binding.matches));
+                    self.bindings.push(binding);
+                }
+                Err(why) => {
+                    entry.value();
+                    self.left(what, why);
+                }
+            }
+        }
+    }
+
+    fn binding(&mut self, given: &mut Part) -> Result<Binding, String> {
+        let channel = given.peek()["match"]["channel"].as_str().unwrap_or_default().trim().to_lowercase();
+        if given.take("type").text().is_some_and(|kind| kind != "route") {
+            return Err("it is not a route".into());
+        } else if channel != TELEGRAM {
+            return Err(format!("llmagent has no channel `{channel}`"));
+        }
+        let id = name(&given.take("agentId").text().unwrap_or_default());
+        let agent = self.agent(&id).or((id == "main").then_some(0)).ok_or(format!("there is no agent {id}"))?;
+        let mut place = given.take("match");
+        place.take("channel").value();
+        let peer = place.take("peer").value();
+        let read_peer = || {
+            Some(Peer {
+                kind: serde_json::from_value(peer["kind"].as_str()?.to_lowercase().into()).ok()?,
+                id: crate::part::text(&peer["id"])?,
+            })
+        };
+        let peer = if peer.is_null() {
+            None
+        } else {
+            Some(
+                read_peer()
+                    .filter(|peer| !peer.id.is_empty())
+                    .ok_or("its peer lacks a kind or an id, so OpenClaw skips it too")?,
+            )
+        };
+        let account = place.take("accountId").text().unwrap_or_else(|| {
+            self.changed(
+                given.key.clone(),
+                "`accountId: default` is spelled out, because here a binding without one covers every account",
+            );
+            DEFAULT_ACCOUNT.into()
+        });
+        let (guild, team, roles) = (
+            place.take("guildId").text(),
+            place.take("teamId").text(),
+            place.take("roles").texts().unwrap_or_default(),
+        );
+        let matches = Match { channel, account: (account != "*").then(|| name(&account)), peer, guild, team, roles };
+        Ok(Binding { agent: self.agents[agent].id.clone(), matches, ..Binding::default() })
+    }
+
+    pub(crate) fn written_bindings(&self) -> Value {
+        let written = |Binding { agent, matches, .. }: &Binding| {
+            json!({"agentId": agent, "match": {"channel": matches.channel, "accountId": matches.account.as_deref().unwrap_or("*"),
+                "peer": matches.peer, "guildId": matches.guild, "teamId": matches.team, "roles": some(matches.roles.clone())}})
+        };
+        json!(some(self.bindings.iter().map(written).collect()))
+    }
+
+    /// The agent that OpenClaw gave this chat to. `None` if it refused the chat. An id of `*` stands for any other.
+    pub(crate) fn route(&self, account: &str, kind: PeerKind, id: &str) -> Option<usize> {
+        let origin = Origin {
+            channel: TELEGRAM.into(),
+            account: account.into(),
+            peer: Some(Peer { kind, id: id.into() }),
+            ..Origin::default()
+        };
+        match routing::route(&self.bindings, &origin) {
+            Some((index, _)) => self.agent(&self.bindings[index].agent),
+            None => (!self.explicit).then_some(0),
+        }
+    }
+
+    pub(crate) fn people(&mut self, session: &mut Part, owners: Part) {
+        match session.take("dmScope").one_of(&["main", "per-peer", "per-channel-peer", "per-account-channel-peer"]) {
+            Some(scope) => self.config["session"]["dmScope"] = scope.into(),
+            None => self.changed("sessions", "each person has a session of their own, where OpenClaw gave all senders one; `session.dmScope: main` brings that back"),
+        }
+        let (mut contacts, mut linked) = (Map::new(), Vec::new());
+        for (person, links) in session.take("identityLinks").entries() {
+            let mut addresses = self.addresses(&format!("contact {person}"), links);
+            addresses.retain(|address| !linked.contains(address));
+            linked.extend(addresses.clone());
+            self.carried(format!("contact {person}"), format!("{} addresses", addresses.len()));
+            contacts.insert(person.replace([':', '$'], "-"), json!({"addresses": addresses}));
+        }
+        self.owners = self.addresses("owners", owners);
+        let mut owners: Vec<_> = self.owners.iter().map(Address::to_string).collect();
+        if let [only] = &owners[..] {
+            // As in OpenClaw, the terminal goes on with the owner's conversation.
+            let known = contacts
+                .iter()
+                .find(|(_, contact)| contact["addresses"].as_array().is_some_and(|own| own.contains(&json!(only))));
+            let person =
+                known.map_or(if contacts.contains_key("me") { "owner" } else { "me" }, |(person, _)| person).to_owned();
+            let contact = contacts.entry(&person).or_insert(json!({"addresses": [only]}));
+            contact["addresses"].as_array_mut().into_iter().for_each(|addresses| addresses.push("cli:local".into()));
+            self.carried("owner", format!("{only}, as the contact {person}"));
+            owners = vec![person];
+        } else if owners.is_empty() {
+            self.changed("owners", "OpenClaw names none, so in chats everyone is a guest: web, reminders and their own memory, plus the agent's own `tools.allow`");
+            self.plan
+                .report
+                .ask("Make yourself an owner: `llmagent config set owners '[\"telegram:YOUR_ID\"]'`.".into());
+        } else {
+            self.carried("owners", owners.join(", "));
+        }
+        // Even when empty: left unset, the only person in `allowFrom` would become one.
+        (self.config["owners"], self.config["addressbook"]) = (owners.into(), contacts.into());
+    }
+
+    fn addresses(&mut self, what: &str, given: Part) -> Vec<Address> {
+        let found = |entry: String| {
+            let found = address(None, None, &entry).filter(|address| address.topic.is_none());
+            found.or_else(|| {
+                self.left(format!("{what}: {entry}"), "it is not a numeric Telegram id");
+                None
+            })
+        };
+        given.texts().into_iter().flatten().filter_map(found).collect()
+    }
+}
