@@ -48,7 +48,7 @@ pub struct Log {
 pub struct Received {
     pub spans: Vec<Span>,
     pub logs: Vec<Log>,
-    /// The latest value of each series, named and labelled as the Collector hands it to Prometheus.
+    /// The series in each service's latest export, named and labelled as the Collector hands it to Prometheus.
     pub series: BTreeMap<(String, Labels), f64>,
     /// Every body, as it came.
     pub bytes: Vec<u8>,
@@ -115,6 +115,7 @@ impl Received {
 
     fn take_metrics(&mut self, body: &[u8]) -> Result<(), DecodeError> {
         for batch in ExportMetricsServiceRequest::decode(body)?.resource_metrics {
+            self.series.retain(|(_, labels), _| labels["job"] != service(&batch.resource));
             for metric in batch.scope_metrics.into_iter().flat_map(|scope| scope.metrics) {
                 self.take_metric(&service(&batch.resource), metric);
             }

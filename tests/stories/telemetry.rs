@@ -140,6 +140,9 @@ async fn every_metric_that_the_dashboards_and_alerts_query_is_emitted_with_true_
     stack.kill("telegram").await;
     let is_down = |all: &Received| all.value("llmagent_channel_up", &[]) == Some(0.0);
     collector.until("the restart and the outage show", |now| started(now) > started(&all) && is_down(now)).await;
+
+    stack.edit_config("channels: {telegram: {quota: null}}").await;
+    collector.until("a quota that is gone is no longer reported", |all| quota(all).is_none()).await;
 }
 
 #[tokio::test]

@@ -42,6 +42,7 @@ pub fn main() -> ExitCode {
         tokio::spawn(core.clone().follow_config());
         tokio::spawn(core.clone().follow_note_files());
         tokio::spawn(core.clone().keep_tidy());
+        tokio::spawn(metrics::keep_measured(core.engine.clone()));
         core.service.stopping.run_until_cancelled(core.take_arrivals()).await;
         core.engine.stop().await;
         Ok(())
@@ -78,6 +79,8 @@ async fn start(service: Service) -> anyhow::Result<Arc<Core>> {
         telemetry: Arc::new(metrics::Metrics::new(service.pulse.clone())),
     };
     let settings = config.current().borrow().settings.clone();
+    // Before the engine resumes any turn, so that those stay in their traces.
+    service::telemetry::configure(&config.current().borrow().slice(bus::names::CORE).telemetry);
     let engine = Engine::start(ports, settings, service.private).await?;
     let (listeners, note_files) = Default::default();
     Ok(Arc::new(Core { service, engine, config, journal, instances, listeners, note_files, pictures }))

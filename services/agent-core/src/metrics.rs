@@ -1,7 +1,30 @@
 //! What the engine measures, on its way to `status` and to OpenTelemetry.
 
-use engine::ports::{Measure, Telemetry};
-use service::Pulse;
+use std::{collections::BTreeMap, sync::Arc};
+
+use engine::{
+    Engine,
+    ports::{Measure, Telemetry},
+    records::ModelCall,
+};
+use service::{
+    Pulse,
+    telemetry::{self, Counter, Gauge, Histogram},
+};
+
+const MESSAGES: Counter = Counter { name: "llmagent.messages", unit: "{message}" };
+const TURN_TIME: Histogram = Histogram { name: "llmagent.turn.duration", unit: "s", buckets: (0.1, 2.0) };
+const TOOL_TIME: Histogram = Histogram { name: "llmagent.tool.duration", unit: "s", buckets: (0.01, 2.0) };
+const DELIVERIES: Counter = Counter { name: "llmagent.delivery.attempts", unit: "{attempt}" };
+const DELIVERY_WAIT: Histogram = Histogram { name: "llmagent.delivery.wait", unit: "s", buckets: (0.01, 3.0) };
+const CACHED_TOKENS: Counter = Counter { name: "llmagent.cached_tokens", unit: "{token}" };
+const COST: Counter = Counter { name: "llmagent.cost", unit: "{USD}" };
+const QUOTA_USED: Gauge = Gauge { name: "llmagent.quota.used", unit: "1" };
+const QUEUE_LENGTH: Gauge = Gauge { name: "llmagent.queue.length", unit: "{item}" };
+const OUTBOX_AGE: Gauge = Gauge { name: "llmagent.outbox.age", unit: "s" };
+// Names and buckets from OpenTelemetry's GenAI conventions.
+const MODEL_TIME: Histogram = Histogram { name: "gen_ai.client.operation.duration", unit: "s", buckets: (0.01, 2.0) };
+const TOKENS: Histogram = Histogram { name: "gen_ai.client.token.usage", unit: "{token}", buckets: (1.0, 4.0) };
 
 pub(crate) struct Metrics {
     pulse: Pulse,
@@ -23,8 +46,72 @@ impl Telemetry for Metrics {
     }
 
     fn record(&self, measure: Measure<'_>) {
-        if let Measure::TurnEnded { outcome, .. } = measure {
-            self.pulse.worked(format!("ended a turn: {outcome}"));
+        match measure {
+            Measure::Arrived { channel, admitted } => {
+                MESSAGES.add(1.0, &[("channel", channel), ("admitted", if admitted { "true" } else { "false" })]);
+            }
+            Measure::TurnEnded { agent, channel, outcome, took } => {
+                self.pulse.worked(format!("ended a turn: {outcome}"));
+                TURN_TIME.record(took.as_secs_f64(), &[("agent", agent), ("channel", channel), ("outcome", outcome)]);
+            }
+            Measure::ModelCalled { agent, call } => record_model_call(agent, call),
+            Measure::ToolCalled { tool, failed, took } => {
+                let outcome = if failed { "failed" } else { "done" };
+                TOOL_TIME.record(took.as_secs_f64(), &[("tool", tool), ("outcome", outcome)]);
+            }
+            Measure::DeliveryTried { channel, outcome, waited } => {
+                DELIVERIES.add(1.0, &[("channel", channel), ("outcome", outcome)]);
+                if outcome == "delivered" {
+                    DELIVERY_WAIT.record(waited.as_secs_f64(), &[("channel", channel)]);
+                }
+            }
         }
+    }
+}
+
+fn record_model_call(agent: &str, call: &ModelCall) {
+    let labels = [
+        ("agent", agent),
+        ("gen_ai.operation.name", "chat"),
+        ("gen_ai.provider.name", &call.provider),
+        ("gen_ai.request.model", &call.model),
+    ];
+    let and = |label| [&labels[..], &[label]].concat();
+    let seconds = call.millis as f64 / 1e3;
+    let fault = call.fault.map(|fault| format!("{fault:?}"));
+    match &fault {
+        Some(fault) => MODEL_TIME.record(seconds, &and(("error.type", fault))),
+        None => MODEL_TIME.record(seconds, &labels),
+    }
+    // A refused call took nothing, and would only skew the distribution.
+    if call.usage.input > 0 {
+        TOKENS.record(call.usage.input as f64, &and(("gen_ai.token.type", "input")));
+        TOKENS.record(call.usage.output as f64, &and(("gen_ai.token.type", "output")));
+    }
+    CACHED_TOKENS.add(call.usage.cache_read as f64, &labels);
+    COST.add(call.cost, &labels);
+}
+
+/// Samples queues and quotas while there is a collector.
+pub(crate) async fn keep_measured(engine: Arc<Engine>) {
+    loop {
+        let ((turns, waiting), queues) = (engine.load(), engine.queues());
+        let outbox = queues.iter().map(|queue| queue.waiting).sum();
+        let lengths = [("turns", turns), ("waiting", waiting), ("approvals", engine.approvals()), ("outbox", outbox)];
+        QUEUE_LENGTH.set_all(lengths.map(|(queue, length)| (length as f64, [("queue", queue)])));
+
+        let settings = engine.settings();
+        let mut ages: BTreeMap<_, _> = settings.channels.keys().map(|channel| (channel.as_str(), 0.0_f64)).collect();
+        for queue in &queues {
+            let age = ages.entry(&queue.channel).or_default();
+            *age = age.max((chrono::Utc::now() - queue.oldest).as_seconds_f64());
+        }
+        OUTBOX_AGE.set_all(ages.into_iter().map(|(channel, age)| (age, [("channel", channel)])));
+
+        QUOTA_USED.set_all(engine.standings(None).iter().map(|it| {
+            let share = if it.limit.amount > 0.0 { it.used / it.limit.amount } else { 1.0 };
+            (share, [("account", it.account.as_str()), ("limit", it.limit.key())])
+        }));
+        telemetry::next_sample().await;
     }
 }

@@ -99,11 +99,10 @@ impl Hub {
     pub(crate) async fn keep_measured(self: Arc<Self>) {
         loop {
             telemetry::next_sample().await;
+            let (channel, accounts) = (self.service.bus.name(), self.status(false).await);
             // An account whose first poll is under way is neither up nor down.
-            for status in self.status(false).await.iter().filter(|it| it.last_poll.is_some() || it.problem.is_some()) {
-                let labels = [("channel", self.service.bus.name()), ("account", &status.account)];
-                UP.set(status.problem.is_none().into(), &labels);
-            }
+            let known = accounts.iter().filter(|it| it.last_poll.is_some() || it.problem.is_some());
+            UP.set_all(known.map(|it| (it.problem.is_none().into(), [("channel", channel), ("account", &it.account)])));
         }
     }
 

@@ -103,6 +103,11 @@ impl Engine {
         self.sessions.load()
     }
 
+    /// How many questions wait for an owner.
+    pub fn approvals(&self) -> usize {
+        self.open_questions().len()
+    }
+
     /// Lets running tools and deliveries end. Turns go on from their last step at the next start.
     pub async fn stop(&self) {
         self.stopping.cancel();

@@ -64,9 +64,9 @@ impl Pulse {
     pub(crate) async fn keep_measured(self) {
         loop {
             let health = self.health();
-            STARTED.set(health.started_at.timestamp_millis() as f64 / 1e3, &[]);
-            LAST_WORK.set(health.last_work.map_or(health.started_at, |work| work.at).timestamp() as f64, &[]);
-            PROBLEMS.set(health.problems.len() as f64, &[]);
+            STARTED.set(health.started_at.timestamp_millis() as f64 / 1e3);
+            LAST_WORK.set(health.last_work.map_or(health.started_at, |work| work.at).timestamp() as f64);
+            PROBLEMS.set(health.problems.len() as f64);
             telemetry::next_sample().await;
         }
     }

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use bus::{
+    lifecycle::GetConfig,
     names::CORE,
     providers::{Cancel, Events, GetNotes},
 };
@@ -176,6 +177,12 @@ impl<S: Send + Sync + 'static> Provider<S> {
                 }
                 Err(bus::Error::Absent(_)) => {}
                 Err(error) => service.pulse.problem("announcement", Some(format!("it is not announced: {error}"))),
+            }
+            // A provider that has no config of its own learns of the collector only here.
+            if answer.is_ok()
+                && let Ok(slice) = service.bus.request(CORE, &GetConfig {}).await
+            {
+                crate::telemetry::configure(&slice.telemetry);
             }
             tokio::select! {
                 _ = changes.next() => {}

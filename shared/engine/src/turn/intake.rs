@@ -187,7 +187,10 @@ impl Run {
             }
             note.text = clip(&note.text, room);
             let date = note.at.map(|at| format!("({}) ", at.with_timezone(&settings.timezone).date_naive()));
-            let _ = writeln!(lines, "- {}{}", date.unwrap_or_default(), note.text);
+            // A line means little without its speaker, or a list item without its heading.
+            let source =
+                if note.source.is_empty() { String::new() } else { format!(" [{}]", shorten(&note.source, 120)) };
+            let _ = writeln!(lines, "- {}{}{source}", date.unwrap_or_default(), note.text);
             note.source = if note.source.is_empty() { provider.into() } else { format!("{provider}: {}", note.source) };
             about.notes.push(note);
         }

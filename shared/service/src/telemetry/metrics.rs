@@ -2,7 +2,7 @@
 //!
 //! A label's value comes from the config or the code, never from a person or a model.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use opentelemetry::{KeyValue, metrics as otel};
 use parking_lot::Mutex;
@@ -16,7 +16,6 @@ pub struct Counter {
     pub unit: &'static str,
 }
 
-/// It keeps its last value for each set of labels.
 pub struct Gauge {
     pub name: &'static str,
     pub unit: &'static str,
@@ -41,11 +40,24 @@ impl Counter {
 }
 
 impl Gauge {
-    pub fn set(&self, value: f64, labels: Labels) {
-        record(self.name, value, labels, |meter| {
-            let gauge = meter.f64_gauge(self.name).with_unit(self.unit).build();
-            Box::new(move |value, labels| gauge.record(value, labels))
-        });
+    pub fn set(&self, value: f64) {
+        self.set_all([(value, [])]);
+    }
+
+    /// Replaces every series, so that one for an account or a quota that is gone ends.
+    pub fn set_all<'a, const N: usize>(&self, series: impl IntoIterator<Item = (f64, [(&'static str, &'a str); N])>) {
+        let Some(pipeline) = pipeline() else { return };
+        let Instruments { meter, gauges, .. } = &pipeline.instruments;
+        let observed = || {
+            let (shown, gauge) = (Readings::default(), meter.f64_observable_gauge(self.name).with_unit(self.unit));
+            let readings = shown.clone();
+            gauge
+                .with_callback(move |it| shown.lock().iter().for_each(|(value, labels)| it.observe(*value, labels)))
+                .build();
+            readings
+        };
+        let readings = gauges.lock().entry(self.name).or_insert_with(observed).clone();
+        *readings.lock() = series.into_iter().map(|(value, labels)| (value, attributes(&labels))).collect();
     }
 }
 
@@ -77,21 +89,26 @@ pub async fn next_sample() {
 }
 
 type Instrument = Box<dyn Fn(f64, &[KeyValue]) + Send + Sync>;
+type Readings = Arc<Mutex<Vec<(f64, Vec<KeyValue>)>>>;
 
 pub(super) struct Instruments {
     meter: otel::Meter,
     by_name: Mutex<HashMap<&'static str, Instrument>>,
+    gauges: Mutex<HashMap<&'static str, Readings>>,
 }
 
 impl Instruments {
     pub(super) fn new(meter: otel::Meter) -> Self {
-        Self { meter, by_name: Mutex::default() }
+        Self { meter, by_name: Mutex::default(), gauges: Mutex::default() }
     }
 }
 
 fn record(name: &'static str, value: f64, labels: Labels, create: impl FnOnce(&otel::Meter) -> Instrument) {
     let Some(pipeline) = pipeline() else { return };
-    let labels: Vec<_> = labels.iter().map(|&(key, value)| KeyValue::new(key, value.to_owned())).collect();
-    let Instruments { meter, by_name } = &pipeline.instruments;
-    by_name.lock().entry(name).or_insert_with(|| create(meter))(value, &labels);
+    let Instruments { meter, by_name, .. } = &pipeline.instruments;
+    by_name.lock().entry(name).or_insert_with(|| create(meter))(value, &attributes(labels));
+}
+
+fn attributes(labels: Labels) -> Vec<KeyValue> {
+    labels.iter().map(|&(key, value)| KeyValue::new(key, value.to_owned())).collect()
 }
