@@ -95,7 +95,7 @@ async fn silence_is_a_refusal() {
     append(&stack, "late");
     chat.writes("Log it.");
     chat.sees("the approval expired").await;
-    has(&stack.cli(&["ask", "/approve"]).await.stdout, "expired");
+    has(&stack.cli(&["ask", "/approve"]).await.fails(1), "expired");
     assert!(!stack.path("workspace/log").exists());
 }
 

@@ -67,8 +67,10 @@ async fn stop_ends_a_running_command() {
     let chat = start_a_long_command(&stack).await;
     chat.writes("/stop");
     eventually("the command is gone", async || !is_sleeping(&stack)).await;
-    chat.writes("Still there?");
-    chat.sees("echo:").await;
+    assert_eq!(chat.next_reply().await, "Stopped.");
+    stack.model.will_say("Yes.");
+    assert_eq!(chat.asks("Still there?").await, "Yes.");
+    has(&stack.model.last_request().last_user_text(), "Still there?");
     assert_eq!(stack.read("workspace/runs"), "started\n");
 }
 

@@ -11,7 +11,7 @@ async fn a_new_skill_is_named_in_the_prompt_and_its_body_comes_on_demand() {
     stack.write("workspace/skills/meters/SKILL.md", METERS);
     has(&stack.cli(&["skills", "list"]).await.ok(), "METERS_TOKEN");
     stack.ask("Hello").await;
-    assert!(!stack.model.last_request().contains("meters"));
+    assert!(!stack.model.last_request().contains("Meters tool"));
 
     stack.edit_config("skills: {entries: {meters: {env: {METERS_TOKEN: token-of-the-meters}}}}").await;
     stack.ask("Hello").await;

@@ -60,16 +60,21 @@ pub(super) fn system_paths() -> impl Iterator<Item = PathBuf> {
 pub(crate) fn offer_system(rules: &mut Rules, program: Option<&Path>) {
     let user_home = env::home_dir().and_then(|home| home.canonicalize().ok()).unwrap_or_else(|| "/".into());
     let programs = search_folders().into_iter().chain(program.map(Path::to_owned)).flat_map(|path| path.canonicalize());
-    for path in system_paths().flat_map(|path| path.canonicalize()).chain(programs.map(installation)) {
+    for path in system_paths().flat_map(|path| path.canonicalize()).chain(programs.flat_map(installation)) {
         if !user_home.starts_with(&path) {
             rules.offer(path);
         }
     }
 }
 
-/// A Go, Python, conda or Node installation in the user's home needs the folders beside its `bin`.
-fn installation(path: PathBuf) -> PathBuf {
+/// A Go, Python, conda or Node installation in the user's home needs some of what is beside its `bin`.
+/// Not all of it: the prefix may be `~/.local`, whose `share` holds key rings.
+fn installation(path: PathBuf) -> Vec<PathBuf> {
     let marks = ["pkg/tool", "pyvenv.cfg", "conda-meta", "include/node"];
+    let parts = ["bin", "lib", "lib64", "libexec", "include", "pkg", "src", "go.env", "VERSION", "pyvenv.cfg"];
     let prefix = path.ancestors().take(2).find(|folder| folder.ends_with("bin")).and_then(Path::parent);
-    prefix.filter(|prefix| marks.iter().any(|mark| prefix.join(mark).exists())).map_or(path.clone(), Path::to_owned)
+    match prefix.filter(|prefix| marks.iter().any(|mark| prefix.join(mark).exists())) {
+        Some(prefix) => parts.iter().map(|part| prefix.join(part)).filter(|part| !part.is_symlink()).collect(),
+        None => vec![path],
+    }
 }

@@ -176,3 +176,18 @@ async fn a_program_off_the_list_is_refused_or_waits_for_its_own_approval() {
     bench.call_approved("exec", json!({"command": "touch 'a b'"}), Some(approval.ticket)).await;
     assert!(bench.path("a b").exists() && bench.exec("touch 'a b'").await.approval.is_some());
 }
+
+#[tokio::test]
+async fn a_program_installed_in_the_users_home_gets_its_libraries_and_nothing_beside_them() {
+    for mut bench in Bench::each_sandbox().await {
+        let prefix = bench.folder.path().canonicalize().unwrap().join(".local");
+        let program = prefix.join("bin/tool");
+        put(&program, format!("#!/bin/sh\ncat {0}/lib/module {0}/share/keyring\n", prefix.display()));
+        fs::set_permissions(&program, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        for (name, content) in [("include/node/a.h", ""), ("lib/module", "loaded"), ("share/keyring", SECRET)] {
+            put(&prefix.join(name), content);
+        }
+        bench.agent().exec.allow.push(program.to_string_lossy().into());
+        has(&bench.fails("exec", json!({"command": program})).await, "loaded");
+    }
+}
