@@ -1,6 +1,7 @@
 //! The VK channel, on the Bots Long Poll API.
 
 mod api;
+mod catch_up;
 mod community;
 mod events;
 mod files;

@@ -65,6 +65,18 @@ impl Method<'_> {
                 let message = merged(people::whole_message(shown.id, -id, shown.chat, &shown.text), &format.into());
                 Ok(json!({"count": 1, "items": [message]}))
             }
+            "messages.getConversations" => {
+                let mut latest = self.history();
+                latest.sort_by_key(|message| message["peer_id"].as_i64());
+                latest.dedup_by_key(|message| message["peer_id"].as_i64());
+                Ok(json!({"count": latest.len(), "items": latest.iter().map(people::dialog).collect::<Vec<_>>()}))
+            }
+            "messages.getHistory" => {
+                let (peer, mut history) = (self.number("peer_id")?, self.history());
+                require(peer < 2_000_000_000, (15, "Access denied"))?;
+                history.retain(|message| message["peer_id"] == peer);
+                Ok(json!({"count": history.len(), "items": history}))
+            }
             "messages.setActivity" => {
                 require(self.params["type"] == "typing", INVALID)?;
                 self.may_write_to(self.number("peer_id")?).map(|()| 1.into())
@@ -94,6 +106,12 @@ impl Method<'_> {
 
     fn number(&self, name: &str) -> Result<i64, Refusal> {
         number(&self.params[name]).ok_or(INVALID)
+    }
+
+    /// What people have written to the community, the newest first.
+    fn history(&self) -> Vec<Value> {
+        let events = self.world.communities[&self.community].events.iter().rev();
+        events.filter_map(|event| event["object"].get("message")).cloned().collect()
     }
 
     fn uploaded(&self, name: &str) -> Result<usize, Refusal> {

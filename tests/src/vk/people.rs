@@ -21,6 +21,15 @@ pub(super) fn whole_message(number: i64, from: i64, peer: i64, text: &str) -> Va
     merged(message(number, from, peer, text), &json!({"out": u8::from(from < 0), "version": number}))
 }
 
+pub(super) fn dialog(last: &Value) -> Value {
+    let kind = if last["peer_id"].as_i64() > Some(2_000_000_000) { "chat" } else { "user" };
+    let conversation = json!({
+        "peer": {"id": last["peer_id"], "type": kind}, "in_read": 0, "out_read": 0, "version": 1,
+        "last_message_id": last["id"], "last_conversation_message_id": last["conversation_message_id"],
+    });
+    json!({"conversation": conversation, "last_message": last})
+}
+
 impl World {
     /// A stored file as a photo or a document.
     pub(super) fn describe(&self, index: usize, owner: i64) -> Value {

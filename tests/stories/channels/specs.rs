@@ -38,6 +38,10 @@ async fn converse(kind: Kind) -> Vec<Call> {
     chat.presses(&question, "Да");
     chat.until("the buttons are gone", |shown| shown[0].buttons.is_empty()).await;
     stage.accounts(true).await;
+    if kind.name == "vk" {
+        stage.nats.vk.default_community().lose_history();
+        stage.called("messages.getHistory", 1).await;
+    }
     stage.all_calls()
 }
 
@@ -196,5 +200,5 @@ async fn vk_and_its_fake_keep_to_the_api_schema() {
     mistakes.retain(|mistake| !mistake.contains("events lacks") && !VK_GAPS.iter().any(|gap| mistake.ends_with(gap)));
     assert!(mistakes.is_empty(), "{mistakes:#?}");
     let methods: BTreeSet<_> = calls.iter().map(|call| &call.method).filter(|method| method.contains('.')).collect();
-    assert_eq!(methods.len(), 15, "{methods:?}");
+    assert_eq!(methods.len(), 17, "{methods:?}");
 }

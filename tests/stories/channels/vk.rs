@@ -3,7 +3,7 @@
 use domain::outbound::Receipt;
 use llmagent_tests::{
     OWNER, Signal,
-    vk::{ALWAYS, Fault},
+    vk::{ALWAYS, Fault, Writing},
 };
 use serde_json::json;
 
@@ -30,11 +30,30 @@ async fn the_three_failed_answers_of_a_poll_are_routine() {
         })
         .await;
         community.push("wall_post_new", json!({}));
-        chat.writes("still here");
-        assert_eq!(stage.arrival().await.text, "still here");
+        let text = format!("still here after {failed}");
+        chat.writes(&text);
+        // What was read back from the dialog comes first.
+        while stage.arrival().await.text != text {}
         assert_eq!(stage.calls("groups.getLongPollServer").len(), servers_asked);
     }
     assert_eq!(stage.accounts(false).await[0].problem, None);
+}
+
+#[tokio::test]
+async fn what_vk_forgot_during_a_long_outage_is_read_back_from_the_dialogs() {
+    let stage = Stage::start(IN_VK).await;
+    let chat = stage.owner();
+    stage.end(Signal::KILL).await;
+    chat.sends(Writing { text: "years ago".into(), extra: json!({"date": 1}), ..Writing::default() });
+    chat.writes("one");
+    stage.group().writes("out of reach");
+    chat.writes("two");
+    stage.nats.vk.default_community().lose_history();
+    stage.fail("messages.getHistory", Fault::BadGateway, 1);
+    stage.launch().await;
+    assert_eq!([stage.arrival().await.text, stage.arrival().await.text], ["one", "two"]);
+    chat.writes("three");
+    assert_eq!(stage.arrival().await.text, "three");
 }
 
 #[tokio::test]

@@ -39,10 +39,17 @@ type Lane = BTreeMap<(i64, String), Parcel>;
 #[derive(Default)]
 pub(super) struct Lanes {
     lanes: Mutex<HashMap<LaneKey, Lane>>,
-    /// The chats whose latest attempt failed: since when, and why.
-    dark: Mutex<HashMap<Address, (Time, String)>>,
+    /// The chats whose latest attempt failed.
+    dark: Mutex<HashMap<Address, Darkness>>,
     /// Someone has written, so their parcels may have a better address.
     stirred: Notify,
+}
+
+struct Darkness {
+    since: Time,
+    /// When the next attempt is due at the latest. Long after that, nobody knows whether the chat is still dark.
+    known_until: Time,
+    why: String,
 }
 
 /// What waits for one account.
@@ -73,7 +80,11 @@ impl Engine {
         lanes.entry(key).or_default().insert((parcel.order, parcel.delivery.id.clone()), parcel);
     }
 
-    pub(super) fn stir(&self) {
+    /// Someone has written in this chat. Unless a message is stuck there now, its earlier failures are history.
+    pub(super) fn stir(&self, chat: &Address) {
+        if !self.outbox.lanes.lanes.lock().contains_key(&(chat.clone(), false)) {
+            self.outbox.lanes.dark.lock().remove(chat);
+        }
         self.outbox.lanes.stirred.notify_waiters();
     }
 
@@ -86,7 +97,7 @@ impl Engine {
             let empty = Queue { channel, account, waiting: 0, oldest: parcel.created, problem: None };
             let queue = queues.entry((&to.channel, to.account())).or_insert(empty);
             (queue.waiting, queue.oldest) = (queue.waiting + 1, queue.oldest.min(parcel.created));
-            queue.problem = queue.problem.take().or_else(|| dark.get(to).map(|(_, why)| why.clone()));
+            queue.problem = queue.problem.take().or_else(|| dark.get(to).map(|dark| dark.why.clone()));
         }
         queues.into_values().collect()
     }
@@ -161,7 +172,10 @@ impl Engine {
             }
             Some(Receipt::RetryAfter { seconds }) if began - parcel.created < DEADLINE => {
                 count("retry_after");
-                return Next::Wait(Duration::from_secs(seconds.clamp(1, 3600)));
+                // The chat is as good as dark until the wait is over.
+                let wait = Duration::from_secs(seconds.clamp(1, 3600));
+                let dark_since = self.darken(to, began, wait, "the messenger asks to wait");
+                return self.way_round(parcel, dark_since - wait).unwrap_or(Next::Wait(wait));
             }
             Some(Receipt::Refused { reason }) => {
                 count("refused");
@@ -176,7 +190,7 @@ impl Engine {
             None => ("unreachable", format!("the {channel} service is not running")),
         };
         count(outcome);
-        let dark_since = self.darken(to, began, &reason);
+        let dark_since = self.darken(to, began, *pause, &reason);
         match self.way_round(parcel, dark_since) {
             _ if began - parcel.created > DEADLINE => Next::Settle(Some(reason)),
             Some(next) => next,
@@ -184,14 +198,17 @@ impl Engine {
         }
     }
 
-    fn darken(&self, chat: &Address, at: Time, reason: &str) -> Time {
+    /// Notes a failed attempt, after which the next comes within `wait`. Returns since when the chat has been dark.
+    fn darken(&self, chat: &Address, began: Time, wait: Duration, reason: &str) -> Time {
+        let forgotten_after = self.settings().delivery.failover_after + LONGEST_PAUSE;
         let mut dark = self.outbox.lanes.dark.lock();
-        let (since, why) = dark.entry(chat.clone()).or_insert((at, String::new()));
-        if why != reason {
+        let earlier = dark.remove(chat).filter(|earlier| began < earlier.known_until + forgotten_after);
+        if earlier.as_ref().is_none_or(|earlier| earlier.why != reason) {
             tracing::info!(%chat, reason, "a delivery has to wait");
-            *why = reason.into();
         }
-        *since
+        let since = earlier.map_or(began, |earlier| earlier.since);
+        dark.insert(chat.clone(), Darkness { since, known_until: Utc::now() + wait, why: reason.into() });
+        since
     }
 
     /// What to do, other than wait, about a chat that has been dark since then.

@@ -33,7 +33,7 @@ impl Engine {
         let theirs = |repeat: &Repeat| repeat.parcel.person.as_ref() == Some(&actor.person) && has_read(repeat);
         let mut changes = self.facts.repeats.remove_if(theirs);
         changes.push(self.note_visit(actor));
-        self.stir();
+        self.stir(&actor.chat);
         changes
     }
 
@@ -58,7 +58,9 @@ impl Engine {
         if delivery.kind == DeliveryKind::Approval && !self.is_still_asked(&delivery.buttons) {
             return None;
         }
-        let to = self.next_address(&self.settings(), &first)?;
+        // An address that it has failed over from gets nothing when it returns.
+        let untried = |next: &domain::Address| !first.tried.iter().any(|tried| tried.same_peer(next));
+        let to = self.next_address(&self.settings(), &first).filter(untried)?;
         // With no person, it cannot fail over to the address that has had it already.
         let mut again = self.parcel(to, None, delivery.kind, delivery.text.clone());
         again.delivery.files = delivery.files.clone();
