@@ -150,7 +150,7 @@ impl Job {
             creator: self.creator().cloned(),
             tools: self.spec.tools.clone(),
             model: self.spec.model.clone(),
-            quiet: !matches!(self.origin, Origin::Heartbeat { suppress_ok: false }),
+            quiet: self.origin == Origin::Heartbeat { suppress_ok: true },
             silent: self.spec.silent,
             was_due,
         }

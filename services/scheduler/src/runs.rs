@@ -8,7 +8,7 @@ use service::{Event, Happening, WakeKind};
 use crate::{
     alerts,
     job::Job,
-    ledger::{Ledger, PUNCTUAL, Result, refuse},
+    ledger::{Ledger, Result, refuse},
     schedule::{Schedule, local},
 };
 
@@ -121,7 +121,7 @@ impl Ledger {
 
     async fn start(&mut self, job: &mut Job, due: Time, by_hand: bool) -> Result<Run> {
         let run = self.record(job, due, RunOutcome::Running, String::new()).await?;
-        let was_due = Some(due).filter(|&due| self.now - due > PUNCTUAL);
+        let was_due = (!by_hand).then_some(due);
         self.db.queue_wake(&job.wake(run.id.clone(), was_due), by_hand).await?;
         Ok(run)
     }

@@ -130,7 +130,7 @@ pub struct Wake {
     pub quiet: bool,
     /// The turn runs, and its answer goes to nobody.
     pub silent: bool,
-    /// When it should have happened, if it is late.
+    /// When it should happen. The core says so if it gets to the wake noticeably later.
     pub was_due: Option<Time>,
 }
 

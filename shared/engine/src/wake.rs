@@ -24,6 +24,7 @@ const SILENCES: [&str; 2] = [SILENCE, "HEARTBEAT_OK"];
 const MAX_QUIET_CHARS: usize = 300;
 /// Of what a letter or the like said, this much enters the person's conversation.
 const EXCERPT_BYTES: usize = 6 << 10;
+const LATE_AFTER: chrono::TimeDelta = chrono::TimeDelta::seconds(2);
 const HEARTBEAT_PROMPT: &str = "Go through this checklist. Report only what needs attention now.";
 
 type Refusal = (WakeOutcome, String);
@@ -50,6 +51,8 @@ impl Engine {
         if wake.text.len() + wake.outside.as_ref().map_or(0, String::len) > MAX_TEXT_BYTES {
             return Err(refused(format!("its text is over {} KiB", MAX_TEXT_BYTES >> 10)));
         }
+        // Judged here, because a wake also waits while the core is down.
+        wake.was_due = wake.was_due.filter(|&due| chrono::Utc::now() - due > LATE_AFTER);
         if source != SCHEDULER {
             let asked = wake.tools.take().unwrap_or_else(|| granted.clone());
             wake.tools = Some(asked.into_iter().filter(|tool| granted.iter().any(|own| glob(own, tool))).collect());
