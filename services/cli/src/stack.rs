@@ -111,7 +111,15 @@ impl Stack {
 
     async fn ready_within(&self, name: &str, limit: Duration) -> anyhow::Result<()> {
         let started = Instant::now();
-        while !self.bus.request(name, &GetHealth {}).await.is_ok_and(|health| health.ready) {
+        loop {
+            let health = self.bus.request(name, &GetHealth {}).await.unwrap_or_default();
+            if health.ready {
+                return Ok(());
+            }
+            // Waiting does not mend a plugin's settings.
+            if let Some(mistake) = health.problems.iter().find(|problem| problem.starts_with(service::BAD_CONFIG)) {
+                bail!("{name}: {mistake}");
+            }
             let overview = self.overview().await;
             if overview.is_none() && !self.bus.is_connected() && !self.lease.services.is_empty() {
                 self.lease.renew().await?;
@@ -126,7 +134,6 @@ impl Stack {
             }
             tokio::time::sleep(POLL + started.elapsed() / 20).await;
         }
-        Ok(())
     }
 
     fn is_configured(&self, name: &str) -> bool {

@@ -12,6 +12,8 @@ use tokio::sync::watch;
 
 use crate::{Service, telemetry};
 
+/// How the problem starts when a config does not fit its type. The service waits for another.
+pub const BAD_CONFIG: &str = "its config has a mistake";
 const RETRY: Duration = Duration::from_secs(2);
 
 /// The service was told to stop before it had begun, which is no failure.
@@ -66,8 +68,8 @@ impl Service {
 fn describe(error: &serde_path_to_error::Error<serde_json::Error>) -> String {
     let text = error.inner().to_string();
     if text.starts_with("missing field") || text.starts_with("unknown field") {
-        return format!("its config has a mistake: {text}");
+        return format!("{BAD_CONFIG}: {text}");
     }
     let expected = text.rsplit_once(", expected ").map_or("another value", |(_, expected)| expected);
-    format!("its config has a mistake: `{}` must be {expected}", error.path())
+    format!("{BAD_CONFIG}: `{}` must be {expected}", error.path())
 }
