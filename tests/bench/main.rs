@@ -7,6 +7,7 @@
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "the figures are its output")]
 
 mod memory;
+mod schedules;
 mod start;
 
 use clap::Parser;
@@ -14,6 +15,7 @@ use clap::Parser;
 #[derive(Parser)]
 enum Benchmark {
     Memory(memory::Args),
+    Schedules(schedules::Args),
     Start(start::Args),
 }
 
@@ -21,6 +23,7 @@ enum Benchmark {
 async fn main() {
     match Benchmark::parse() {
         Benchmark::Memory(args) => memory::run(args).await,
+        Benchmark::Schedules(args) => schedules::run(args).await,
         Benchmark::Start(args) => start::run(args).await,
     }
 }

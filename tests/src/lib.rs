@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a harness fails its test by panicking")]
 
 pub mod collector;
+pub mod dovecot;
 mod home;
 pub mod memory;
 pub mod messenger;
