@@ -14,7 +14,7 @@ use bus::{
     Bus,
     join::Join,
     lifecycle::GetHealth,
-    names::{CLI, CORE},
+    names::{CLI, CORE, TELEGRAM, VK},
 };
 use config::Home;
 use domain::admin::{Query, Report};
@@ -48,8 +48,9 @@ impl Stack {
 
     /// For a turn, or a report on what a turn could do: a private stack also starts every tool provider.
     pub(crate) async fn reach_with_tools(home: &Home) -> anyhow::Result<Self> {
-        let configured: Vec<String> = supervisor::load_config(home)?.services().into_iter().map(|it| it.name).collect();
-        Self::reach_wanting(home, &[], &configured).await
+        let configured = supervisor::load_config(home)?.services().into_iter().map(|it| it.name);
+        let providers: Vec<String> = configured.filter(|name| name != TELEGRAM && name != VK).collect();
+        Self::reach_wanting(home, &[], &providers).await
     }
 
     /// The stack that runs, in whatever state. Nothing is started.

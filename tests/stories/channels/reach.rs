@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 async fn both(more: Value) -> (Stack, Chat, Chat) {
     let mut config = json!({"channels": {"telegram": {}, "vk": {}}, "delivery": {"failoverAfter": "1s"}});
     merge(&mut config, more);
-    let stack = Stack::start(config).await;
+    let stack = super::start(config).await;
     let (telegram, vk) = (stack.telegram.user(OWNER), stack.vk.user(VK_OWNER));
     (stack, telegram, vk)
 }
@@ -73,7 +73,7 @@ async fn an_important_message_that_gets_no_sign_is_repeated_on_vk_once() {
 
 #[tokio::test]
 async fn a_press_of_its_button_prevents_the_repeat() {
-    let (stack, telegram, vk) = both(repeating("5s")).await;
+    let (stack, telegram, vk) = both(repeating("8s")).await;
     alert(&stack, "Seen.").await;
     telegram.presses(&telegram.next_message().await, "Got it");
     telegram.until("the button is gone", |shown| shown[0].buttons.is_empty()).await;

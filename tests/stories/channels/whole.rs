@@ -12,7 +12,7 @@ const BOTH: &str = "channels: {telegram: {}, vk: {}}";
 
 #[tokio::test]
 async fn a_streamed_answer_survives_the_death_of_everything_as_one_message() {
-    let stack = Stack::start(BOTH).await;
+    let stack = super::start(BOTH).await;
     for chat in [stack.telegram.user(OWNER), stack.vk.user(VK_OWNER)] {
         let _never = stack.model.will_pause("The first try", " never ends.");
         chat.writes("Tell me");
@@ -30,7 +30,7 @@ async fn a_streamed_answer_survives_the_death_of_everything_as_one_message() {
 
 #[tokio::test]
 async fn reasoning_and_control_tokens_are_never_shown_even_in_a_preview() {
-    let stack = Stack::start(BOTH).await;
+    let stack = super::start(BOTH).await;
     let chat = stack.telegram.user(OWNER);
     let inline =
         "<think>a private thought that goes on and on and on</think>Here is the answer, word by word.<|im_end|>";
@@ -44,7 +44,7 @@ async fn reasoning_and_control_tokens_are_never_shown_even_in_a_preview() {
 
 #[tokio::test]
 async fn an_update_that_is_fetched_again_after_a_restart_is_answered_once() {
-    let stack = Stack::start("channels: {telegram: {}}").await;
+    let stack = super::start("channels: {telegram: {}}").await;
     let chat = stack.telegram.user(OWNER);
     let polls = stack.telegram.called("getUpdates", 2).await.len();
     stack.telegram.fail("getUpdates", Fault::Stall, ALWAYS);
@@ -63,7 +63,7 @@ async fn an_update_that_is_fetched_again_after_a_restart_is_answered_once() {
 
 #[tokio::test]
 async fn each_topic_has_its_own_history_and_a_migrated_group_keeps_its_rules() {
-    let stack = Stack::start("channels: {telegram: {groups: {'-100': {requireMention: true}}}}").await;
+    let stack = super::start("channels: {telegram: {groups: {'-100': {requireMention: true}}}}").await;
     let group = stack.telegram.group(-100, OWNER);
     group.writes("not for the bot");
     for (topic, text) in [(42, "about cats"), (43, "about dogs"), (42, "more")] {
@@ -82,7 +82,7 @@ async fn each_topic_has_its_own_history_and_a_migrated_group_keeps_its_rules() {
 
 #[tokio::test]
 async fn files_go_both_ways_and_a_failed_download_is_told() {
-    let stack = Stack::start(BOTH).await;
+    let stack = super::start(BOTH).await;
     stack.write("workspace/plan.txt", "the plan");
     let sides = [(&*stack.telegram, stack.telegram.user(OWNER)), (&*stack.vk, stack.vk.user(VK_OWNER))];
     for (server, chat) in sides {
@@ -106,7 +106,7 @@ fn account<'a>(status: &'a Value, channel: &str) -> &'a Value {
 
 #[tokio::test]
 async fn status_shows_the_last_poll_what_waits_and_what_a_probe_finds() {
-    let stack = Stack::start(BOTH).await;
+    let stack = super::start(BOTH).await;
     let chat = stack.telegram.user(OWNER);
     chat.asks("hello").await;
     let status = stack.cli_json(&["channels", "status", "--probe"]).await;

@@ -16,7 +16,7 @@ use anyhow::bail;
 use bus::{
     Bus,
     join::Join,
-    names::{CLI, CORE, TELEGRAM, VK},
+    names::{CLI, CORE},
 };
 use config::{Config, Home};
 use control::{Answer, Event, Overview, Request};
@@ -236,7 +236,7 @@ impl Supervisor<'_> {
         match &self.mode {
             Mode::Everything => true,
             Mode::Only(names) => names.contains(name),
-            Mode::Private => self.held.contains(name) && ![TELEGRAM, VK].contains(&name),
+            Mode::Private => self.held.contains(name),
         }
     }
 

@@ -105,6 +105,7 @@ impl Engine {
     async fn drive(self: Arc<Self>, key: LaneKey) {
         let mut pause = FIRST_PAUSE;
         while let Some(parcel) = self.head(&key) {
+            let began = Utc::now();
             let next = match self.followed_to(&parcel) {
                 Some(address) => Next::Move(address),
                 None => self.attempt(&parcel, &mut pause).await,
@@ -114,7 +115,7 @@ impl Engine {
                     self.wait_unless_followed(&parcel, wait).await;
                     continue;
                 }
-                Next::Settle(failure) => self.settled(&parcel, failure),
+                Next::Settle(failure) => self.settled(&parcel, failure, began),
                 Next::Move(address) => self.moved(parcel.clone(), address),
             };
             if let Some(lane) = self.outbox.lanes.lanes.lock().get_mut(&key) {
@@ -167,7 +168,10 @@ impl Engine {
         let (outcome, reason) = match receipt {
             Some(Receipt::Delivered) => {
                 count("delivered");
-                self.outbox.lanes.dark.lock().remove(to);
+                // A channel takes a retraction even for a dark chat, and carries it out later.
+                if parcel.delivery.kind != DeliveryKind::Retract {
+                    self.outbox.lanes.dark.lock().remove(to);
+                }
                 return Next::Settle(None);
             }
             Some(Receipt::RetryAfter { seconds }) if began - parcel.created < DEADLINE => {
@@ -228,11 +232,11 @@ impl Engine {
         (long_enough || to.is_terminal()).then(|| self.next_address(&settings, parcel).map(Next::Move))?
     }
 
-    fn settled(&self, parcel: &Parcel, failure: Option<String>) -> Vec<Change> {
+    fn settled(&self, parcel: &Parcel, failure: Option<String>, sent: Time) -> Vec<Change> {
         if let Some(reason) = &failure {
             tracing::error!(chat = %parcel.delivery.to, id = parcel.delivery.id, reason, "gave up on a message");
         }
-        let repeat = failure.is_none().then(|| self.plan_repeat(parcel)).flatten();
+        let repeat = failure.is_none().then(|| self.plan_repeat(parcel, sent)).flatten();
         [Some(Change::ParcelSettled { id: parcel.delivery.id.clone(), failure }), repeat]
             .into_iter()
             .flatten()

@@ -18,8 +18,16 @@ pub(crate) struct Repeat {
 }
 
 impl Engine {
-    pub(super) fn plan_repeat(&self, parcel: &Parcel) -> Option<Change> {
+    pub(super) fn plan_repeat(&self, parcel: &Parcel, sent: Time) -> Option<Change> {
         let after = self.settings().delivery.repeat_after.filter(|_| parcel.important)?;
+        // A quick press can come in before the channel's receipt.
+        if self
+            .presence(parcel.person.as_ref()?)
+            .iter()
+            .any(|visit| visit.at > sent && visit.address == parcel.delivery.to)
+        {
+            return None;
+        }
         Some(self.facts.repeats.put(&parcel.delivery.id, Repeat { due: Utc::now() + after, parcel: parcel.clone() }))
     }
 
