@@ -8,7 +8,10 @@ use domain::{
     settings::{Api, Model, Provider},
     tool::ToolSpec,
 };
-use llmagent_tests::model::{Answer, FakeModel};
+use llmagent_tests::{
+    model::{Answer, FakeModel},
+    outside_data,
+};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -285,4 +288,20 @@ async fn embeddings_come_back_in_the_order_of_their_texts() {
     talk.fake.set_embedder(|text| Some(vec![text.len() as f32]));
     let vectors = talk.client.embed(&talk.provider, "embed", &["a".into(), "bb".into()]).await.unwrap();
     assert_eq!(vectors, [[1.0], [2.0]]);
+}
+
+#[tokio::test]
+async fn streams_captured_from_llama_cpp_and_ollama_are_understood() {
+    let Some(captures) = outside_data("counterparts/streams") else { return };
+    for (name, api) in [("openai", APIS[0]), ("ollama", APIS[0]), ("anthropic", APIS[1])] {
+        let talk = Talk::over(api).await;
+        let stream = std::fs::read_to_string(captures.join(format!("{name}-tool-call.sse"))).unwrap();
+        for saved in [stream.clone(), format!("\u{feff}{}", stream.replace('\n', "\r\n")), stream.replace("\n\n", "\n")]
+        {
+            talk.fake.will(Answer::verbatim(200, saved));
+            let calls = talk.ask().await.unwrap().reply.calls;
+            assert_eq!((calls.len(), calls[0].name.as_str()), (1, "get_weather"));
+            assert_eq!(serde_json::from_str::<Value>(&calls[0].arguments).unwrap(), json!({"city": "Paris"}));
+        }
+    }
 }

@@ -43,14 +43,20 @@ async fn a_real_local_model_reads_a_workspace_file() {
         return skipped("it downloads and runs a model; set LLMAGENT_REAL_MODEL=1");
     }
     let home = Home::new();
+    let run = async |arguments: &[&str]| {
+        let mut command = quickstart(&home, "", arguments);
+        // The user's cache, and what downloads need, but no provider's key.
+        command.env("LLMAGENT_CACHE", std::env::home_dir().unwrap().join(".cache/llmagent"));
+        let passed =
+            ["LLMAGENT_CACHE", "LLMAGENT_LOCAL_", "LLMAGENT_OLLAMA_", "HF_", "SSL_", "CURL_", "CONDA_", "MAMBA_"];
+        command.envs(std::env::vars().filter(|(name, _)| passed.iter().any(|start| name.starts_with(start))));
+        let output = Output::from(command.output().await.unwrap());
+        eventually("Ollama ends with the command", async || home.processes().is_empty()).await;
+        output.ok()
+    };
+    run(&["config", "check"]).await;
     home.write("workspace/note.txt", "The door code is 4817.\n");
-    let mut command = quickstart(&home, "", &["ask", "Read the file note.txt and tell me the door code."]);
-    // The user's cache, and what downloads need, but no provider's key.
-    command.env("LLMAGENT_CACHE", std::env::home_dir().unwrap().join(".cache/llmagent"));
-    let passed = ["LLMAGENT_CACHE", "LLMAGENT_LOCAL_", "LLMAGENT_OLLAMA_", "HF_", "SSL_", "CURL_", "CONDA_", "MAMBA_"];
-    command.envs(std::env::vars().filter(|(name, _)| passed.iter().any(|start| name.starts_with(start))));
-    let answer = Output::from(command.output().await.unwrap()).ok();
+    let answer = run(&["ask", "Read the file note.txt and tell me the door code."]).await;
     println!("{answer}\n{}", home.cli(&["why"]).await.ok());
     assert!(answer.contains("4817"), "{answer}");
-    eventually("Ollama ends with the command", async || home.processes().is_empty()).await;
 }

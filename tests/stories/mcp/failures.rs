@@ -61,13 +61,14 @@ async fn a_call_past_its_timeout_is_cancelled_and_a_frozen_server_is_replaced() 
 
 #[tokio::test]
 async fn dead_hung_and_noisy_servers_disturb_no_other_and_say_what_is_wrong() {
-    let (stack, _) = stack_with("stdio", &[], json!({})).await;
+    let stack = Stack::prepare("mcp: {servers: {unset: {command: sh, env: {KEY: '${NOT_SET_ANYWHERE}'}}}}").await;
+    stack.edit_config(json!({"mcp": {"servers": {"demo": test_server(&stack, "stdio", &[]).await.0}}})).await;
+    stack.up().await;
     reaches(&stack, "demo", "ready").await;
     let crash = "echo \"Error: the key $KEY has expired\" >&2; echo '  at main' >&2; exit 3";
     let broken = json!({
         "missing": {"command": "/no/such/program"},
         "crashing": {"command": "sh", "args": [stack.script("crash", crash)], "env": {"KEY": "very-secret-key"}},
-        "unset": {"command": "sh", "env": {"KEY": "${NOT_SET_ANYWHERE}"}},
         "hung": {"command": "sleep", "args": ["600"]},
         "noisy": {"command": "yes"},
     });

@@ -92,7 +92,8 @@ async fn two_hundred_tools_leave_the_first_request_small_and_any_can_be_called()
     stack.ask("hi").await;
     let first = stack.model.last_request();
     println!("the first request has {} bytes", first.raw.len());
-    assert!(first.raw.len() < 16_000 && first.contains("report_137") && !first.has_tool("mcp_demo_report_137"));
+    assert!(first.raw.len() < 16_000);
+    assert!(first.contains("report_137") && !first.has_tool("mcp_demo_report_137"));
     for number in [0, 137, 199] {
         let tool = format!("mcp_demo_report_{number}");
         assert!(call(&stack, &tool, json!({"account": "Анна"})).await.contains(&format!("report {number} on Анна")));
