@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a story's helpers fail it by panicking")]
 
 mod backup;
+mod agent;
 mod channels;
 mod containers;
 mod hands;
