@@ -6,22 +6,30 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a benchmark that cannot run panics")]
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "the figures are its output")]
 
+mod chaos;
 mod memory;
 mod schedules;
 mod start;
+mod turns;
 
 use clap::Parser;
 
 #[derive(Parser)]
 enum Benchmark {
+    Chaos(chaos::Args),
+    Conversation(turns::Conversation),
     Memory(memory::Args),
     Schedules(schedules::Args),
+    Scale(turns::Scale),
     Start(start::Args),
 }
 
 #[tokio::main]
 async fn main() {
     match Benchmark::parse() {
+        Benchmark::Chaos(args) => chaos::run(args).await,
+        Benchmark::Conversation(args) => turns::conversation(args).await,
+        Benchmark::Scale(args) => turns::scale(args).await,
         Benchmark::Memory(args) => memory::run(args).await,
         Benchmark::Schedules(args) => schedules::run(args).await,
         Benchmark::Start(args) => start::run(args).await,

@@ -34,9 +34,7 @@ pub(crate) async fn run(args: Args) {
 fn print_memory(stack: &Stack) {
     let mut total = 0.0;
     for (pid, command) in stack.processes() {
-        let rollup = std::fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap();
-        let kib = rollup.lines().find_map(|line| line.strip_prefix("Pss:")).unwrap().trim().trim_end_matches(" kB");
-        let mib = kib.parse::<f64>().unwrap() / 1024.0;
+        let mib = llmagent_tests::process::mebibytes(pid, "Pss");
         total += mib;
         println!("{mib:6.1} MiB  {}", command.split(' ').next().unwrap().rsplit('/').next().unwrap());
     }

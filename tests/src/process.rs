@@ -106,3 +106,19 @@ pub fn working_in(folder: &Path) -> Vec<(u32, String)> {
     };
     std::fs::read_dir("/proc").unwrap().flatten().filter_map(describe).collect()
 }
+
+/// One figure of a process's memory, such as `Pss`. Zero for a process that is gone.
+pub fn mebibytes(pid: u32, field: &str) -> f64 {
+    let rollup = std::fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap_or_default();
+    let figure = rollup.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')?.split_whitespace().next());
+    figure.map_or(0.0, |kib| kib.parse::<f64>().unwrap() / 1024.0)
+}
+
+/// Of the threads that a process has now.
+pub fn processor_time(pid: u32) -> std::time::Duration {
+    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
+    let nanoseconds = |thread: std::fs::DirEntry| {
+        std::fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<u64>().ok()
+    };
+    std::time::Duration::from_nanos(threads.filter_map(nanoseconds).sum())
+}

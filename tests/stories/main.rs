@@ -5,6 +5,7 @@ mod backup;
 mod agent;
 mod channels;
 mod containers;
+mod chaos;
 mod hands;
 mod layers;
 mod mail;
