@@ -1,7 +1,5 @@
 //! From an arrival to its session: who may talk, and which agent answers.
 
-use std::sync::Arc;
-
 use chrono::Utc;
 use domain::{
     Address, Settings,
@@ -30,7 +28,7 @@ pub(crate) enum Admission {
 
 impl Engine {
     /// Deals with one arrival; they must come one at a time, in order. Acknowledge it once the result resolves.
-    pub async fn admit(self: &Arc<Self>, source: &str, arrival: Arrival) -> Result<Durable, JournalError> {
+    pub async fn admit(&self, source: &str, arrival: Arrival) -> Result<Durable, JournalError> {
         let key = match &arrival {
             Arrival::Message(message) => format!("{source}/{}/{}", message.account, message.id),
             Arrival::Wake(wake) => format!("{source}:{}", wake.id),
@@ -46,7 +44,7 @@ impl Engine {
         if !changes.is_empty() {
             changes.push(Change::Seen(key));
         }
-        Ok(self.commit_inputs(changes))
+        Ok(self.commit(changes))
     }
 
     async fn admit_message(&self, channel: &str, message: Box<Inbound>) -> Vec<Change> {
@@ -155,7 +153,7 @@ impl Engine {
                 Some(contact) => contact.name.clone(),
                 None => domain::text::shorten(&message.sender_name, 64),
             },
-            conversation: if group { configured.to_string() } else { direct_conversation(settings, &chat) },
+            conversation: if group { configured.to_string() } else { self.direct_conversation(settings, &chat) },
             space: binding.and_then(|binding| binding.space.clone()).unwrap_or_else(|| own_space(settings, &agent)),
             payers: budget::payers(&chat, binding),
             model: None,
@@ -170,6 +168,19 @@ impl Engine {
         };
         self.apply_choices(settings, &mut actor);
         actor
+    }
+
+    fn direct_conversation(&self, settings: &Settings, chat: &Address) -> String {
+        let person = settings.person(chat);
+        let person = self.former_name(settings, &person).unwrap_or(person);
+        let account = if chat.is_terminal() { domain::address::DEFAULT_ACCOUNT } else { chat.account() };
+        let conversation = match settings.dm_scope {
+            DmScope::Main => "*".into(),
+            DmScope::PerPeer => person,
+            DmScope::PerChannelPeer => format!("{person}@{}", chat.channel),
+            DmScope::PerAccountChannelPeer => format!("{person}@{}.{account}", chat.channel),
+        };
+        chat.topic.iter().fold(conversation, |conversation, topic| format!("{conversation}:topic:{topic}"))
     }
 
     /// The actor of a message that `sender` would write in `chat`.
@@ -307,18 +318,6 @@ fn origin(chat: &Address, message: &Inbound) -> Origin {
         team: message.team.clone(),
         roles: message.roles.clone(),
     }
-}
-
-fn direct_conversation(settings: &Settings, chat: &Address) -> String {
-    let person = settings.person(chat);
-    let account = if chat.is_terminal() { domain::address::DEFAULT_ACCOUNT } else { chat.account() };
-    let conversation = match settings.dm_scope {
-        DmScope::Main => "*".into(),
-        DmScope::PerPeer => person,
-        DmScope::PerChannelPeer => format!("{person}@{}", chat.channel),
-        DmScope::PerAccountChannelPeer => format!("{person}@{}.{account}", chat.channel),
-    };
-    chat.topic.iter().fold(conversation, |conversation, topic| format!("{conversation}:topic:{topic}"))
 }
 
 fn own_space(settings: &Settings, agent: &str) -> String {

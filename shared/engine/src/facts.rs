@@ -28,6 +28,8 @@ pub(crate) struct Facts {
     pub(crate) grants: Table<Grant>,
     /// The id under which a group is configured, by its present `channel:peer`.
     pub(crate) former_ids: Table<String>,
+    /// The `channel:peer` under which a contact talked before they had a name, by contact.
+    pub(crate) former_names: Table<String>,
     pub(crate) questions: Table<Question>,
     /// The chat from which a turn was stopped, by the turn's id.
     pub(crate) stops: Table<Address>,
@@ -54,6 +56,7 @@ impl Facts {
             pairings: Table::load("pairing", &rows)?,
             grants: Table::load("grant", &rows)?,
             former_ids: Table::load("former-id", &rows)?,
+            former_names: Table::load("former-name", &rows)?,
             questions: Table::load("question", &rows)?,
             stops: Table::load("stop", &rows)?,
             repeats: Table::load("repeat", &rows)?,

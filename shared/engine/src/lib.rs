@@ -23,7 +23,10 @@ mod turn;
 mod wake;
 mod words;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use domain::{Settings, event::Happening};
 use futures::future::BoxFuture;
@@ -41,6 +44,8 @@ use crate::{
 const STOP_GRACE: Duration = Duration::from_secs(5);
 
 pub struct Engine {
+    /// For the tasks that a commit starts.
+    this: Weak<Self>,
     ports: Ports,
     settings: RwLock<Arc<Settings>>,
     facts: facts::Facts,
@@ -68,8 +73,10 @@ impl Engine {
     pub async fn start(ports: Ports, settings: Arc<Settings>, private: bool) -> Result<Arc<Self>, JournalError> {
         let mut stored = ports.journal.load().await?;
         let (commits, committed) = mpsc::unbounded_channel();
-        let engine = Arc::new(Self {
-            facts: facts::Facts::load(std::mem::take(&mut stored.facts))?,
+        let facts = facts::Facts::load(std::mem::take(&mut stored.facts))?;
+        let engine = Arc::new_cyclic(|this| Self {
+            this: this.clone(),
+            facts,
             budget: budget::Budget::new(std::mem::take(&mut stored.spending)),
             settings: RwLock::new(settings),
             sessions: sessions::Sessions::default(),
@@ -120,11 +127,16 @@ impl Engine {
 
     /// Writes the changes in one transaction, after all earlier ones, and then sends the parcels among them.
     /// That happens whether or not anyone waits for the result.
+    ///
+    /// The inputs among them go to their sessions at once: all that a turn does to the world waits for commits of
+    /// its own, which come later.
     fn commit(&self, changes: Vec<Change>) -> Durable {
+        let inputs: Vec<_> = changes.iter().filter_map(Change::input).cloned().collect();
         let parcels = changes.iter().filter_map(Change::parcel).cloned().collect();
         let (done, durable) = oneshot::channel();
         // The receiver lives as long as the engine.
         let _ = self.commits.send(Commit { durable: self.ports.journal.commit(changes), parcels, done });
+        inputs.into_iter().for_each(|input| self.enqueue(input));
         Durable(durable)
     }
 

@@ -70,14 +70,28 @@ impl Actor {
 
 impl Engine {
     /// Notes that the person has just written in this direct chat.
-    pub(crate) fn note_visit(&self, actor: &Actor) -> Change {
+    pub(crate) fn note_visit(&self, actor: &Actor) -> Vec<Change> {
+        let former = self.former_name(&self.settings(), &actor.person);
+        let former = former.filter(|_| self.facts.former_names.get(&actor.person).is_none());
         let address = if actor.chat.is_terminal() { any_terminal() } else { actor.chat.clone() };
         let mut presence = self.presence(&actor.person);
         presence.retain(|visit| visit.address != address);
         presence.truncate(15);
         let (agent, conversation) = (actor.agent.clone(), actor.conversation.clone());
         presence.insert(0, Visit { address, at: Utc::now(), agent, conversation });
-        self.facts.presence.put(&actor.person, presence)
+        let remembered = former.map(|former| self.facts.former_names.put(&actor.person, former));
+        remembered.into_iter().chain([self.facts.presence.put(&actor.person, presence)]).collect()
+    }
+
+    /// Someone who is added to the addressbook goes on with the conversation that they had under a bare address,
+    /// for as long as that address is theirs.
+    pub(crate) fn former_name(&self, settings: &Settings, person: &str) -> Option<String> {
+        let mut identities = settings.contact(person)?.addresses.iter().map(Address::identity);
+        match self.facts.former_names.get(person) {
+            Some(former) => identities.find(|identity| *identity == former),
+            None if self.facts.presence.read(person, |_| ()).is_some() => None,
+            None => identities.filter_map(|own| Some((self.presence(&own).first()?.at, own))).max().map(|(_, own)| own),
+        }
     }
 
     pub(crate) fn presence(&self, person: &str) -> Presence {

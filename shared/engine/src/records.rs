@@ -47,6 +47,13 @@ pub enum Change {
 }
 
 impl Change {
+    pub(crate) fn input(&self) -> Option<&Input> {
+        match self {
+            Self::Input(input) => Some(input),
+            _ => None,
+        }
+    }
+
     pub(crate) fn parcel(&self) -> Option<&Parcel> {
         match self {
             Self::Parcel(parcel) => Some(parcel),

@@ -1,9 +1,6 @@
 //! One turn at a time in each session, and all sessions at once.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    sync::Arc,
-};
+use std::collections::{HashMap, VecDeque};
 
 use chrono::TimeDelta;
 use domain::{Settings, Time};
@@ -11,7 +8,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Durable, Engine,
+    Engine,
     records::{Actor, Change, Input, SessionKey, Task, Turn},
     turn::{self, Start},
 };
@@ -118,33 +115,20 @@ fn continues(next: &Actor, first: &Actor) -> bool {
 }
 
 impl Engine {
-    /// Commits the changes, and hands the inputs among them to their sessions.
-    ///
-    /// A turn need not wait for that commit: all that it does to the world waits for commits of its own, which
-    /// come later.
-    pub(crate) fn commit_inputs(self: &Arc<Self>, changes: Vec<Change>) -> Durable {
-        let inputs = changes.iter().filter_map(|change| match change {
-            Change::Input(input) => Some(Input::clone(input)),
-            _ => None,
-        });
-        let inputs: Vec<_> = inputs.collect();
-        let durable = self.commit(changes);
-        for input in inputs {
-            let from_messenger = input.task.message().is_some() && !input.actor.chat.is_terminal();
-            let session = input.session.clone();
-            self.sessions.0.lock().entry(session.clone()).or_default().waiting.push_back(input);
-            if !(self.private && from_messenger) {
-                self.run_session(session);
-            }
+    pub(crate) fn enqueue(&self, input: Input) {
+        let from_messenger = input.task.message().is_some() && !input.actor.chat.is_terminal();
+        let session = input.session.clone();
+        self.sessions.0.lock().entry(session.clone()).or_default().waiting.push_back(input);
+        if !(self.private && from_messenger) {
+            self.run_session(session);
         }
-        durable
     }
 
-    pub(crate) fn run_session(self: &Arc<Self>, session: SessionKey) {
+    pub(crate) fn run_session(&self, session: SessionKey) {
+        let Some(engine) = self.this.upgrade() else { return };
         if std::mem::replace(&mut self.sessions.0.lock().entry(session.clone()).or_default().has_runner, true) {
             return;
         }
-        let engine = self.clone();
         tokio::spawn(async move {
             while let Some((start, stop)) = engine.sessions.next(&session) {
                 Box::pin(turn::run(&engine, start, stop)).await;

@@ -201,3 +201,14 @@ async fn an_unlisted_sender_or_group_gets_silence() {
     assert_eq!(stack.telegram.everything_sent().len(), 1);
     assert!(stack.model.requests().is_empty());
 }
+
+#[tokio::test]
+async fn a_conversation_goes_on_when_its_person_is_given_a_name() {
+    let (stack, _) = start("channels: {telegram: {accounts: {default: {allowFrom: [7, 8]}}}}").await;
+    stack.telegram.user(7).asks("I like TULIPS").await;
+    stack.edit_config("addressbook: {olga: {addresses: ['telegram:8', 'telegram:7']}}").await;
+    for address in [7, 8] {
+        stack.telegram.user(address).asks("what do I like?").await;
+        assert!(stack.model.last_request().contains("TULIPS"));
+    }
+}

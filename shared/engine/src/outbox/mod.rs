@@ -98,7 +98,9 @@ impl Engine {
 
     pub(crate) fn alert(&self, settings: &Settings, text: &str) -> Vec<Change> {
         let parcels = self.to_owners(settings, settings.default_agent(), DeliveryKind::Notice, text);
-        parcels.into_iter().map(|parcel| self.important(settings, parcel).into()).collect()
+        let occasion = "[No person wrote this: the system sent the next message in your name.]";
+        let send = |parcel| self.send_and_log(settings, self.important(settings, parcel), occasion.into());
+        parcels.into_iter().flat_map(send).collect()
     }
 
     /// Tells the owners that the config has a mistake, once for each mistake. None: it is mended.
@@ -136,7 +138,7 @@ impl Engine {
     /// `occasion` tells the model there how it came to be sent.
     pub(crate) fn send_and_log(&self, settings: &Settings, parcel: Parcel, occasion: String) -> Vec<Change> {
         let to = &parcel.delivery.to;
-        let reader = self.actor_at(settings, to, to, parcel.person.is_none());
+        let reader = self.actor_at(settings, to, to, parcel.person.is_none() && !to.is_terminal());
         let (session, mut text) = (self.current_session(&reader), parcel.delivery.text.clone());
         text.extend(parcel.delivery.files.iter().map(|file| format!("\n[sent the file {}]", file.name)));
         vec![self.input(reader, session, Task::Sent { occasion, text }), parcel.into()]

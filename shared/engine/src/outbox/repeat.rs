@@ -40,7 +40,7 @@ impl Engine {
         let has_read = |repeat: &Repeat| !actor.chat.is_terminal() || repeat.parcel.delivery.to.is_terminal();
         let theirs = |repeat: &Repeat| repeat.parcel.person.as_ref() == Some(&actor.person) && has_read(repeat);
         let mut changes = self.facts.repeats.remove_if(theirs);
-        changes.push(self.note_visit(actor));
+        changes.extend(self.note_visit(actor));
         self.stir(&actor.chat);
         changes
     }

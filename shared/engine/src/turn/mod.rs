@@ -191,7 +191,7 @@ impl Run {
     }
 
     fn flush(&mut self) -> Durable {
-        self.engine.commit_inputs(std::mem::take(&mut self.unsaved))
+        self.engine.commit(std::mem::take(&mut self.unsaved))
     }
 
     /// Commits the turn as it stands.
