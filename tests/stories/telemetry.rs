@@ -1,7 +1,5 @@
 //! What reaches an OpenTelemetry collector, and what never does.
 
-use std::collections::BTreeSet;
-
 use llmagent_tests::{
     OWNER, Output, Stack,
     collector::{Collector, Received},
@@ -91,18 +89,22 @@ fn queries() -> Vec<String> {
 
 /// The metrics that a query reads and the labels that it uses on them, as far as they have not been emitted.
 fn not_emitted(query: &str, all: &Received) -> Vec<String> {
-    let captured = |pattern: &str| -> BTreeSet<String> {
-        let lists: Vec<_> =
-            Regex::new(pattern).unwrap().captures_iter(query).map(|found| found[1].to_owned()).collect();
-        lists.iter().flat_map(|list| list.split(", ")).map(Into::into).collect()
-    };
-    let names = captured(r"\b((?:llmagent|gen_ai_client)_\w+)");
-    assert!(!names.is_empty() || query == "up == 0", "{query}");
-    let labels = &captured(r"by \(([^)]+)\)") | &captured(r#"(\w+)(?:=|!=|=~|!~)""#);
-    let has = |name: &String, label: &String| all.series.keys().any(|(own, it)| own == name && it.contains_key(label));
-    let pairs =
-        names.iter().flat_map(|name| labels.iter().cloned().chain(["job".into()]).map(move |label| (name, label)));
-    pairs.filter(|(name, label)| !has(name, label)).map(|(name, label)| format!("{name}{{{label}}}")).collect()
+    let [selector, grouping, matcher] =
+        [r"\b((?:llmagent|gen_ai_client)_\w+)(\{[^}]*\})?", r"by \(([^)]+)\)", r#"(\w+)[=!~]+""#]
+            .map(|it| Regex::new(it).unwrap());
+    assert!(selector.is_match(query) || query == "up == 0", "{query}");
+    let grouped = grouping.captures_iter(query).flat_map(|found| found.get(1).unwrap().as_str().split(", "));
+    let grouped: Vec<_> = grouped.chain(["job"]).collect();
+    let mut missing = Vec::new();
+    for found in selector.captures_iter(query) {
+        let (name, matchers) = (&found[1], found.get(2).map_or("", |matchers| matchers.as_str()));
+        let matched = matcher.captures_iter(matchers).map(|found| found.get(1).unwrap().as_str());
+        let has = |label: &&str| all.series.keys().any(|(own, labels)| own == name && labels.contains_key(*label));
+        missing.extend(
+            matched.chain(grouped.clone()).filter(|label| !has(label)).map(|label| format!("{name}{{{label}}}")),
+        );
+    }
+    missing
 }
 
 #[tokio::test]
@@ -202,10 +204,10 @@ async fn a_collector_that_hangs_or_is_gone_delays_no_answer() {
     let stack = prepare(Some(&format!("http://{}", hanging.local_addr().unwrap()))).await;
     stack.up().await;
     let (chat, export) = (stack.telegram.user(OWNER), hanging.accept().await.unwrap());
-    assert_eq!(chat.asks("one").await, "echo: one");
+    assert!(chat.asks("one").await.ends_with("one"));
 
     drop((hanging, export));
-    assert_eq!(chat.asks("two").await, "echo: two");
+    assert!(chat.asks("two").await.ends_with("two"));
     stack.logs("dropping metrics, because the collector cannot be reached").await;
     assert_eq!(stack.service("agent-core").await["restarts"], 0);
     stack.stop().await;

@@ -33,6 +33,8 @@ CREATE VIRTUAL TABLE words USING fts5 (
     tokens, content = 'entries', content_rowid = 'place', tokenize = 'ascii', detail = none, columnsize = 0
 );
 INSERT INTO words (words, rank) VALUES ('secure-delete', 1);
+-- A lookup visits every segment, and there is one on each message's path, so segments are merged early.
+INSERT INTO words (words, rank) VALUES ('automerge', 2);
 
 -- Where each thread's latest line lies.
 CREATE TABLE threads (

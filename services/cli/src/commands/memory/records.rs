@@ -67,9 +67,9 @@ fn scalar(value: &Value, limit: usize) -> anyhow::Result<Option<String>> {
     Ok(Some(text).filter(|text| !text.is_empty()))
 }
 
-/// Forms with slashes are refused, because `01/02/2026` has two readings.
+/// `01/02/2026` is refused, because it has two readings.
 fn when(text: &str) -> anyhow::Result<When> {
-    const DAYS: [&str; 5] = ["%Y-%m-%d", "%d.%m.%Y", "%d %B %Y", "%d %B, %Y", "%B %d, %Y"];
+    const DAYS: [&str; 6] = ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %B %Y", "%d %B, %Y", "%B %d, %Y"];
     let zoned =
         || text.parse::<DateTime<FixedOffset>>().or_else(|_| DateTime::parse_from_str(text, "%Y-%m-%dT%H:%M%#z"));
     let unix = || match text.parse::<f64>().ok()? {
@@ -104,7 +104,7 @@ mod tests {
         for text in ["2026-03-08T14:30:00+03:00", "2026-03-08 11:30:00Z", "2026-03-08T11:30Z", "1772969400"] {
             assert_eq!(when(text).unwrap(), instant, "{text}");
         }
-        for text in ["2026-03-08", "08.03.2026 12:00", "2026-03-08T12:00:00.000", "8 March 2026"] {
+        for text in ["2026-03-08", "2026/03/08", "08.03.2026 12:00", "2026-03-08T12:00:00.000", "8 March 2026"] {
             assert_eq!(when(text).unwrap(), When::Local("2026-03-08T12:00:00".parse().unwrap()), "{text}");
         }
         assert!(["01/02/2026", "08.03.26", "2026", "2026-02-30", "soon"].iter().all(|text| when(text).is_err()));
