@@ -142,6 +142,11 @@ async fn every_metric_that_the_dashboards_and_alerts_query_is_emitted_with_true_
     stack.kill("telegram").await;
     let is_down = |all: &Received| all.value("llmagent_channel_up", &[]) == Some(0.0);
     collector.until("the restart and the outage show", |now| started(now) > started(&all) && is_down(now)).await;
+    let names_topic = |all: &Received| all.logs.iter().any(|log| log.text.starts_with("a problem: account default"));
+    let logs = collector.until("the problem's topic is exported", names_topic).await.logs;
+    assert!(
+        logs.iter().all(|log| !log.text.contains("telegram/default:")) && stack.log().contains("telegram/default:")
+    );
 
     stack.edit_config("channels: {telegram: {quota: null}}").await;
     collector.until("a quota that is gone is no longer reported", |all| quota(all).is_none()).await;

@@ -46,7 +46,7 @@ impl Pulse {
         let problems = &mut self.0.lock().1;
         match problem {
             Some(text) if problems.get(topic) != Some(&text) => {
-                tracing::warn!("{text}");
+                telemetry::log_problem(topic, &text);
                 problems.insert(topic.into(), text);
             }
             Some(_) => {}

@@ -20,16 +20,17 @@ use opentelemetry_appender_tracing::layer::OpenTelemetryTracingBridge;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tracing::{Level, Metadata};
-use tracing_subscriber::{
-    filter::{LevelFilter, filter_fn},
-    prelude::*,
-};
+use tracing_subscriber::{filter::filter_fn, prelude::*};
 
 pub use self::metrics::{Counter, Gauge, Histogram, next_sample};
 use self::{destination::Destination, pipeline::Pipeline, switch::Switch};
 
 /// How long a stopping process waits for its last export.
 const FAREWELL: Duration = Duration::from_millis(500);
+
+/// The targets of a problem's two records.
+const ON_STDERR: &str = "llmagent::problem";
+const IN_EXPORT: &str = "llmagent::problem::topic";
 
 static SERVICE: OnceLock<String> = OnceLock::new();
 static PIPELINE: LazyLock<watch::Sender<Option<Arc<Pipeline>>>> = LazyLock::new(Default::default);
@@ -46,9 +47,11 @@ pub fn start(service: &str) {
     let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal());
     let traces = tracing_opentelemetry::layer().with_tracer(Switch);
     let traces = traces.with_location(false).with_threads(false).with_tracked_inactivity(false).with_target(false);
+    let logged = move |site: &Metadata| site.is_event() && *site.level() <= level && site.target() != IN_EXPORT;
+    let exported = |site: &Metadata| *site.level() <= Level::INFO && site.target() != ON_STDERR;
     tracing_subscriber::registry()
-        .with(log.with_filter(filter_fn(move |site| site.is_event() && *site.level() <= level)))
-        .with(traces.and_then(OpenTelemetryTracingBridge::new(&Switch)).with_filter(LevelFilter::INFO))
+        .with(log.with_filter(filter_fn(logged)))
+        .with(traces.and_then(OpenTelemetryTracingBridge::new(&Switch)).with_filter(filter_fn(exported)))
         .with(filter_fn(wanted))
         .init();
 }
@@ -77,6 +80,12 @@ pub fn finish() {
     if let Some(last) = PIPELINE.send_replace(None) {
         last.close(FAREWELL);
     }
+}
+
+/// A problem may quote a file, or another program's words, so only its topic leaves the machine.
+pub(crate) fn log_problem(topic: &str, text: &str) {
+    tracing::warn!(target: ON_STDERR, "{text}");
+    tracing::warn!(target: IN_EXPORT, "a problem: {topic}; see `llmagent status`");
 }
 
 fn pipeline() -> Option<Arc<Pipeline>> {
