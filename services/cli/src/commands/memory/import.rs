@@ -15,8 +15,8 @@ use crate::{
 };
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
-/// Even if JSON escapes every byte, a page fits in a bus message.
-const PAGE_BYTES: usize = 512 << 10;
+/// Small, because the service's heap stays as large as a page once made it.
+const PAGE_BYTES: usize = 128 << 10;
 
 pub(super) async fn run(file: &Path, view: View, format: Format, home: &Home) -> anyhow::Result<()> {
     let pages = read(file).and_then(|text| pages(file, text));
