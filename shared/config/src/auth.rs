@@ -26,7 +26,13 @@ pub(crate) fn read(dir: &Path, variables: &Variables) -> Result<Profiles, String
     let profiles =
         document["profiles"].as_object().ok_or_else(|| format!("{} has no `profiles` map", path.display()))?;
     for (id, profile) in profiles {
-        let provider = profile["provider"].as_str().or(id.split(':').next()).unwrap_or_default().trim().to_lowercase();
+        let provider = profile["provider"]
+            .as_str()
+            .filter(|name| !name.trim().is_empty())
+            .or(id.split(':').next())
+            .unwrap_or_default()
+            .trim()
+            .to_lowercase();
         match key(profile, variables) {
             Ok(key) if id.ends_with(":default") || !found.keys.contains_key(&provider) => {
                 found.keys.insert(provider, key);

@@ -65,7 +65,9 @@ struct Walk<'a> {
 impl Walk<'_> {
     /// `None` for a value that is empty, wrong or unavailable.
     fn value(&mut self, node: &Node, shape: Shape, key: &str) -> Option<Value> {
-        self.facts.lines.entry(key.into()).or_insert(node.line);
+        if !key.is_empty() {
+            self.facts.lines.entry(key.into()).or_insert(node.line);
+        }
         let value = match (&node.kind, shape.kind()) {
             (Kind::Null, _) => return None,
             (Kind::Map(_), _) if may_be_secret(shape) && secret_file(node).is_some() => {

@@ -112,24 +112,25 @@ impl Import {
         if let Some(known) = KNOWN_PROVIDERS.iter().find(|known| known.name == id) {
             return drop(self.variable(known.key_variable));
         }
-        if !self.config["models"]["providers"][id]["baseUrl"].is_null() {
-            return;
-        }
         let prefix = self.secrets.name_for(id, "");
         let (url, variable) = match CATALOG.iter().find(|(name, ..)| *name == id) {
             Some((_, url, variable)) => (url.to_string(), variable.to_string()),
             None => (format!("${{{prefix}_BASE_URL}}"), format!("{prefix}_API_KEY")),
         };
-        self.changed(
-            format!("provider {id}"),
-            format!("OpenClaw knew it by name; here its baseUrl is {url}, and its models have no prices"),
-        );
-        let needs_key = self.variable(&variable).is_some()
-            || !self.agents.iter().any(|agent| agent.keyed.iter().any(|name| name == id));
-        let block = &mut self.config["models"]["providers"][id];
-        block["baseUrl"] = url.into();
-        if block["apiKey"].is_null() && needs_key {
-            block["apiKey"] = format!("${{{variable}}}").into();
+        if self.config["models"]["providers"][id]["baseUrl"].is_null() {
+            self.changed(
+                format!("provider {id}"),
+                format!("OpenClaw knew it by name; here its baseUrl is {url}, and its models have no prices"),
+            );
+            self.config["models"]["providers"][id]["baseUrl"] = url.into();
+        }
+        // A server of one's own, reached over plain HTTP, often has no key.
+        let is_own =
+            self.config["models"]["providers"][id]["baseUrl"].as_str().is_some_and(|url| url.starts_with("http://"));
+        let has_key = self.agents.iter().any(|agent| agent.keyed.iter().any(|name| name == id));
+        let keyless = ["apiKey", "headers"].iter().all(|key| self.config["models"]["providers"][id][key].is_null());
+        if keyless && (self.variable(&variable).is_some() || !has_key && !is_own) {
+            self.config["models"]["providers"][id]["apiKey"] = format!("${{{variable}}}").into();
         }
     }
 

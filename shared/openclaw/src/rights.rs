@@ -65,6 +65,9 @@ impl Import {
         }
         let mut denied = global.limits.denied(self.has_mcp());
         denied.extend(self.config["tools"]["deny"].as_array().into_iter().flatten().filter_map(crate::part::text));
+        if !denied.is_empty() {
+            self.carried("tools that no agent has", denied.join(", "));
+        }
         (self.config["tools"]["allow"], self.config["tools"]["deny"]) = (json!(shared), json!(some(denied)));
         if enabled == Some(true) {
             self.config["tools"]["agentToAgent"] = json!({"enabled": true, "allow": allow.and_then(some)});

@@ -8,6 +8,7 @@ use bus::{
 };
 use config::{Config, Home};
 use domain::{
+    policy::glob,
     settings::{Agent, SandboxMode},
     tool::Scope,
 };
@@ -114,7 +115,7 @@ async fn sandbox(hands: &Hands, config: &Config, agent: &Agent) -> Finding {
 fn skills(hands: &Hands, config: &Config, agent: &Agent) -> Vec<Finding> {
     let allowed = |program: &String| {
         agent.exec.ask_on_miss
-            || agent.exec.allow.iter().any(|entry| entry == "*" || Path::new(entry).ends_with(program))
+            || agent.exec.allow.iter().any(|entry| glob(entry.rsplit('/').next().unwrap_or(entry), program))
     };
     let broken = hands
         .skills(&config.settings, agent, &agent.space)

@@ -118,7 +118,7 @@ impl Resolver<'_> {
         let inherited = self.file.agents.defaults.model.as_ref().and_then(|usual| usual.primary.as_ref());
         let Some((choice, primary)) = choice.and_then(|choice| Some((choice, choice.primary.as_ref().or(inherited)?)))
         else {
-            self.wrong(key, "no model is set; write one as provider/model, or run `llmagent init`");
+            self.wrong(key, "no model is set; run `llmagent config set agents.defaults.model PROVIDER/MODEL`");
             return Vec::new();
         };
         let mut models = Vec::from_iter(self.model(key, primary));

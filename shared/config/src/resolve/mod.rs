@@ -147,9 +147,9 @@ impl Resolver<'_> {
 
     /// What `part` lacks, if anything. That is also reported.
     fn lack(&mut self, part: &str) -> Option<String> {
-        let gap = self.facts.gap_in(part)?.clone();
-        self.warn(&gap.key, format!("{}, so {part} is off", gap.cause));
-        Some(gap.cause)
+        let gaps: Vec<_> = self.facts.gaps.iter().filter(|gap| within(&gap.key, part)).cloned().collect();
+        gaps.iter().for_each(|gap| self.warn(&gap.key, format!("{}, so {part} is off", gap.cause)));
+        gaps.into_iter().next().map(|gap| gap.cause)
     }
 
     fn search(&mut self) {

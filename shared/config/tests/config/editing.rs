@@ -53,7 +53,7 @@ fn an_edit_fits_the_way_the_file_is_written() {
 
 #[test]
 fn any_key_can_be_set_to_any_value_or_removed_and_comments_stay() {
-    let keys: Vec<_> = Folder::with(FULL, FULL_ENV).load().unwrap().facts.lines.into_keys().skip(1).collect();
+    let keys: Vec<_> = Folder::with(FULL, FULL_ENV).load().unwrap().facts.lines.into_keys().collect();
     let long = "очень длинная строка ".repeat(9);
     let values = [
         json!("a: #b\n\"c\""),

@@ -1,0 +1,141 @@
+//! The config: the same meaning in another spelling, and never a wider right.
+
+use serde_json::json;
+
+use super::*;
+
+async fn converted(mut document: Value) -> (String, Value) {
+    let home = Home::new();
+    document["agents"]["defaults"]["model"] = "ollama/tiny".into();
+    put(&home, "openclaw.json", document);
+    let imported = import(&home, &[]).await;
+    home.cli(&["config", "check"]).await.ok();
+    imported
+}
+
+#[tokio::test]
+async fn includes_variables_and_secret_references_end_in_the_env_file() {
+    let home = Home::new();
+    put(&home, "openclaw.json", "\u{feff}// Mine.\r\n{ $include: ['parts/a.json5'], env: {vars: {PORT: '8000'}}, novelty: {x: 'hidden-0'},
+        secrets: {providers: {safe: {source: 'file', path: '~/.openclaw/safe.json'}}},
+        agents: {defaults: {model: {primary: 'lab/m', fallbacks: ['obscure/x']}, models: {'lab/m': {alias: 'em'}}}},
+        channels: {slack: {botToken: 'hidden-1'}, telegram: {allowFrom: ['tg:2', '@name'], botToken: {source: 'file', provider: 'safe', id: '/bot'},
+          proxy: 'socks5://u:hidden-2@127.0.0.1:1', accounts: {Second: {botToken: {source: 'exec', provider: 'pass', id: 'b'}}}}},
+        mcp: {servers: {n: {command: 'n', args: ['--token', 'hidden-3', '-v'], env: {N_KEY: 'hidden-4', MODE: 'fast'}}}},}");
+    put(&home, "parts/a.json5", "{channels: {telegram: {allowFrom: [1]}}, models: {$include: 'b.json5'}}");
+    put(
+        &home,
+        "parts/b.json5",
+        "{providers: {lab: {baseUrl: 'http://127.0.0.1:${PORT}/v1', apiKey: '${LAB_SECRET}', models: [{id: 'm', cost: {input: 0.5}}]}}}",
+    );
+    put(&home, "safe.json", json!({"bot": "1:hidden-5"}));
+    put(&home, ".env", "LAB_SECRET='hidden-6'\n");
+    let (report, config) = import(&home, &[]).await;
+
+    let lab = json!({"baseUrl": "http://127.0.0.1:8000/v1", "apiKey": "${LAB_SECRET}", "models": [{"id": "m", "alias": "em", "cost": {"input": 0.5}}]});
+    assert_eq!(config["models"]["providers"]["lab"], lab);
+    assert_eq!(config["channels"]["telegram"]["accounts"]["default"]["allowFrom"], json!(["1", "2"]));
+    assert_eq!(config["mcp"]["servers"]["n"]["env"]["MODE"], "fast");
+    assert!(!report.contains("hidden-") && !config.to_string().contains("hidden-"), "{report}{config}");
+    assert_says(
+        &home.read(".env"),
+        &["hidden-2", "hidden-3", "hidden-4", "TELEGRAM_BOT_TOKEN=1:hidden-5", "LAB_SECRET=hidden-6"],
+    );
+    assert_says(
+        &report,
+        &["novelty", "channel slack", "@name", "TELEGRAM_SECOND_BOT_TOKEN", "OBSCURE_BASE_URL", "Stop OpenClaw"],
+    );
+    home.cli(&["config", "check"]).await.ok();
+}
+
+#[tokio::test]
+async fn a_binding_without_an_account_and_a_lone_sender_gain_nothing() {
+    let (_, config) = converted(json!({
+        "agents": {"list": [{"id": "main"}, {"id": "Night Shift"}]},
+        "bindings": [{"agentId": "night shift", "match": {"channel": "Telegram"}}],
+        "channels": {"telegram": {"dmPolicy": "open", "allowFrom": [7]}},
+    }))
+    .await;
+    assert_eq!(
+        config["bindings"],
+        json!([{"agentId": "night-shift", "match": {"channel": "telegram", "accountId": "default"}}])
+    );
+    assert_eq!(config["channels"]["telegram"]["accounts"]["default"]["dmPolicy"], "allowlist");
+    assert_eq!(config["owners"], json!([]));
+}
+
+#[tokio::test]
+async fn chats_that_openclaw_refused_for_lack_of_a_binding_stay_refused() {
+    let (_, config) = converted(json!({
+        "agents": {"ownership": "explicit", "entries": {"a": {}, "b": {}}},
+        "bindings": [{"agentId": "b", "match": {"channel": "telegram", "peer": {"kind": "dm", "id": 7}}}],
+        "channels": {"telegram": {"allowFrom": [7, 8], "groups": {"-1": {}}}},
+    }))
+    .await;
+    let account = &config["channels"]["telegram"]["accounts"]["default"];
+    assert_eq!((&account["dmPolicy"], &account["allowFrom"]), (&json!("allowlist"), &json!(["7"])));
+    assert_eq!(account["groups"]["-1"]["enabled"], false);
+}
+
+#[tokio::test]
+async fn restrictions_that_have_no_counterpart_become_stricter_ones() {
+    let (_, config) = converted(json!({
+        "agents": {"list": [
+            {"id": "main"},
+            {"id": "painter", "tools": {"allow": ["canvas"]}},
+            {"id": "reader", "sandbox": {"mode": "non-main", "workspaceAccess": "ro"}},
+            {"id": "free", "tools": {"profile": "full", "exec": {"security": "deny"}}},
+        ]},
+        "tools": {"profile": "messaging", "deny": ["git__push"], "web": {"fetch": {"enabled": false}}},
+        "channels": {"telegram": {"groupPolicy": "open", "groups": {"-1": {"requireMention": false, "tools": {"deny": ["message"]},
+            "topics": {"4": {"allowFrom": [7], "agentId": "reader"}}}}}},
+        "mcp": {"servers": {"git": {"command": "g", "toolFilter": {"include": ["log"]}}}},
+    }))
+    .await;
+    let tools = |agent: usize| &config["agents"]["list"][agent]["tools"];
+    assert_eq!(tools(0), &json!({"allow": ["message", "budget"], "deny": ["message"]}));
+    assert_eq!(tools(1)["deny"], json!(["*"]));
+    assert_eq!(tools(2)["allow"], json!(["budget"]));
+    assert_says(&tools(2)["deny"].to_string(), &["write", "exec", "message"]);
+    assert_eq!((&tools(3)["allow"], &tools(3)["deny"]), (&json!(["*"]), &json!(["exec"])));
+    assert_eq!(config["tools"]["deny"], json!(["mcp_git_push", "web_fetch"]));
+    assert_eq!(config["mcp"]["servers"]["git"]["enabled"], false);
+    assert_eq!(config["channels"]["telegram"]["accounts"]["default"]["groups"]["-1"]["allowFrom"], json!(["7"]));
+    assert_eq!(config["bindings"][0]["match"]["peer"]["id"], "-1:topic:4");
+}
+
+#[tokio::test]
+async fn what_a_sandbox_hid_stays_out_of_reach_and_approved_programs_stay_approved() {
+    let home = Home::new();
+    put(&home, "openclaw.json", json!({"agents": {"defaults": {"model": "ollama/tiny", "sandbox": {"mode": "all"}}}}));
+    let allowlist = json!([{"pattern": "/usr/bin/jq"}, {"pattern": "git", "argPattern": "^status"}]);
+    put(
+        &home,
+        "exec-approvals.json",
+        json!({"defaults": {"security": "allowlist", "ask": "off"}, "agents": {"main": {"allowlist": allowlist}}}),
+    );
+    put(&home, "workspace/SOUL.md", "Be kind.");
+    put(&home, "workspace/taxes/2025.txt", "private");
+    let (_, config) = import(&home, &[]).await;
+    assert_eq!(config["tools"]["exec"], json!({"allow": ["/usr/bin/jq"]}));
+    assert_eq!(
+        (home.read("workspace/SOUL.md"), home.read("set-aside/main/taxes/2025.txt")),
+        ("Be kind.".into(), "private".into())
+    );
+    assert!(!home.path("workspace/taxes").exists());
+}
+
+#[tokio::test]
+async fn a_damaged_config_is_refused_by_line_and_leaves_nothing() {
+    let home = Home::new();
+    for (text, said) in [
+        ("{\n token: 'hidden' 'x'}".into(), "not valid JSON5 at line 2"),
+        ("{$include: 'openclaw.json'}".into(), "circle"),
+        ("[".repeat(100_000), "levels deep"),
+        ("[]".into(), "does not hold an object"),
+    ] {
+        put(&home, "openclaw.json", text);
+        let error = home.cli(&["import", "openclaw"]).await.fails(1);
+        assert!(error.contains(said) && !error.contains("hidden") && !home.root().exists(), "{error}");
+    }
+}
