@@ -141,7 +141,7 @@ agents:
 bindings:
   - {agentId: twin, match: {channel: telegram, accountId: ghost}}
   - {agentId: twin, match: {channel: whatsapp}}
-  - {agentId: twin, match: {channel: telegram, peer: {kind: group, id: -5}}}
+  - {agentId: twin, match: {channel: telegram, accountId: wide, peer: {kind: group, id: -5}}}
   - {agentId: main, match: {channel: telegram, accountId: wide, peer: {kind: group, id: -5}}}
 owners: []
 channels:

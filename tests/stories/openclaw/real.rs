@@ -73,7 +73,7 @@ async fn moves_in(generation: &str, denied: &str, keys: &[(&str, &str)], owners:
     assert_eq!(request.user_texts()[2].chars().count(), 2064);
     assert_eq!(colleague.asks("А дальше?").await, "Слушаю.");
     assert_eq!((stack.model.last_request().model(), stack.model.last_request().user_texts().len()), ("small-1", 2));
-    assert!(stranger.asks("Привет").await.contains("pairing approve"));
+    assert!(stranger.asks("Привет").await.contains("pairing code"));
 
     let jobs = stack.cli_json(&["cron", "list"]).await;
     let mut jobs: Vec<_> =

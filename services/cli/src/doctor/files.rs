@@ -1,6 +1,7 @@
 //! Permissions, secrets and databases on disk, and the repairs that are safe.
 
 use std::{
+    collections::BTreeSet,
     fs::{self, Permissions},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
@@ -61,16 +62,18 @@ pub(super) fn permissions(home: &Home, config: Option<&Config>) -> Vec<Finding> 
 pub(super) fn folders(config: &Config) -> impl Iterator<Item = Finding> {
     let workspaces =
         config.settings.agents.iter().map(|agent| &agent.workspace).chain(config.settings.spaces.values().flatten());
-    workspaces.filter(|workspace| !workspace.is_dir()).map(|workspace| match workspace.symlink_metadata() {
-        Ok(_) => Finding::error(
-            "folders",
-            format!("the workspace {} is not a folder", workspace.display()),
-            "move it away, or name another",
-        ),
-        Err(_) => {
-            let message = format!("the workspace {} does not exist yet", workspace.display());
-            Finding::warning("folders", message, "check the path; the next start creates it")
-                .with_fix(Fix::CreateFolders)
+    workspaces.filter(|workspace| !workspace.is_dir()).collect::<BTreeSet<_>>().into_iter().map(|workspace| {
+        match workspace.symlink_metadata() {
+            Ok(_) => Finding::error(
+                "folders",
+                format!("the workspace {} is not a folder", workspace.display()),
+                "move it away, or name another",
+            ),
+            Err(_) => {
+                let message = format!("the workspace {} does not exist yet", workspace.display());
+                Finding::warning("folders", message, "check the path; the next start creates it")
+                    .with_fix(Fix::CreateFolders)
+            }
         }
     })
 }
