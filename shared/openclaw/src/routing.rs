@@ -39,6 +39,13 @@ pub(crate) fn address(channel: Option<&str>, account: Option<&str>, to: &str) ->
     Some(Address { channel: TELEGRAM.into(), account: account.map(name), peer: chat.into(), topic })
 }
 
+/// A name that a contact may have and none has yet, whatever the case.
+fn free_name(contacts: &Map<String, Value>, wanted: &str) -> String {
+    let wanted = Some(wanted.trim()).filter(|name| !name.is_empty()).unwrap_or("contact").replace([':', '$'], "-");
+    let mut names = std::iter::once(wanted.clone()).chain((2..).map(|number| format!("{wanted}-{number}")));
+    names.find(|name| contacts.keys().all(|taken| taken.to_lowercase() != name.to_lowercase())).unwrap_or_default()
+}
+
 impl Import {
     pub(crate) fn bindings(&mut self, given: Part) {
         for mut entry in given.list() {
@@ -74,7 +81,7 @@ impl Import {
         let read_peer = || {
             Some(Peer {
                 kind: serde_json::from_value(peer["kind"].as_str()?.to_lowercase().into()).ok()?,
-                id: crate::part::text(&peer["id"])?,
+                id: crate::literal(&crate::part::text(&peer["id"])?),
             })
         };
         let peer = if peer.is_null() {
@@ -135,7 +142,7 @@ impl Import {
             addresses.retain(|address| !linked.contains(address));
             linked.extend(addresses.clone());
             self.carried(format!("contact {person}"), format!("{} addresses", addresses.len()));
-            contacts.insert(person.replace([':', '$'], "-"), json!({"addresses": addresses}));
+            contacts.insert(free_name(&contacts, &person), json!({"addresses": addresses}));
         }
         self.owners = self.addresses("owners", owners);
         let mut owners: Vec<_> = self.owners.iter().map(Address::to_string).collect();
@@ -144,8 +151,7 @@ impl Import {
             let known = contacts
                 .iter()
                 .find(|(_, contact)| contact["addresses"].as_array().is_some_and(|own| own.contains(&json!(only))));
-            let person =
-                known.map_or(if contacts.contains_key("me") { "owner" } else { "me" }, |(person, _)| person).to_owned();
+            let person = known.map_or_else(|| free_name(&contacts, "me"), |(person, _)| person.clone());
             let contact = contacts.entry(&person).or_insert(json!({"addresses": [only]}));
             contact["addresses"].as_array_mut().into_iter().for_each(|addresses| addresses.push("cli:local".into()));
             self.carried("owner", format!("{only}, as the contact {person}"));

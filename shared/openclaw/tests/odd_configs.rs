@@ -1,0 +1,63 @@
+//! OpenClaw's config changes shape from release to release, and no shape may stop an import.
+
+use config::{Home, variables::Variables};
+use serde_json::{Value, json};
+
+fn sample() -> Value {
+    json!({
+        "env": {"vars": {"LAB": "hidden"}},
+        "models": {"providers": {"lab": {"baseUrl": "http://127.0.0.1:1/v1", "apiKey": "${LAB}", "models": [{"id": "m", "cost": {"input": 1}}]}}},
+        "agents": {
+            "defaults": {"model": {"primary": "lab/m", "fallbacks": ["xai/g"]}, "models": {"lab/m": {"alias": "em"}},
+                "userTimezone": "UTC", "heartbeat": {"every": "1h", "to": "7", "activeHours": {"start": "08:00"}}},
+            "list": [{"id": "a", "workspace": "w"}, {"id": "b", "workspace": "w", "sandbox": {"mode": "all"}, "tools": {"allow": ["read"]}}],
+        },
+        "bindings": [{"agentId": "b", "match": {"channel": "telegram", "accountId": "x", "peer": {"kind": "group", "id": -1}}}],
+        "channels": {"telegram": {"botToken": "1:hidden", "allowFrom": [7], "groups": {"-1": {"topics": {"2": {"agentId": "a"}}}}}},
+        "session": {"dmScope": "per-peer", "identityLinks": {"Ann": ["telegram:7"], "ann": ["telegram:8"], " ": []}},
+        "commands": {"ownerAllowFrom": ["telegram:7"]},
+        "tools": {"profile": "coding", "exec": {"timeoutSec": 5}, "web": {"search": {"apiKey": "hidden-too"}}},
+        "mcp": {"servers": {"s": {"command": "s", "args": ["-v"], "env": {"S_TOKEN": "hidden"}}}},
+        "skills": {"entries": {"k": {"enabled": false}}},
+    })
+}
+
+fn pointers(value: &Value, here: &str) -> Vec<String> {
+    let children: Vec<(String, &Value)> = match value {
+        Value::Object(map) => map.iter().map(|(key, inner)| (key.replace('/', "~1"), inner)).collect(),
+        Value::Array(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
+        _ => Vec::new(),
+    };
+    let below = |(step, inner): (String, &Value)| {
+        [vec![format!("{here}/{step}")], pointers(inner, &format!("{here}/{step}"))].concat()
+    };
+    children.into_iter().flat_map(below).collect()
+}
+
+#[tokio::test]
+async fn any_value_in_any_place_still_gives_a_plan_that_can_take_in_state() {
+    let odd = [
+        json!(null),
+        json!(true),
+        json!(-1),
+        json!(1e30),
+        json!(""),
+        json!("Я: ${NO} #"),
+        json!([[]]),
+        json!({"x": {}}),
+    ];
+    let folder = tempfile::tempdir().unwrap();
+    let (home, none) = (Home::new(folder.path().join("new")), Variables::default());
+    let mut rng = fastrand::Rng::with_seed(6);
+    for pointer in pointers(&sample(), "") {
+        for _ in 0..4 {
+            let (mut document, value) = (sample(), &odd[rng.usize(..odd.len())]);
+            *document.pointer_mut(&pointer).unwrap() = value.clone();
+            std::fs::write(folder.path().join("openclaw.json"), document.to_string()).unwrap();
+            let plan = llmagent_openclaw::plan(folder.path(), None, &home, &none).await.unwrap();
+            let checked = config::parse_with(&home, &plan.skeleton, &none);
+            assert!(checked.is_ok(), "{pointer} = {value}: {}", checked.unwrap_err());
+            assert!(!format!("{}{}", plan.config, plan.report).contains("hidden"), "{pointer} = {value}");
+        }
+    }
+}
