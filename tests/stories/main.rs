@@ -16,8 +16,6 @@ mod nix;
 mod openclaw;
 mod plugins;
 mod quickstart;
-mod quickstart;
-mod reference;
 mod reference;
 mod remote;
 mod schedules;
