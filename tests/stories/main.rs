@@ -1,11 +1,11 @@
 //! End-to-end stories: real binaries and a real NATS, with fakes only for remote services.
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a story's helpers fail it by panicking")]
 
-mod backup;
 mod agent;
+mod backup;
 mod channels;
-mod containers;
 mod chaos;
+mod containers;
 mod hands;
 mod layers;
 mod mail;
