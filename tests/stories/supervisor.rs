@@ -124,19 +124,26 @@ async fn status_says_plainly_when_nothing_runs_and_starts_nothing() {
 }
 
 #[tokio::test]
-async fn sigterm_lets_the_last_answer_out_and_no_dialogue_reaches_the_log() {
-    let stack = Stack::start("channels: {telegram: {}}").await;
+async fn sigterm_stops_in_order_the_turn_goes_on_later_and_no_dialogue_reaches_the_log() {
+    let stack = Stack::prepare("channels: {telegram: {}}").await;
+    let note_who_is_left = "trap 'for pid in $(cat pids); do kill -0 $pid && echo $pid; done > left; exit' TERM";
+    let witness = stack.script("witness", &format!("{note_who_is_left}\necho watching\nsleep 600 & wait"));
+    stack.edit_config(json!({"plugins": {"witness": {"command": witness}}})).await;
+    stack.up().await;
+    stack.logs("watching").await;
+    let (core, server) = (stack.pid("agent-core").await, stack.pid(NATS).await);
+    stack.write("pids", format!("{core} {server}"));
     let chat = stack.telegram.user(OWNER);
-    let held = stack.model.will_hold(Answer::say("The safe's code is 4821."));
+    let held = stack.model.will_hold(Answer::say("never sent"));
     chat.writes("What is the safe's code?");
     held.reached().await;
-    let finish = async {
-        stack.logs("stopping").await;
-        held.release();
-    };
-    tokio::join!(stack.stop(), finish);
-    assert_eq!(stack.processes(), []);
-    assert_eq!(chat.texts(), ["The safe's code is 4821."]);
+    stack.stop().await;
+    assert_eq!(stack.read("left"), format!("{server}\n"), "a service stops after the core and before the bus");
+    eventually("nothing is left", async || stack.processes().is_empty()).await;
+
+    stack.model.will_say("The safe's code is 4821.");
+    stack.up().await;
+    assert_eq!(chat.next_reply().await, "The safe's code is 4821.");
     let log = stack.log();
     assert!(!log.contains("safe's") && !log.contains(telegram::TOKEN) && !log.contains("test-key"), "{log}");
 }

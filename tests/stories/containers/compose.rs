@@ -103,7 +103,8 @@ async fn the_compose_stack_loses_nothing_when_each_container_is_killed_or_cut_of
     }
     let Some(project) = Project::build().await else { return };
     let stack = Stack::prepare("channels: {telegram: {}}").await;
-    project.compose(&["up", "--no-start"]).await.ok();
+    // This also creates the networks.
+    project.cli(&["config", "check"]).await.fails(1);
     let relay = Relay::start(&stack, &format!("{}_default", project.name)).await;
     std::fs::write(project.path("config.yaml"), &relay.config).unwrap();
     project.shell("cat > .llmagent/config.yaml", "config.yaml").await.ok();

@@ -20,7 +20,7 @@ impl Machine {
         docker(&["network", "create", name]).await.ok();
         let place = ["run", "--detach", "--name", name, "--network", name, "--env=container=docker"];
         // Enough for systemd to build each unit's sandbox, with none of the host's devices.
-        let rights = ["--cgroupns=private", "--cap-add=SYS_ADMIN", "--cap-add=SYS_PTRACE", "--cap-add=SYS_RESOURCE"];
+        let rights = ["--cgroupns=private", "--cap-add=SYS_ADMIN", "--cap-add=SYS_PTRACE"];
         let filters = ["--security-opt=seccomp=unconfined", "--security-opt=apparmor=unconfined"];
         let folders = ["--tmpfs=/run", "--tmpfs=/run/lock", "--volume=/var/lib/llmagent"];
         docker(&[&place[..], &rights, &filters, &folders, &[BASE_IMAGE, "sh", "-c", BOOT]].concat()).await.ok();

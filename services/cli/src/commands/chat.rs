@@ -84,6 +84,8 @@ async fn listen_during<T>(
         let heard = tokio::select! {
             typed = &mut typing => return Ok(typed),
             heard = link.next() => heard?,
+            // On a terminal the editor takes Ctrl-C as a key.
+            _ = tokio::signal::ctrl_c(), if !std::io::stdin().is_terminal() => anyhow::bail!("interrupted"),
         };
         let Heard::Delivery(parcel) = heard else { continue };
         let delivery = &parcel.delivery;
