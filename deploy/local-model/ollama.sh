@@ -67,6 +67,13 @@ import_fallback() {
   rm -rf "$weights"
 }
 
+# The weights are there from an earlier run, whose template may be older.
+renew_fallback() {
+  sed "s/^FROM .*/FROM $FALLBACK_MODEL/" "$root/deploy/local-model/Modelfile" >"$cache/Modelfile"
+  own_ollama create "$FALLBACK_MODEL" --file "$cache/Modelfile" >"$cache/import.log" 2>&1 ||
+    fail "Ollama cannot update $FALLBACK_MODEL; see $cache/import.log"
+}
+
 set_up_local_model() {
   say "there is no provider key and no model server, so a local model is set up"
   start_ollama
@@ -76,6 +83,6 @@ set_up_local_model() {
   fi
   say "$preferred_model cannot be downloaded; taking $FALLBACK_SOURCE from Hugging Face (3.4 GB)"
   say "that model is far weaker and knows only English: it shows that things work, and no more"
-  has_model "$FALLBACK_MODEL" || import_fallback
+  if has_model "$FALLBACK_MODEL"; then renew_fallback; else import_fallback; fi
   configure_local "http://$ollama_address/v1" "$FALLBACK_MODEL" "$WINDOW" "$FALLBACK_TOOLS"
 }
