@@ -19,6 +19,8 @@ use crate::{
 const VICTIMS: [&str; 6] = [CORE, TELEGRAM, VK, MEMORY, SCHEDULER, NATS];
 /// The supervisor backs off from a service that dies sooner after its start.
 const STEADY: Duration = Duration::from_millis(5500);
+/// The chats alternate between them.
+const CHANNELS: [&str; 2] = [TELEGRAM, VK];
 const CHATS_PER_CHANNEL: i64 = 10;
 const SETTLING: Duration = Duration::from_secs(240);
 
@@ -38,6 +40,8 @@ pub struct Findings {
     pub reminders: usize,
     /// Telegram sends whose outcome was unknown, and which show twice.
     pub repeats: usize,
+    /// Previews whose send had an unknown outcome, so that nobody could delete them.
+    pub lost_previews: usize,
     /// Before and after as many messages again with no kill: open descriptors, and MiB of anonymous memory.
     pub descriptors: (usize, usize),
     pub memory: (f64, f64),
@@ -69,6 +73,8 @@ pub async fn run(plan: Plan) -> Findings {
     storm.settle().await;
     let (answered, (effects, reminders, repeats)) = (storm.written(), storm.audit());
 
+    let lost_previews = storm.previews().count();
+
     // What a killed process leaked has died with it, so leaks are looked for in processes that live on.
     storm.write_calmly(plan.messages / 2).await;
     let before = storm.resources();
@@ -84,7 +90,7 @@ pub async fn run(plan: Plan) -> Findings {
     let mut kills = BTreeMap::new();
     storm.kills.iter().for_each(|(victim, _)| *kills.entry(*victim).or_default() += 1);
     let (descriptors, memory) = ((before.0, after.0), (before.1, after.1));
-    Findings { answered, kills, faults: storm.faults, effects, reminders, repeats, descriptors, memory }
+    Findings { answered, kills, faults: storm.faults, effects, reminders, repeats, lost_previews, descriptors, memory }
 }
 
 /// A message is one word: `say7`, `run8` (a command) or `remind9`. An answer names those that it answers.
@@ -217,9 +223,17 @@ impl Storm {
                 .map_or(Ok(()), Err)
         };
         eventually_within(SETTLING, "every reminder has come", missing).await;
-        let previews =
-            async || self.chats.iter().all(|(chat, _)| chat.shown().iter().all(|message| !message.is_preview()));
-        eventually("no preview is left", previews).await;
+        let explained =
+            async || self.previews().find(|(channel, text)| !self.was_in_doubt(channel, text)).map_or(Ok(()), Err);
+        eventually("no preview is left but those whose id was lost", explained).await;
+    }
+
+    /// Each with its channel and its first text.
+    fn previews(&self) -> impl Iterator<Item = (&'static str, String)> {
+        self.chats.iter().zip(CHANNELS.into_iter().cycle()).flat_map(|((chat, _), channel)| {
+            let previews = chat.shown().into_iter().filter(|message| message.is_preview());
+            previews.map(move |preview| (channel, preview.earlier.into_iter().next().unwrap_or(preview.text)))
+        })
     }
 
     /// Those of which the model was told that they are set.
@@ -248,12 +262,12 @@ impl Storm {
             );
         }
         let mut repeats = 0;
-        for (index, (chat, names)) in self.chats.iter().enumerate() {
+        for ((chat, names), channel) in self.chats.iter().zip(CHANNELS.into_iter().cycle()) {
             let mut firsts: Vec<String> = Vec::new();
             for text in Self::shown(chat) {
                 assert!(text.starts_with("done ") || text.contains("due-"), "a stray message: {text}");
                 if firsts.contains(&text) {
-                    assert!(index % 2 == 0 && self.was_in_doubt(&text), "an undocumented repeat: {text}");
+                    assert!(channel == TELEGRAM && self.was_in_doubt(channel, &text), "an undocumented repeat: {text}");
                     repeats += 1;
                 } else {
                     firsts.push(text);
@@ -269,15 +283,18 @@ impl Storm {
         ((ran.len(), commands.len()), self.promised_reminders().len(), repeats)
     }
 
-    /// Whether Telegram's answer to a send of this text was lost, or its service died before it could note it.
-    fn was_in_doubt(&self, text: &str) -> bool {
-        let sends: Vec<_> =
-            self.stack.telegram.calls("sendMessage").into_iter().filter(|call| call.params["text"] == text).collect();
-        let (Some(first), Some(last)) = (sends.first(), sends.last()) else { return false };
-        let died = |(victim, at): &(&str, Instant)| {
-            *victim == TELEGRAM && (first.at..last.at + Duration::from_secs(5)).contains(at)
+    /// Whether the answer to a send of this text was lost, or the channel died before it could note it.
+    fn was_in_doubt(&self, channel: &str, text: &str) -> bool {
+        let (mut sends, field) = match channel {
+            TELEGRAM => (self.stack.telegram.calls("sendMessage"), "text"),
+            _ => (self.stack.vk.calls("messages.send"), "message"),
         };
-        sends.iter().any(|call| call.answer.is_none()) || self.kills.iter().any(died)
+        sends.retain(|call| call.params[field] == text);
+        // A kill is noted only once it has been seen to work.
+        let soon_after = |sent: Instant, (victim, at): &(&str, Instant)| {
+            *victim == channel && (sent..sent + Duration::from_secs(5)).contains(at)
+        };
+        sends.iter().any(|call| call.answer.is_none() || self.kills.iter().any(|kill| soon_after(call.at, kill)))
     }
 
     /// Open descriptors, and MiB of anonymous memory, over the whole stack.
