@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 use super::{Sheet, located, source};
 use crate::{Engine, admit::Admission, ports::Confinement, records::Actor, tools::Runner, words::say};
 
+const TOOLS_PER_LINE: usize = 7;
+
 struct Verdict {
     tool: String,
     provider: Option<String>,
@@ -168,7 +170,7 @@ impl Reach<'_> {
         self.has("web_fetch") || self.has("browser")
     }
 
-    /// The tools that one rule decides share a line.
+    /// The tools that one rule decides stand together.
     fn tool_lines(&self, access: Access) -> Vec<String> {
         let mut groups: Vec<(String, Vec<&str>)> = Vec::new();
         for verdict in self.verdicts.iter().filter(|verdict| verdict.access == access) {
@@ -180,7 +182,14 @@ impl Reach<'_> {
                 None => groups.push((ground, vec![&verdict.tool])),
             }
         }
-        groups.into_iter().map(|(ground, tools)| format!("{} — {ground}", tools.join(", "))).collect()
+        let lines = |(ground, tools): (String, Vec<&str>)| match tools.chunks(TOOLS_PER_LINE).len() {
+            1 => vec![format!("{} — {ground}", tools.join(", "))],
+            _ => {
+                let lists = tools.chunks(TOOLS_PER_LINE).map(|some| format!("  {}", some.join(", ")));
+                [format!("{ground}:")].into_iter().chain(lists).collect()
+            }
+        };
+        groups.into_iter().flat_map(lines).collect()
     }
 
     /// Rules on single actions, such as `browser:click`.
