@@ -48,9 +48,17 @@ impl Instances {
         let mut cancel = CancelOnDrop(Some((bus.clone(), provider.into(), call.id.clone())));
         let answer = tokio::select! {
             biased;
-            answer = bus.request_within(provider, call, limit) => answer,
-            () = self.replaced(bus, provider) => return Err(Silence::Lost),
-            () = crate::channels::gone(bus, provider) => return Err(Silence::Lost),
+            answer = bus.request_within(provider, call, limit) => Some(answer),
+            () = self.replaced(bus, provider) => None,
+            () = crate::channels::gone(bus, provider) => None,
+        };
+        let Some(answer) = answer else {
+            // The call may be repeated at once under the same id, which a cancellation sent later would hit.
+            if bus.is_connected() {
+                let _ = bus.request(provider, &Cancel { id: call.id.clone() }).await;
+                cancel.0 = None;
+            }
+            return Err(Silence::Lost);
         };
         if !matches!(answer, Err(Error::TimedOut(_))) {
             cancel.0 = None;
