@@ -52,6 +52,10 @@ impl Engine {
         let mut changes = Vec::from_iter(self.note_migration(&settings, channel, &message));
         let mut actor = self.actor(&settings, channel, &message);
         let admission = match self.admission(&settings, &actor) {
+            // Once journalled, such an address could not be read back, and the core would never start again.
+            _ if [&actor.chat, &actor.sender].iter().any(|own| own.to_string().parse::<Address>().is_err()) => {
+                Admission::Ignored("an id is empty, has a blank or is over 256 bytes")
+            }
             Admission::Admitted if self.needs_mention(&settings, &actor) && !message.mentioned => {
                 Admission::Ignored("the bot is not mentioned")
             }

@@ -107,7 +107,9 @@ impl Engine {
         let carries_on = |visit: &Visit| {
             visit.agent == actor.agent && visit.conversation == actor.conversation && !visit.address.is_terminal()
         };
-        self.presence(&actor.person).into_iter().find(carries_on).map_or_else(|| actor.chat.clone(), |v| v.address)
+        // A chat that they wrote in before this one is no better, whichever agent they talk to here now.
+        let latest = |visit: &Visit| visit.address == actor.chat || carries_on(visit);
+        self.presence(&actor.person).into_iter().find(latest).map_or_else(|| actor.chat.clone(), |v| v.address)
     }
 
     /// Where a message from `agent` finds a person: where they last wrote to it, else to anyone, else by preference.

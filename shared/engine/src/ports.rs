@@ -58,7 +58,7 @@ pub trait Journal: Send + Sync {
     /// The latest first, without those of jobs and delegates.
     async fn sessions(&self, conversation: Option<&str>) -> Result<Vec<SessionRow>, JournalError>;
     async fn turn(&self, id: &str) -> Result<Option<Turn>, JournalError>;
-    /// The latest that was not delegated, in this conversation or anywhere.
+    /// The latest that was not delegated: anywhere, or in this conversation, which a quiet wake is no part of.
     async fn last_turn(&self, conversation: Option<&str>) -> Result<Option<Turn>, JournalError>;
     /// Each with its exact request, if that is wanted and still kept.
     async fn model_calls(&self, turn: &str, requests: bool) -> Result<Vec<(ModelCall, Option<String>)>, JournalError>;

@@ -250,6 +250,9 @@ pub struct Ending {
     pub outcome: String,
     /// A delegate's result, or the explanation of a failure.
     pub text: String,
+    /// A wake that had nothing to tell anyone.
+    #[serde(default)]
+    pub quiet: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -95,7 +95,10 @@ impl Sessions {
     fn next(&self, session: &SessionKey) -> Option<(Start, CancellationToken)> {
         let mut slots = self.0.lock();
         let slot = slots.get_mut(session)?;
-        let resumed = slot.unfinished.take().map(|turn| Start::Resume(Box::new(turn)));
+        let resumed = slot.unfinished.take().map(|turn| {
+            let own = slot.waiting.iter().position(|input| input.id == turn.id).and_then(|at| slot.waiting.remove(at));
+            Start::Resume(Box::new(turn), Vec::from_iter(own))
+        });
         let Some(start) = resumed.or_else(|| slot.waiting.pop_front().map(|input| Start::Begin(Box::new(input))))
         else {
             slots.remove(session);

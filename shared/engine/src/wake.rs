@@ -4,7 +4,7 @@ use domain::{
     Settings,
     event::{Happening, WakeOutcome},
     inbound::{MAX_TEXT_BYTES, Wake, WakeKind},
-    policy::glob,
+    policy::{Access, glob},
     text::{clip, outside, shorten},
 };
 
@@ -91,6 +91,9 @@ impl Engine {
                 }
                 if actor.is_owner(settings) && settings.agent(&scope.agent).is_some() {
                     (actor.agent, actor.space) = (scope.agent.clone(), scope.space.clone());
+                } else if actor.is_owner(settings) && wake.kind == WakeKind::Turn && !scope.turn.is_empty() {
+                    // Another agent would run the prompt with other tools, on other files.
+                    return Err(format!("the agent {} that made it is no longer in the config", scope.agent));
                 }
                 let home =
                     if scope.group { Recipient::Group(chat.clone()) } else { Recipient::Person(actor.person.clone()) };
@@ -105,9 +108,11 @@ impl Engine {
                 settings.agent(name).ok_or_else(|| format!("the agent {} is not in the config", shorten(name, 64)))?;
             // A job made in a turn reaches no agent that the turn could not have delegated to.
             let from_turn = wake.creator.as_ref().is_some_and(|creator| !creator.turn.is_empty());
-            if !owner || (from_turn && !crate::turn::may_delegate(settings, &actor.agent, &agent.id)) {
-                return Err(format!("its creator may not use the agent {}; see `tools.agentToAgent`", agent.id));
+            if !owner || (from_turn && !self.could_delegate(settings, &actor, &agent.id)) {
+                let needs = "`tools.agentToAgent` and the tool `delegate`";
+                return Err(format!("its creator may not use the agent {}; that takes {needs}", agent.id));
             }
+            actor.payers.extend(from_turn.then(|| format!("agent:{}", actor.agent)));
             (actor.agent, actor.space) = (agent.id.clone(), agent.space.clone());
         }
         let to = wake.to.as_ref().map_or(Ok(home.clone()), |to| self.recipient(settings, to))?;
@@ -126,6 +131,13 @@ impl Engine {
             format!("{} “{}”", if wake.kind == WakeKind::Heartbeat { "heartbeat" } else { "job" }, wake.name);
         actor.route.line = None;
         Ok((actor, to))
+    }
+
+    fn could_delegate(&self, settings: &Settings, actor: &Actor, to: &str) -> bool {
+        let tools = self.tools();
+        let own = tools.get(crate::tools::DELEGATE).zip(settings.agent(&actor.agent));
+        own.is_some_and(|(tool, agent)| tool.judge(settings, agent, actor, None).0 != Access::Denied)
+            && crate::turn::may_delegate(settings, &actor.agent, to)
     }
 
     /// For what the config or the terminal has set up: the first owner, with the default agent and no channel's quota.

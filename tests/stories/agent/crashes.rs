@@ -1,4 +1,4 @@
-use bus::names::CORE;
+use bus::names::{CORE, TELEGRAM};
 use llmagent_tests::{NATS, model::Answer};
 use serde_json::json;
 
@@ -86,4 +86,34 @@ async fn answers_wait_in_order_while_telegram_and_the_bus_are_down() {
     stack.kill(NATS).await;
     stack.telegram.come_back();
     assert_eq!([chat.next_reply().await, chat.next_reply().await], ["first", "second"]);
+}
+
+#[tokio::test]
+async fn a_file_that_crashes_the_core_three_times_is_given_up() {
+    let (stack, chat) = start(
+        "
+        models: {providers: {fake: {models: [{id: model}, {id: eyes, input: [text, image]}]}}}
+        agents: {defaults: {imageModel: fake/eyes}}
+        ",
+    )
+    .await;
+    let holds: Vec<_> = (0..3).map(|_| stack.model.will_hold(Answer::say("never"))).collect();
+    chat.sends_files("poison", [super::photo()]);
+    for held in &holds {
+        held.reached().await;
+        stack.kill(CORE).await;
+    }
+    assert!(chat.next_reply().await.contains("crashed three times"));
+    assert!(chat.asks("hello").await.ends_with("hello"));
+}
+
+#[tokio::test]
+async fn a_channels_malformed_id_does_not_keep_the_core_from_starting() {
+    let (stack, chat) = start("channels: {telegram: {accounts: {default: {dmPolicy: pairing}}}}").await;
+    let message = json!({"type": "message", "id": "odd", "account": "default", "sender": "John Doe", "text": "hi",
+        "chat": {"kind": "direct", "id": "John Doe"}});
+    stack.bus_as(TELEGRAM).await.submit(&serde_json::from_value(message).unwrap()).await.unwrap();
+    stack.logs("has a blank").await;
+    stack.restart().await;
+    assert!(chat.asks("hello").await.ends_with("hello"));
 }

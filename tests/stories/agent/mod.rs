@@ -7,8 +7,9 @@ mod money;
 mod people;
 mod sessions;
 mod turns;
+mod wakes;
 
-use llmagent_tests::{OWNER, Overlay, Stack, merge, messenger::Chat};
+use llmagent_tests::{OWNER, Overlay, Stack, merge, messenger::Chat, telegram::Upload};
 
 /// The core and Telegram alone, with the owner's chat.
 async fn start(config: impl Overlay) -> (Stack, Chat) {
@@ -17,4 +18,10 @@ async fn start(config: impl Overlay) -> (Stack, Chat) {
     let stack = Stack::start(base).await;
     let chat = stack.telegram.user(OWNER);
     (stack, chat)
+}
+
+fn photo() -> Upload {
+    let mut jpeg = std::io::Cursor::new(Vec::new());
+    image::RgbImage::new(64, 48).write_to(&mut jpeg, image::ImageFormat::Jpeg).unwrap();
+    Upload::photo(jpeg.into_inner())
 }

@@ -64,3 +64,16 @@ async fn a_window_too_small_for_the_instructions_is_named_as_the_cause() {
     assert!(chat.asks("hello").await.contains("contextWindow"));
     assert!(stack.model.requests().is_empty());
 }
+
+#[tokio::test]
+async fn a_picture_that_the_server_refuses_does_not_harm_the_session() {
+    let (stack, chat) = start("models: {providers: {fake: {models: [{id: model, input: [text, image]}]}}}").await;
+    stack.model.set_brain(|request| match request.images().is_empty() {
+        true => Answer::say("Words only."),
+        false => Answer::fail(400, json!({"error": {"message": "this model takes no pictures"}})),
+    });
+    chat.sends_files("look", [super::photo()]);
+    assert_eq!(chat.next_reply().await, "Words only.");
+    assert!(stack.model.last_request().contains("A picture is not shown here"));
+    assert_eq!(chat.asks("never mind").await, "Words only.");
+}

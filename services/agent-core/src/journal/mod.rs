@@ -197,9 +197,11 @@ impl Journal for Sqlite {
 
     async fn last_turn(&self, conversation: Option<&str>) -> Result<Option<Turn>, JournalError> {
         let query = match conversation {
-            Some(own) => {
-                query_scalar("SELECT json FROM turns WHERE conversation = ? ORDER BY rowid DESC LIMIT 1").bind(own)
-            }
+            Some(own) => query_scalar(
+                "SELECT json FROM turns WHERE conversation = ? AND json_extract(json, '$.ended.quiet') IS NOT 1
+                 ORDER BY rowid DESC LIMIT 1",
+            )
+            .bind(own),
             None => query_scalar("SELECT json FROM turns WHERE +conversation IS NOT NULL ORDER BY rowid DESC LIMIT 1"),
         };
         Ok(parse_all(query.fetch_all(&self.pool).await)?.pop())

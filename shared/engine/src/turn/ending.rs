@@ -6,6 +6,7 @@ use domain::{
     chat::Message,
     event::{Happening, WakeOutcome},
     outbound::DeliveryKind,
+    tool::Effect,
 };
 
 use super::{Failure, Run};
@@ -27,6 +28,7 @@ impl Run {
             Err(failure) => self.log_failure(&settings, failure),
         };
         let name = outcome.as_ref().map_or_else(Failure::name, |_| ANSWERED);
+        let mut quiet = false;
         match self.turn.purpose.clone() {
             Purpose::Delegated { .. } => {}
             Purpose::Wake { source, wake, to } => {
@@ -34,14 +36,15 @@ impl Run {
                     Ok(_) => engine.deliver_wake_answer(&settings, &self.turn.actor.agent, &source, &wake, &to, &text),
                     Err(failure) => (Vec::new(), WakeOutcome::Failed, failure.explain(&settings, false)),
                 };
+                quiet = outcome == WakeOutcome::Quiet;
                 changes.extend(engine.wake_ended(&source, &wake, outcome, reason, Some(&self.turn.id)));
                 self.unsaved.extend(changes);
             }
             _ => self.answer_person(&settings, &outcome, &text),
         }
         let kept = outcome.is_err() || matches!(self.turn.purpose, Purpose::Delegated { .. });
-        self.turn.ended =
-            Some(Ending { at: Utc::now(), outcome: name.into(), text: if kept { text } else { String::new() } });
+        let text = if kept { text } else { String::new() };
+        self.turn.ended = Some(Ending { at: Utc::now(), outcome: name.into(), text, quiet });
         self.tidy_up(&settings);
         self.report(name);
         self.save_progress().await;
@@ -58,7 +61,7 @@ impl Run {
     /// Leaves the log such that the next turn understands what happened.
     fn log_failure(&mut self, settings: &Settings, failure: &Failure) -> String {
         for (index, call) in history::unanswered(self.own_entries()).into_iter().enumerate() {
-            let started = index == 0 && (self.turn.call_in_flight.is_some() || call.1.name == crate::tools::DELEGATE);
+            let started = index == 0 && self.may_have_acted(&call.1.name);
             let text =
                 if started { "Interrupted while it ran; its outcome is unknown." } else { "Not run: the turn ended." };
             let result = Message::Tool { call_id: call.1.id, text: text.into(), images: Vec::new(), failed: true };
@@ -69,6 +72,13 @@ impl Run {
             self.push(self.entry(Message::user(""), About { context, ..About::default() }));
         }
         failure.explain(settings, self.turn.actor.is_private(settings))
+    }
+
+    /// Of the call in hand. Only one that must not be repeated is marked in the journal before it starts.
+    fn may_have_acted(&self, tool: &str) -> bool {
+        let idempotent = self.engine.tools().get(tool).is_some_and(|tool| tool.spec.effect == Effect::Idempotent);
+        let unapproved = self.engine.open_questions().iter().any(|(_, question)| question.turn == self.turn.id);
+        self.turn.call_in_flight.is_some() || (idempotent && !unapproved)
     }
 
     fn answer_person(&mut self, settings: &Settings, outcome: &Result<Entry, Failure>, text: &str) {

@@ -29,14 +29,15 @@ use crate::{
 
 pub(crate) enum Start {
     Begin(Box<Input>),
-    Resume(Box<Turn>),
+    /// With its own input, if it had not taken that in yet.
+    Resume(Box<Turn>, Vec<Input>),
 }
 
 impl Start {
     pub(crate) fn identity(&self) -> (&str, &Actor) {
         match self {
             Self::Begin(input) => (&input.id, &input.actor),
-            Self::Resume(turn) => (&turn.id, &turn.actor),
+            Self::Resume(turn, _) => (&turn.id, &turn.actor),
         }
     }
 }
@@ -59,7 +60,7 @@ pub(crate) struct Run {
 
 pub(crate) async fn run(engine: &Arc<Engine>, start: Start, stop: CancellationToken) {
     let (turn, held) = match start {
-        Start::Resume(turn) => (*turn, Vec::new()),
+        Start::Resume(turn, held) => (*turn, held),
         Start::Begin(input) => (begin(&input), vec![*input]),
     };
     let mut run = Run::open(engine.clone(), turn, held).await;
@@ -105,6 +106,10 @@ impl Run {
             return Err(Failure::Stopped);
         }
         self.stand_trial().await?;
+        // Reading a file may be what crashes the core, and only a turn in the journal has its crashes counted.
+        if self.held.iter().filter_map(|input| input.task.message()).any(|message| !message.attachments.is_empty()) {
+            self.save().await;
+        }
         match self.turn.purpose.clone() {
             Purpose::Compact { focus } => self.compact_on_request(&focus).await,
             Purpose::Delegate { agent, work } => self.delegate_on_request(&agent, &work).await,

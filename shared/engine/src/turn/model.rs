@@ -151,13 +151,15 @@ impl Run {
         };
         report(&span, &call);
         engine.ports.telemetry.record(Measure::ModelCalled { agent: &self.turn.actor.agent, call: &call });
-        self.unsaved.extend(reservation.settle(Spend { tokens: (usage.input + usage.output) as i64, cost: call.cost }));
+        let mut changes = reservation.settle(Spend { tokens: (usage.input + usage.output) as i64, cost: call.cost });
         let request =
             std::mem::take(outcome.as_mut().map_or_else(|error| &mut error.request, |done| &mut done.request));
-        self.unsaved.push(Change::ModelCall(self.turn.session.clone(), Box::new(call), request));
+        changes.push(Change::ModelCall(self.turn.session.clone(), Box::new(call), request));
         // An answer is committed with what it cost; anything else must not wait for that.
         if errand != Errand::Answer || outcome.is_err() {
-            self.flush();
+            engine.commit(changes);
+        } else {
+            self.unsaved.extend(changes);
         }
         Ok(outcome)
     }

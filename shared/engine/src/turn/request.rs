@@ -12,7 +12,7 @@ use super::{Failure, Run, model::Errand};
 use crate::{
     history::{self, tokens},
     prompt,
-    records::{About, Entry, PromptPart},
+    records::{About, Entry, PromptPart, SessionKey},
     words::say,
 };
 
@@ -66,16 +66,22 @@ impl Run {
     }
 
     /// A provider's overflow error outranks our estimate: history then gets half of what it had.
+    /// A picture that the last model refuses is left out, or it would fail every later turn of the session.
     async fn ask_within_window(
         &mut self,
         settings: &Settings,
         model: &Model,
         has_fallback: bool,
     ) -> Result<Completion, Failure> {
-        let (mut limit, mut overflows) = (u64::MAX, 0);
+        let (mut model, mut limit, mut overflows) = (model.clone(), u64::MAX, 0);
         loop {
-            let prompt = self.prompt(settings, model, limit).await?;
-            match self.call_model(model, prompt.clone(), Errand::Answer, has_fallback).await {
+            let prompt = self.prompt(settings, &model, limit).await?;
+            let may_go_blind = !has_fallback && prompt.messages.iter().any(|message| !message.images().is_empty());
+            match self.call_model(&model, prompt.clone(), Errand::Answer, has_fallback).await {
+                Err(Failure::Model { error, .. }) if error.fault == Fault::Rejected && may_go_blind => {
+                    tracing::warn!(model = model.name(), "a refused request is sent again without its pictures");
+                    model.sees_images = false;
+                }
                 Err(Failure::Model { error, .. }) if error.fault == Fault::Overflow && overflows < MAX_OVERFLOWS => {
                     (limit, overflows) = (history::size(&prompt.messages) / 2, overflows + 1);
                 }
@@ -130,11 +136,19 @@ impl Run {
 
     /// Says once that a fallback answers, and once that the primary is back.
     fn announce_model(&mut self, settings: &Settings, primary: &Model, used: &Model) {
+        if self.turn.actor.unattended {
+            return;
+        }
+        // A conversation's delegates count as one, since none of them ever runs again.
+        let mut session = self.turn.session.clone();
+        if session.name.starts_with(SessionKey::ONE_OFF) {
+            session.name = SessionKey::ONE_OFF.into();
+        }
         let (primary, used, language) = (primary.name(), used.name(), settings.language);
         let stand_in = (used != primary).then(|| used.clone());
-        let before = self.engine.model_health.swap_stand_in(&self.turn.session, &primary, stand_in.clone());
+        let before = self.engine.model_health.swap_stand_in(&session, &primary, stand_in.clone());
         let text = match stand_in {
-            _ if stand_in == before || self.turn.actor.unattended => return,
+            _ if stand_in == before => return,
             Some(_) => say!(
                 language,
                 "`{primary}` is unavailable, so the fallback `{used}` answers for now.",
