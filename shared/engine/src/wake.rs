@@ -126,6 +126,15 @@ impl Engine {
         }
         // Somebody else reads the answer, so the turn is as guarded as a group's.
         actor.group = !reader.is_some_and(|reader| reader == actor.person || settings.owners.contains(&reader));
+        if actor.group && to != home {
+            // Notes and files are kept by conversation, and this reader must get none of another audience's.
+            let reader = match &to {
+                Recipient::Person(person) => person.clone(),
+                Recipient::Direct(address) => settings.person(address),
+                Recipient::Group(address) => address.to_string(),
+            };
+            actor.conversation = format!("{}>{reader}", actor.conversation);
+        }
         actor.unattended = true;
         actor.route.rule =
             format!("{} “{}”", if wake.kind == WakeKind::Heartbeat { "heartbeat" } else { "job" }, wake.name);
