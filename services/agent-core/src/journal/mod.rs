@@ -1,5 +1,6 @@
 //! The journal in SQLite. This file reads it; `writer` is the only one that writes.
 
+mod batch;
 mod requests;
 mod writer;
 

@@ -4,7 +4,9 @@
 use std::collections::VecDeque;
 
 use engine::records::SessionKey;
-use sqlx::{SqliteConnection, SqlitePool, query, query_as};
+use sqlx::{SqliteConnection, SqlitePool, query_as, query_scalar};
+
+use super::batch::Batch;
 
 /// Bounds the work of reading a request, and how long an old one is kept for the sake of a new one.
 const MAX_CHAIN: u32 = 100;
@@ -12,8 +14,10 @@ const MAX_CHAIN: u32 = 100;
 const MAX_HELD_BYTES: usize = 512 << 10;
 
 /// The last request of the sessions that were active last.
-#[derive(Default)]
-pub(super) struct Bases(VecDeque<Base>);
+pub(super) struct Bases {
+    held: VecDeque<Base>,
+    last_id: i64,
+}
 
 struct Base {
     session: SessionKey,
@@ -24,33 +28,34 @@ struct Base {
 }
 
 impl Bases {
-    pub(super) async fn write(
-        &mut self,
-        db: &mut SqliteConnection,
-        id: i64,
-        session: &SessionKey,
-        body: &str,
-    ) -> sqlx::Result<()> {
-        let own = self.0.iter().position(|base| base.session == *session).and_then(|at| self.0.remove(at));
+    pub(super) async fn load(db: &mut SqliteConnection) -> sqlx::Result<Self> {
+        let last_id = query_scalar("SELECT coalesce(max(id), 0) FROM model_calls").fetch_one(db).await?;
+        Ok(Self { held: VecDeque::new(), last_id })
+    }
+
+    /// Returns the id that the request and its model call share.
+    pub(super) fn write(&mut self, batch: &mut Batch, session: &SessionKey, body: &str) -> i64 {
+        self.last_id += 1;
+        let id = self.last_id;
+        let own = self.held.iter().position(|base| base.session == *session).and_then(|at| self.held.remove(at));
         // Another session's request still shares the tools and the instructions.
-        let base = own.as_ref().or(self.0.back()).filter(|base| base.length < MAX_CHAIN);
+        let base = own.as_ref().or(self.held.back()).filter(|base| base.length < MAX_CHAIN);
         let body = body.as_bytes();
         let (head, tail) = base.map_or((0, 0), |base| shared_ends(&base.body, body));
         let (chain, length) = base.map_or((id, 1), |base| (base.chain, base.length + 1));
-        query("INSERT OR REPLACE INTO requests VALUES (?, ?, unixepoch(), ?, ?, ?, ?)")
+        batch
+            .statement("INSERT OR REPLACE INTO requests VALUES (?, ?, unixepoch(), ?, ?, ?, ?)")
             .bind(id)
             .bind(chain)
             .bind(base.map(|base| base.id))
             .bind(head as i64)
             .bind(tail as i64)
-            .bind(&body[head..body.len() - tail])
-            .execute(db)
-            .await?;
-        self.0.push_back(Base { session: session.clone(), id, chain, length, body: body.into() });
-        while self.0.len() > 1 && self.0.iter().map(|base| base.body.len()).sum::<usize>() > MAX_HELD_BYTES {
-            self.0.pop_front();
+            .bind(&body[head..body.len() - tail]);
+        self.held.push_back(Base { session: session.clone(), id, chain, length, body: body.into() });
+        while self.held.len() > 1 && self.held.iter().map(|base| base.body.len()).sum::<usize>() > MAX_HELD_BYTES {
+            self.held.pop_front();
         }
-        Ok(())
+        id
     }
 }
 
