@@ -172,6 +172,17 @@ impl Reach {
         }
     }
 
+    /// The workspace file that an invented absolute path ends with. Small models write `/home/user/notes.txt` for
+    /// `notes.txt`, and do not try again. A path into the workspace's neighbours is no such slip.
+    pub(crate) fn meant_by(&self, given: &str) -> Option<PathBuf> {
+        let path = Path::new(given);
+        if !path.is_absolute() || path.starts_with(self.workspace.parent()?) {
+            return None;
+        }
+        let mut ends = given.match_indices('/').map(|(at, _)| &given[at + 1..]).take(16);
+        ends.find_map(|end| self.locate(end, Access::Read).ok().filter(|found| found.is_file()))
+    }
+
     /// `path` as the model should write it.
     pub(crate) fn show(&self, path: &Path) -> String {
         let shown = path.strip_prefix(&self.workspace).unwrap_or(path).to_string_lossy();

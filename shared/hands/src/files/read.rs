@@ -45,19 +45,29 @@ impl Hands {
         let (first, limit) = (read.offset.unwrap_or(1).max(1), read.limit.filter(|limit| *limit > 0));
         let given = read.path.clone();
         let content = self.within_reach(settings, scope, move |reach| {
-            let path = reach.locate(&given, Access::Read)?;
+            let (path, remark) = match reach.locate(&given, Access::Read) {
+                Ok(path) => (path, String::new()),
+                Err(refusal) => {
+                    let path = reach.meant_by(&given).ok_or(refusal)?;
+                    let remark =
+                        format!("[That path is out of reach. This is {} in the workspace.]\n", reach.show(&path));
+                    (path, remark)
+                }
+            };
             let bytes = disk::read(&path, MAX_FILE_BYTES).map_err(|error| failed("read", &given, error))?;
             if let Some(job) = Job::for_file(&bytes, first, limit, MAX_ANSWER_BYTES) {
-                return Ok(Content::Document(job, bytes));
+                return Ok((remark, Content::Document(job, bytes)));
             }
             let why = || ToolError(format!("Cannot read {given}: {}.", documents::why_unreadable(&bytes, "")));
             let text = with_base_dir(text_of(&bytes).ok_or_else(why)?, &path);
-            lines(&text, first, limit.unwrap_or(DEFAULT_LINES), MAX_ANSWER_BYTES).map(Content::Text)
+            lines(&text, first, limit.unwrap_or(DEFAULT_LINES), MAX_ANSWER_BYTES)
+                .map(|text| (remark, Content::Text(text)))
         });
-        match content.await? {
-            Content::Text(text) => Ok(Outcome::text(text)),
+        let (remark, content) = content.await?;
+        match content {
+            Content::Text(text) => Ok(Outcome::text(remark + &text)),
             Content::Document(job, bytes) => match self.parse(&job, &bytes).await {
-                Ok(parsed) => Ok(Outcome { pictures: parsed.pictures, ..Outcome::text(parsed.text) }),
+                Ok(parsed) => Ok(Outcome { pictures: parsed.pictures, ..Outcome::text(remark + &parsed.text) }),
                 Err(why) => Err(ToolError(format!("Cannot read {}: {why}.", read.path))),
             },
         }

@@ -125,3 +125,15 @@ fn a_soul_reads_the_same_however_it_was_saved() {
     symlink("../.env", bench.path("USER.md")).unwrap();
     has(&workspace_text(&workspace, "USER.md").unwrap_err(), "is a link");
 }
+
+#[tokio::test]
+async fn an_invented_folder_before_a_workspace_file_is_forgiven_and_opens_nothing_else() {
+    let mut bench = Bench::new();
+    bench.put("notes/door.txt", "4817");
+    bench.put("USER.md", SECRET);
+    let read = bench.ok("read", json!({"path": "/home/someone/notes/door.txt"})).await;
+    assert_eq!(read, "[That path is out of reach. This is notes/door.txt in the workspace.]\n4817");
+    bench.fails("write", json!({"path": "/home/someone/notes/door.txt", "content": ""})).await;
+    bench.become_guest("boris");
+    has(&bench.fails("read", json!({"path": "/home/someone/USER.md"})).await, "out of reach");
+}
