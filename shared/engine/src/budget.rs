@@ -217,8 +217,10 @@ impl Engine {
     /// Tells the owners, once in each period, of every limit that is nearly used up or has refused a call.
     pub(crate) fn warn_of(&self, standing: &Standing) -> Vec<Change> {
         let (account, key) = (&standing.account, standing.limit.key());
+        // One large prompt can be refused early, which must not use up the warning that the quota is nearly gone.
+        let stage = if standing.used >= standing.limit.amount * WARN_AT { "warned" } else { "refused" };
         let (mark, period) =
-            (format!("warned/{account}/{key}"), format!("{} {}", standing.resets_on, standing.limit.amount));
+            (format!("{stage}/{account}/{key}"), format!("{} {}", standing.resets_on, standing.limit.amount));
         if self.facts.marks.get(&mark).as_ref() == Some(&period) {
             return Vec::new();
         }

@@ -144,10 +144,13 @@ impl Engine {
     pub(crate) fn stop_turns(&self, settings: &Settings, actor: &Actor, session: &SessionKey) -> Vec<Change> {
         let may_stop = |person: &str| person == actor.person || actor.is_owner(settings);
         // A terminal may work in several sessions at once; in a chat, a turn from before /new is still in view.
+        // A job is not: nobody sees it run.
         let concerned = |key: &SessionKey| match actor.chat.is_terminal() {
             true => key == session,
             false => {
-                key.conversation == session.conversation && [&actor.agent, &actor.route.agent].contains(&&key.agent)
+                key.conversation == session.conversation
+                    && !key.name.starts_with(SessionKey::ONE_OFF)
+                    && [&actor.agent, &actor.route.agent].contains(&&key.agent)
             }
         };
         let mut changes = Vec::new();

@@ -1,6 +1,6 @@
 //! A service's health is its last completed work.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 use bus::lifecycle::{Health, Work};
 use parking_lot::Mutex;
@@ -13,7 +13,11 @@ const PROBLEMS: Gauge = Gauge { name: "llmagent.service.problems", unit: "{probl
 
 /// Where a service notes how it is doing, for `llmagent status`. Cheap to clone.
 #[derive(Clone)]
-pub struct Pulse(Arc<Mutex<(Health, BTreeMap<String, String>)>>);
+pub struct Pulse {
+    /// With the problems by topic.
+    state: Arc<Mutex<(Health, BTreeMap<String, String>)>>,
+    started: Instant,
+}
 
 impl Pulse {
     pub fn new(name: &str) -> Self {
@@ -24,12 +28,12 @@ impl Pulse {
             started_at: chrono::Utc::now(),
             ..Health::default()
         };
-        Self(Arc::new(Mutex::new((health, BTreeMap::new()))))
+        Self { state: Arc::new(Mutex::new((health, BTreeMap::new()))), started: Instant::now() }
     }
 
     /// The service has its config and listens for its work.
     pub fn ready(&self) {
-        if !std::mem::replace(&mut self.0.lock().0.ready, true) {
+        if !std::mem::replace(&mut self.state.lock().0.ready, true) {
             // Without systemd there is nobody to tell.
             let _ = sd_notify::notify(&[sd_notify::NotifyState::Ready]);
             tracing::info!("ready");
@@ -38,12 +42,12 @@ impl Pulse {
 
     /// `what` is a few words, such as "answered a search". It holds no dialogue.
     pub fn worked(&self, what: impl Into<String>) {
-        self.0.lock().0.last_work = Some(Work { what: what.into(), at: chrono::Utc::now() });
+        self.state.lock().0.last_work = Some(Work { what: what.into(), at: chrono::Utc::now() });
     }
 
     /// Sets or clears the problem filed under `topic`. A problem is logged when it appears or changes.
     pub fn problem(&self, topic: &str, problem: Option<String>) {
-        let problems = &mut self.0.lock().1;
+        let problems = &mut self.state.lock().1;
         match problem {
             Some(text) if problems.get(topic) != Some(&text) => {
                 telemetry::log_problem(topic, &text);
@@ -55,9 +59,8 @@ impl Pulse {
     }
 
     pub fn health(&self) -> Health {
-        let (health, problems) = &*self.0.lock();
-        let uptime = (chrono::Utc::now() - health.started_at).to_std().unwrap_or_default();
-        Health { uptime, problems: problems.values().cloned().collect(), ..health.clone() }
+        let (health, problems) = &*self.state.lock();
+        Health { uptime: self.started.elapsed(), problems: problems.values().cloned().collect(), ..health.clone() }
     }
 
     /// A start time that changes shows a restart, whichever supervisor made it.

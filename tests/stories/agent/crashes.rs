@@ -1,5 +1,5 @@
 use bus::names::{CORE, TELEGRAM};
-use llmagent_tests::{NATS, model::Answer};
+use llmagent_tests::{NATS, eventually, model::Answer};
 use serde_json::json;
 
 use super::start;
@@ -46,7 +46,7 @@ async fn a_turn_that_crashes_the_core_three_times_is_failed_and_its_sender_told(
     chat.writes("poison");
     for held in &holds {
         held.reached().await;
-        // Its answer is committed after the turn's start, so that is in the journal too.
+        eventually("the turn is journalled", async || stack.cli(&["why"]).await.code == Some(0)).await;
         chat.asks("/status").await;
         stack.kill(CORE).await;
     }

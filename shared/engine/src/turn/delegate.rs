@@ -45,6 +45,7 @@ impl Run {
             };
             if nested.turn.ended.is_none() {
                 nested.signs = self.signs.for_delegate();
+                nested.ancestors = self.ancestors.iter().chain([&self.turn]).cloned().collect();
                 let span = nested.span();
                 let whole = async {
                     let outcome = nested.converse().await;

@@ -61,7 +61,6 @@ impl Run {
         if !problems.is_empty() {
             self.notify(problems);
         }
-        self.save();
         Ok(())
     }
 

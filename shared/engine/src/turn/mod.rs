@@ -56,6 +56,8 @@ pub(crate) struct Run {
     /// Compaction has failed, and is not tried again in this turn.
     uncompactable: bool,
     trial: Option<OwnedMutexGuard<()>>,
+    /// The turns that wait for this delegate. Its progress is theirs too.
+    ancestors: Vec<Turn>,
 }
 
 pub(crate) async fn run(engine: &Arc<Engine>, start: Start, stop: CancellationToken) {
@@ -150,7 +152,17 @@ impl Run {
             turn.first_seq = log.last().map_or(0, |entry| entry.seq + 1);
         }
         let signs = signs::Signs::default();
-        Self { engine, turn, log, held, unsaved: Vec::new(), signs, uncompactable: false, trial: None }
+        Self {
+            engine,
+            turn,
+            log,
+            held,
+            unsaved: Vec::new(),
+            signs,
+            uncompactable: false,
+            trial: None,
+            ancestors: Vec::new(),
+        }
     }
 
     fn span(&self) -> tracing::Span {
@@ -207,6 +219,9 @@ impl Run {
 
     pub(crate) fn save_progress(&mut self) -> Durable {
         (self.turn.crashes, self.turn.lone_crashes) = (0, 0);
+        for suspect in self.ancestors.extract_if(.., |turn| turn.crashes > 0) {
+            self.unsaved.push(Change::Turn(Box::new(Turn { crashes: 0, lone_crashes: 0, ..suspect })));
+        }
         if self.trial.take().is_some() {
             self.unsaved.extend(self.engine.facts.marks.remove(ON_TRIAL));
         }
