@@ -165,7 +165,7 @@ fn assert_valid(page: &Styled, units: usize, context: &str) -> Vec<Styled> {
 
 #[test]
 fn any_markdown_splits_into_valid_parts_with_no_character_lost() {
-    for seed in 0..std::env::var("LLMAGENT_SEEDS").map_or(1500, |seeds| seeds.parse().unwrap()) {
+    for seed in fuzz::seeds(1500) {
         let mut random = fastrand::Rng::with_seed(seed);
         let source = any_markdown(&mut random);
         let context = format!("seed {seed}: {source:?}");
@@ -200,5 +200,22 @@ fn deep_nesting_and_endless_words_are_no_trouble() {
         "е".to_owned() + &"\u{301}".repeat(9000),
     ] {
         assert!(!assert_valid(&render(&source, true), MESSAGE_UNITS, "extreme").is_empty());
+    }
+}
+
+#[test]
+fn a_damaged_answer_and_its_preview_split_into_valid_parts() {
+    let samples = [
+        "# Итог\n\n**Жирный _и курсив_**, ~~нет~~, `код`, [ссылка](https://example.org/ж \"t\") <a@b.org>\n\n[a]: /b\n",
+        "1. Раз\n   - [x] два 😀\n\n     ```rust\n     let ж = 1;\n     ```\n> цитата<br>\n> ---\n> ![](https://example.org)",
+        "> | Имя | *Цена* |\n> |---|--:|\n> | ёж | `5` | лишнее |\n\n| a |\n|-|\n| 漢字 \\| __b__ |\n",
+    ];
+    for mut case in fuzz::cases(1000, &samples) {
+        for source in [case.text(), close_open_marks(&case.text())] {
+            let page = render(&source, case.rng.bool());
+            assert_eq!(page.text.trim().is_empty(), source.trim().is_empty());
+            assert_valid(&page, [16, 100, MESSAGE_UNITS][case.rng.usize(..3)], "styled");
+            assert_valid(&Styled::plain(&page.spelled_out()), MESSAGE_UNITS, "plain");
+        }
     }
 }
