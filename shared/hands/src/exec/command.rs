@@ -15,7 +15,7 @@ pub(super) fn split(command: &str) -> Result<Vec<String>, ToolError> {
         return Err(ToolError(format!("A command is text of at most {} KiB.", MAX_COMMAND_BYTES >> 10)));
     }
     let words = shell_words::split(command).map_err(|error| ToolError(format!("The command has a {error}.")))?;
-    let bare = without_quoted(command.trim());
+    let bare = without_quoted(command.trim_start_matches([' ', '\t', '\n']).trim_end());
     let is_operator = |word: &&str| {
         word.trim_start_matches(['1', '2']).starts_with(['|', '&', '<', '>'])
             || word.ends_with(';')
@@ -36,12 +36,17 @@ pub(super) fn split(command: &str) -> Result<Vec<String>, ToolError> {
     }
 }
 
-/// `command` with `_` for each character that is quoted or escaped.
+/// `command` with `_` for each character that is quoted, escaped or in a comment.
 fn without_quoted(command: &str) -> String {
-    let (mut quote, mut escaped) = (None, false);
+    let (mut quote, mut escaped, mut between_words) = (None, false, true);
     let mask = |c| {
+        let starts_word = between_words;
+        let joins_lines = c == if escaped { '\n' } else { '\\' };
+        between_words = quote.is_none() && (!escaped && matches!(c, ' ' | '\t') || joins_lines && starts_word);
         match (quote, c) {
             _ if escaped => escaped = false,
+            (None, '#') if starts_word => quote = Some('\n'),
+            (Some('\n'), '\n') => return c,
             (None | Some('"'), '\\') => escaped = true,
             (None, '"' | '\'') => quote = Some(c),
             (None, _) => return c,
@@ -99,6 +104,24 @@ mod tests {
             let mut word = || (0..rng.usize(..6)).map(|_| alphabet[rng.usize(..alphabet.len())]).collect::<String>();
             let words = vec!["git".to_owned(), word(), word()];
             assert_eq!(split(&shell_words::join(&words)), Ok(words));
+        }
+    }
+
+    #[test]
+    fn an_apostrophe_in_a_comment_hides_no_second_line() {
+        for command in ["git clean -n # it's safe\nmake -f a", "git clean -n \\\n# it's safe\nmake -f a"] {
+            assert!(split(command).unwrap_err().0.contains("a second line"), "{command}");
+        }
+        assert_eq!(split("git show a#b # log | head").unwrap(), ["git", "show", "a#b"]);
+    }
+
+    #[test]
+    fn a_damaged_command_is_refused_or_means_the_same_when_quoted() {
+        let samples = [r#"git commit -m "почини a; b \"😀\"" --author='Я <a@b>'"#, "go test \\\n  ./a\\ b # it's all"];
+        for case in fuzz::cases(3000, &samples) {
+            let Ok(words) = split(&case.text()) else { continue };
+            assert_eq!(split(&shell_words::join(&words)), Ok(words));
+            assert!(split(&format!("{} \n| head", case.text())).is_err());
         }
     }
 }

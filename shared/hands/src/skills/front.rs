@@ -4,6 +4,8 @@ use domain::text::shorten;
 use serde_json::Value;
 
 const MAX_DESCRIPTION_CHARS: usize = 1024;
+/// In one value. The JSON5 parser recurses without a limit, and a stack overflow would end the process.
+const MAX_BRACKETS: usize = 200;
 /// The names under which OpenClaw and its kin keep their gates, the first that is present counting.
 const NAMESPACES: &[&str] = &["openclaw", "moltbot", "clawdbot", "nanobot"];
 
@@ -115,15 +117,20 @@ fn yaml(raw: &str) -> Option<Value> {
     serde_saphyr::from_str::<Value>(&format!("value: {}\n", raw.replace('\t', "  "))).ok()?.get("value").cloned()
 }
 
+fn json(text: &str) -> Option<Value> {
+    (text.matches(['[', '{']).count() <= MAX_BRACKETS).then(|| json5::from_str(text).ok()).flatten()
+}
+
 /// Gates that cannot be read must not count as passed.
 fn structure(raw: &str) -> Result<Value, String> {
-    let value = json5::from_str(raw).ok().or_else(|| yaml(raw)).map(|value| nested(&value));
-    value.filter(|value| value.is_object() || value.is_null()).ok_or("its metadata is neither YAML nor JSON5".into())
+    let value = json(raw).or_else(|| yaml(raw)).map(|value| nested(&value));
+    let unreadable = || format!("its metadata is neither YAML nor JSON5 of at most {MAX_BRACKETS} lists and maps");
+    value.filter(|value| value.is_object() || value.is_null()).ok_or_else(unreadable)
 }
 
 /// The Agent Skills format allows only strings in metadata, so some skills put JSON in one.
 fn nested(value: &Value) -> Value {
-    value.as_str().and_then(|text| json5::from_str(text).ok()).unwrap_or_else(|| value.clone())
+    value.as_str().and_then(json).unwrap_or_else(|| value.clone())
 }
 
 fn list(value: &Value) -> Vec<String> {
@@ -185,29 +192,24 @@ mod tests {
     }
 
     #[test]
-    fn no_text_makes_the_reader_panic() {
-        let pieces = [
-            "---\n",
-            "name:",
-            "metadata:",
-            "description: ",
-            "ж",
-            "\u{a0}",
-            " ",
-            "\n",
-            "\"",
-            "{",
-            "[",
-            ">",
-            "#",
-            "&a",
-            "*a",
+    fn endless_brackets_do_not_overflow_the_stack() {
+        for metadata in ["[".repeat(MAX_BRACKETS), "[".repeat(100_000), format!("'{}'", "{a:".repeat(50_000))] {
+            assert!(parse(&format!("---\ndescription: x\nmetadata: {metadata}\n---\n")).is_err());
+        }
+    }
+
+    #[test]
+    fn a_damaged_skill_is_refused_or_described_in_one_short_line() {
+        let samples = [
+            "---\nname: notes\ndescription: Заметки: ищет 😀\nmetadata: {openclaw: {requires: {bins: ['jq']}}}\n---\nText",
+            "---\n  description: >-\n    Два\n    слова\n  user-invocable: no\n  metadata:\n    openclaw: &a\n      os: [linux]\n...\n",
+            "---\r\nname: \"a\" # b\r\nmetadata:\r\n  llmagent: '{\"browser\": true}'\r\n---\r\n# Заголовок\r\n\r\n> Абзац.",
         ];
-        let mut rng = fastrand::Rng::with_seed(8);
-        for _ in 0..3000 {
-            let middle: String = (0..rng.usize(..14)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
-            let read = parse(&format!("---\n{middle}\n---\nText"));
-            assert!(read.is_err() || read.is_ok_and(|front| !front.description.contains('\n')), "{middle:?}");
+        for case in fuzz::cases(2000, &samples) {
+            let text = case.text();
+            let Ok(Front { description, .. }) = parse(&text) else { continue };
+            assert!(text.ends_with(split(&text).unwrap().1));
+            assert!((1..=MAX_DESCRIPTION_CHARS).contains(&description.chars().count()) && !description.contains('\n'));
         }
     }
 }
