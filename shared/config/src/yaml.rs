@@ -60,6 +60,16 @@ impl Node {
         }
     }
 
+    /// How many levels lie beneath it.
+    fn height(&self) -> usize {
+        let tallest = match &self.kind {
+            Kind::List(items) => items.iter().map(Node::height).max(),
+            Kind::Map(entries) => entries.values().map(|entry| entry.value.height()).max(),
+            _ => None,
+        };
+        tallest.map_or(0, |height| height + 1)
+    }
+
     /// With unquoted scalars typed as JSON would type them.
     pub fn to_json(&self) -> Value {
         match &self.kind {
@@ -114,6 +124,10 @@ fn node(kind: Kind, span: Span) -> Node {
     Node { kind, line, span: span.byte_range().unwrap_or_default(), flow: false, aliased: false }
 }
 
+fn past_the_limits(line: u32) -> Problem {
+    Problem::at_line(line, format!("too deep or too large; the limits are {MAX_DEPTH} levels and {MAX_NODES} values"))
+}
+
 impl<'a> Reader<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Span), Problem> {
         loop {
@@ -136,8 +150,7 @@ impl<'a> Reader<'a> {
         let (line, before, anchor) = (span.start.line() as u32, self.nodes, event.anchor_id());
         self.nodes += 1;
         if depth > MAX_DEPTH || self.nodes > MAX_NODES {
-            let limits = format!("the limits are {MAX_DEPTH} levels and {MAX_NODES} values");
-            return Err(Problem::at_line(line, format!("too deep or too large; {limits}")));
+            return Err(past_the_limits(line));
         }
         if event.tag().is_some_and(|tag| tag.is_custom()) {
             return Err(Problem::at_line(line, "a value that starts with `!` needs quotes"));
@@ -163,6 +176,9 @@ impl<'a> Reader<'a> {
                 let (target, size) =
                     known.ok_or_else(|| Problem::at_line(line, "this alias has no anchor above it"))?;
                 self.nodes += size;
+                if depth + target.height() > MAX_DEPTH {
+                    return Err(past_the_limits(line));
+                }
                 Node { aliased: true, ..node(target.kind.clone(), span) }
             }
         };

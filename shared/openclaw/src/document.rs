@@ -47,21 +47,35 @@ pub(crate) fn json(path: &Path, limit: u64) -> anyhow::Result<Value> {
     let Some(text) = text(path, limit)? else { return Ok(Value::Null) };
     serde_json::from_str(&text).or_else(|_| {
         // Unlike the JSON parser, this one recurses without a limit.
-        let mut depths = text.bytes().scan(0usize, |depth, byte| {
-            *depth =
-                depth.saturating_add_signed(isize::from(b"[{".contains(&byte)) - isize::from(b"]}".contains(&byte)));
-            Some(*depth)
-        });
-        ensure!(
-            depths.all(|depth| depth <= MAX_NESTING),
-            "{} nests more than {MAX_NESTING} levels deep",
-            path.display()
-        );
+        ensure!(nesting(&text) <= MAX_NESTING, "{} nests more than {MAX_NESTING} levels deep", path.display());
         json5::from_str(&text).map_err(|error| {
             let line = error.position().map(|at| format!(" at line {}", at.line + 1)).unwrap_or_default();
             anyhow::anyhow!("{} is not valid JSON5{line}; mend it, or let `openclaw doctor` do so", path.display())
         })
     })
+}
+
+/// How deep the brackets of a JSON5 text go, apart from those in strings and comments.
+fn nesting(text: &str) -> usize {
+    let (mut chars, mut depth, mut deepest) = (text.chars().peekable(), 0usize, 0);
+    while let Some(c) = chars.next() {
+        match c {
+            '[' | '{' => depth += 1,
+            ']' | '}' => depth = depth.saturating_sub(1),
+            '"' | '\'' => {
+                while let Some(inner) = chars.next().filter(|inner| *inner != c) {
+                    chars.next_if(|_| inner == '\\');
+                }
+            }
+            '/' if chars.next_if_eq(&'*').is_some() => {
+                while chars.next().is_some_and(|inner| inner != '*' || chars.next_if_eq(&'/').is_none()) {}
+            }
+            '/' => while chars.next_if(|inner| !matches!(inner, '\n' | '\r' | '\u{2028}' | '\u{2029}')).is_some() {},
+            _ => {}
+        }
+        deepest = deepest.max(depth);
+    }
+    deepest
 }
 
 #[derive(Default)]

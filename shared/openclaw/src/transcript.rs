@@ -114,3 +114,24 @@ fn without_metadata(mut text: &str) -> &str {
     }
     text
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SAMPLE: &str = r#"{"type":"message","id":"a","parentId":null,"message":{"role":"user","content":"Sender (untrusted metadata):\n```json\n{}\n```\nПривет"}}
+{"type":"message","id":"b","parentId":"a","timestamp":"2026-01-01T10:00Z","message":{"role":"assistant","content":[{"type":"toolCall","id":"c","name":"read","arguments":{}}]}}
+{"type":"compaction","id":"c","parentId":"b","summary":"Итог 😀","firstKeptEntryId":"b"}
+{"type":"reset","id":"d","parentId":"c"}
+{"type":"compaction","id":"e","parentId":"d","summary":"Ещё","firstKeptEntryId":"c"}"#;
+
+    #[test]
+    fn no_summary_of_a_damaged_transcript_points_past_itself() {
+        for case in fuzz::cases(2000, &[SAMPLE]) {
+            let events: Vec<Value> = case.text().lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+            for (place, entry) in histories(&events).iter().flat_map(|history| (0..).zip(history)) {
+                assert!(!matches!(entry, ImportedEntry::Summary { keep_from, .. } if *keep_from > place));
+            }
+        }
+    }
+}

@@ -61,3 +61,39 @@ async fn any_value_in_any_place_still_gives_a_plan_that_can_take_in_state() {
         }
     }
 }
+
+#[tokio::test]
+async fn damaged_files_are_refused_or_give_a_plan_that_can_take_in_state() {
+    let jobs = json!({"jobs": [
+        {"name": "Утро", "schedule": {"kind": "cron", "expr": "0 30 8 * * 1-5", "tz": "Europe/Berlin"},
+            "payload": {"kind": "agentTurn", "message": "Сводка"}, "delivery": {"channel": "telegram", "to": "-1:topic:2"}},
+        {"id": "b", "schedule": {"kind": "at", "at": "2099-01-01 10:00"}, "payload": {"kind": "systemEvent", "text": "😀"}},
+    ]});
+    let folder = tempfile::tempdir().unwrap();
+    let (home, none) = (Home::new(folder.path().join("new")), Variables::default());
+    let (settings, jobs) = (format!("// Моё\n{}", sample()), jobs.to_string());
+    std::fs::create_dir(folder.path().join("cron")).unwrap();
+    for (file, whole) in [("openclaw.json", &settings), ("cron/jobs.json", &jobs)] {
+        for case in fuzz::cases(200, &[whole]) {
+            std::fs::write(folder.path().join(file), &case.bytes).unwrap();
+            match llmagent_openclaw::plan(folder.path(), None, &home, &none).await {
+                Ok(plan) => drop(config::parse_with(&home, &plan.skeleton, &none).unwrap()),
+                Err(error) => assert!(error.to_string().contains(file) && !format!("{error:#}").contains("hidden")),
+            }
+        }
+        std::fs::write(folder.path().join(file), whole).unwrap();
+    }
+}
+
+#[tokio::test]
+async fn brackets_in_strings_and_comments_neither_hide_depth_nor_count_as_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let (home, none) = (Home::new(folder.path().join("new")), Variables::default());
+    for level in ["[']',", "[/*]*/", "[//]\n", r#"["\"]","#] {
+        std::fs::write(folder.path().join("openclaw.json"), level.repeat(100_000)).unwrap();
+        let error = llmagent_openclaw::plan(folder.path(), None, &home, &none).await.err().unwrap();
+        assert!(error.to_string().contains("levels deep"), "{level}");
+    }
+    std::fs::write(folder.path().join("openclaw.json"), format!("{{note: '{}'}}", "[".repeat(200))).unwrap();
+    assert!(llmagent_openclaw::plan(folder.path(), None, &home, &none).await.is_ok());
+}

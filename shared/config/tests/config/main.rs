@@ -1,6 +1,7 @@
 //! The config as its users meet it: files in a home of their own.
 #![allow(clippy::unwrap_used, reason = "helpers of tests fail as tests do")]
 
+mod damage;
 mod editing;
 mod loading;
 mod reloading;
