@@ -126,7 +126,7 @@ impl Client {
     }
 }
 
-async fn read_reply(
+pub(crate) async fn read_reply(
     events: &mut Events,
     assembler: &mut dyn Assembler,
     on_text: &(dyn Fn(&str) + Send + Sync),

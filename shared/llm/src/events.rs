@@ -8,7 +8,7 @@ use std::{io, time::Duration};
 use domain::{chat::Fault, text::shorten};
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use serde_json::Value;
-use tokio::time::timeout;
+use tokio::{io::AsyncRead, time::timeout};
 use tokio_util::{
     codec::{FramedRead, LinesCodec, LinesCodecError},
     io::StreamReader,
@@ -32,7 +32,11 @@ pub(crate) struct Events {
 impl Events {
     pub(crate) fn new(response: reqwest::Response, patience: Duration) -> Self {
         let bytes = response.bytes_stream().map_err(|error| io::Error::other(error.without_url()));
-        let lines = FramedRead::new(StreamReader::new(bytes), LinesCodec::new_with_max_length(MAX_LINE_BYTES));
+        Self::from_reader(StreamReader::new(bytes), patience)
+    }
+
+    pub(crate) fn from_reader(body: impl AsyncRead + Send + 'static, patience: Duration) -> Self {
+        let lines = FramedRead::new(body, LinesCodec::new_with_max_length(MAX_LINE_BYTES));
         Self { lines: lines.fuse().boxed(), patience, bytes: 0, partial: String::new(), done: false }
     }
 

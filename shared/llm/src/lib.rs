@@ -5,6 +5,8 @@
 
 mod anthropic;
 mod client;
+#[cfg(test)]
+mod damaged_streams;
 mod events;
 mod failure;
 mod history;

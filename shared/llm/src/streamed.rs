@@ -49,7 +49,7 @@ impl Draft {
             "error" | "insufficient_system_resource" | "network_error" => {
                 return Err(Failure::new(Fault::Unavailable, format!("the server gave up on the reply: {stop}")));
             }
-            "content_filter" | "refusal" if text.is_empty() => {
+            "content_filter" | "refusal" | "sensitive" if text.is_empty() => {
                 return Err(Failure::new(Fault::Rejected, "the provider's content filter withheld the reply"));
             }
             _ => {}
