@@ -92,7 +92,7 @@ impl Api {
     pub(crate) async fn execute(&self, request: RequestBuilder) -> Result<Value, Error> {
         let response = request.send().await.map_err(http::failure)?;
         let status = response.status().as_u16();
-        let reply: Reply = serde_json::from_slice(&response.bytes().await.map_err(http::failure)?).unwrap_or_default();
+        let reply: Reply = serde_json::from_slice(&http::answer(response).await?).unwrap_or_default();
         if reply.ok {
             return Ok(reply.result);
         }

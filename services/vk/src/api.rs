@@ -29,8 +29,7 @@ impl Api {
         let request = self.client.post(format!("{}/method/{method}", self.root)).form(&form);
         let response = request.timeout(http::CALL_TIMEOUT).send().await.map_err(http::failure)?;
         let status = response.status();
-        let mut body: Value =
-            serde_json::from_slice(&response.bytes().await.map_err(http::failure)?).unwrap_or_default();
+        let mut body: Value = serde_json::from_slice(&http::answer(response).await?).unwrap_or_default();
         if let Some(response) = body.get_mut("response") {
             return Ok(response.take());
         }

@@ -3,7 +3,7 @@
 use std::{error::Error as _, time::Duration};
 
 use bus::{MAX_FILE_BYTES, slices::Account};
-use reqwest012::{Client, Error, Proxy};
+use reqwest012::{Client, Error, Proxy, Response};
 use url::{Host, Url};
 
 use crate::Failure;
@@ -15,6 +15,8 @@ pub const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(170);
 /// Shorter than any whole call's limit, so that a blocked address reads as "not sent".
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
+/// Far above a poll of a hundred long messages with their quotes.
+const MAX_ANSWER_BYTES: usize = 32 << 20;
 
 /// The account's client and its `apiRoot`.
 pub fn client(account: &Account) -> Result<(Client, Url), String> {
@@ -51,6 +53,19 @@ pub fn failure(error: Error) -> Failure {
     }
 }
 
+/// The body of an API's answer.
+pub async fn answer(mut response: Response) -> Result<Vec<u8>, Failure> {
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(failure)? {
+        if bytes.len() + chunk.len() > MAX_ANSWER_BYTES {
+            let mib = MAX_ANSWER_BYTES >> 20;
+            return Err(Failure::Unknown(format!("the answer is over {mib} MiB; check apiRoot and proxy")));
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes)
+}
+
 /// A file of at most [`MAX_FILE_BYTES`].
 pub async fn download(client: &Client, url: &str) -> Result<Vec<u8>, Failure> {
     let mut response = client.get(url).timeout(DOWNLOAD_TIMEOUT).send().await.map_err(failure)?;
@@ -83,5 +98,17 @@ fn is_loopback(url: &Url) -> bool {
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),
         host => host == Some(Host::Domain("localhost")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_answer_past_the_limit_is_given_up() {
+        let of = |bytes: usize| answer(http::Response::new(vec![b' '; bytes]).into());
+        assert_eq!(of(MAX_ANSWER_BYTES).await.unwrap().len(), MAX_ANSWER_BYTES);
+        assert!(of(MAX_ANSWER_BYTES + 1).await.unwrap_err().to_string().contains("32 MiB"));
     }
 }
