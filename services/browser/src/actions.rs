@@ -118,6 +118,9 @@ impl<'a> Visit<'a> {
             "No page is open (the browser may have been idle or restarted), so nothing was done. Navigate first.";
         let page = self.page(self.chosen_tab()?.ok_or_else(|| ToolError::new(no_tab))?)?;
         page.make_current();
+        if arguments.action != Action::Close {
+            self.recall_passwords(&page).await;
+        }
         let line = match arguments.reference()? {
             Some(reference) => Some(page.line(reference).await?),
             None => None,

@@ -3,21 +3,14 @@
 //! Chromium writes its own copy only every half minute, leaves out session cookies, and keeps none for a context
 //! in an attached browser. With this jar, a sign-in outlasts an idle stop and a crash alike.
 
-use std::{io::ErrorKind, path::PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::cdp::{self, BROWSER, Cdp, list};
-
-const FORMAT: u32 = 1;
-
-#[derive(Serialize, Deserialize)]
-struct Stored {
-    format: u32,
-    cookies: Vec<Value>,
-}
+use crate::{
+    cdp::{self, BROWSER, Cdp, list},
+    stored,
+};
 
 pub(crate) struct Jar {
     path: PathBuf,
@@ -26,17 +19,7 @@ pub(crate) struct Jar {
 
 impl Jar {
     pub(crate) fn open(path: PathBuf) -> anyhow::Result<Self> {
-        let bytes = match std::fs::read(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self { path, cookies: Vec::new() }),
-            read => read.with_context(|| format!("cannot read {}", path.display()))?,
-        };
-        let Ok(Stored { format, cookies }) = serde_json::from_slice(&bytes) else {
-            tracing::warn!(path = %path.display(), "the cookies are damaged and set aside; sites may ask to sign in");
-            std::fs::rename(&path, path.with_extension("damaged"))?;
-            return Ok(Self { path, cookies: Vec::new() });
-        };
-        ensure!(format <= FORMAT, "{} is from a later release; upgrade llmagent", path.display());
-        Ok(Self { path, cookies })
+        Ok(Self { cookies: stored::read(&path)?, path })
     }
 
     pub(crate) fn cookies(&self) -> &[Value] {
@@ -45,10 +28,8 @@ impl Jar {
 
     pub(crate) fn keep(&mut self, cookies: Vec<Value>) -> std::io::Result<()> {
         if cookies != self.cookies {
-            let (stored, draft) = (Stored { format: FORMAT, cookies }, self.path.with_extension("new"));
-            std::fs::write(&draft, serde_json::to_vec(&stored)?)?;
-            std::fs::rename(draft, &self.path)?;
-            self.cookies = stored.cookies;
+            stored::write(&self.path, &cookies)?;
+            self.cookies = cookies;
         }
         Ok(())
     }

@@ -16,6 +16,7 @@ mod page;
 mod profiles;
 mod report;
 mod secrets;
+mod stored;
 mod tabs;
 mod tool;
 

@@ -16,7 +16,7 @@ use tokio::{
     time::{Instant, sleep, sleep_until},
 };
 
-use crate::{browser::Browser, secrets::Secrets};
+use crate::{browser::Browser, logins::Sites, secrets::Secrets};
 
 const MAX_RUNNING: usize = 3;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
@@ -53,6 +53,7 @@ pub(crate) struct Profiles {
     pub(crate) guard: watch::Receiver<Guard>,
     /// Shared by all profiles, as a page in any of them may show a password back.
     pub(crate) secrets: Secrets,
+    pub(crate) sites: Sites,
     profiles: parking_lot::Mutex<HashMap<PathBuf, Arc<Profile>>>,
     places: Arc<Semaphore>,
     failure: parking_lot::Mutex<Option<Failure>>,
@@ -86,12 +87,22 @@ impl Profiles {
         service: Service,
         config: watch::Receiver<Arc<slices::Browser>>,
         guard: watch::Receiver<Guard>,
-    ) -> std::io::Result<Self> {
+    ) -> anyhow::Result<Self> {
         // Absent at the first start.
         std::fs::remove_dir_all(service.state.join(SCRATCH)).ok();
         std::fs::create_dir_all(service.state.join(SCRATCH))?;
         let (places, secrets) = (Arc::new(Semaphore::new(MAX_RUNNING)), Secrets::default());
-        Ok(Self { service, config, guard, secrets, places, profiles: Default::default(), failure: Default::default() })
+        let sites = Sites::open(service.state.join("sites.json"))?;
+        Ok(Self {
+            service,
+            config,
+            guard,
+            secrets,
+            sites,
+            places,
+            profiles: Default::default(),
+            failure: Default::default(),
+        })
     }
 
     pub(crate) fn of(&self, scope: &Scope) -> Arc<Profile> {

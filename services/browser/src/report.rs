@@ -48,6 +48,7 @@ impl Visit<'_> {
         if number != acted_on {
             settled = page.settle().await;
         }
+        self.recall_passwords(&page).await;
         let snapshot = page.snapshot().await?;
         let lines = snapshot.rendered();
         let (before, status) = page.with_tab(|tab| (tab.memory.shown.replace(lines.clone()), tab.status));

@@ -93,6 +93,8 @@ impl Tabs {
             followed.change(|state| state.apply(event));
             true
         });
+        // For the news of crashes.
+        cdp.call(BROWSER, "Target.setDiscoverTargets", json!({"discover": true, "filter": [{"type": "page"}]})).await?;
         cdp.call(BROWSER, "Target.setAutoAttach", auto_attach("page")).await?;
         Ok(tabs)
     }
@@ -186,7 +188,8 @@ impl State {
         if event.session == BROWSER {
             return match event.method.as_str() {
                 "Target.attachedToTarget" => self.admit(text(&params["sessionId"]), &params["targetInfo"]),
-                "Target.detachedFromTarget" => self.lose(text(&params["sessionId"]), "has closed"),
+                "Target.detachedFromTarget" => self.lose(params, "has closed"),
+                "Target.targetCrashed" => self.lose(params, "has crashed and is closed"),
                 "Browser.downloadWillBegin" => self.begin_download(params),
                 "Browser.downloadProgress" => self.follow_download(params),
                 _ => {}
@@ -195,7 +198,6 @@ impl State {
         let holds = |tab: &&mut Tab| tab.remote_frames.values().chain([&tab.session]).any(|s| *s == event.session);
         let Some(tab) = self.tabs.values_mut().find(holds) else { return };
         match event.method.as_str() {
-            "Inspector.targetCrashed" => self.lose(&event.session, "has crashed and is closed"),
             "Target.attachedToTarget" => {
                 let session = text(&params["sessionId"]);
                 tab.remote_frames.insert(text(&params["targetInfo"]["targetId"]).into(), session.into());
@@ -234,8 +236,8 @@ impl State {
         }
     }
 
-    fn lose(&mut self, session: &str, how: &str) {
-        let lost = self.tabs.iter().find(|(_, tab)| tab.session == session);
+    fn lose(&mut self, params: &Value, how: &str) {
+        let lost = self.tabs.iter().find(|(_, tab)| params["targetId"] == *tab.target);
         if let Some((number, desk)) = lost.map(|(&number, tab)| (number, tab.desk.clone())) {
             self.close(number);
             self.tell(&desk, format!("Tab {number} {how}."));
@@ -275,7 +277,6 @@ impl State {
 
 fn prepare(cdp: &Cdp, session: &str) {
     cdp.tell(session, "Page.enable", json!({}));
-    cdp.tell(session, "Inspector.enable", json!({}));
     cdp.tell(session, "Page.setInterceptFileChooserDialog", json!({"enabled": true}));
     cdp.tell(session, "Network.enable", json!({"maxTotalBufferSize": 0, "maxResourceBufferSize": 0}));
     cdp.tell(session, "Target.setAutoAttach", auto_attach("iframe"));

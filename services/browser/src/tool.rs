@@ -157,7 +157,7 @@ mod tests {
         let address = |url: &str| Call::parse(&json!({"action": "navigate", "url": url})).unwrap().address();
         assert_eq!(address(" example.org:8443/a ").unwrap().as_str(), "https://example.org:8443/a");
         assert_eq!(address("HTTP://пример.рф").unwrap().as_str(), "http://xn--e1afmkfd.xn--p1ai/");
-        let inner = ["file:///a", "FILE:/a", "/a", "chrome://version", "view-source:http://a.org", "javascript:1", ""];
+        let inner = ["file:///a", "FILE:/a", "/a", "chrome://version", "view-source:http://a.org", "javascript:a", ""];
         for url in inner.into_iter().chain(["data:text/html,a", "about:version", "fi\nle:///a", "devtools://a"]) {
             assert!(address(url).is_err(), "{url}");
         }

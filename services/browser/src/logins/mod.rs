@@ -1,6 +1,7 @@
 //! `login` and `save_login`: values go from the vault to the fields of the frame's own origin, and nowhere else.
 
 mod form;
+mod sites;
 
 use bus::{
     names::VAULT,
@@ -11,6 +12,7 @@ use serde_json::json;
 use service::{ToolError, ToolOutput};
 
 use self::form::{Field, Form};
+pub(crate) use self::sites::Sites;
 use crate::{
     actions::Visit,
     approval::Sight,
@@ -21,6 +23,7 @@ use crate::{
 };
 
 const MAX_FIELDS: usize = 100;
+const RECALL_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(10);
 
 impl Visit<'_> {
     pub(crate) fn ensure_logins_allowed(&self) -> Result<(), ToolError> {
@@ -55,7 +58,7 @@ impl Visit<'_> {
             filled.push("user name");
         }
         if let Some(field) = form.passwords.first() {
-            page.secrets.learn(&login.password, false)?;
+            self.entrust(&form.origin, login)?;
             fill(page, field, &login.password).await?;
             filled.push("password");
         }
@@ -88,7 +91,7 @@ impl Visit<'_> {
         let max_length = form.new_passwords().filter_map(|field| field.max_length).min();
         let created = self.vault(&CreateLogin { origin: form.origin.clone(), user: user.into(), max_length }).await?;
         let login = &created.login;
-        page.secrets.learn(&login.password, false)?;
+        self.entrust(&form.origin, login)?;
         if let Some(field) = form.user.as_ref().filter(|field| field.editable && typed.is_none()) {
             page.run(&field.node, "fill", json!([form.origin, user])).await?;
         }
@@ -100,6 +103,36 @@ impl Visit<'_> {
             false => format!("Stored a new password in KeePassXC as {}, and filled it.", name(login)),
         };
         Ok(self.report(&done, Extent::Changes).await)
+    }
+
+    /// Must succeed before a password goes to a site.
+    fn entrust(&self, origin: &str, login: &Login) -> Result<(), ToolError> {
+        self.profiles.secrets.learn(&login.password, false)?;
+        Ok(self.profiles.sites.add(origin)?)
+    }
+
+    /// Cookies outlast the service and its knowledge of passwords does not. So a site that got a password earlier
+    /// has it fetched again before the page is read, if the vault is open.
+    pub(crate) async fn recall_passwords(&self, page: &Page<'_>) {
+        let sites = &self.profiles.sites;
+        if !sites.any_forgotten() || self.ensure_logins_allowed().is_err() {
+            return;
+        }
+        for origin in page.origins().await.unwrap_or_default() {
+            if !sites.is_forgotten(&origin) {
+                continue;
+            }
+            let request = FindLogins { origin };
+            let logins = match self.profiles.service.bus.request_within(VAULT, &request, RECALL_TIMEOUT).await {
+                Ok(logins) => logins,
+                // KeePassXC is asking the owner, and must not ask again at every action.
+                Err(bus::Error::TimedOut(_)) => Vec::new(),
+                Err(_) => return,
+            };
+            // One that cannot be learnt was never filled.
+            logins.iter().for_each(|login| drop(page.secrets.learn(&login.password, false)));
+            sites.recalled(&request.origin);
+        }
     }
 
     async fn vault<R: bus::Request>(&self, request: &R) -> Result<R::Reply, ToolError> {

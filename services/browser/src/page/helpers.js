@@ -12,7 +12,9 @@
       if (!hit) continue;
       const own = target.contains(hit) || hit.closest('label')?.control === element;
       // Widgets often lay a sibling or a wrapper over their real input.
-      if (own || (hit.contains(target) && hit !== document.body) || target.parentNode === hit.parentNode) return target;
+      const dressed = target.localName === 'input' && hit !== document.body && target.parentNode !== document.body
+        && (hit.contains(target) || target.parentNode === hit.parentNode) && hit.offsetHeight < 100;
+      if (own || dressed) return target;
       cover = hit;
     }
     throw cover ? `Something covers it; close that first.\n${cover.innerText || cover.localName}` : 'It is not visible.';

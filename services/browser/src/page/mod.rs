@@ -80,6 +80,19 @@ impl<'a> Page<'a> {
         Ok((title, url))
     }
 
+    /// The origins of its frames.
+    pub(crate) async fn origins(&self) -> Result<Vec<String>, cdp::Error> {
+        let mut origins = Vec::new();
+        for session in self.sessions() {
+            origins.extend(self.frames(&session).await?.iter().map(|frame| text(&frame["securityOrigin"]).to_owned()));
+        }
+        Ok(origins)
+    }
+
+    fn sessions(&self) -> Vec<String> {
+        self.with_tab(|tab| tab.remote_frames.values().chain([&tab.session]).cloned().collect())
+    }
+
     /// Returns Chromium's name for what went wrong, if anything did.
     pub(crate) async fn navigate(&self, url: &str) -> Result<Option<String>, cdp::Error> {
         let reply = self.call("Page.navigate", json!({"url": url})).await?;

@@ -53,8 +53,7 @@ impl Page<'_> {
         if self.secrets.is_empty() {
             return Ok(nodes);
         }
-        let remote: Vec<String> = self.with_tab(|tab| tab.remote_frames.values().cloned().collect());
-        for session in remote.iter().chain([&self.session]) {
+        for session in &self.sessions() {
             let frames = self.frames(session).await?;
             for (frame, id) in self.layout(session).await?.showing(self.secrets) {
                 let loader = frames.iter().find(|info| info["id"] == *frame).map_or("", |info| text(&info["loaderId"]));

@@ -169,6 +169,7 @@ impl<'a> Reader<'a> {
                 _ => nodes.extend(self.children(node).into_iter().rev()),
             }
         }
+        names.retain(|name| !name.is_empty());
         if names.len() > OPTIONS_SHOWN {
             let more = names.split_off(OPTIONS_SHOWN).len();
             names.push(format!("{more} more"));

@@ -1,0 +1,47 @@
+//! The service's small JSON files, each with the number of its format.
+
+use std::{io::ErrorKind, path::Path};
+
+use anyhow::{Context, ensure};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+const FORMAT: u64 = 1;
+
+/// A missing file is empty. A damaged one is set aside, as all that it held can be had again by signing in.
+pub(crate) fn read<T: DeserializeOwned + Default>(path: &Path) -> anyhow::Result<T> {
+    let bytes = match std::fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(T::default()),
+        read => read.with_context(|| format!("cannot read {}", path.display()))?,
+    };
+    let stored: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+    ensure!(stored["format"].as_u64() <= Some(FORMAT), "{} is from a later release; upgrade llmagent", path.display());
+    T::deserialize(&stored["items"]).or_else(|_| {
+        tracing::warn!(path = %path.display(), "this file is damaged, and is set aside");
+        std::fs::rename(path, path.with_extension("damaged"))?;
+        Ok(T::default())
+    })
+}
+
+pub(crate) fn write(path: &Path, items: &impl Serialize) -> std::io::Result<()> {
+    let draft = path.with_extension("new");
+    std::fs::write(&draft, json!({"format": FORMAT, "items": items}).to_string())?;
+    std::fs::rename(draft, path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_damaged_file_is_set_aside_and_a_later_format_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, items) = (folder.path().join("a.json"), |path| read::<Vec<u8>>(path));
+        write(&path, &[7]).unwrap();
+        assert_eq!(items(&path).unwrap(), [7]);
+        std::fs::write(&path, "{\"form").unwrap();
+        assert!(items(&path).unwrap().is_empty() && path.with_extension("damaged").exists());
+        std::fs::write(&path, r#"{"format": 2}"#).unwrap();
+        assert!(items(&path).unwrap_err().to_string().contains("later release"));
+    }
+}
