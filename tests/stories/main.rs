@@ -3,6 +3,7 @@
 
 mod agent;
 mod backup;
+mod browser;
 mod channels;
 mod chaos;
 mod containers;

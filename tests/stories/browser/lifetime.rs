@@ -1,0 +1,106 @@
+//! Starting, stopping and crashing, and whose cookies and tabs are whose.
+
+use std::time::Duration;
+
+use bus::{names::BROWSER, providers::Events};
+use domain::{
+    event::{Event, Happening},
+    tool::Scope,
+};
+use llmagent_tests::{Signal, eventually, process};
+use serde_json::json;
+
+use super::{
+    act, chromiums, click,
+    driver::{Driver, guest, owner},
+    enter, has, open,
+    site::Site,
+    submit,
+};
+
+async fn sign_up(agent: &Driver, site: &Site) {
+    agent.does(open(site.url("/signup"))).await;
+    for (label, text) in
+        [("Почта", "ivan@example.org"), ("Пароль", "typed-by-hand"), ("Повторите пароль", "typed-by-hand")]
+    {
+        agent.does(enter(&format!("textbox \"{label}\""), text)).await;
+    }
+    has(&agent.does(click("button \"Создать\"")).await, "Заявка на хакатон");
+}
+
+async fn all_gone(agent: &Driver) {
+    let left = async || match agent.nats.processes().into_iter().find(|(_, line)| line.contains("chromium")) {
+        Some(process) => Err(process),
+        None => Ok(()),
+    };
+    eventually("no part of Chromium is left", left).await;
+}
+
+#[tokio::test]
+async fn a_sign_in_outlasts_crashes_and_stays_with_the_owner_and_chromium_never_outlives_the_service() {
+    let site = Site::start().await;
+    let mut agent = Driver::start(&site, json!({"maxTabs": 2})).await;
+    assert!(chromiums(&agent.nats).is_empty(), "it starts on demand");
+    sign_up(&agent, &site).await;
+
+    agent.does(open(site.url("/quick"))).await;
+    let (_, approved) = agent.asks(submit("button \"Отправить\"")).await;
+    site.records.stalling.send_replace(true);
+    let crash = async {
+        site.was_asked_for("/register").await;
+        process::signal(chromiums(&agent.nats)[0].0, Signal::KILL);
+    };
+    has(&tokio::join!(agent.send(&approved), crash).0.text, "Do not repeat a submit");
+    assert!(agent.send(&approved).await.failed);
+    has(&agent.does(open(site.url("/cabinet"))).await, "Кабинет: ivan@example.org");
+    assert_eq!(site.registrations().len(), 1);
+
+    let group = Scope { group: true, conversation: "telegram:-1".into(), ..owner() };
+    for other in [guest(), group, Scope { space: "work".into(), ..owner() }] {
+        has(&agent.does_as(&other, act("tabs")).await, "No tab is open");
+        has(&agent.does_as(&other, open(site.url("/cabinet"))).await, "Вы не вошли");
+    }
+    assert_eq!(chromiums(&agent.nats).len(), 3, "the guest's has made room");
+
+    let job = Scope { unattended: true, turn: "job".into(), ..owner() };
+    has(&agent.does_as(&job, open(site.url("/cabinet"))).await, "Кабинет");
+    let ended = Event { id: 1, at: chrono::Utc::now(), what: Happening::TurnEnded { scope: Box::new(job.clone()) } };
+    agent.core.request(BROWSER, &Events { events: vec![ended] }).await.unwrap();
+    eventually("the job's tab closes", async || agent.does_as(&job, act("tabs")).await.contains("No tab")).await;
+    let another = json!({"action": "navigate", "url": site.url("/popup"), "tab": 0});
+    assert!(!agent.does(another.clone()).await.contains("was closed"));
+    has(&agent.does(another).await, "Tab 1 was closed, as at most 2 stay open");
+
+    agent.browser.take().unwrap().end(Signal::KILL).await;
+    all_gone(&agent).await;
+    let lock = agent.nats.path("state/browser/profiles/main/chromium/SingletonLock");
+    std::fs::remove_file(&lock).ok();
+    std::os::unix::fs::symlink("another-host-4242", lock).unwrap();
+    agent.start_browser().await;
+    has(&agent.does(open(site.url("/cabinet"))).await, "Кабинет: ivan@example.org");
+    assert_eq!(agent.browser.take().unwrap().end(Signal::TERM).await, Some(0));
+    all_gone(&agent).await;
+}
+
+#[tokio::test]
+async fn an_idle_browser_stops_and_comes_back() {
+    let site = Site::start().await;
+    let agent = Driver::start(&site, json!({"idleTimeout": Duration::from_secs(1)})).await;
+    for _ in 0..2 {
+        has(&agent.does(open(site.url("/popup"))).await, "Tab 1");
+        all_gone(&agent).await;
+    }
+}
+
+#[tokio::test]
+async fn a_browser_that_cannot_start_is_tried_three_times_and_says_why() {
+    let (site, home) = (Site::start().await, llmagent_tests::Home::new());
+    let script = home.script("broken", "echo try >>\"$0.tries\"; echo 'libnss3.so is missing' >&2; exit 1");
+    let agent = Driver::start(&site, json!({"executable": script})).await;
+    for _ in 0..2 {
+        has(&agent.fails(open(&site.main)).await, "libnss3.so is missing");
+    }
+    assert_eq!(home.read("broken.tries").lines().count(), 3);
+    let health = agent.core.request(BROWSER, &bus::lifecycle::GetHealth {}).await.unwrap();
+    has(&health.problems.concat(), "browser.executable");
+}
