@@ -113,7 +113,10 @@ impl Browser {
     pub(crate) async fn open_tab(&self, desk: &str) -> Result<u32, ToolError> {
         let blank = in_context(self.context.as_deref(), json!({"url": "about:blank"}));
         let made = self.cdp.call(BROWSER, "Target.createTarget", blank).await?;
-        self.tabs.claim(text(&made["targetId"]), desk).await.ok_or_else(|| cdp::Error::Silent.into())
+        let (number, session) = self.tabs.claim(text(&made["targetId"]), desk).await.ok_or(cdp::Error::Silent)?;
+        // Chromium's renderer can crash if it navigates before it has taken the commands that set the tab up.
+        self.cdp.call(&session, "Runtime.evaluate", json!({"expression": "0"})).await?;
+        Ok(number)
     }
 
     pub(crate) fn end_turn(&mut self, scope: &Scope) {

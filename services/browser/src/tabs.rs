@@ -71,8 +71,9 @@ pub(crate) struct Download {
 }
 
 /// New targets wait, so that no request or dialog of theirs is missed.
-fn auto_attach(kind: &str) -> Value {
-    json!({"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": [{"type": kind}]})
+fn auto_attach(kinds: &[&str]) -> Value {
+    let filter: Vec<_> = kinds.iter().map(|kind| json!({"type": kind})).collect();
+    json!({"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": filter})
 }
 
 impl Tabs {
@@ -95,7 +96,7 @@ impl Tabs {
         });
         // For the news of crashes.
         cdp.call(BROWSER, "Target.setDiscoverTargets", json!({"discover": true, "filter": [{"type": "page"}]})).await?;
-        cdp.call(BROWSER, "Target.setAutoAttach", auto_attach("page")).await?;
+        cdp.call(BROWSER, "Target.setAutoAttach", auto_attach(&["page"])).await?;
         Ok(tabs)
     }
 
@@ -125,13 +126,14 @@ impl Tabs {
         self.change(|state| state.max_tabs = max_tabs.unwrap_or(MAX_TABS).max(1));
     }
 
-    pub(crate) async fn claim(&self, target: &str, desk: &str) -> Option<u32> {
+    /// Returns the tab's number and session.
+    pub(crate) async fn claim(&self, target: &str, desk: &str) -> Option<(u32, String)> {
         let attached = self.until(|state| state.tabs.iter().find(|(_, tab)| tab.target == target).map(|(&n, _)| n));
         let number = tokio::time::timeout(ATTACH_TIMEOUT, attached).await.ok()?;
         self.change(|state| {
             state.tabs.get_mut(&number)?.desk = desk.into();
             state.make_room();
-            Some(number)
+            Some((number, state.tabs.get(&number)?.session.clone()))
         })
     }
 
@@ -198,6 +200,9 @@ impl State {
         let holds = |tab: &&mut Tab| tab.remote_frames.values().chain([&tab.session]).any(|s| *s == event.session);
         let Some(tab) = self.tabs.values_mut().find(holds) else { return };
         match event.method.as_str() {
+            "Target.attachedToTarget" if params["targetInfo"]["type"] != "iframe" => {
+                self.release(&event.session, text(&params["sessionId"]));
+            }
             "Target.attachedToTarget" => {
                 let session = text(&params["sessionId"]);
                 tab.remote_frames.insert(text(&params["targetInfo"]["targetId"]).into(), session.into());
@@ -221,8 +226,7 @@ impl State {
         let context = text(&info["browserContextId"]);
         let ours = self.context.as_ref().map_or(!self.lent.iter().any(|lent| lent == context), |own| own == context);
         if !ours || !text(&info["subtype"]).is_empty() {
-            self.cdp.tell(session, "Runtime.runIfWaitingForDebugger", json!({}));
-            return self.cdp.tell(BROWSER, "Target.detachFromTarget", json!({"sessionId": session}));
+            return self.release(BROWSER, session);
         }
         self.cdp.tell(session, "Emulation.setFocusEmulationEnabled", json!({"enabled": true}));
         prepare(&self.cdp, session);
@@ -234,6 +238,13 @@ impl State {
             self.tell(&desk, format!("The page opened tab {}.", self.opened));
             self.make_room();
         }
+    }
+
+    /// Lets a target that is of no interest run.
+    fn release(&self, parent: &str, session: &str) {
+        let (cdp, parent, detach) = (self.cdp.clone(), parent.to_owned(), json!({"sessionId": session}));
+        let then_detach = move |_| cdp.tell(&parent, "Target.detachFromTarget", detach);
+        self.cdp.submit(session, "Runtime.runIfWaitingForDebugger", json!({}), then_detach);
     }
 
     fn lose(&mut self, params: &Value, how: &str) {
@@ -279,7 +290,8 @@ fn prepare(cdp: &Cdp, session: &str) {
     cdp.tell(session, "Page.enable", json!({}));
     cdp.tell(session, "Page.setInterceptFileChooserDialog", json!({"enabled": true}));
     cdp.tell(session, "Network.enable", json!({"maxTotalBufferSize": 0, "maxResourceBufferSize": 0}));
-    cdp.tell(session, "Target.setAutoAttach", auto_attach("iframe"));
+    // Workers wait too, listed or not, and only one that is attached can be let go.
+    cdp.tell(session, "Target.setAutoAttach", auto_attach(&["iframe", "worker", "worklet"]));
     cdp.tell(session, "Runtime.runIfWaitingForDebugger", json!({}));
 }
 
