@@ -20,7 +20,7 @@ async fn only_listed_ports_are_reached(agent: &Driver, site: &Site) {
         loaded
     };
     probe(listed).await;
-    for way in ["image", "frame", "redirect", "fetch", "socket", "worker"] {
+    for way in ["image", "frame", "moved", "fetch", "socket", "worker"] {
         site.was_asked_for(&format!("{listed}/{way}")).await;
     }
     has(&probe(&closed).await, "network.allowPrivate");

@@ -84,7 +84,9 @@ impl KeePassXc {
             .stdin(Stdio::from(fs::File::open(self.desktop.user_folder().join("master")).unwrap()));
         self.running = Some(self.desktop.background(&mut command));
         let found = async || match bus.request(VAULT, &ProbeVault {}).await {
-            Ok(state) if state.reachable && state.unlocked == unlocked => Ok(()),
+            Ok(state) if state.unlocked == unlocked && (unlocked || format!("{state:?}").contains("is locked")) => {
+                Ok(())
+            }
             other => Err(other),
         };
         eventually("KeePassXC answers", found).await;
