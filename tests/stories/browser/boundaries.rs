@@ -5,7 +5,10 @@ use std::sync::Arc;
 use llmagent_tests::{Signal, eventually};
 use serde_json::json;
 use tokio::net::TcpListener;
-use tokio_rustls::{TlsAcceptor, rustls::ServerConfig};
+use tokio_rustls::{
+    TlsAcceptor,
+    rustls::{ServerConfig, crypto::CryptoProvider},
+};
 
 use super::{FENCE, act, chromiums, driver::Driver, has, open, site::Site};
 
@@ -31,7 +34,8 @@ async fn only_listed_ports_are_reached(agent: &Driver, site: &Site) {
 
 /// Shows a certificate that nobody has signed.
 async fn self_signed() -> String {
-    let provider = Arc::new(tokio_rustls::rustls::crypto::ring::default_provider());
+    service::install_crypto();
+    let provider = CryptoProvider::get_default().unwrap().clone();
     let config = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let (chain, key) = (vec![made.cert.der().clone()], made.signing_key.serialize_der().try_into().unwrap());
