@@ -154,7 +154,8 @@ async fn register_me_signs_up_applies_after_an_approval_and_signs_in_later_and_t
     assert!(stack.model.requests()[1].contains(&site.url("/signup")), "the letter's link is at hand");
     assert!(!stack.model.last_request().images().is_empty(), "the model saw its screenshot");
     has(&question.text, "Пароль: [secret]");
-    let picture = owner.chat.shown().into_iter().find_map(|message| message.files.into_iter().next()).unwrap();
+    let shown = owner.chat.until("the picture arrives", |shown| shown.iter().any(|m| !m.files.is_empty())).await;
+    let picture = shown.into_iter().find_map(|message| message.files.into_iter().next()).unwrap();
     let (red, blue) = red_and_blue(&picture.bytes);
     assert!(red == 0 && blue > 100, "{red} red and {blue} blue");
     let password = keepassxc.saved("127.0.0.1").await;
