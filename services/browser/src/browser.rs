@@ -32,8 +32,8 @@ pub(crate) struct Browser {
     pub(crate) cdp: Cdp,
     pub(crate) tabs: Tabs,
     pub(crate) proxy: Proxy,
-    /// Set in an attached browser, whose default context is its user's.
-    pub(crate) context: Option<String>,
+    /// It lives in memory, so no history, cache or saved session can put a password on the disk.
+    pub(crate) context: String,
     /// Holds uploads and downloads.
     pub(crate) files: TempDir,
     /// The questions that wait for an owner, by desk.
@@ -72,14 +72,13 @@ impl Browser {
             }
         };
         let _disconnect = cdp.closed.clone().drop_guard();
-        let mut context = None;
-        if process.is_none() {
-            let made = cdp.call(BROWSER, "Target.createBrowserContext", guarded_context(&proxy.url())).await?;
-            context = Some(text(&made["browserContextId"]).to_owned());
-        }
+        // A launched browser's contexts take the proxy from its command line.
+        let settings = if process.is_some() { json!({}) } else { guarded_context(&proxy.url()) };
+        let made = cdp.call(BROWSER, "Target.createBrowserContext", settings).await?;
+        let context = text(&made["browserContextId"]).to_owned();
         let downloads = json!({"behavior": "allowAndName", "downloadPath": files.path(), "eventsEnabled": true});
-        cdp.call(BROWSER, "Browser.setDownloadBehavior", in_context(context.as_deref(), downloads)).await?;
-        cookies::write(&cdp, context.as_deref(), jar.cookies()).await;
+        cdp.call(BROWSER, "Browser.setDownloadBehavior", in_context(&context, downloads)).await?;
+        cookies::write(&cdp, &context, jar.cookies()).await;
         let tabs = Tabs::follow(&cdp, context.clone()).await?;
         let (tickets, loans, finished) = (HashMap::new(), TaskTracker::new(), Instant::now());
         Ok(Self {
@@ -111,7 +110,7 @@ impl Browser {
     }
 
     pub(crate) async fn open_tab(&self, desk: &str) -> Result<u32, ToolError> {
-        let blank = in_context(self.context.as_deref(), json!({"url": "about:blank"}));
+        let blank = in_context(&self.context, json!({"url": "about:blank"}));
         let made = self.cdp.call(BROWSER, "Target.createTarget", blank).await?;
         let (number, session) = self.tabs.claim(text(&made["targetId"]), desk).await.ok_or(cdp::Error::Silent)?;
         // Chromium's renderer can crash if it navigates before it has taken the commands that set the tab up.
@@ -127,7 +126,7 @@ impl Browser {
     }
 
     pub(crate) async fn keep_cookies(&mut self) {
-        let read = tokio::time::timeout(BRIEF, cookies::read(&self.cdp, self.context.as_deref())).await;
+        let read = tokio::time::timeout(BRIEF, cookies::read(&self.cdp, &self.context)).await;
         if let Ok(Ok(cookies)) = read
             && let Err(error) = self.jar.keep(cookies)
         {

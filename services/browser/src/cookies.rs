@@ -1,7 +1,6 @@
 //! A profile's cookies, written out after each action.
 //!
-//! Chromium writes its own copy only every half minute, leaves out session cookies, and keeps none for a context
-//! in an attached browser. With this jar, a sign-in outlasts an idle stop and a crash alike.
+//! They are all of a profile that reaches the disk. With them, a sign-in outlasts an idle stop and a crash alike.
 
 use std::path::PathBuf;
 
@@ -35,20 +34,18 @@ impl Jar {
     }
 }
 
-/// Names a context in a command. Chromium takes no name for its default one.
-pub(crate) fn in_context(context: Option<&str>, mut params: Value) -> Value {
-    if let Some(context) = context {
-        params["browserContextId"] = context.into();
-    }
+/// Names a context in a command.
+pub(crate) fn in_context(context: &str, mut params: Value) -> Value {
+    params["browserContextId"] = context.into();
     params
 }
 
-pub(crate) async fn read(cdp: &Cdp, context: Option<&str>) -> Result<Vec<Value>, cdp::Error> {
+pub(crate) async fn read(cdp: &Cdp, context: &str) -> Result<Vec<Value>, cdp::Error> {
     Ok(list(&cdp.call(BROWSER, "Storage.getCookies", in_context(context, json!({}))).await?["cookies"]).to_vec())
 }
 
 /// One at a time, because Chromium refuses a whole batch for one cookie that it dislikes.
-pub(crate) async fn write(cdp: &Cdp, context: Option<&str>, cookies: &[Value]) {
+pub(crate) async fn write(cdp: &Cdp, context: &str, cookies: &[Value]) {
     let set = |cookie| cdp.call(BROWSER, "Storage.setCookies", in_context(context, json!({"cookies": [cookie]})));
     let results = futures::future::join_all(cookies.iter().map(set)).await;
     let refused = results.iter().filter(|result| result.is_err()).count();

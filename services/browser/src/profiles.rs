@@ -185,7 +185,7 @@ impl Profiles {
     }
 
     pub(crate) async fn stop(&self) {
-        let stop = async |profile: Arc<Profile>| profile.stop(&mut *profile.running.lock().await).await;
+        let stop = |profile: Arc<Profile>| async move { profile.stop(&mut *profile.running.lock().await).await };
         futures::future::join_all(self.all().into_iter().map(stop)).await;
     }
 }

@@ -24,7 +24,7 @@ pub(crate) struct Tabs(watch::Sender<State>);
 
 pub(crate) struct State {
     cdp: Cdp,
-    context: Option<String>,
+    context: String,
     max_tabs: usize,
     opened: u32,
     /// By the number that the model uses.
@@ -34,8 +34,6 @@ pub(crate) struct State {
     pub(crate) downloads: Vec<Download>,
     /// Refs are numbered across tabs, so a ref also names its tab.
     pub(crate) refs_given: u32,
-    /// The contexts that scripts drive.
-    pub(crate) lent: Vec<String>,
 }
 
 pub(crate) struct Tab {
@@ -77,7 +75,7 @@ fn auto_attach(kinds: &[&str]) -> Value {
 }
 
 impl Tabs {
-    pub(crate) async fn follow(cdp: &Cdp, context: Option<String>) -> Result<Self, cdp::Error> {
+    pub(crate) async fn follow(cdp: &Cdp, context: String) -> Result<Self, cdp::Error> {
         let tabs = Self(watch::Sender::new(State {
             cdp: cdp.clone(),
             context,
@@ -87,7 +85,6 @@ impl Tabs {
             news: HashMap::new(),
             downloads: Vec::new(),
             refs_given: 0,
-            lent: Vec::new(),
         }));
         let followed = tabs.clone();
         cdp.listen(move |event| {
@@ -223,10 +220,10 @@ impl State {
     }
 
     fn admit(&mut self, session: &str, info: &Value) {
-        let context = text(&info["browserContextId"]);
-        let ours = self.context.as_ref().map_or(!self.lent.iter().any(|lent| lent == context), |own| own == context);
-        if !ours || !text(&info["subtype"]).is_empty() {
-            return self.release(BROWSER, session);
+        if info["browserContextId"] != *self.context || !text(&info["subtype"]).is_empty() {
+            // At once: detaching later, in the middle of a script's first navigation, loses its page.
+            self.cdp.tell(session, "Runtime.runIfWaitingForDebugger", json!({}));
+            return self.cdp.tell(BROWSER, "Target.detachFromTarget", json!({"sessionId": session}));
         }
         self.cdp.tell(session, "Emulation.setFocusEmulationEnabled", json!({"enabled": true}));
         prepare(&self.cdp, session);
@@ -240,7 +237,7 @@ impl State {
         }
     }
 
-    /// Lets a target that is of no interest run.
+    /// Lets a worker run.
     fn release(&self, parent: &str, session: &str) {
         let (cdp, parent, detach) = (self.cdp.clone(), parent.to_owned(), json!({"sessionId": session}));
         let then_detach = move |_| cdp.tell(&parent, "Target.detachFromTarget", detach);
@@ -281,7 +278,7 @@ impl State {
     }
 
     fn cancel_download(&self, id: &str) {
-        let download = crate::cookies::in_context(self.context.as_deref(), json!({"guid": id}));
+        let download = crate::cookies::in_context(&self.context, json!({"guid": id}));
         self.cdp.tell(BROWSER, "Browser.cancelDownload", download);
     }
 }

@@ -58,6 +58,7 @@ impl Driver {
         ToolCall { id: random_id(), name: "browser".into(), arguments, scope: owner(), ..ToolCall::default() }
     }
 
+    #[allow(clippy::print_stdout, reason = "the test runner shows the dialogue beside a failure")]
     pub(super) async fn send(&self, call: &ToolCall) -> ToolOutput {
         let output = self.core.request(BROWSER, call).await.unwrap();
         println!("> {}\n{}", call.arguments, domain::text::clip(&output.text, 2500));

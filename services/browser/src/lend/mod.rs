@@ -25,7 +25,6 @@ use crate::{
     cdp::{BROWSER, Cdp, text},
     cookies,
     profiles::Profiles,
-    tabs::Tabs,
 };
 
 const MAX_SECONDS: u64 = 6 * 3600;
@@ -63,28 +62,26 @@ async fn serve(
     until: tokio::time::Instant,
 ) -> Result<(), ToolError> {
     let profile = profiles.of(scope);
-    let (cdp, tabs, proxy, own, _loan) = {
+    let (cdp, proxy, own, _loan) = {
         let browser = profiles.running(&profile).await?;
-        (browser.cdp.clone(), browser.tabs.clone(), browser.proxy.url(), browser.context.clone(), browser.loans.token())
+        (browser.cdp.clone(), browser.proxy.url(), browser.context.clone(), browser.loans.token())
     };
     let made = cdp.call(BROWSER, "Target.createBrowserContext", guarded_context(&proxy)).await?;
     let home = text(&made["browserContextId"]);
-    set_aside(&cdp, &tabs, home);
-    cookies::write(&cdp, Some(home), &cookies::read(&cdp, own.as_deref()).await?).await;
-    let given = cookies::read(&cdp, Some(home)).await?;
+    deny_downloads(&cdp, home);
+    cookies::write(&cdp, home, &cookies::read(&cdp, &own).await?).await;
+    let given = cookies::read(&cdp, home).await?;
     let reach = Reach { proxy, home: home.into(), contexts: [home.to_owned()].into(), ..Reach::default() };
-    let carrying = tokio::time::timeout_at(until, relay::carry(socket, cdp.clone(), tabs, reach));
+    let carrying = tokio::time::timeout_at(until, relay::carry(socket, cdp.clone(), reach));
     cdp.closed.run_until_cancelled(carrying).await;
-    let mut changed: Vec<Value> = cookies::read(&cdp, Some(home)).await?;
+    let mut changed: Vec<Value> = cookies::read(&cdp, home).await?;
     cdp.tell(BROWSER, "Target.disposeBrowserContext", json!({"browserContextId": home}));
     changed.retain(|cookie| !given.contains(cookie));
-    cookies::write(&cdp, own.as_deref(), &changed).await;
+    cookies::write(&cdp, &own, &changed).await;
     profiles.running(&profile).await?.keep_cookies().await;
     Ok(())
 }
 
-/// The agent leaves a script's context alone, and nothing in it writes to the disk.
-fn set_aside(cdp: &Cdp, tabs: &Tabs, context: &str) {
-    tabs.change(|state| state.lent.push(context.into()));
+fn deny_downloads(cdp: &Cdp, context: &str) {
     cdp.tell(BROWSER, "Browser.setDownloadBehavior", json!({"behavior": "deny", "browserContextId": context}));
 }

@@ -9,10 +9,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::rules::{Reach, Verdict};
-use crate::{
-    cdp::{self, BROWSER, Cdp, Event, text},
-    tabs::Tabs,
-};
+use crate::cdp::{self, BROWSER, Cdp, Event, text};
 
 /// How far a script may fall behind in reading before it is cut off.
 const BACKLOG: usize = 20_000;
@@ -29,7 +26,6 @@ struct Command {
 
 struct Relay {
     cdp: Cdp,
-    tabs: Tabs,
     /// The script's own session with the browser. Its messages carry no session id.
     root: String,
     reach: Mutex<Reach>,
@@ -45,10 +41,10 @@ impl Drop for Detach {
     }
 }
 
-pub(super) async fn carry(mut socket: WebSocket, cdp: Cdp, tabs: Tabs, reach: Reach) -> Option<()> {
+pub(super) async fn carry(mut socket: WebSocket, cdp: Cdp, reach: Reach) -> Option<()> {
     let root = text(&cdp.call(BROWSER, "Target.attachToBrowserTarget", json!({})).await.ok()?["sessionId"]).to_owned();
     let (to_script, mut outgoing) = mpsc::channel(BACKLOG);
-    let relay = Arc::new(Relay { cdp, tabs, root, reach: Mutex::new(reach), to_script });
+    let relay = Arc::new(Relay { cdp, root, reach: Mutex::new(reach), to_script });
     let (_detach, listening) = (Detach(relay.clone()), Arc::downgrade(&relay));
     relay.cdp.listen(move |event| listening.upgrade().inspect(|relay| relay.pass_event(event)).is_some());
     while relay.to_script.capacity() > 0 {
@@ -102,7 +98,7 @@ impl Relay {
         match method {
             "Target.createBrowserContext" => {
                 let context = text(&result["browserContextId"]);
-                super::set_aside(&self.cdp, &self.tabs, context);
+                super::deny_downloads(&self.cdp, context);
                 reach.contexts.insert(context.into());
             }
             "Target.createTarget" => drop(reach.targets.insert(text(&result["targetId"]).into())),
