@@ -220,8 +220,11 @@ impl State {
     }
 
     fn admit(&mut self, session: &str, info: &Value) {
+        // A script's own session with the browser is announced here too.
+        if info["type"] != "page" {
+            return;
+        }
         if info["browserContextId"] != *self.context || !text(&info["subtype"]).is_empty() {
-            // At once: detaching later, in the middle of a script's first navigation, loses its page.
             self.cdp.tell(session, "Runtime.runIfWaitingForDebugger", json!({}));
             return self.cdp.tell(BROWSER, "Target.detachFromTarget", json!({"sessionId": session}));
         }
