@@ -1,3 +1,4 @@
+use llmagent_tests::model::Answer;
 use serde_json::json;
 
 use super::start;
@@ -28,4 +29,33 @@ async fn an_agent_that_may_not_delegate_reaches_no_other_through_a_job() {
     stack.cli(&["cron", "run", "sly"]).await.fails(1);
     assert_eq!(stack.cli_json(&["cron", "runs", "sly"]).await[0]["outcome"], "refused");
     assert_eq!(stack.model.requests().len(), 2);
+}
+
+#[tokio::test]
+async fn a_heartbeat_spends_the_agents_quota_and_stops_at_it() {
+    let (stack, chat) = start(
+        "
+        scheduler: {enabled: true}
+        agents: {defaults: {quota: {dailyTokens: 50000}, heartbeat: {every: 24h, to: me, suppressOk: true}}}
+        ",
+    )
+    .await;
+    stack.write("workspace/HEARTBEAT.md", "- Check the disk\n");
+    stack.model.will(Answer::say("HEARTBEAT_OK").with_usage(50_000, 1));
+    assert_eq!(stack.cli_json(&["cron", "run", "heartbeat-main"]).await["outcome"], "quiet");
+    chat.sees("dailyTokens of agent:main is running out").await;
+    stack.cli(&["cron", "run", "heartbeat-main"]).await.fails(1);
+    assert_eq!(stack.model.requests().len(), 1);
+}
+
+#[tokio::test]
+async fn reasoning_goes_back_to_the_model_in_a_job_and_in_its_delegate() {
+    let (stack, chat) = start("scheduler: {enabled: true}").await;
+    stack.model.will(Answer::call("delegate", json!({"task": "look"})).with_reasoning("OUTER"));
+    stack.model.will(Answer::call("ls", json!({})).with_reasoning("INNER")).will_say("Seen.").will_say("Done.");
+    stack.cli(&["cron", "add", "--name=look", "--every=24h", "--message=Look"]).await.ok();
+    stack.cli(&["cron", "run", "look"]).await.ok();
+    assert_eq!(chat.next_reply().await, "Done.");
+    let requests = stack.model.requests();
+    assert!(requests[2].contains("INNER") && requests[3].contains("OUTER"));
 }
