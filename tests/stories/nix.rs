@@ -9,7 +9,7 @@ async fn nix(home: &Home, args: &[&str]) -> Output {
 
 #[tokio::test]
 async fn every_file_parses_and_binds_its_names() {
-    nix(&Home::new(), &["--parse", "flake.nix", "nix/package.nix", "nix/shell.nix", "nix/module.nix"]).await.ok();
+    nix(&Home::new(), &["--parse", "nix/flake.nix", "nix/package.nix", "nix/shell.nix", "nix/module.nix"]).await.ok();
 }
 
 #[tokio::test]

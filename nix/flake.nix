@@ -9,8 +9,8 @@
       eachSystem = make: nixpkgs.lib.genAttrs [ "x86_64-linux" "aarch64-linux" ] (system: make nixpkgs.legacyPackages.${system});
     in
     {
-      packages = eachSystem (pkgs: { default = pkgs.callPackage ./nix/package.nix { }; });
-      devShells = eachSystem (pkgs: { default = pkgs.callPackage ./nix/shell.nix { }; });
-      nixosModules.default = import ./nix/module.nix;
+      packages = eachSystem (pkgs: { default = pkgs.callPackage ./package.nix { }; });
+      devShells = eachSystem (pkgs: { default = pkgs.callPackage ./shell.nix { }; });
+      nixosModules.default = import ./module.nix;
     };
 }
