@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use bus::{Bus, MAX_FILE_BYTES};
+use bus::Bus;
 use domain::{
     inbound::{Attachment, AttachmentKind},
     tool::File,
@@ -14,6 +14,7 @@ use domain::{
 
 /// Leaves room for a number within a file name's 255 bytes.
 const MAX_NAME_BYTES: usize = 200;
+const MAX_FILE_BYTES: u64 = hands::MAX_FILE_BYTES as u64;
 
 /// Read before anything is started, so that a wrong path is refused at once.
 pub(crate) struct Upload {

@@ -27,7 +27,7 @@ pub(crate) struct Options {
     /// A named session, which is started if it is new
     #[arg(long, value_name = "NAME")]
     session: Option<String>,
-    /// Attach a file of up to 100 MiB; may be repeated
+    /// Attach a file of up to 50 MiB; may be repeated
     #[arg(long = "file", value_name = "FILE")]
     pub(crate) files: Vec<PathBuf>,
 }
