@@ -51,7 +51,7 @@ fn each_inactive_skill_says_why() {
         ("{always: true, os: ['darwin']}", Some("it is only for darwin")),
         ("{skillKey: 'keyed', primaryEnv: 'KEY', requires: {env: ['KEY']}}", None),
         ("{skillKey: 'off'}", Some("skills.entries.off.enabled is false")),
-        ("{requires: [", Some("its metadata is neither YAML nor JSON5")),
+        ("{requires: [", Some("its metadata is neither YAML nor JSON5 of at most 200 lists and maps")),
     ];
     for (place, (gate, _)) in gates.iter().enumerate() {
         bench.put(&format!("skills/{place}/SKILL.md"), skill("x", &format!("{{openclaw: {gate}}}")));
