@@ -267,7 +267,8 @@ impl Storm {
             for text in Self::shown(chat) {
                 assert!(text.starts_with("done ") || text.contains("due-"), "a stray message: {text}");
                 if firsts.contains(&text) {
-                    assert!(channel == TELEGRAM && self.was_in_doubt(channel, &text), "an undocumented repeat: {text}");
+                    let documented = channel == TELEGRAM && self.was_in_doubt(channel, &text);
+                    assert!(documented, "an undocumented repeat on {channel}: {text}");
                     repeats += 1;
                 } else {
                     firsts.push(text);
@@ -290,9 +291,9 @@ impl Storm {
             _ => (self.stack.vk.calls("messages.send"), "message"),
         };
         sends.retain(|call| call.params[field] == text);
-        // A kill is noted only once it has been seen to work.
+        // A kill is noted only once it has been seen to work, and a fake may read a dead process's request later still.
         let soon_after = |sent: Instant, (victim, at): &(&str, Instant)| {
-            *victim == channel && (sent..sent + Duration::from_secs(5)).contains(at)
+            *victim == channel && (sent - Duration::from_millis(100)..sent + Duration::from_secs(5)).contains(at)
         };
         sends.iter().any(|call| call.answer.is_none() || self.kills.iter().any(|kill| soon_after(call.at, kill)))
     }

@@ -76,6 +76,8 @@ async fn every_reminder_arrives_exactly_once_while_everything_is_being_killed() 
         chat.until("more reminders arrive", |shown| shown.len() >= seen).await;
         stack.kill(service).await;
     }
+    // A command reports a service that keeps dying, rather than wait for it.
+    stack.ready("scheduler").await;
     has_ended(&stack, "r12", "sent", 1).await;
     chat.sees("r12.").await;
     let count = |n| chat.texts().iter().filter(|text| text.contains(&format!("r{n}."))).count();
