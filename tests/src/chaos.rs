@@ -295,7 +295,7 @@ impl Storm {
         let soon_after = |sent: Instant, (victim, at): &(&str, Instant)| {
             *victim == channel && (sent - Duration::from_millis(100)..sent + Duration::from_secs(5)).contains(at)
         };
-        sends.iter().any(|call| call.answer.is_none() || self.kills.iter().any(|kill| soon_after(call.at, kill)))
+        sends.iter().any(|call| call.answer_lost || self.kills.iter().any(|kill| soon_after(call.at, kill)))
     }
 
     /// Open descriptors, and MiB of anonymous memory, over the whole stack.

@@ -68,6 +68,8 @@ pub struct Call {
     pub params: Value,
     /// The body of the answer, once there is one.
     pub answer: Option<Value>,
+    /// The call took effect, and its caller was never told.
+    pub answer_lost: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -183,11 +185,18 @@ impl Record {
     /// Notes a call. Returns its number, and the fault that strikes it.
     pub(crate) fn begin(&self, method: &str, params: &Value) -> (usize, Option<Fault>) {
         self.change(|log| {
-            log.calls.push(Call { at: Instant::now(), method: method.into(), params: params.clone(), answer: None });
             let armed = log.faults.iter_mut().find(|(name, _, left)| name.eq_ignore_ascii_case(method) && *left > 0);
             let fault = armed.map(|(_, fault, left)| {
                 *left -= 1;
                 fault.clone()
+            });
+            let answer_lost = matches!(fault, Some(Fault::DropAfter));
+            log.calls.push(Call {
+                at: Instant::now(),
+                method: method.into(),
+                params: params.clone(),
+                answer: None,
+                answer_lost,
             });
             (log.calls.len() - 1, fault)
         })
