@@ -18,4 +18,4 @@ pub use domain::{
 pub use health::Pulse;
 pub use process::{RESTART_STATUS, Service, install_crypto, run};
 pub use provider::{Offer, Provider, Tool};
-pub use slice::BAD_CONFIG;
+pub use slice::{BAD_CONFIG, read_config};

@@ -54,14 +54,19 @@ impl Service {
                 continue;
             };
             telemetry::configure(&slice.telemetry);
-            let parsed = serde_path_to_error::deserialize::<_, T>(&slice.config);
-            self.pulse.problem("config", parsed.as_ref().err().map(describe));
+            let parsed = read_config::<T>(&slice.config);
+            self.pulse.problem("config", parsed.as_ref().err().cloned());
             match parsed {
                 Ok(config) if current != Some(&slice.config) => return (slice, Arc::new(config)),
                 _ => changes.next().await,
             };
         }
     }
+}
+
+/// Reads a config or a part of one. The error names the key, and quotes no value.
+pub fn read_config<T: DeserializeOwned>(config: &serde_json::Value) -> Result<T, String> {
+    serde_path_to_error::deserialize(config).map_err(|error| describe(&error))
 }
 
 /// serde quotes a wrong value, which may be a secret.
