@@ -10,8 +10,9 @@ use domain::{
     settings::Agent,
     text::outside,
     tool::{File, Note, Scope, ToolCall, ToolError, ToolOutput, ToolSpec},
+    workspace::{Confinement, Skill},
 };
-use engine::ports::{Confinement, Ran, Received, Silence, Skill, Tools, Workspaces};
+use engine::ports::{Ran, Received, Silence, Tools, Workspaces};
 use hands::Hands;
 
 use crate::{pictures::Pictures, providers::Instances};

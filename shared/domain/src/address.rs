@@ -28,6 +28,11 @@ impl Address {
         Self { channel: channel.into(), account: Some(account.into()), peer: peer.into(), topic: None }
     }
 
+    /// Whichever `llmagent chat` is open.
+    pub fn terminal() -> Self {
+        Self::new(TERMINAL, DEFAULT_ACCOUNT, TERMINAL_PEER)
+    }
+
     pub fn account(&self) -> &str {
         self.account.as_deref().unwrap_or(DEFAULT_ACCOUNT)
     }

@@ -14,6 +14,7 @@ pub mod secret;
 pub mod settings;
 pub mod text;
 pub mod tool;
+pub mod workspace;
 
 pub use address::Address;
 pub use secret::Secret;

@@ -9,7 +9,7 @@ use domain::{
 use serde_json::{Value, json};
 
 use crate::{
-    Engine, admit, commands, people,
+    Engine, admit, commands,
     ports::JournalError,
     records::{About, Actor, Body, Change, Entry, Recipient, SessionRow},
     reports::Sheet,
@@ -116,7 +116,7 @@ impl Engine {
     /// The actor of a message from that contact or address, or else from the terminal.
     fn stand_in(&self, settings: &Settings, agent: Option<String>, who: Option<String>) -> Result<Actor, String> {
         let (address, group) = match who.map(|who| self.recipient(settings, &who)).transpose()? {
-            None => (people::any_terminal(), false),
+            None => (Address::terminal(), false),
             Some(Recipient::Direct(address)) => (address, false),
             Some(Recipient::Group(address)) => (address, true),
             Some(Recipient::Person(name)) => (

@@ -13,7 +13,7 @@ use crate::{
     Durable, Engine, budget, commands,
     ports::{JournalError, Measure},
     records::{Actor, Change, Input, Route, SessionKey, Task},
-    sessions::MAX_WAITING,
+    sessions::{MAX_GUEST_SESSIONS, MAX_WAITING},
     words::say,
 };
 
@@ -123,6 +123,13 @@ impl Engine {
                 settings.language,
                 "{MAX_WAITING} messages are waiting here already. Send this one again later, or /stop.",
                 "Здесь уже ждут {MAX_WAITING} сообщений. Повторите это позже или отправьте /stop."
+            ));
+        }
+        if !actor.is_owner(settings) && self.sessions.busy_elsewhere(&actor.person, &session) >= MAX_GUEST_SESSIONS {
+            return Err(say!(
+                settings.language,
+                "I am working for you in {MAX_GUEST_SESSIONS} sessions already. Send this again later, or /stop.",
+                "Я уже работаю для вас в {MAX_GUEST_SESSIONS} сессиях. Повторите это позже или отправьте /stop."
             ));
         }
         let mut changes = Vec::from_iter(self.remind_of_question(settings, &actor, &session));

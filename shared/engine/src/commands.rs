@@ -1,12 +1,13 @@
 //! Chat commands. Only compaction, `/delegate` and `/skill` wait for a model.
 
 use chrono::Utc;
-use domain::{Settings, commands::COMMANDS, inbound::Inbound, outbound::DeliveryKind, text::shorten};
+use domain::{Settings, commands::COMMANDS, inbound::Inbound, outbound::DeliveryKind, text::shorten, workspace::Skill};
 
 use crate::{
     Engine,
     admit::{self, choice_key, current_key},
     facts::Choice,
+    people::Visit,
     records::{Actor, Change, SessionKey, Task},
     reports::Sheet,
     words::{self, escape, say},
@@ -232,7 +233,9 @@ impl Handler<'_> {
                 "/missed работает только в личном чате."
             ));
         }
-        let since = engine.presence(&actor.person).first().map(|visit| visit.at).unwrap_or_default();
+        // A script that runs `ask` says nothing of what the person has read.
+        let counts = |visit: &Visit| actor.chat.is_terminal() || !visit.address.is_terminal();
+        let since = engine.presence(&actor.person).into_iter().find(counts).map(|visit| visit.at).unwrap_or_default();
         let mut missed =
             engine.ports.journal.delivered_to(&actor.person, since).await.map_err(|error| error.to_string())?;
         missed.retain(|parcel| {
@@ -350,7 +353,7 @@ impl Handler<'_> {
                 "There is no skill “{shown}”. /skills lists them.",
                 "Навыка «{shown}» нет. Список покажет /skills."
             )),
-            Some(crate::ports::Skill { inactive: Some(why), .. }) => {
+            Some(Skill { inactive: Some(why), .. }) => {
                 Err(say!(language, "The skill “{shown}” is inactive: {why}", "Навык «{shown}» неактивен: {why}"))
             }
             Some(skill) if !skill.user_invocable => Err(say!(

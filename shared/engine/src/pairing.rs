@@ -14,6 +14,7 @@ use crate::{
 };
 
 const VALID_FOR: TimeDelta = TimeDelta::hours(1);
+const DENIED_FOR: TimeDelta = TimeDelta::days(1);
 /// Per account.
 const MAX_PENDING: usize = 3;
 
@@ -23,6 +24,9 @@ pub(crate) struct Pairing {
     pub(crate) name: String,
     pub(crate) agent: String,
     pub(crate) expires: Time,
+    /// Kept until it expires, so that the stranger cannot ask again at once.
+    #[serde(default)]
+    denied: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,6 +34,12 @@ pub(crate) struct Grant {
     pub(crate) address: Address,
     pub(crate) agent: String,
     pub(crate) granted: Time,
+}
+
+impl Pairing {
+    fn is_pending(&self) -> bool {
+        !self.denied && self.expires > Utc::now()
+    }
 }
 
 fn grant_key(sender: &Address, agent: &str) -> String {
@@ -42,25 +52,31 @@ impl Engine {
     }
 
     pub(crate) fn pending_pairings(&self) -> Vec<(String, Pairing)> {
-        self.facts.pairings.filter(|pairing| pairing.expires > Utc::now())
+        self.facts.pairings.filter(Pairing::is_pending)
     }
 
     /// A stranger gets one code and the owners one notice. The stranger's words go nowhere.
     pub(crate) fn offer_pairing(&self, settings: &Settings, actor: &Actor) -> Vec<Change> {
         let (address, agent) = (&actor.sender, &actor.route.agent);
-        let mut here = self.pending_pairings();
+        let mut here = self.facts.pairings.filter(|pairing| pairing.expires > Utc::now());
         here.retain(|(_, other)| other.address.channel == address.channel && other.address.account == address.account);
         if here.iter().any(|(_, other)| other.address == *address && other.agent == *agent) {
             return Vec::new();
         }
-        if here.len() >= MAX_PENDING {
+        if here.iter().filter(|(_, other)| other.is_pending()).count() >= MAX_PENDING {
             tracing::info!(sender = %address, "ignored: too many pairing requests are pending");
             return Vec::new();
         }
         let mut changes = self.facts.pairings.remove_if(|pairing| pairing.expires <= Utc::now());
         let (code, language) = (crate::random_code(8), settings.language);
         let expires = Utc::now() + VALID_FOR;
-        let pairing = Pairing { address: address.clone(), name: actor.name.clone(), agent: agent.clone(), expires };
+        let pairing = Pairing {
+            address: address.clone(),
+            name: actor.name.clone(),
+            agent: agent.clone(),
+            expires,
+            denied: false,
+        };
         changes.push(self.facts.pairings.put(&code, pairing));
         let invitation = say!(
             language,
@@ -87,14 +103,15 @@ impl Engine {
     /// None: no such code is pending.
     pub(crate) fn settle_pairing(&self, settings: &Settings, code: &str, yes: bool) -> Option<(Pairing, Vec<Change>)> {
         let code = code.trim().to_uppercase();
-        let pairing = self.facts.pairings.get(&code).filter(|pairing| pairing.expires > Utc::now())?;
-        let mut changes = Vec::from_iter(self.facts.pairings.remove(&code));
-        if yes {
-            changes.push(self.grant(&pairing.address, &pairing.agent));
-            let welcome =
-                say!(settings.language, "You are in. Write to me again.", "Доступ открыт. Напишите мне ещё раз.");
-            changes.push(self.parcel(pairing.address.clone(), None, DeliveryKind::Notice, welcome).into());
+        let pairing = self.facts.pairings.get(&code).filter(Pairing::is_pending)?;
+        if !yes {
+            let denied = Pairing { denied: true, expires: Utc::now() + DENIED_FOR, ..pairing.clone() };
+            return Some((pairing, vec![self.facts.pairings.put(&code, denied)]));
         }
+        let mut changes = Vec::from_iter(self.facts.pairings.remove(&code));
+        changes.push(self.grant(&pairing.address, &pairing.agent));
+        let welcome = say!(settings.language, "You are in. Write to me again.", "Доступ открыт. Напишите мне ещё раз.");
+        changes.push(self.parcel(pairing.address.clone(), None, DeliveryKind::Notice, welcome).into());
         Some((pairing, changes))
     }
 

@@ -1,11 +1,7 @@
 //! Who someone is, and where they can be reached.
 
 use chrono::Utc;
-use domain::{
-    Address, Settings, Time,
-    address::{DEFAULT_ACCOUNT, TERMINAL, TERMINAL_PEER},
-    tool::Scope,
-};
+use domain::{Address, Settings, Time, address::DEFAULT_ACCOUNT, tool::Scope};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -24,14 +20,9 @@ pub(crate) struct Visit {
     conversation: String,
 }
 
-/// Whichever `llmagent chat` is open.
-pub(crate) fn any_terminal() -> Address {
-    Address::new(TERMINAL, DEFAULT_ACCOUNT, TERMINAL_PEER)
-}
-
 /// Those who are asked and alerted.
 pub(crate) fn owners(settings: &Settings) -> Vec<String> {
-    if settings.owners.is_empty() { vec![settings.person(&any_terminal())] } else { settings.owners.clone() }
+    if settings.owners.is_empty() { vec![settings.person(&Address::terminal())] } else { settings.owners.clone() }
 }
 
 impl Actor {
@@ -73,7 +64,7 @@ impl Engine {
     pub(crate) fn note_visit(&self, actor: &Actor) -> Vec<Change> {
         let former = self.former_name(&self.settings(), &actor.person);
         let former = former.filter(|_| self.facts.former_names.get(&actor.person).is_none());
-        let address = if actor.chat.is_terminal() { any_terminal() } else { actor.chat.clone() };
+        let address = if actor.chat.is_terminal() { Address::terminal() } else { actor.chat.clone() };
         let mut presence = self.presence(&actor.person);
         presence.retain(|visit| visit.address != address);
         presence.truncate(15);

@@ -12,6 +12,7 @@ use domain::{
     quota::Spend,
     settings::{Agent, Model, Provider},
     tool::{File, Note, Scope, ToolCall, ToolError, ToolOutput, ToolSpec},
+    workspace::{Confinement, Skill},
 };
 use futures::future::BoxFuture;
 
@@ -121,33 +122,12 @@ pub trait Tools: Send + Sync {
     async fn notes(&self, provider: &str, scope: &Scope, text: &str) -> Option<Vec<Note>>;
 }
 
-#[derive(Clone, Debug, Default, serde::Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Skill {
-    pub name: String,
-    pub description: String,
-    /// A path that `read` accepts.
-    pub location: String,
-    /// Why it cannot be used.
-    pub inactive: Option<String>,
-    pub user_invocable: bool,
-    pub model_invocable: bool,
-}
-
 /// An attachment, saved in the workspace.
 pub struct Received {
     pub path: String,
     pub text: Option<String>,
     pub images: Vec<Image>,
     pub unreadable: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, serde::Serialize)]
-pub struct Confinement {
-    pub sandbox: Option<&'static str>,
-    pub network: bool,
-    /// A sandbox is required and there is none, so no program runs.
-    pub refused: bool,
 }
 
 #[async_trait]

@@ -1,9 +1,13 @@
 //! One turn at a time in each session, and all sessions at once.
 
-use std::collections::{HashMap, VecDeque};
+use std::{
+    collections::{HashMap, VecDeque},
+    panic::AssertUnwindSafe,
+};
 
 use chrono::TimeDelta;
 use domain::{Settings, Time};
+use futures::FutureExt;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -15,6 +19,8 @@ use crate::{
 
 /// Per session.
 pub(crate) const MAX_WAITING: usize = 200;
+/// How many sessions may work for one guest at once.
+pub(crate) const MAX_GUEST_SESSIONS: usize = 8;
 /// An album has no end mark, so its turn starts once no photo has come for this long.
 const ALBUM_PAUSE: TimeDelta = TimeDelta::milliseconds(1000);
 
@@ -33,12 +39,29 @@ struct Slot {
 struct Running {
     turn: String,
     person: String,
-    stop: CancellationToken,
+    /// Gone once the turn is writing its end.
+    stop: Option<CancellationToken>,
 }
 
 impl Sessions {
     pub(crate) fn waiting_in(&self, session: &SessionKey) -> usize {
         self.0.lock().get(session).map_or(0, |slot| slot.waiting.len())
+    }
+
+    /// How many sessions other than this one have work of the person's.
+    pub(crate) fn busy_elsewhere(&self, person: &str, session: &SessionKey) -> usize {
+        let busy = |slot: &Slot| {
+            let running = slot.running.iter().map(|running| &running.person);
+            running.chain(slot.waiting.iter().map(|input| &input.actor.person)).any(|own| own == person)
+        };
+        self.0.lock().iter().filter(|(key, slot)| busy(slot) && *key != session).count()
+    }
+
+    /// From here on, `/stop` comes too late for the session's running turn.
+    pub(crate) fn begin_ending(&self, session: &SessionKey) {
+        if let Some(running) = self.0.lock().get_mut(session).and_then(|slot| slot.running.as_mut()) {
+            running.stop = None;
+        }
     }
 
     pub(crate) fn running_in(&self, session: &SessionKey) -> Option<String> {
@@ -106,7 +129,7 @@ impl Sessions {
         };
         let stop = CancellationToken::new();
         let (turn, actor) = start.identity();
-        slot.running = Some(Running { turn: turn.into(), person: actor.person.clone(), stop: stop.clone() });
+        slot.running = Some(Running { turn: turn.into(), person: actor.person.clone(), stop: Some(stop.clone()) });
         Some((start, stop))
     }
 }
@@ -134,7 +157,10 @@ impl Engine {
         }
         tokio::spawn(async move {
             while let Some((start, stop)) = engine.sessions.next(&session) {
-                Box::pin(turn::run(&engine, start, stop)).await;
+                // A turn reports a panic in its own work. This is for one in its opening or its ending.
+                if AssertUnwindSafe(Box::pin(turn::run(&engine, start, stop))).catch_unwind().await.is_err() {
+                    tracing::error!(%session, "a turn broke, and is taken up again at the next start");
+                }
             }
         });
     }
@@ -156,10 +182,10 @@ impl Engine {
         let mut changes = Vec::new();
         for (_, slot) in self.sessions.0.lock().iter().filter(|(key, _)| concerned(key)) {
             let waiting = slot.waiting.iter().filter(|i| i.task.message().is_some() && may_stop(&i.actor.person));
-            let running = slot.running.iter().filter(|running| may_stop(&running.person));
+            let running = slot.running.iter().filter(|running| running.stop.is_some() && may_stop(&running.person));
             let ids = waiting.map(|input| &input.id).chain(running.clone().map(|running| &running.turn));
             changes.extend(ids.map(|id| self.facts.stops.put(id, actor.chat.clone())));
-            running.for_each(|running| running.stop.cancel());
+            running.flat_map(|running| &running.stop).for_each(CancellationToken::cancel);
         }
         changes
     }

@@ -151,7 +151,7 @@ impl Engine {
 
     /// For what the config or the terminal has set up: the first owner, with the default agent and no channel's quota.
     fn owner_actor(&self, settings: &Settings) -> (Actor, Recipient) {
-        let terminal = people::any_terminal();
+        let terminal = Address::terminal();
         let mut actor = self.actor_at(settings, &terminal, &terminal, false);
         actor.person = people::owners(settings).remove(0);
         actor.conversation = actor.person.clone();

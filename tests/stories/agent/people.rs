@@ -192,6 +192,35 @@ async fn strangers_get_one_code_each_up_to_a_cap_and_reach_no_model() {
 }
 
 #[tokio::test]
+async fn a_stranger_who_was_denied_cannot_ask_again_at_once() {
+    let (stack, owner) = start("channels: {telegram: {accounts: {default: {dmPolicy: pairing}}}}").await;
+    assert!(stack.telegram.user(1).asks("let me in").await.contains("pairing code"));
+    owner.next_message().await;
+    let code = stack.cli_json(&["pairing"]).await["pending"][0]["code"].as_str().unwrap().to_owned();
+    owner.asks(&format!("/deny {code}")).await;
+
+    stack.telegram.user(1).writes("please");
+    assert!(stack.telegram.user(2).asks("and me?").await.contains("pairing code"));
+    assert_eq!(stack.cli_json(&["pairing"]).await["pending"].as_array().unwrap().len(), 1);
+    stack.cli(&["pairing", "approve", &code]).await.fails(1);
+}
+
+#[tokio::test]
+async fn a_guest_keeps_only_so_many_sessions_busy() {
+    let (stack, _) = start("channels: {telegram: {accounts: {default: {dmPolicy: open, allowFrom: ['*']}}}}").await;
+    let (guest, mut held) = (stack.telegram.user(7), Vec::new());
+    for _ in 0..8 {
+        held.push(stack.model.will_hold(Answer::say("too late")));
+        guest.writes("think");
+        held.last().unwrap().reached().await;
+        guest.asks("/new").await;
+    }
+    assert!(guest.asks("one more").await.contains("in 8 sessions already"));
+    assert!(stack.telegram.user(8).asks("hello").await.ends_with("hello"));
+    assert_eq!(guest.asks("/stop").await, "Stopped.");
+}
+
+#[tokio::test]
 async fn an_unlisted_sender_or_group_gets_silence() {
     let (stack, owner) = start("channels: {telegram: {accounts: {default: {dmPolicy: allowlist}}}}").await;
     stack.telegram.user(9).writes("hello");

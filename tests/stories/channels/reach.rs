@@ -167,6 +167,7 @@ async fn missed_brings_here_what_went_elsewhere_since_the_person_last_wrote() {
     telegram.sees("The parcel has come.").await;
     outbox_is_empty(&stack).await;
 
+    stack.cli(&["ask", "a script asks"]).await.ok();
     let model_calls = stack.model.requests().len();
     vk.writes("/missed");
     vk.sees("The parcel has come.").await;

@@ -17,7 +17,7 @@ use tokio::sync::Notify;
 use tracing::Instrument;
 
 use crate::{
-    Engine, people,
+    Engine,
     ports::Measure,
     records::{Change, Parcel},
 };
@@ -218,12 +218,12 @@ impl Engine {
     /// What to do, other than wait, about a chat that has been dark since then.
     fn way_round(&self, parcel: &Parcel, dark_since: Time) -> Option<Next> {
         let (settings, to, now) = (self.settings(), &parcel.delivery.to, Utc::now());
-        if to.is_terminal() && *to != people::any_terminal() {
+        if to.is_terminal() && *to != Address::terminal() {
             let kept = parcel.person.is_some()
                 && [DeliveryKind::Answer, DeliveryKind::Approval].contains(&parcel.delivery.kind);
             return (now - dark_since.max(parcel.addressed) > TERMINAL_GRACE).then(|| {
                 self.outbox.lanes.dark.lock().remove(to);
-                if kept { Next::Move(people::any_terminal()) } else { Next::Settle(None) }
+                if kept { Next::Move(Address::terminal()) } else { Next::Settle(None) }
             });
         }
         // The first move needs only the chat to have been dark for long; later ones give each address its full time.

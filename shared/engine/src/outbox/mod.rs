@@ -90,7 +90,7 @@ impl Engine {
         let owners = people::owners(settings).into_iter().map(Recipient::Person);
         let mut parcels: Vec<_> = owners.filter_map(|to| self.parcel_to(settings, &to, agent, text.into())).collect();
         if parcels.is_empty() {
-            parcels.push(self.parcel(people::any_terminal(), None, kind, text.into()));
+            parcels.push(self.parcel(Address::terminal(), None, kind, text.into()));
         }
         parcels.iter_mut().for_each(|parcel| parcel.delivery.kind = kind);
         parcels

@@ -4,11 +4,12 @@ use domain::{
     Settings,
     policy::{Access, Ground, Level},
     settings::{Agent, Language},
+    workspace::Confinement,
 };
 use serde_json::{Value, json};
 
 use super::{Sheet, located, source};
-use crate::{Engine, admit::Admission, ports::Confinement, records::Actor, tools::Runner, words::say};
+use crate::{Engine, admit::Admission, records::Actor, tools::Runner, words::say};
 
 const TOOLS_PER_LINE: usize = 7;
 

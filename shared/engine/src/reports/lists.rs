@@ -1,12 +1,12 @@
 //! The short reports: a conversation's status, skills, contacts, sessions and what waits.
 
-use domain::{Settings, chat::Message, settings::Language, text::shorten};
+use domain::{Settings, chat::Message, settings::Language, text::shorten, workspace::Skill};
 use serde_json::{Value, json};
 
 use super::Sheet;
 use crate::{
     Engine, history,
-    ports::{JournalError, Skill},
+    ports::JournalError,
     records::{Actor, Body, Entry, SessionKey, SessionRow},
     words::{self, count, say},
 };

@@ -80,6 +80,7 @@ pub(crate) async fn run(engine: &Arc<Engine>, start: Start, stop: CancellationTo
             Some(Err(_panic)) => Err(Failure::Internal),
             None => Err(Failure::Stopped),
         };
+        engine.sessions.begin_ending(&run.turn.session);
         run.end(outcome).await;
     };
     whole.instrument(span).await;
