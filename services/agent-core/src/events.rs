@@ -17,6 +17,10 @@ use crate::Core;
 const CURSOR: &str = "cursor";
 /// The turn that wrote an event gets its answer out first, and its events then go together.
 const GATHER: Duration = Duration::from_millis(10);
+/// Few enough for a slow plugin to get through within the request's time limit.
+const EVENTS_AT_ONCE: u32 = 64;
+/// Each batch costs a sync of the disk on both sides, which would set the pace of an import.
+const MEMORY_EVENTS_AT_ONCE: u32 = 1024;
 const RETRY: Duration = Duration::from_secs(10);
 const CATCH_UP: Duration = Duration::from_secs(10);
 
@@ -76,7 +80,8 @@ impl Core {
 
     /// Whether there were any new events.
     async fn hand_over(&self, listener: &str) -> anyhow::Result<bool> {
-        let mut events = self.journal.events_after(self.cursor(listener).await?).await?;
+        let most = if listener == bus::names::MEMORY { MEMORY_EVENTS_AT_ONCE } else { EVENTS_AT_ONCE };
+        let mut events = self.journal.events_after(self.cursor(listener).await?, most).await?;
         let Some(last) = events.last().map(|event| event.id) else { return Ok(false) };
         let offer = self.engine.providers().into_iter().find(|(name, _)| name == listener).and_then(|(_, offer)| offer);
         events.retain(|event| offer.as_ref().is_some_and(|offer| is_for(event, listener, &offer.events)));

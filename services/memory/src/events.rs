@@ -30,7 +30,7 @@ impl Memory {
             match what {
                 Happening::Message { scope, from_agent, author, text, attachments } => {
                     let Some(shelf) = Shelf::of_turn(&scope) else { continue };
-                    if writer.is_forgotten(&scope.turn).await? {
+                    if !scope.turn.is_empty() && writer.is_forgotten(&scope.turn).await? {
                         continue;
                     }
                     let text = attachments.iter().fold(text, |text, name| format!("{text} [{name}]"));

@@ -54,6 +54,7 @@ pub struct Engine {
     budget: budget::Budget,
     catalog: tools::Catalog,
     model_health: turn::ModelHealth,
+    recent_logs: turn::RecentLogs,
     commits: mpsc::UnboundedSender<Commit>,
     /// The stack serves one terminal command: older work waits, and no messenger is called.
     private: bool,
@@ -83,6 +84,7 @@ impl Engine {
             outbox: outbox::Outbox::default(),
             catalog: tools::Catalog::default(),
             model_health: turn::ModelHealth::default(),
+            recent_logs: turn::RecentLogs::default(),
             stopping: CancellationToken::new(),
             effects: TaskTracker::new(),
             ports,
@@ -131,6 +133,7 @@ impl Engine {
     /// The inputs among them go to their sessions at once: all that a turn does to the world waits for commits of
     /// its own, which come later.
     fn commit(&self, changes: Vec<Change>) -> Durable {
+        self.recent_logs.forget_outdated_by(&changes);
         let inputs: Vec<_> = changes.iter().filter_map(Change::input).cloned().collect();
         let parcels = changes.iter().filter_map(Change::parcel).cloned().collect();
         let (done, durable) = oneshot::channel();

@@ -16,7 +16,7 @@ use engine::{
     ports::{Journal, JournalError, Stored},
     records::{Change, Entry, ModelCall, Parcel, SessionKey, SessionRow, Turn},
 };
-use futures::{FutureExt, future::BoxFuture};
+use futures::{FutureExt, TryStreamExt, future::BoxFuture};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use sqlx::{SqlitePool, query_as, query_scalar};
@@ -26,7 +26,6 @@ use writer::{Job, Work};
 static MIGRATOR: sqlx::migrate::Migrator = sqlx::migrate!();
 /// The writer's, one for turns, and one so that a long report holds up no turn.
 const CONNECTIONS: u32 = 3;
-const EVENTS_AT_ONCE: i64 = 64;
 /// Well within one bus message, together with the one event that may exceed it.
 const EVENT_BYTES_AT_ONCE: usize = 1 << 20;
 /// Of the requests that one `why` shows, the latest first.
@@ -97,19 +96,17 @@ impl Sqlite {
         query_scalar("SELECT coalesce(max(id), 0) FROM events").fetch_one(&self.pool).await.map_err(unreadable)
     }
 
-    pub(crate) async fn events_after(&self, id: i64) -> Result<Vec<Event>, JournalError> {
-        let query =
-            query_as("SELECT id, json FROM events WHERE id > ? ORDER BY id LIMIT ?").bind(id).bind(EVENTS_AT_ONCE);
-        let (rows, mut bytes): (Vec<(i64, String)>, _) = (query.fetch_all(&self.pool).await.map_err(unreadable)?, 0);
-        let fits = |(_, json): &(i64, String)| {
-            let room = bytes < EVENT_BYTES_AT_ONCE;
+    pub(crate) async fn events_after(&self, id: i64, most: u32) -> Result<Vec<Event>, JournalError> {
+        let query = query_as("SELECT id, json FROM events WHERE id > ? ORDER BY id LIMIT ?").bind(id).bind(most);
+        let (mut rows, mut events, mut bytes) = (query.fetch(&self.pool), Vec::new(), 0);
+        while bytes < EVENT_BYTES_AT_ONCE
+            && let Some::<(i64, String)>((id, json)) = rows.try_next().await.map_err(unreadable)?
+        {
+            let (at, what) = parse(&json)?;
+            events.push(Event { id, at, what });
             bytes += json.len();
-            room
-        };
-        rows.into_iter()
-            .take_while(fits)
-            .map(|(id, json)| parse(&json).map(|(at, what)| Event { id, at, what }))
-            .collect()
+        }
+        Ok(events)
     }
 }
 

@@ -6,6 +6,7 @@ mod ending;
 mod failure;
 mod intake;
 mod model;
+mod recent;
 mod request;
 mod signs;
 
@@ -17,6 +18,7 @@ use domain::{Settings, chat::Message, outbound::DeliveryKind, settings::Agent, t
 pub(crate) use failure::Failure;
 use futures::FutureExt;
 pub(crate) use model::ModelHealth;
+pub(crate) use recent::RecentLogs;
 use tokio::sync::OwnedMutexGuard;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
@@ -84,6 +86,7 @@ pub(crate) async fn run(engine: &Arc<Engine>, start: Start, stop: CancellationTo
         run.end(outcome).await;
     };
     whole.instrument(span).await;
+    engine.recent_logs.keep(run.turn.session, run.log);
 }
 
 impl Run {
@@ -143,6 +146,9 @@ impl Run {
     /// Nothing may be written to a session whose log is unknown, so this waits until it can be read.
     async fn open(engine: Arc<Engine>, mut turn: Turn, held: Vec<Input>) -> Self {
         let log = loop {
+            if let Some(log) = engine.recent_logs.take(&turn.session) {
+                break log;
+            }
             match engine.ports.journal.window(&turn.session).await {
                 Ok(log) => break log,
                 Err(error) => tracing::error!(%error, session = %turn.session, "a turn waits for its session"),
