@@ -111,6 +111,12 @@ pub fn parse(text: &str) -> Result<Node, Problem> {
     }
 }
 
+/// Where each comment stands, from its `#` to the end of its line.
+pub(crate) fn comments(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let events = Parser::new_from_str(text).map_while(Result::ok);
+    events.filter(|(event, _)| matches!(event, Event::Comment { .. })).filter_map(|(_, span)| span.byte_range())
+}
+
 struct Reader<'a> {
     text: &'a str,
     parser: Parser<'a, StrInput<'a>>,

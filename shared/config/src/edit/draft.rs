@@ -87,7 +87,9 @@ impl Draft {
             }
             _ => layout.replace(&place, &new),
         };
-        self.commit(&place.key, splice, expected(&tree, &place.written, new))
+        let gone = if place.rest.is_empty() { place.node.span.clone() } else { 0..0 };
+        let edited = splice.and_then(|splice| layout.apply(splice, gone));
+        self.commit(&place.key, edited, expected(&tree, &place.written, new))
     }
 
     /// Adds an item at the end of a list, which need not exist yet.
@@ -110,28 +112,26 @@ impl Draft {
         };
         let (mut remaining, index) = (parent.to_json(), step.parse::<usize>().unwrap_or_default());
         let layout = Layout { text: &self.text, json: tree.flow };
-        let splice = match &mut remaining {
+        let edited = match &mut remaining {
             Value::Array(items) => {
                 items.remove(index);
-                layout.cut(parent, index)
+                layout.without(parent, index)
             }
             Value::Object(map) => {
                 let index = map.keys().position(|name| name == step).unwrap_or_default();
                 map.shift_remove(step);
-                layout.cut(parent, index)
+                layout.without(parent, index)
             }
             _ => None,
         };
         // A block with nothing left in it reads as null, which means the same.
         let emptied = !parent.flow && layout.members(parent).len() == 1;
-        self.commit(&place.key, splice, expected(&tree, above, if emptied { Value::Null } else { remaining }))
+        self.commit(&place.key, edited, expected(&tree, above, if emptied { Value::Null } else { remaining }))
     }
 
     /// Takes the new text only if it reads as exactly what was meant.
-    fn commit(&mut self, key: &str, splice: Option<Splice>, expected: Value) -> Result<(), Problem> {
-        let spliced = splice
-            .and_then(|(range, new)| Some([self.text.get(..range.start)?, &new, self.text.get(range.end..)?].concat()));
-        let checked = spliced.filter(|text| yaml::parse(text).is_ok_and(|tree| tree.to_json() == expected));
+    fn commit(&mut self, key: &str, edited: Option<String>, expected: Value) -> Result<(), Problem> {
+        let checked = edited.filter(|text| yaml::parse(text).is_ok_and(|tree| tree.to_json() == expected));
         self.text = checked.ok_or_else(|| by_hand(key))?;
         Ok(())
     }
@@ -173,6 +173,19 @@ impl Layout<'_> {
     /// Before the newline.
     fn line_end(&self, at: usize) -> usize {
         self.text.get(at..).and_then(|after| after.find('\n')).map_or(self.text.len(), |newline| at + newline)
+    }
+
+    /// The new text. A comment that the splice would take moves above it, unless it starts within `gone`.
+    fn apply(&self, (range, new): Splice, gone: Range<usize>) -> Option<String> {
+        let (above, line) = self.text.get(..range.start)?.split_at(self.line_start(range.start));
+        let indent = line.len() - line.trim_start_matches(' ').len();
+        let moved: String = yaml::comments(self.text)
+            .filter(|comment| range.contains(&comment.start) && !gone.contains(&comment.start))
+            .filter_map(|comment| self.text.get(comment))
+            .filter(|comment| !new.lines().any(|line| line.ends_with(comment)))
+            .map(|comment| format!("{:indent$}{comment}\n", ""))
+            .collect();
+        Some([above, &moved, line, &new, self.text.get(range.end..)?].concat())
     }
 
     /// Each entry from its key, or each item from its dash, to the end of its value.
@@ -244,12 +257,16 @@ impl Layout<'_> {
         }
     }
 
-    fn cut(&self, node: &Node, index: usize) -> Option<Splice> {
+    /// The text without one member of `node`, and without the comments within and beside that member.
+    fn without(&self, node: &Node, index: usize) -> Option<String> {
         let members = self.members(node);
         let (own, next) = (members.get(index)?, members.get(index + 1));
         let first_on_line = self.text.get(self.line_start(own.start)..own.start)?.trim().is_empty();
+        let beside = self.text.get(own.end..self.line_end(own.end))?.split('#').next()?.trim();
+        // JSON allows no comma after what would become the last member.
+        let last_on_line = !node.flow || beside == "," || beside.is_empty() && next.is_none() && !self.json;
         let range = match (next, index.checked_sub(1)) {
-            _ if !node.flow && first_on_line => {
+            _ if first_on_line && last_on_line => {
                 self.line_start(own.start)..(self.line_end(own.end) + 1).min(self.text.len())
             }
             (Some(next), _) => own.start..next.start,
@@ -257,6 +274,6 @@ impl Layout<'_> {
             (None, None) if node.flow => node.span.start + 1..node.span.end - 1,
             (None, None) => own.clone(),
         };
-        Some((range, String::new()))
+        self.apply((range, String::new()), own.start..self.line_end(own.end))
     }
 }

@@ -52,6 +52,31 @@ fn an_edit_fits_the_way_the_file_is_written() {
 }
 
 #[test]
+fn an_edit_takes_no_comment_of_a_neighbour() {
+    for (text, key, value, expected) in [
+        ("owners: [\n  a, # one\n  b, # two\n]\n", "owners.b", "null", "owners: [\n  a, # one\n]\n"),
+        ("owners: [\n  a, # one\n  b # two\n]\n", "owners.b", "null", "owners: [\n  a, # one\n]\n"),
+        ("owners: [\n  a, # one\n  # two\n  b\n]\n", "owners.a", "null", "owners: [\n  # two\n  b\n]\n"),
+        ("owners: [a, # one\n  b]\n", "owners.b", "null", "# one\nowners: [a]\n"),
+        ("{\"owners\": [\n  \"a\",\n  \"b\"\n]}", "owners.b", "null", "{\"owners\": [\n  \"a\"\n]}"),
+        (
+            "agents:\n  list:\n  - space: a # one\n    # two\n    id: b\n",
+            "agents.list.b.space",
+            "null",
+            "agents:\n  list:\n  # two\n  - id: b\n",
+        ),
+        (
+            "addressbook:\n  anna: # sister\n  - vk:1 # home\n  - vk:2\n",
+            "addressbook.anna.addresses.2",
+            "vk:3",
+            "addressbook:\n  # home\n  anna: {addresses: [\"vk:1\", \"vk:2\", \"vk:3\"]} # sister\n",
+        ),
+    ] {
+        assert_eq!(after(text, key, value), expected);
+    }
+}
+
+#[test]
 fn any_key_can_be_set_to_any_value_or_removed_and_comments_stay() {
     let keys: Vec<_> = Folder::with(FULL, FULL_ENV).load().unwrap().facts.lines.into_keys().collect();
     let long = "очень длинная строка ".repeat(9);
