@@ -100,7 +100,7 @@ impl Source {
     }
 }
 
-/// Sends, for each change, how long to wait for the next.
+/// Sends, for each change, how long to wait for the next. The `notify` debouncers wait alike for a file that is still open.
 fn watcher(
     files: watch::Receiver<BTreeSet<PathBuf>>,
     changed: mpsc::UnboundedSender<Duration>,

@@ -16,6 +16,8 @@ use crate::{
 
 /// An approval has to be read whole, in a chat.
 const MAX_DIFF_CHARS: usize = 3000;
+const WHEN_THE_BUS_CHANGES: &str =
+    "now under `llmagent up`, and under systemd or compose once the owner restarts the whole stack";
 
 /// Describe config keys and their values.
 #[derive(Deserialize, JsonSchema)]
@@ -83,8 +85,7 @@ impl Set {
                     output = ToolOutput { approval: Some(approval), ..ToolOutput::default() }
                 }
                 Some(approval) if approved == Some(&approval.ticket) => {
-                    let restart = within(&draft.key(&self.path)?, "bus");
-                    let when = if restart { "after `llmagent gateway restart`" } else { "now" };
+                    let when = if within(&draft.key(&self.path)?, "bus") { WHEN_THE_BUS_CHANGES } else { "now" };
                     (*draft, output) = (changed, ToolOutput::text(format!("Saved {}; it applies {when}.", self.path)));
                 }
                 Some(_) => return Err(refuse("the value has changed since the owner saw the diff; call again")),

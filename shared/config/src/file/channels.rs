@@ -42,7 +42,7 @@ sections! {
 
     /// A community.
     pub struct Vk {
-        /// The community's access token, with the rights `messages` and `manage`.
+        /// The community's access token, with the rights `manage`, `messages`, `photos` and `docs`.
         pub token: Option<Key>,
         /// The community's id, without a minus.
         pub group_id: Option<u64>,

@@ -70,7 +70,7 @@ sections! {
         /// Plugins by name: `uuid`, `mail`, or a program of your own.
         #[schemars(extend("x-names" = true))]
         pub plugins: IndexMap<String, Plugin>,
-        /// The NATS server between the services. A change needs a restart.
+        /// The NATS server between the services. Under systemd or compose, a change needs a restart of the whole stack.
         pub bus: Bus,
         /// OpenTelemetry export.
         pub telemetry: Telemetry,

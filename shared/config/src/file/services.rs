@@ -33,9 +33,9 @@ sections! {
         pub cdp_url: Option<PrivateUrl>,
         /// More of Chromium's own flags.
         pub args: Vec<String>,
-        /// Stop the browser after this long without use.
+        /// Stop the browser after this long without use. Default: 10m.
         pub idle_timeout: Option<Span>,
-        /// The most tabs that stay open.
+        /// The most tabs that stay open. Default: 8.
         #[schemars(range(min = 1, max = 1000))]
         pub max_tabs: Option<usize>,
     }
@@ -100,7 +100,7 @@ sections! {
         pub url: Option<String>,
         /// The address by which other hosts reach the bus. Default: `listen`.
         pub advertise: Option<String>,
-        /// Encrypt the bus, as other hosts need. Default: false.
+        /// Encrypt the bus on loopback too. With `listen` on any other address, TLS is always on. Default: false.
         pub tls: bool,
         /// Services that run on other hosts, so that `up` does not start them.
         pub remote: Vec<Name>,

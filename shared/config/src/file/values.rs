@@ -129,7 +129,6 @@ fn host_port(text: &str) -> Result<String, Expected> {
 
 fn network(text: &str) -> Result<String, Expected> {
     let text = text.trim();
-    let numeric = text.parse::<ipnet::IpNet>().is_ok() || text.parse::<std::net::IpAddr>().is_ok();
-    let valid = numeric || url::Host::parse(text).is_ok() || host_port(text).is_ok();
+    let valid = netguard::is_valid_exception(text);
     valid.then(|| text.into()).ok_or("a host, host:port or a range such as 192.168.1.0/24, with no scheme")
 }

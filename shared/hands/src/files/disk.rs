@@ -1,4 +1,7 @@
 //! Opens real paths without following any link, so that a path cannot be redirected after it was judged.
+//!
+//! `cap-std` follows a link that stays inside its folder, and here that could lead a guest to `USER.md`. The kernel's
+//! `openat2` would do, but the units' `RestrictSUIDSGID` forbids that call.
 
 use std::{
     ffi::{OsStr, OsString},

@@ -2,7 +2,6 @@
 
 use std::{
     env, fs,
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
@@ -41,8 +40,7 @@ pub(crate) fn search_path() -> String {
 }
 
 pub(crate) fn find_program(name: &str) -> Option<PathBuf> {
-    let runnable = |path: &PathBuf| path.metadata().is_ok_and(|f| f.is_file() && f.permissions().mode() & 0o111 != 0);
-    search_folders().into_iter().map(|folder| folder.join(name)).find(runnable)
+    which::which_in_global(name, Some(search_path())).ok()?.next()
 }
 
 /// Where programs expect the system's files. Some are links.
