@@ -50,3 +50,14 @@ async fn a_bus_that_other_hosts_can_reach_is_always_encrypted() {
     assert!(stack.cli(&["provision", "--export", "telegram"]).await.fails(1).contains("bus.advertise"));
     assert!(stack.cli(&["provision", "--export", "memory"]).await.fails(1).contains("bus.remote"));
 }
+
+#[tokio::test]
+async fn up_moves_the_bus_by_itself_when_the_config_says_so() {
+    let stack = Stack::start("channels: {telegram: {}}").await;
+    let url = || Join::read(&stack.path("state/cli/join.json")).unwrap().url;
+    assert!(url().starts_with("nats://"));
+    stack.cli(&["config", "set", "bus.tls", "true"]).await.ok();
+    stack.logs("the bus has moved").await;
+    assert_eq!(stack.telegram.user(OWNER).asks("still there?").await, "echo: still there?");
+    assert!(url().starts_with("tls://"));
+}

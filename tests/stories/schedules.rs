@@ -164,3 +164,17 @@ async fn a_guests_job_has_a_guests_tools_and_stops_when_the_guest_is_shut_out() 
     stack.cli(&["cron", "run", "news"]).await.fails(1);
     assert_eq!(outcomes(&stack, "news").await, ["sent", "refused"]);
 }
+
+#[tokio::test]
+async fn a_heartbeat_whose_key_is_refused_alerts_the_owner_once() {
+    let stack = Stack::prepare(TELEGRAM).await;
+    stack.edit_config("agents: {defaults: {heartbeat: {every: 1s, to: me}}}").await;
+    stack.write("workspace/HEARTBEAT.md", "- Check the disk\n");
+    stack.model.require_key("a-newer-key");
+    stack.up().await;
+    let chat = stack.telegram.user(OWNER);
+    assert!(chat.next_reply().await.contains("keeps failing"));
+    stack.cli(&["cron", "run", "heartbeat-main"]).await.fails(1);
+    cron(&stack, "add --name last --at 1s --text Last").await;
+    assert!(chat.next_reply().await.contains("Last"), "a second alert came");
+}

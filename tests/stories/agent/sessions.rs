@@ -87,3 +87,17 @@ async fn sessions_are_begun_named_and_returned_to() {
     stack.ask("more").await;
     assert!(stack.model.last_request().contains("SEA"));
 }
+
+#[tokio::test]
+async fn a_refused_summary_keeps_the_earlier_one_and_what_was_said_since() {
+    let (stack, chat) = start("").await;
+    chat.asks("remember MILK").await;
+    stack.model.will_say("SHOPPING");
+    assert!(chat.asks("/compact").await.starts_with("Compacted"));
+    chat.asks("and BREAD").await;
+
+    stack.model.will_fail(400, "no summaries today");
+    assert!(chat.asks("/compact").await.contains("nothing has changed"));
+    chat.asks("what else?").await;
+    assert!(["SHOPPING", "and BREAD"].iter().all(|kept| stack.model.last_request().contains(kept)));
+}

@@ -119,3 +119,13 @@ async fn a_probe_finds_long_poll_off_and_an_owner_who_cannot_be_written_to() {
     stage.complains("error 15").await;
     assert!(stage.accounts(true).await[0].checks[0].detail.contains("belongs to the community 123"));
 }
+
+#[tokio::test]
+async fn an_idle_poll_is_held_to_its_end_and_is_no_failure() {
+    let stage = Stage::start(IN_VK).await;
+    // The first poll does not wait.
+    let idle = stage.called("poll", 3).await.remove(1);
+    assert_eq!((&idle.params["wait"], &idle.answer.unwrap()["updates"]), (&json!("25"), &json!([])));
+    assert!(!stage.nats.log().contains("no answer came in time"));
+    assert_eq!(stage.accounts(false).await[0].problem, None);
+}

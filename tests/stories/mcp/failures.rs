@@ -119,3 +119,37 @@ async fn a_wrapped_server_is_reused_across_reloads_and_leaves_no_orphan() {
     eventually("the helper goes with its server", async || !process::is_alive(second)).await;
     eventually("its tools go too", async || !offered(&stack, "mcp_demo_add").await).await;
 }
+
+#[tokio::test]
+async fn twenty_heartbeats_share_one_server_and_a_stop_ends_its_whole_group() {
+    let stack = Stack::prepare("agents: {defaults: {heartbeat: {every: 24h, to: me, suppressOk: true}}}").await;
+    stack.edit_config(json!({"mcp": {"servers": {"demo": test_server(&stack, "stdio", &[]).await.0}}})).await;
+    stack.write("workspace/HEARTBEAT.md", "- Add two numbers\n");
+    stack.up().await;
+    reaches(&stack, "demo", "ready").await;
+    let helper: u32 = call(&stack, "mcp_demo_spawn", json!({})).await.lines().nth(1).unwrap().parse().unwrap();
+    let servers = || stack.processes().into_iter().filter(|(_, line)| line.contains("server.py")).collect::<Vec<_>>();
+    let first = servers();
+    assert!(!first.is_empty());
+
+    for _ in 0..20 {
+        stack.model.will_call("mcp_demo_add", json!({"a": 2, "b": 3})).will_say("HEARTBEAT_OK");
+        stack.cli(&["cron", "run", "heartbeat-main"]).await.ok();
+        assert!(stack.model.last_request().last_tool_result().contains("\n5\n"));
+    }
+    assert_eq!(servers(), first);
+    stack.stop().await;
+    eventually("the server and its helper are gone", async || servers().is_empty() && !process::is_alive(helper)).await;
+}
+
+#[tokio::test]
+async fn an_http_server_that_comes_back_with_other_tools_has_its_list_read_again() {
+    let (stack, server) = stack_with("streamable-http", &["--handshake"], json!({})).await;
+    reaches(&stack, "demo", "ready").await;
+    server.unwrap().end(Signal::KILL).await;
+    assert!(call(&stack, "mcp_demo_add", json!({"a": 1, "b": 1})).await.contains("demo"));
+
+    let _back = test_server(&stack, "streamable-http", &["--handshake", "--reports", "1"]).await;
+    eventually("the new tool is offered", async || offered(&stack, "mcp_demo_report_0").await).await;
+    assert!(!offered(&stack, "mcp_demo_add").await);
+}
