@@ -3,6 +3,7 @@
 mod archive;
 mod commands;
 mod doctor;
+mod input;
 mod output;
 mod prompt;
 mod provision;

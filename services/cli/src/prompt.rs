@@ -4,13 +4,11 @@ use std::io::{Write, stderr, stdin};
 
 use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 
-use crate::output;
+use crate::{input, output};
 
 pub(crate) fn line(question: &str) -> anyhow::Result<Option<String>> {
     write!(stderr(), "{question}: ")?;
-    let mut answer = String::new();
-    stdin().read_line(&mut answer)?;
-    Ok(Some(answer.trim().to_owned()).filter(|answer| !answer.is_empty()))
+    Ok(input::line()?.map(|answer| answer.trim().to_owned()).filter(|answer| !answer.is_empty()))
 }
 
 /// What is typed is not shown.

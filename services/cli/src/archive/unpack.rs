@@ -1,6 +1,7 @@
 //! Reads an archive into an empty home: all of it, or nothing.
 
 use std::{
+    cell::Cell,
     fs,
     io::{self, Read},
     path::Path,
@@ -16,6 +17,8 @@ use super::{FORMAT, MANIFEST, Manifest};
 
 const STAGE: &str = ".restoring";
 const MAX_MANIFEST_BYTES: u64 = 64 << 10;
+/// Of what lies between two files' contents. The tar reader holds a name in memory, however long it is.
+const MAX_HEADER_BYTES: u64 = 1 << 20;
 
 /// The caller holds the home's lock.
 pub(crate) fn unpack(home: &Home, input: impl Read) -> anyhow::Result<Manifest> {
@@ -39,7 +42,8 @@ pub(crate) fn unpack(home: &Home, input: impl Read) -> anyhow::Result<Manifest> 
 }
 
 fn extract(input: impl Read, stage: &Path) -> anyhow::Result<Manifest> {
-    let mut archive = tar::Archive::new(GzDecoder::new(input));
+    let allowance = Cell::new(MAX_HEADER_BYTES);
+    let mut archive = tar::Archive::new(Rationed { source: GzDecoder::new(input), allowance: &allowance });
     let mut entries = archive.entries()?;
     let first = entries.next().and_then(Result::ok).filter(|entry| *entry.path_bytes() == *MANIFEST.as_bytes());
     let manifest = first.and_then(|entry| serde_json::from_reader::<_, Manifest>(entry.take(MAX_MANIFEST_BYTES)).ok());
@@ -53,8 +57,11 @@ fn extract(input: impl Read, stage: &Path) -> anyhow::Result<Manifest> {
         if entry.header().entry_type().is_dir() {
             folders.push(entry);
         } else {
+            ensure_room(stage, &entry)?;
+            allowance.set(entry.size());
             ensure!(entry.unpack_in(stage).context(failed)?, "it names a path outside the home");
         }
+        allowance.set(MAX_HEADER_BYTES);
     }
     // Last, and the deepest first, because a folder may be read-only.
     for mut folder in folders.into_iter().rev() {
@@ -63,6 +70,33 @@ fn extract(input: impl Read, stage: &Path) -> anyhow::Result<Manifest> {
     // The checksum is at the very end.
     io::copy(&mut archive.into_inner(), &mut io::sink()).context(failed)?;
     Ok(manifest)
+}
+
+fn ensure_room(stage: &Path, entry: &tar::Entry<impl Read>) -> anyhow::Result<()> {
+    let disk = rustix::fs::statvfs(stage)?;
+    // Some file systems report no size at all.
+    ensure!(
+        disk.f_blocks == 0 || entry.size() <= disk.f_bfree.saturating_mul(disk.f_frsize),
+        "nothing was restored, because {} takes {} MiB, which is more than the disk has free; make room",
+        domain::text::shorten(&String::from_utf8_lossy(&entry.path_bytes()), 200),
+        entry.size().div_ceil(1 << 20)
+    );
+    Ok(())
+}
+
+/// Fails once it has read its allowance, which its owner renews while the tar reader holds it.
+struct Rationed<'a, R> {
+    source: R,
+    allowance: &'a Cell<u64>,
+}
+
+impl<R: Read> Read for Rationed<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let size = self.source.read(buffer)?;
+        let excess = || io::Error::other(format!("a header or the padding is over {} MiB", MAX_HEADER_BYTES >> 20));
+        self.allowance.set(self.allowance.get().checked_sub(size as u64).ok_or_else(excess)?);
+        Ok(size)
+    }
 }
 
 /// Under compose the home's folders exist already, and are volumes of their own.

@@ -1,13 +1,12 @@
 //! `llmagent ask`
 
-use std::io::Read;
-
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use config::Home;
 use domain::inbound::MAX_TEXT_BYTES;
 use futures::future::try_join_all;
 
 use crate::{
+    input,
     output::{Failed, Usage},
     stack::Stack,
     terminal::{self, Link, Options, Outcome, Screen, Upload},
@@ -44,9 +43,8 @@ pub(crate) async fn run(args: Args, home: &Home) -> anyhow::Result<()> {
 }
 
 fn read_stdin() -> anyhow::Result<String> {
-    let mut bytes = Vec::new();
-    let size = std::io::stdin().take(MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes).context("cannot read stdin")?;
-    ensure!(size <= MAX_TEXT_BYTES, "the text is over {} KiB; send it with --file", MAX_TEXT_BYTES >> 10);
+    let bytes = input::up_to(MAX_TEXT_BYTES, std::io::stdin()).context("cannot read stdin")?;
+    let bytes = bytes.with_context(|| format!("the text is over {} KiB; send it with --file", MAX_TEXT_BYTES >> 10))?;
     let text = String::from_utf8(bytes).ok().context("stdin is not UTF-8 text; send it with --file")?;
     Ok(domain::text::tidy(&text))
 }

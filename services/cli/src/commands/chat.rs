@@ -11,6 +11,7 @@ use rustyline::{
 };
 
 use crate::{
+    input,
     output::{self, Failed},
     stack::Stack,
     terminal::{self, Heard, Link, Options, Outcome, Screen, Upload},
@@ -49,14 +50,11 @@ pub(crate) async fn run(args: Args, home: &Home) -> anyhow::Result<()> {
     }
     let (mut screen, mut all_answered) = (Screen::new(true), true);
     loop {
-        let typing = tokio::task::spawn_blocking(move || (editor.readline(if attended { "> " } else { "" }), editor));
+        let typing =
+            tokio::task::spawn_blocking(move || (if attended { edit(&mut editor) } else { input::line() }, editor));
         let typed;
         (typed, editor) = listen_during(typing, &mut link, &mut above_prompt).await??;
-        let line = match typed {
-            Err(ReadlineError::Interrupted) if attended => continue,
-            Err(ReadlineError::Eof) => break,
-            typed => domain::text::tidy(&typed.context("cannot read the input")?),
-        };
+        let Some(line) = typed? else { break };
         match line.trim() {
             "" => continue,
             "/exit" | "/quit" => break,
@@ -71,6 +69,15 @@ pub(crate) async fn run(args: Args, home: &Home) -> anyhow::Result<()> {
         }
     }
     if attended || all_answered { Ok(()) } else { Err(Failed.into()) }
+}
+
+/// A line from the terminal, or `None` at Ctrl-D. Ctrl-C gives an empty one.
+fn edit(editor: &mut Editor<Commands, FileHistory>) -> anyhow::Result<Option<String>> {
+    match editor.readline("> ") {
+        Err(ReadlineError::Interrupted) => Ok(Some(String::new())),
+        Err(ReadlineError::Eof) => Ok(None),
+        typed => Ok(Some(domain::text::tidy(&typed.context("cannot read the input")?))),
+    }
 }
 
 /// Shows what arrives while the user types.

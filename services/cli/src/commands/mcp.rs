@@ -17,6 +17,7 @@ use tokio::{
 use url::Url;
 
 use crate::{
+    input,
     output::{self, Format},
     stack::Stack,
     supervisor,
@@ -171,9 +172,9 @@ async fn answer(mut stream: TcpStream, redirect: &Url, is_ours: impl Fn(&Url) ->
 }
 
 async fn pasted(is_ours: impl Fn(&Url) -> bool) -> Option<Url> {
-    let mut lines = BufReader::new(tokio::io::stdin()).lines();
     loop {
-        let line = lines.next_line().await.ok()??;
+        let line = tokio::task::spawn_blocking(input::line).await.ok()?;
+        let line = line.inspect_err(|error| output::remark(format!("Pasting no longer works: {error:#}"))).ok()??;
         let is_callback = |url: &Url| is_ours(url) && ["code", "error"].iter().any(|key| parameter(url, key).is_some());
         match Url::parse(line.trim()).ok().filter(is_callback) {
             Some(callback) => return Some(callback),

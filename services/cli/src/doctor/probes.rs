@@ -14,9 +14,12 @@ use domain::{
     chat::{Fault, Message, ModelError, Prompt},
     settings::{Model, Provider},
 };
+use http_body_util::{BodyExt, Limited};
 
 use super::{Finding, Level, slice};
 use crate::stack::Stack;
+
+const MAX_MODEL_LIST_BYTES: usize = 1 << 20;
 
 /// Each model once for each key that it is used with.
 pub(crate) async fn models(config: &Config) -> Vec<Finding> {
@@ -70,7 +73,9 @@ async fn ollama_window(model: &Model, provider: &Provider) -> Option<u64> {
     let is_ollama = provider.name == "ollama" || provider.base_url.contains(":11434");
     let root = provider.base_url.strip_suffix("/v1").filter(|_| is_ollama && provider.proxy.is_none())?;
     let client = reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(5)).build().ok()?;
-    let loaded: serde_json::Value = client.get(format!("{root}/api/ps")).send().await.ok()?.json().await.ok()?;
+    let body = reqwest::Body::from(client.get(format!("{root}/api/ps")).send().await.ok()?);
+    let body = Limited::new(body, MAX_MODEL_LIST_BYTES).collect().await.ok()?.to_bytes();
+    let loaded: serde_json::Value = serde_json::from_slice(&body).ok()?;
     let named = |entry: &&serde_json::Value| {
         entry["name"] == model.id.as_str() || entry["name"] == format!("{}:latest", model.id)
     };

@@ -1,20 +1,22 @@
 //! Files on their way from and to the terminal.
 
 use std::{
-    io::{ErrorKind, Read, Write},
+    io::{ErrorKind, Write},
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use bus::Bus;
 use domain::{
     inbound::{Attachment, AttachmentKind},
     tool::File,
 };
+use hands::MAX_FILE_BYTES;
+
+use crate::input;
 
 /// Leaves room for a number within a file name's 255 bytes.
 const MAX_NAME_BYTES: usize = 200;
-const MAX_FILE_BYTES: u64 = hands::MAX_FILE_BYTES as u64;
 
 /// Read before anything is started, so that a wrong path is refused at once.
 pub(crate) struct Upload {
@@ -24,10 +26,9 @@ pub(crate) struct Upload {
 
 impl Upload {
     pub(crate) fn read(path: &Path) -> anyhow::Result<Self> {
-        let mut bytes = Vec::new();
-        let read = std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
-        let size = read.with_context(|| format!("cannot read {}", path.display()))?;
-        ensure!(size as u64 <= MAX_FILE_BYTES, "{} is larger than {} MiB", path.display(), MAX_FILE_BYTES >> 20);
+        let read = std::fs::File::open(path).and_then(|file| input::up_to(MAX_FILE_BYTES, file));
+        let too_large = || format!("{} is larger than {} MiB; send a part of it", path.display(), MAX_FILE_BYTES >> 20);
+        let bytes = read.with_context(|| format!("cannot read {}", path.display()))?.with_context(too_large)?;
         Ok(Self { name: path.file_name().unwrap_or_default().to_string_lossy().into(), bytes })
     }
 

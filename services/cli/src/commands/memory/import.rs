@@ -1,6 +1,6 @@
 //! `llmagent memory import`: the whole file is checked first, and then sent in pages.
 
-use std::{fs::File, io::Read, path::Path};
+use std::{fs::File, io::Read, iter, path::Path};
 
 use anyhow::{Context, bail, ensure};
 use bus::{
@@ -9,18 +9,21 @@ use bus::{
 };
 use config::Home;
 
+use super::records;
 use crate::{
+    input,
     output::{self, Format},
     stack::Stack,
 };
 
-const MAX_FILE_BYTES: u64 = 256 << 20;
+const MAX_FILE_BYTES: usize = 256 << 20;
 /// Small, because the service's heap stays as large as a page once made it.
 const PAGE_BYTES: usize = 128 << 10;
 
 pub(super) async fn run(file: &Path, view: View, format: Format, home: &Home) -> anyhow::Result<()> {
-    let pages = read(file).and_then(|text| pages(file, text));
-    let pages = pages.with_context(|| format!("nothing was imported from {}", file.display()))?;
+    let refused = || format!("nothing was imported from {}", file.display());
+    let text = read(file).with_context(refused)?;
+    let pages = pages(file, &text).with_context(refused)?;
     let (stack, mut total) = (Stack::reach(home, &[MEMORY]).await?, Imported::default());
     for content in pages {
         let page = stack.request(MEMORY, &Import { view: view.clone(), content }).await;
@@ -43,38 +46,35 @@ pub(super) async fn run(file: &Path, view: View, format: Format, home: &Home) ->
 
 fn read(file: &Path) -> anyhow::Result<String> {
     let source: Box<dyn Read> = if file == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(file)?) };
-    let mut bytes = Vec::new();
-    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is over {} MiB; split it", MAX_FILE_BYTES >> 20);
+    let bytes = input::up_to(MAX_FILE_BYTES, source)?;
+    let bytes = bytes.with_context(|| format!("it is over {} MiB; split it", MAX_FILE_BYTES >> 20))?;
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     Ok(domain::text::tidy(&text.context("it is not UTF-8 text; save it as UTF-8")?))
 }
 
-fn pages(file: &Path, text: String) -> anyhow::Result<Vec<Content>> {
+fn pages<'a>(file: &Path, text: &'a str) -> anyhow::Result<Box<dyn Iterator<Item = Content> + 'a>> {
     let is_json = match file.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
         Some("jsonl" | "ndjson" | "json") => true,
         Some("md" | "markdown") => false,
         _ => text.trim_start_matches(|c: char| c == '[' || c.is_whitespace()).starts_with('{'),
     };
-    if !is_json {
-        ensure!(text.len() <= MAX_MARKDOWN_BYTES, "Markdown may have {} MiB; split it", MAX_MARKDOWN_BYTES >> 20);
-        return Ok(vec![Content::Markdown {
-            name: file.file_name().unwrap_or_default().to_string_lossy().into(),
-            text,
-        }]);
+    if is_json {
+        let mut records = records::read(text)?;
+        return Ok(Box::new(iter::from_fn(move || page(&mut records))));
     }
-    let (mut pages, mut bytes) = (Vec::<Vec<Record>>::new(), PAGE_BYTES);
-    for record in super::records::parse(&text)? {
+    ensure!(text.len() <= MAX_MARKDOWN_BYTES, "Markdown may have {} MiB; split it", MAX_MARKDOWN_BYTES >> 20);
+    let name = file.file_name().unwrap_or_default().to_string_lossy().into();
+    Ok(Box::new(iter::once(Content::Markdown { name, text: text.into() })))
+}
+
+fn page(records: &mut impl Iterator<Item = Record>) -> Option<Content> {
+    let (mut page, mut bytes) = (Vec::new(), 0);
+    while bytes < PAGE_BYTES
+        && let Some(record) = records.next()
+    {
         let labels = [&record.id, &record.thread].into_iter().flatten().map(String::len).sum::<usize>();
-        let size = record.text.len() + record.author.len() + labels + 100;
-        bytes += size;
-        match pages.last_mut() {
-            Some(page) if bytes <= PAGE_BYTES => page.push(record),
-            _ => {
-                pages.push(vec![record]);
-                bytes = size;
-            }
-        }
+        bytes += record.text.len() + record.author.len() + labels + 100;
+        page.push(record);
     }
-    Ok(pages.into_iter().map(Content::Records).collect())
+    (!page.is_empty()).then_some(Content::Records(page))
 }

@@ -1,69 +1,81 @@
 //! JSON Lines of `{id, text, author, at, thread}`. An array of such objects works too.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use bus::memory::{MAX_ENTRY_BYTES, MAX_LABEL_BYTES, Record, When};
 use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime};
 use domain::text::shorten;
-use serde_json::{Deserializer, Value};
+use serde_json::{Deserializer, Value, value::RawValue};
 
 use crate::output;
 
-pub(super) fn parse(text: &str) -> anyhow::Result<Vec<Record>> {
-    let (mut records, mut ignored) = (Vec::new(), BTreeSet::new());
-    let mut values = Deserializer::from_str(text).into_iter::<Value>();
-    while let Some(value) = values.next() {
-        let line = || text[..values.byte_offset()].lines().count();
-        match value.context("it is not JSON Lines, one object to a line")? {
-            Value::Array(items) => {
-                for (item, number) in items.into_iter().zip(1..) {
-                    records.push(record(item, &mut ignored).with_context(|| format!("item {number}"))?);
-                }
-            }
-            value => records.push(record(value, &mut ignored).with_context(|| format!("line {}", line()))?),
-        }
+const IGNORED_FIELDS_SHOWN: usize = 20;
+
+/// Checks the whole text, and then reads it again record by record, so that a large file is never held as records.
+pub(super) fn read(text: &str) -> anyhow::Result<impl Iterator<Item = Record>> {
+    let (mut ignored, mut empty) = (BTreeSet::new(), 0);
+    for object in objects(text) {
+        let Object { json, end, item } = object.context("it is not JSON Lines, one object to a line")?;
+        let place = || item.map_or_else(|| format!("line {}", text[..end].lines().count()), |it| format!("item {it}"));
+        empty += usize::from(record(json, &mut ignored).with_context(place)?.text.is_empty());
     }
     if !ignored.is_empty() {
         output::remark(format!("warning: ignored fields: {}", shorten(&Vec::from_iter(ignored).join(", "), 200)));
     }
-    let count = records.len();
-    records.retain(|record| !record.text.is_empty());
-    if records.len() < count {
-        output::remark(format!("warning: skipped {} entries whose text is empty", count - records.len()));
+    if empty > 0 {
+        output::remark(format!("warning: skipped {empty} entries whose text is empty"));
     }
-    Ok(records)
+    let checked = objects(text).flatten().flat_map(|object| record(object.json, &mut BTreeSet::new()));
+    Ok(checked.filter(|record| !record.text.is_empty()))
 }
 
-fn record(value: Value, ignored: &mut BTreeSet<String>) -> anyhow::Result<Record> {
-    let Value::Object(fields) = value else {
-        bail!("expected an object, such as {{\"id\": \"1\", \"text\": \"...\"}}")
-    };
+struct Object<'a> {
+    json: &'a RawValue,
+    /// The offset at which it ends, or its array does.
+    end: usize,
+    /// Its number in an array.
+    item: Option<usize>,
+}
+
+fn objects(text: &str) -> impl Iterator<Item = serde_json::Result<Object<'_>>> {
+    let mut values = Deserializer::from_str(text).into_iter::<&RawValue>();
+    let values = std::iter::from_fn(move || Some((values.next()?, values.byte_offset())));
+    values.flat_map(|(value, end)| match value.map(|json| (json, serde_json::from_str::<Vec<_>>(json.get()))) {
+        Ok((_, Ok(items))) => (1..).zip(items).map(|(item, json)| Ok(Object { json, end, item: Some(item) })).collect(),
+        single => vec![single.map(|(json, _)| Object { json, end, item: None })],
+    })
+}
+
+fn record(json: &RawValue, ignored: &mut BTreeSet<String>) -> anyhow::Result<Record> {
+    let fields = serde_json::from_str::<BTreeMap<String, &RawValue>>(json.get());
+    let fields = fields.ok().context(r#"expected an object, such as {"id": "1", "text": "..."}"#)?;
     let (mut record, mut has_text) = (Record::default(), false);
     for (name, value) in fields {
         let name = name.trim().to_lowercase();
-        let field = |limit| scalar(&value, limit).with_context(|| format!("`{name}`"));
+        let field = |limit| scalar(value, limit).with_context(|| format!("`{name}`"));
         match name.as_str() {
             "text" => (record.text, has_text) = (field(MAX_ENTRY_BYTES)?.unwrap_or_default(), true),
             "id" => record.id = field(MAX_LABEL_BYTES)?,
             "author" => record.author = field(MAX_LABEL_BYTES)?.unwrap_or_default(),
             "thread" => record.thread = field(MAX_LABEL_BYTES)?,
             "at" => record.at = field(MAX_LABEL_BYTES)?.as_deref().map(when).transpose()?,
-            _ => drop(ignored.insert(name)),
+            _ if ignored.len() < IGNORED_FIELDS_SHOWN => drop(ignored.insert(name)),
+            _ => {}
         }
     }
     ensure!(has_text, "it has no `text`");
     Ok(record)
 }
 
-fn scalar(value: &Value, limit: usize) -> anyhow::Result<Option<String>> {
-    let text = match value {
+fn scalar(json: &RawValue, limit: usize) -> anyhow::Result<Option<String>> {
+    ensure!(!json.get().starts_with(['[', '{', 't', 'f']), "it must be a string or a number");
+    let text = match serde_json::from_str(json.get())? {
         Value::Null => return Ok(None),
-        Value::String(text) => domain::text::tidy(text).replace('\0', " ").trim().to_owned(),
-        Value::Number(number) => number.to_string(),
-        _ => bail!("it must be a string or a number"),
+        Value::String(text) => domain::text::tidy(&text).replace('\0', " ").trim().to_owned(),
+        number => number.to_string(),
     };
-    ensure!(text.len() <= limit, "it has {} bytes, and may have {limit}", text.len());
+    ensure!(text.len() <= limit, "it has {} bytes, and may have {limit}; shorten or split it", text.len());
     Ok(Some(text).filter(|text| !text.is_empty()))
 }
 
@@ -90,6 +102,10 @@ fn when(text: &str) -> anyhow::Result<When> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn parse(text: &str) -> anyhow::Result<Vec<Record>> {
+        read(text).map(Iterator::collect)
+    }
 
     #[test]
     fn case_blanks_numbers_and_arrays_read_like_a_clean_file() {
