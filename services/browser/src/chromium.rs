@@ -11,6 +11,7 @@ use anyhow::{Context, anyhow, bail};
 use bus::slices;
 use chromiumoxide::detection::{DetectionOptions, default_executable};
 use domain::Secret;
+use http_body_util::{BodyExt, Limited};
 use rustix::process::{Pid, Signal, geteuid, kill_process_group};
 use serde_json::{Value, json};
 use tokio::{
@@ -19,11 +20,12 @@ use tokio::{
     time::timeout,
 };
 
-use crate::cdp::{BROWSER, Cdp, text};
+use crate::cdp::{BROWSER, Cdp};
 
 /// Without this, Chromium sends loopback traffic around its proxy.
 pub(crate) const NO_BYPASS: &str = "<-loopback>";
 const ATTACH_TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_VERSION_BYTES: usize = 64 << 10;
 const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 const FLAGS: &[&str] = &[
@@ -142,17 +144,25 @@ pub(crate) async fn launch(config: &slices::Browser, folder: &Path, proxy: &str)
 
 /// `url` is the debugging port's `http://` root, or the browser's own `ws://` address.
 pub(crate) async fn attach(url: &Secret) -> anyhow::Result<Cdp> {
+    let silent = "nothing answers at browser.cdpUrl; start Chromium with --remote-debugging-port";
     let connecting = async {
         let mut socket = url.expose().trim().to_owned();
         if socket.starts_with("http") {
-            let client = reqwest::Client::builder().no_proxy().build().ok()?;
-            let version = client.get(format!("{}/json/version", socket.trim_end_matches('/'))).send().await.ok()?;
-            socket = text(&version.json::<Value>().await.ok()?["webSocketDebuggerUrl"]).to_owned();
+            let client = reqwest::Client::builder().no_proxy().build()?;
+            let version = client.get(format!("{}/json/version", socket.trim_end_matches('/'))).send().await;
+            socket = socket_named_in(version.ok().context(silent)?).await.with_context(|| {
+                let limit = MAX_VERSION_BYTES >> 10;
+                format!("the answer at browser.cdpUrl is not Chromium's, or is over {limit} KiB; check its port")
+            })?;
         }
-        Cdp::over_socket(&socket).await.ok()
+        Cdp::over_socket(&socket).await.ok().context(silent)
     };
-    let connected = timeout(ATTACH_TIMEOUT, connecting).await.ok().flatten();
-    connected.context("nothing answers at browser.cdpUrl; start Chromium with --remote-debugging-port")
+    timeout(ATTACH_TIMEOUT, connecting).await.ok().context(silent)?
+}
+
+async fn socket_named_in(version: reqwest::Response) -> Option<String> {
+    let body = Limited::new(reqwest::Body::from(version), MAX_VERSION_BYTES).collect().await.ok()?.to_bytes();
+    serde_json::from_slice::<Value>(&body).ok()?["webSocketDebuggerUrl"].as_str().map(Into::into)
 }
 
 /// Chromium's log may quote pages, so it is read only to explain a start that failed.

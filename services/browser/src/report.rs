@@ -8,7 +8,7 @@ use service::{ToolError, ToolOutput};
 use crate::{
     actions::Visit,
     outline::{missing_from, pages},
-    tabs::{Download, State},
+    tabs::{Download, MAX_DOWNLOAD_BYTES, State},
 };
 
 const DOWNLOAD_WAIT: Duration = Duration::from_secs(30);
@@ -110,7 +110,7 @@ impl Visit<'_> {
         let (path, secrets) = (self.browser.files.path().join(&download.id), &self.profiles.secrets);
         let read = if download.complete == Some(true) { tokio::fs::read(&path).await.ok() } else { None };
         tokio::fs::remove_file(&path).await.ok();
-        let broken = || ToolError(format!("it was cut short, or is over {} MiB.", bus::MAX_FILE_BYTES >> 20));
+        let broken = || ToolError(format!("it was cut short, or is over {} MiB.", MAX_DOWNLOAD_BYTES >> 20));
         let bytes = read.ok_or_else(broken)?;
         if !secrets.is_empty() && !secrets.find(&String::from_utf8_lossy(&bytes)).is_empty() {
             return Err(ToolError::new("it holds a password, so it was discarded."));

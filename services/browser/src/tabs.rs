@@ -17,6 +17,8 @@ const MAX_TABS: usize = 8;
 /// Of each, between two actions.
 const MAX_NEWS: usize = 20;
 const MAX_DOWNLOADS: usize = 10;
+/// The core saves no larger file.
+pub(crate) const MAX_DOWNLOAD_BYTES: usize = 50 << 20;
 const ATTACH_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
@@ -270,7 +272,7 @@ impl State {
 
     fn follow_download(&mut self, params: &Value) {
         let Some(download) = self.downloads.iter_mut().find(|download| params["guid"] == *download.id) else { return };
-        let too_large = |field| params[field].as_f64().is_some_and(|bytes| bytes > bus::MAX_FILE_BYTES as f64);
+        let too_large = |field| params[field].as_f64().is_some_and(|bytes| bytes > MAX_DOWNLOAD_BYTES as f64);
         match text(&params["state"]) {
             "inProgress" if too_large("totalBytes") || too_large("receivedBytes") => {
                 self.cancel_download(text(&params["guid"]));

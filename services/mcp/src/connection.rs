@@ -27,7 +27,7 @@ use crate::{
     oauth,
     store::Shelf,
     transport::{
-        http, sse,
+        MAX_MESSAGE_BYTES, Overflow, http, sse,
         stdio::{self, Process},
     },
 };
@@ -60,13 +60,14 @@ pub(crate) async fn connect(
     transport: &McpTransport,
     shelf: &Shelf,
     changed: &Arc<Notify>,
+    overflow: &Overflow,
     process: &mut Option<Process>,
 ) -> anyhow::Result<Session> {
     // The stateless revision has no SSE transport.
     if !matches!(transport, McpTransport::Sse { .. }) {
         let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
         let either = ClientLifecycleMode::Auto { preferred_versions, legacy_version: None };
-        match open(transport, shelf, Listener(changed.clone()), either, process).await {
+        match open(transport, shelf, Listener(changed.clone()), either, overflow, process).await {
             // Some older servers exit, or refuse the handshake, once they have seen a request that they do not know.
             Err(error) if error.is::<ClientInitializeError>() && !needs_login(&error) => {}
             outcome => return outcome,
@@ -75,7 +76,7 @@ pub(crate) async fn connect(
             spoilt.stop().await;
         }
     }
-    open(transport, shelf, Listener(changed.clone()), ClientLifecycleMode::Initialize, process).await
+    open(transport, shelf, Listener(changed.clone()), ClientLifecycleMode::Initialize, overflow, process).await
 }
 
 async fn open(
@@ -83,11 +84,12 @@ async fn open(
     shelf: &Shelf,
     listener: Listener,
     mode: ClientLifecycleMode,
+    overflow: &Overflow,
     process: &mut Option<Process>,
 ) -> anyhow::Result<Session> {
     let (url, headers) = match transport {
         McpTransport::Stdio { command, args, env, cwd } => {
-            let (child, duplex) = stdio::start(command, args, env, cwd.as_deref())?;
+            let (child, duplex) = stdio::start(command, args, env, cwd.as_deref(), overflow.clone())?;
             *process = Some(child);
             return Ok(listener.serve_with_lifecycle(duplex, mode).await?);
         }
@@ -96,10 +98,12 @@ async fn open(
         }
     };
     let client = http::client(&url, headers)?;
-    let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
+    let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+        .max_json_response_size(MAX_MESSAGE_BYTES)
+        .max_sse_event_size(MAX_MESSAGE_BYTES);
     Ok(match (transport, oauth::signed(&client, &url, shelf).await?) {
         (McpTransport::Sse { .. }, login) => {
-            listener.serve_with_lifecycle(sse::open(client, login, url).await?, mode).await
+            listener.serve_with_lifecycle(sse::open(client, login, url, overflow.clone()).await?, mode).await
         }
         (_, Some(signed)) => {
             listener.serve_with_lifecycle(StreamableHttpClientTransport::with_client(signed, config), mode).await
@@ -114,6 +118,11 @@ pub(crate) fn needs_login(error: &anyhow::Error) -> bool {
     error.downcast_ref().is_some_and(ClientInitializeError::is_authorization_required)
         || error.downcast_ref().is_some_and(ServiceError::is_authorization_required)
         || matches!(error.downcast_ref(), Some(AuthError::AuthorizationRequired))
+}
+
+pub(crate) fn is_too_large(error: &ServiceError) -> bool {
+    let ServiceError::TransportSend(sending) = error else { return false };
+    matches!(sending.error.downcast_ref(), Some(StreamableHttpError::<reqwest::Error>::ResponseBodyTooLarge { .. }))
 }
 
 /// rmcp's own wording names Rust types, and hides the cause of a failed request.
@@ -138,19 +147,21 @@ pub(crate) async fn list_tools(peer: &Peer<RoleClient>) -> anyhow::Result<Vec<Va
         return Ok(Vec::new());
     }
     let pages = async {
-        let (mut tools, mut cursor) = (Vec::new(), None);
+        let (mut tools, mut cursor, mut bytes) = (Vec::new(), None, 0);
         for _ in 0..MAX_TOOLS {
             let request = ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
             let page = serde_json::to_value(peer.send_request(ClientRequest::ListToolsRequest(request)).await?)?;
             tools.extend_from_slice(page["tools"].as_array().context("its answer to tools/list has no tools")?);
             cursor = page["nextCursor"].as_str().filter(|next| !next.is_empty()).map(String::from);
-            if tools.len() > MAX_TOOLS {
+            bytes += page.to_string().len();
+            if tools.len() > MAX_TOOLS || bytes > MAX_MESSAGE_BYTES {
                 break;
             } else if cursor.is_none() {
                 return Ok(tools);
             }
         }
-        bail!("its tool list has over {MAX_TOOLS} tools or pages")
+        let limit = MAX_MESSAGE_BYTES >> 20;
+        bail!("its tool list has over {MAX_TOOLS} tools or pages, or over {limit} MiB; make it offer fewer tools")
     };
     timeout(LIST_TIMEOUT, pages).await.context("it did not list its tools in time")?
 }

@@ -10,16 +10,18 @@ use serde_json::Value;
 
 /// Only so that the result fits the bus. The core applies the limit that all tools share.
 const MAX_TEXT_BYTES: usize = 1 << 20;
-const MAX_FILES: usize = 16;
+/// As many as the core keeps.
+const MAX_FILES: usize = 10;
 
 #[derive(Default)]
 struct Content {
     texts: Vec<String>,
     files: Vec<Vec<u8>>,
+    files_left_out: usize,
 }
 
 pub(crate) async fn convert(bus: &Bus, server: &str, tool: &str, result: &Value) -> ToolOutput {
-    let Content { texts, files } = content(result);
+    let Content { texts, files, files_left_out } = content(result);
     let text = if texts.is_empty() {
         format!("Done; {} file(s) and no text.", files.len())
     } else {
@@ -34,6 +36,10 @@ pub(crate) async fn convert(bus: &Bus, server: &str, tool: &str, result: &Value)
             Ok(file) => output.files.push(file),
             Err(error) => output.text.push_str(&format!("\n[File {number} of the result is lost: {error}]")),
         }
+    }
+    if files_left_out > 0 {
+        output.text +=
+            &format!("\n[{files_left_out} more files are left out: a result may have {MAX_FILES}. Ask for fewer.]");
     }
     output
 }
@@ -53,7 +59,7 @@ fn content(result: &Value) -> Content {
         content.texts.extend(body["text"].as_str().map(String::from));
         match body["data"].as_str().or(body["blob"].as_str()).map(|data| BASE64_STANDARD.decode(data.trim())) {
             Some(Ok(bytes)) if content.files.len() < MAX_FILES => content.files.push(bytes),
-            Some(Ok(_)) => content.texts.push(format!("[A file is left out: a result may have {MAX_FILES}]")),
+            Some(Ok(_)) => content.files_left_out += 1,
             Some(Err(_)) => content.texts.push("[A file is left out: it is not valid base64]".into()),
             None => {}
         }

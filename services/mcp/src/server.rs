@@ -25,7 +25,7 @@ use crate::{
     connection::{self, START_TIMEOUT},
     oauth, output,
     store::Shelf,
-    transport::{http, stdio::Process},
+    transport::{MAX_MESSAGE_BYTES, Overflow, http, stdio::Process},
 };
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -46,6 +46,7 @@ pub(crate) struct Server {
     changed: Arc<Notify>,
     /// Makes the tool list be read again, which also shows whether the server still answers.
     stale: Arc<Notify>,
+    overflow: Overflow,
     login: Mutex<Option<AuthorizationSession>>,
 }
 
@@ -68,8 +69,8 @@ impl Server {
     pub(crate) async fn new(name: &str, config: McpServer, shelf: Shelf, changed: Arc<Notify>) -> Self {
         let known = shelf.tools().await.inspect_err(|error| tracing::warn!(%error, "cannot read a stored tool list"));
         let status = watch::Sender::new(Status { tools: known.ok().flatten().map(Into::into), ..Status::default() });
-        let (stopping, stale, login) = Default::default();
-        Self { name: name.into(), config, status, stopping, shelf, changed, stale, login }
+        let (stopping, stale, overflow, login) = Default::default();
+        Self { name: name.into(), config, status, stopping, shelf, changed, stale, overflow, login }
     }
 
     /// Returns after `stopping`, with no process left.
@@ -123,6 +124,12 @@ impl Server {
                 self.reconnect();
                 format!("The MCP server {name} refused the call: {}.", self.login_advice())
             }
+            Ok(Err(error)) if self.overflow.happened() || connection::is_too_large(&error) => {
+                format!(
+                    "The MCP server {name} sent a message of over {} MiB. Ask for less. {unknown}",
+                    MAX_MESSAGE_BYTES >> 20
+                )
+            }
             Ok(Err(ServiceError::TransportClosed | ServiceError::TransportSend(_))) => {
                 if matches!(status.borrow().state, State::Ready) {
                     self.reconnect();
@@ -161,7 +168,8 @@ impl Server {
 
     /// Lasts as long as one session.
     async fn serve(&self, process: &mut Option<Process>) -> anyhow::Result<Infallible> {
-        let connecting = connection::connect(&self.config.transport, &self.shelf, &self.stale, process);
+        self.overflow.set(false);
+        let connecting = connection::connect(&self.config.transport, &self.shelf, &self.stale, &self.overflow, process);
         let session = timeout(START_TIMEOUT, connecting).await.context("it did not start within a minute")??;
         let peer = session.peer().clone();
         self.refresh(&peer).await?;
@@ -255,6 +263,7 @@ impl Server {
         let needs_login = connection::needs_login(failure);
         let mut reason = match exit {
             _ if needs_login => self.login_advice(),
+            _ if self.overflow.happened() => format!("it sent a message of over {} MiB", MAX_MESSAGE_BYTES >> 20),
             Some(exit) => format!("it ended with {exit}"),
             None => shorten(&self.scrub(&connection::describe(failure)), 300),
         };

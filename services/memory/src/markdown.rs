@@ -1,12 +1,14 @@
 //! Splits Markdown into notes, and long text into pieces.
 
 use chrono::NaiveDate;
+use domain::text::{head, shorten};
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag};
 
 use crate::language::dates;
 
 /// Short enough to be about one thing, and for a small embedding model.
 pub(crate) const PIECE_BYTES: usize = 1600;
+const TITLE_CHARS: usize = 80;
 
 /// A paragraph, a list item, a table or a block of code, as it is written.
 #[derive(Debug, PartialEq)]
@@ -18,10 +20,16 @@ pub(crate) struct Block<'a> {
     pub(crate) date: Option<NaiveDate>,
 }
 
+struct Heading {
+    level: HeadingLevel,
+    title: String,
+    date: Option<NaiveDate>,
+}
+
 pub(crate) fn blocks(markdown: &str) -> Vec<Block<'_>> {
     let options = Options::ENABLE_TABLES | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;
     let (mut blocks, mut depth) = (Vec::new(), 0);
-    let (mut headings, mut lead): (Vec<(HeadingLevel, &str)>, Option<&str>) = (Vec::new(), None);
+    let (mut headings, mut lead): (Vec<Heading>, Option<String>) = (Vec::new(), None);
     for (event, range) in Parser::new_ext(markdown, options).into_offset_iter() {
         let tag = match event {
             Event::Start(tag) => tag,
@@ -35,8 +43,9 @@ pub(crate) fn blocks(markdown: &str) -> Vec<Block<'_>> {
         let written = markdown[range].trim();
         let text = match (depth, tag) {
             (1, Tag::Heading { level, .. }) => {
-                headings.retain(|&(above, _)| above < level);
-                headings.push((level, written.lines().next().unwrap_or_default().trim_matches(['#', ' ', '\t'])));
+                let title = written.lines().next().unwrap_or_default().trim_matches(['#', ' ', '\t']);
+                headings.retain(|above| above.level < level);
+                headings.push(Heading { level, title: shorten(title, TITLE_CHARS), date: dates::written(title) });
                 lead = None;
                 continue;
             }
@@ -48,13 +57,13 @@ pub(crate) fn blocks(markdown: &str) -> Vec<Block<'_>> {
             (2, Tag::Item) => written.split_once(char::is_whitespace).map_or("", |(_marker, item)| item),
             _ => continue,
         };
-        let titles = headings.iter().map(|&(_, title)| title);
-        let date = titles.clone().rev().find_map(dates::written);
-        let topic = titles.chain(lead).map(|title| domain::text::shorten(title, 80)).collect::<Vec<_>>().join(" > ");
+        let date = headings.iter().rev().find_map(|heading| heading.date);
+        let titles = headings.iter().map(|heading| heading.title.as_str());
+        let topic = titles.chain(lead.as_deref()).collect::<Vec<_>>().join(" > ");
         let worded = pieces(text, PIECE_BYTES).into_iter().filter(|piece| piece.contains(char::is_alphanumeric));
         blocks.extend(worded.map(|text| Block { text, topic: topic.clone(), date }));
         if depth == 1 {
-            lead = text.strip_suffix(':');
+            lead = text.strip_suffix(':').map(|lead| shorten(lead, TITLE_CHARS));
         }
     }
     blocks
@@ -64,7 +73,7 @@ pub(crate) fn blocks(markdown: &str) -> Vec<Block<'_>> {
 pub(crate) fn pieces(text: &str, bytes: usize) -> Vec<&str> {
     let (mut pieces, mut rest) = (Vec::new(), text.trim());
     while rest.len() > bytes {
-        let head = domain::text::head(rest, bytes);
+        let head = head(rest, bytes);
         let after = |mark: &&str| head.rfind(mark).filter(|&at| at > bytes / 2).map(|at| at + mark.len());
         let cut = ["\n\n", "\n", ". ", "! ", "? ", " "].iter().find_map(after).unwrap_or(head.len());
         pieces.push(rest[..cut].trim_end());

@@ -104,6 +104,7 @@ impl<'de> Visitor<'de> for Entry {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         while let Some(Spanned { value, referenced, .. }) = map.next_key::<Spanned<String>>()? {
+            let is_flawed = self.mistake.is_some();
             let (key, spec) = (shorten(&value.to_lowercase(), 40), &mut self.spec);
             match key.as_str() {
                 "name" => spec.name = map.next_value::<Option<String>>()?.unwrap_or_default(),
@@ -128,7 +129,8 @@ impl<'de> Visitor<'de> for Entry {
             if self.lines.iter().any(|(seen, _)| *seen == key) {
                 self.mistake.get_or_insert_with(|| format!("`{key}` is given twice"));
             }
-            self.lines.push((key, referenced.line()));
+            // Only the first mistake is told, and keeping every wrong key would make the search above quadratic.
+            self.lines.extend((!is_flawed).then(|| (key, referenced.line())));
         }
         Ok(self)
     }

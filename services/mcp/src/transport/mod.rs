@@ -4,7 +4,13 @@ pub(crate) mod http;
 pub(crate) mod sse;
 pub(crate) mod stdio;
 
-use std::io;
+use std::{
+    io,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
 
 use futures::{StreamExt, future::BoxFuture, stream::BoxStream};
 use rmcp::{
@@ -13,7 +19,21 @@ use rmcp::{
     transport::Transport,
 };
 
-const MAX_MESSAGE_BYTES: usize = 16 << 20;
+pub(crate) const MAX_MESSAGE_BYTES: usize = 16 << 20;
+
+/// Whether a message past the limit ended the session, which rmcp sees only as closed.
+#[derive(Clone, Default)]
+pub(crate) struct Overflow(Arc<AtomicBool>);
+
+impl Overflow {
+    pub(crate) fn set(&self, happened: bool) {
+        self.0.store(happened, Relaxed);
+    }
+
+    pub(crate) fn happened(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+}
 
 /// A way to send one message's JSON, and the messages that come back.
 pub(crate) struct Duplex {

@@ -14,11 +14,16 @@ use reqwest::{Client, RequestBuilder, Response, StatusCode, Url};
 use rmcp::transport::auth::{AuthClient, AuthError};
 use sse_stream::{Sse, SseStream};
 
-use super::{Duplex, MAX_MESSAGE_BYTES};
+use super::{Duplex, MAX_MESSAGE_BYTES, Overflow};
 
-pub(crate) async fn open(client: Client, login: Option<AuthClient<Client>>, url: Url) -> anyhow::Result<Duplex> {
+pub(crate) async fn open(
+    client: Client,
+    login: Option<AuthClient<Client>>,
+    url: Url,
+    overflow: Overflow,
+) -> anyhow::Result<Duplex> {
     let response = send(client.get(url.clone()).header("accept", "text/event-stream"), login.as_ref()).await?;
-    let mut events = Box::pin(events(response));
+    let mut events = Box::pin(events(response, overflow));
     let named = loop {
         let event = events.next().await.context("it named no endpoint; it may need `transport: streamable-http`")?;
         if event.event.as_deref() == Some("endpoint") {
@@ -62,11 +67,12 @@ async fn send(request: RequestBuilder, login: Option<&AuthClient<Client>>) -> an
 }
 
 /// Ends with the connection, or at an event that is too large.
-fn events(response: Response) -> impl Stream<Item = Sse> + Send {
+fn events(response: Response, overflow: Overflow) -> impl Stream<Item = Sse> + Send {
     let unfinished = Arc::new(AtomicUsize::new(0));
     let counted = unfinished.clone();
     let bytes = response.bytes_stream().take_while(move |chunk| {
-        ready(chunk.as_ref().is_ok_and(|chunk| counted.fetch_add(chunk.len(), Relaxed) < MAX_MESSAGE_BYTES))
+        overflow.set(chunk.as_ref().is_ok_and(|chunk| counted.fetch_add(chunk.len(), Relaxed) >= MAX_MESSAGE_BYTES));
+        ready(chunk.is_ok() && !overflow.happened())
     });
     let whole = SseStream::from_bytes_stream(bytes).scan((), |(), event| ready(event.ok()));
     whole.inspect(move |_| unfinished.store(0, Relaxed))

@@ -18,7 +18,7 @@ use tokio_util::{
     task::AbortOnDropHandle,
 };
 
-use super::{Duplex, MAX_MESSAGE_BYTES};
+use super::{Duplex, MAX_MESSAGE_BYTES, Overflow};
 
 const INHERITED: &[&str] = &["PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR"];
 /// Leads the server's process group, and kills it when its own stdin closes, as that does however this service ends.
@@ -46,6 +46,7 @@ pub(crate) fn start(
     args: &[Secret],
     env: &BTreeMap<String, Secret>,
     cwd: Option<&str>,
+    overflow: Overflow,
 ) -> anyhow::Result<(Process, Duplex)> {
     let mut guard = Command::new("/bin/sh");
     guard.args(["-c", GUARD]).env_clear().process_group(0);
@@ -71,7 +72,7 @@ pub(crate) fn start(
         let _ = letters.send((message, done));
         outcome.map(|outcome| outcome.unwrap_or_else(|_| Err(io::ErrorKind::BrokenPipe.into()))).boxed()
     };
-    let duplex = Duplex { send: Box::new(send), incoming: messages(stdout, last_words.clone()) };
+    let duplex = Duplex { send: Box::new(send), incoming: messages(stdout, overflow) };
     let listener = AbortOnDropHandle::new(tokio::spawn(listen(stderr, last_words.clone())));
     let writer = AbortOnDropHandle::new(tokio::spawn(write(stdin, queue)));
     Ok((Process { server, guard, last_words, listener, writer }, duplex))
@@ -121,24 +122,24 @@ async fn write(mut stdin: ChildStdin, mut queue: mpsc::UnboundedReceiver<Letter>
 /// Whatever is not JSON-RPC, such as a banner or a stray `print`, is skipped.
 fn messages(
     stdout: ChildStdout,
-    last_words: Arc<Mutex<Vec<u8>>>,
+    overflow: Overflow,
 ) -> futures::stream::BoxStream<'static, rmcp::model::ServerJsonRpcMessage> {
     let lines =
         FramedRead::new(stdout, AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), MAX_MESSAGE_BYTES));
-    let next = async |(mut lines, last_words): (FramedRead<_, AnyDelimiterCodec>, Arc<Mutex<Vec<u8>>>)| {
+    let next = async |(mut lines, overflow): (FramedRead<_, AnyDelimiterCodec>, Overflow)| {
         let mut noise = 0;
         loop {
             let line = match lines.next().await? {
                 Ok(line) => line,
                 Err(AnyDelimiterCodecError::Io(_)) => return None,
                 Err(AnyDelimiterCodecError::MaxChunkLengthExceeded) => {
-                    *last_words.lock() = b"(a line longer than the limit of 16 MiB)".into();
+                    overflow.set(true);
                     return None;
                 }
             };
             let json = line.iter().position(|byte| *byte == b'{').map(|start| &line[start..]);
             if let Some(message) = json.and_then(|json| serde_json::from_slice(json).ok()) {
-                return Some((message, (lines, last_words)));
+                return Some((message, (lines, overflow)));
             }
             noise += line.len() + 16;
             if noise > NOISE_BURST_BYTES {
@@ -147,7 +148,7 @@ fn messages(
             }
         }
     };
-    futures::stream::unfold((lines, last_words), next).fuse().boxed()
+    futures::stream::unfold((lines, overflow), next).fuse().boxed()
 }
 
 async fn listen(mut stderr: ChildStderr, last_words: Arc<Mutex<Vec<u8>>>) {

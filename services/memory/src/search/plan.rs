@@ -55,3 +55,19 @@ impl Plan {
         crate::markdown::pieces(text, bytes).into_iter().rev().max_by_key(matches).unwrap_or_default()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_question_keeps_its_first_and_last_words() {
+        let stems = |question: &str| -> Vec<_> {
+            Plan::new(question, NaiveDate::default()).terms.into_iter().map(|term| term.stem).collect()
+        };
+        let numbers: Vec<_> = (100..90_000).map(|number| number.to_string()).collect();
+        assert_eq!(stems(&numbers.join(" ")), [&numbers[..12], &numbers[numbers.len() - 12..]].concat());
+        let gap = "—".repeat(EDGE_BYTES);
+        assert_eq!(stems(&format!("100 {gap} 200 {gap} 300")), ["100", "300"]);
+    }
+}

@@ -1,6 +1,6 @@
 //! A verified TLS connection to the mail server, logged in.
 
-use std::sync::Arc;
+use std::{fs::File, io::Read, sync::Arc};
 
 use async_imap::Client;
 use rustls::pki_types::{CertificateDer, ServerName, pem::PemObject};
@@ -8,6 +8,9 @@ use tokio::net::TcpStream;
 use tokio_rustls::{TlsConnector, client::TlsStream};
 
 use crate::{config::Config, imap::Error};
+
+/// A system's whole bundle takes about 200 kB.
+const MAX_CA_BYTES: u64 = 4 << 20;
 
 pub(crate) type Session = async_imap::Session<TlsStream<TcpStream>>;
 
@@ -48,7 +51,12 @@ fn trust(config: &Config) -> Result<rustls::ClientConfig, Error> {
     match &config.ca_file {
         Some(path) => {
             let bad = |cause: String| Error::Setup(format!("`caFile` {} cannot be used: {cause}", path.display()));
-            let pem = domain::text::tidy(&std::fs::read_to_string(path).map_err(|error| bad(error.to_string()))?);
+            let mut bytes = Vec::new();
+            let read = File::open(path).and_then(|file| file.take(MAX_CA_BYTES + 1).read_to_end(&mut bytes));
+            if read.map_err(|error| bad(error.to_string()))? as u64 > MAX_CA_BYTES {
+                return Err(bad(format!("it is over {} MiB; name the CA's own PEM file", MAX_CA_BYTES >> 20)));
+            }
+            let pem = domain::text::tidy(&String::from_utf8_lossy(&bytes));
             roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
             if roots.is_empty() {
                 return Err(bad("it holds no PEM certificate".into()));

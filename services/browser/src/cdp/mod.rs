@@ -3,22 +3,24 @@
 //! chromiumoxide's `Browser` and `Page` are not used: they need a debugging port, which any local program could open,
 //! and they do not reach into frames of other processes. Replies and events are handed over in the order of arrival.
 
+mod transport;
+
 use std::{collections::HashMap, time::Duration};
 
 use chromiumoxide::{
     Connection,
     error::CdpError,
-    types::{CallId, EventMessage, Message, Method, MethodCall, MethodId},
+    types::{CallId, EventMessage, Message, Method, MethodId},
 };
-use futures::StreamExt;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::{
-    io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Split},
     process::{ChildStdin, ChildStdout},
     sync::{mpsc, oneshot},
 };
 use tokio_util::sync::CancellationToken;
+
+use self::transport::Transport;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(45);
 
@@ -85,7 +87,7 @@ pub(crate) const BROWSER: &str = "";
 
 impl Cdp {
     pub(crate) fn over_pipe(input: ChildStdin, output: ChildStdout) -> Self {
-        Self::start(Transport::Pipe { input, output: BufReader::with_capacity(1 << 16, output).split(0), calls: 0 })
+        Self::start(Transport::pipe(input, output))
     }
 
     pub(crate) async fn over_socket(url: &str) -> Result<Self, CdpError> {
@@ -162,70 +164,5 @@ async fn pump(mut transport: Transport, mut orders: mpsc::UnboundedReceiver<Orde
                 }
             },
         }
-    }
-}
-
-enum Transport {
-    Pipe { input: ChildStdin, output: Split<BufReader<ChildStdout>>, calls: usize },
-    Socket(Box<Connection<Event>>),
-}
-
-impl Transport {
-    async fn send(&mut self, session: &str, method: String, params: Value) -> Option<CallId> {
-        let session = (session != BROWSER).then(|| session.to_owned());
-        match self {
-            Self::Socket(socket) => socket.submit_command(method.into(), session.map(Into::into), params).ok(),
-            Self::Pipe { input, calls, .. } => {
-                *calls += 1;
-                let call = MethodCall { id: CallId::new(*calls), method: method.into(), session_id: session, params };
-                let mut frame = serde_json::to_vec(&call).ok()?;
-                frame.push(0);
-                input.write_all(&frame).await.ok().map(|()| call.id)
-            }
-        }
-    }
-
-    async fn receive(&mut self) -> Option<Message<Event>> {
-        loop {
-            let unparsed = match self {
-                Self::Socket(socket) => match socket.next().await? {
-                    Err(CdpError::InvalidMessage(text, _)) => text.into_bytes(),
-                    received => return received.ok(),
-                },
-                Self::Pipe { output, .. } => output.next_segment().await.ok()??,
-            };
-            match parse(&unparsed) {
-                Some(message) => return Some(message),
-                None => tracing::warn!(bytes = unparsed.len(), "Chromium sent a message that is not understood"),
-            }
-        }
-    }
-}
-
-/// A page's text may hold half of a surrogate pair, which Chromium escapes and no Rust string can hold.
-fn parse(frame: &[u8]) -> Option<Message<Event>> {
-    serde_json::from_slice(frame).ok().or_else(|| {
-        let escapes = regex::bytes::Regex::new(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)").ok()?;
-        let mended =
-            escapes.replace_all(
-                frame,
-                |found: &regex::bytes::Captures| {
-                    if found.get(1).is_some() { br"\ufffd".to_vec() } else { found[0].to_vec() }
-                },
-            );
-        serde_json::from_slice(&mended).ok()
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn half_an_emoji_does_not_lose_the_reply() {
-        let Some(Message::Response(reply)) = parse(br#"{"id":1,"result":"\ud83d\ude00 \\ud83d \ud83d"}"#) else {
-            panic!("not parsed")
-        };
-        assert_eq!(reply.result.unwrap(), "😀 \\ud83d \u{fffd}");
     }
 }
