@@ -1,7 +1,6 @@
 """An MCP server on the official SDK, with a tool for each thing that a client has to cope with."""
 
 import argparse
-import base64
 import os
 import socket
 import subprocess
@@ -13,10 +12,10 @@ import anyio
 import uvicorn
 from authority import Authority
 from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
-from mcp.server.mcpserver import Context, Image, MCPServer
+from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.shared.exceptions import MCPError
-from mcp.types import METHOD_NOT_FOUND, CallToolResult, TextContent
+from mcp.types import METHOD_NOT_FOUND, CallToolResult, ImageContent, TextContent
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 PAGE = 7
@@ -35,9 +34,9 @@ def add_tools(server: MCPServer[Any], marks: Path) -> None:
         return CallToolResult(content=[summary], structured_content={"ids": [41]})
 
     @server.tool()
-    def picture() -> Image:
-        """Draw a pixel."""
-        return Image(data=base64.b64decode(PIXEL), format="png")
+    def picture(count: int = 1) -> CallToolResult:
+        """Draw pixels."""
+        return CallToolResult(content=[ImageContent(type="image", data=PIXEL, mime_type="image/png")] * count)
 
     @server.tool()
     def fail() -> str:
@@ -45,9 +44,9 @@ def add_tools(server: MCPServer[Any], marks: Path) -> None:
         raise ToolError("the printer is on fire")
 
     @server.tool()
-    def flood() -> str:
-        """Say ten megabytes."""
-        return "ж" * 2_500_000
+    def flood(letters: int = 2_500_000) -> str:
+        """Say four bytes for each letter: two as text, and two as structured content."""
+        return "ж" * letters
 
     @server.tool()
     async def wait() -> None:

@@ -24,6 +24,7 @@ pub struct Home {
     /// Holds the home, the log, and the folder that commands see as `HOME` and run in.
     folder: tempfile::TempDir,
     env: Mutex<BTreeMap<String, std::ffi::OsString>>,
+    memory_cap: Mutex<Option<u64>>,
 }
 
 impl Default for Home {
@@ -35,7 +36,7 @@ impl Default for Home {
 impl Home {
     pub fn new() -> Self {
         let folder = tempfile::Builder::new().prefix("llmagent-").tempdir().unwrap();
-        let home = Self { folder, env: Mutex::default() };
+        let home = Self { folder, env: Mutex::default(), memory_cap: Mutex::default() };
         fs::create_dir(home.user_folder()).unwrap();
         home.set_env("LLMAGENT_HOME", home.root());
         home.set_env("HOME", home.user_folder());
@@ -91,10 +92,18 @@ impl Home {
         self.env.lock().insert(name.into(), value.as_ref().into());
     }
 
+    /// For each process started from now on.
+    pub fn cap_memory(&self, bytes: u64) {
+        *self.memory_cap.lock() = Some(bytes);
+    }
+
     /// Any program, with this home's environment.
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = process::command(program);
         command.env_clear().envs(self.env.lock().iter()).current_dir(self.user_folder());
+        if let Some(bytes) = *self.memory_cap.lock() {
+            process::cap_memory(&mut command, bytes);
+        }
         command
     }
 

@@ -3,7 +3,7 @@
 use std::{path::Path, process::Stdio};
 
 pub use rustix::process::Signal;
-use rustix::process::{Pid, kill_process};
+use rustix::process::{Pid, Resource, Rlimit, kill_process, setrlimit};
 use serde_json::Value;
 use tokio::{
     io::AsyncWriteExt,
@@ -86,6 +86,14 @@ pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
     unsafe { command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)) };
     command.kill_on_drop(true).stdin(Stdio::null());
     command
+}
+
+/// Caps what the process, and each that it starts, can allocate. Address space that is only reserved does not count.
+#[expect(unsafe_code, reason = "the limit must be set between fork and exec")]
+pub fn cap_memory(command: &mut Command, bytes: u64) {
+    let cap = Rlimit { current: Some(bytes), maximum: Some(bytes) };
+    // SAFETY: the closure makes one system call, and neither allocates nor takes a lock.
+    unsafe { command.pre_exec(move || Ok(setrlimit(Resource::Data, cap)?)) };
 }
 
 pub fn signal(pid: u32, signal: Signal) {

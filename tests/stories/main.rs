@@ -9,6 +9,7 @@ mod chaos;
 mod containers;
 mod hands;
 mod layers;
+mod limits;
 mod mail;
 mod mcp;
 mod memory;

@@ -1,7 +1,12 @@
 //! Setting up and looking after an installation: `init`, `config`, `agents` and `doctor`.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::{convert::Infallible, fs, os::unix::fs::PermissionsExt};
 
+use axum::{
+    Json, Router,
+    body::{Body, Bytes},
+    routing::{get, post},
+};
 use llmagent_tests::{Home, OWNER, Stack, eventually, model::FakeModel, outside_data, telegram};
 use serde_json::{Value, json};
 
@@ -237,4 +242,28 @@ async fn doctor_probe_tries_models_channels_servers_and_the_vault() {
             ("error vault", "KeePassXC"),
         ],
     );
+}
+
+#[tokio::test]
+async fn doctor_probe_warns_when_ollama_has_loaded_a_model_with_a_smaller_window() {
+    let loaded = |name, window| Json(json!({"models": [{"name": name, "model": name, "context_length": window}]}));
+    let endless = || Body::from_stream(futures::stream::repeat(Ok::<_, Infallible>(Bytes::from(vec![b' '; 1 << 16]))));
+    let warning = "Ollama runs tiny with a window of 4096 tokens, not 32768";
+    for (list, expected) in [
+        (get(async move || loaded("tiny:latest", 4096)), ("warning models", warning)),
+        (get(async move || loaded("tiny", 4096)), ("warning models", warning)),
+        (get(async move || loaded("tiny:latest", 32768)), ("ok models", "ollama/tiny answers")),
+        (get(async move || loaded("other:latest", 4096)), ("ok models", "ollama/tiny answers")),
+        (get(async move || endless()), ("ok models", "ollama/tiny answers")),
+    ] {
+        let reply = json!({"choices": [{"message": {"role": "assistant", "content": "OK"}, "finish_reason": "stop"}]});
+        let routes = Router::new().route("/api/ps", list).route("/v1/chat/completions", post(Json(reply)));
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}/v1", listener.local_addr().unwrap());
+        tokio::spawn(async { axum::serve(listener, routes).await });
+        let ollama = json!({"baseUrl": url, "models": [{"id": "tiny", "contextWindow": 32768}]});
+        let home = home_with(&format!("{MODEL}models: {}", json!({"providers": {"ollama": ollama}})));
+        home.cap_memory(256 << 20);
+        assert_found(&findings(&home, &["--probe"]).await, &[expected]);
+    }
 }

@@ -14,7 +14,7 @@ use llmagent_tests::Home;
 use serde_json::{Value, json};
 
 /// Whatever is not loopback goes around the proxy and then finds no address, so no story can reach outside.
-const FENCE: [&str; 2] =
+pub(crate) const FENCE: [&str; 2] =
     ["--proxy-bypass-list=*;<-loopback>", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
 
 #[track_caller]

@@ -24,7 +24,7 @@ fn arguments(stack: &Stack, transport: &str, flags: &[&str]) -> Vec<String> {
 }
 
 /// The test server's config. A remote one is started here, and runs until it is dropped.
-async fn test_server(stack: &Stack, transport: &str, flags: &[&str]) -> (Value, Option<Running>) {
+pub(crate) async fn test_server(stack: &Stack, transport: &str, flags: &[&str]) -> (Value, Option<Running>) {
     let arguments = arguments(stack, transport, flags);
     if transport == "stdio" {
         return (json!({"command": installed("python"), "args": arguments}), None);
@@ -51,7 +51,7 @@ async fn listed(stack: &Stack, server: &str) -> Value {
     servers.as_array().unwrap().iter().find(|each| each["name"] == server).cloned().unwrap_or_default()
 }
 
-async fn reaches(stack: &Stack, server: &str, state: &str) -> Value {
+pub(crate) async fn reaches(stack: &Stack, server: &str, state: &str) -> Value {
     let check = async || Some(listed(stack, server).await).filter(|it| it["state"] == state);
     eventually_within(2 * llmagent_tests::DEADLINE, &format!("{server} is {state}"), check).await
 }
