@@ -169,6 +169,45 @@ async fn a_refusal_of_the_spelling_is_met_once_and_remembered() {
 }
 
 #[tokio::test]
+async fn an_openai_model_is_told_not_to_reason_only_when_it_gets_tools() {
+    let mut talk = Talk::over(Api::OpenaiCompletions).await;
+    talk.model.id = "gpt-6.1-terra".into();
+    talk.ask().await.unwrap();
+    talk.ask().await.unwrap();
+    talk.prompt.tools.clear();
+    talk.ask().await.unwrap();
+    let efforts: Value = talk.fake.requests().iter().map(|request| request.body["reasoning_effort"].clone()).collect();
+    assert_eq!(efforts, json!([null, "none", "none", null]));
+}
+
+#[tokio::test]
+async fn thinking_that_anthropic_does_not_take_back_is_left_out() {
+    for refusal in [
+        "Invalid `signature` in `thinking` block. The block is bound to a different conversation.",
+        "`thinking` or `redacted_thinking` blocks in the latest assistant message cannot be modified.",
+    ] {
+        let mut talk = Talk::over(Api::AnthropicMessages).await;
+        talk.fake.will(Answer::call("read", json!({})).with_reasoning("the plan")).will_fail(400, refusal);
+        let reply = talk.ask().await.unwrap().reply;
+        talk.record(reply, &[]);
+        assert!(!talk.ask().await.unwrap().request.contains("the plan"), "{refusal}");
+    }
+}
+
+#[tokio::test]
+async fn a_call_in_a_reply_that_a_filter_stopped_is_not_made() {
+    let talk = Talk::over(Api::AnthropicMessages).await;
+    let block = |index, block| json!({"type": "content_block_start", "index": index, "content_block": block});
+    let events = [
+        block(0, json!({"type": "text", "text": "Let me"})),
+        block(1, json!({"type": "tool_use", "id": "1", "name": "read", "input": {}})),
+        json!({"type": "message_delta", "delta": {"stop_reason": "refusal"}}),
+    ];
+    let reply = talk.hear(&events).await.unwrap().reply;
+    assert_eq!((reply.text.as_str(), reply.calls.len()), ("Let me", 0));
+}
+
+#[tokio::test]
 async fn a_server_that_refuses_every_spelling_is_not_asked_for_ever() {
     let talk = Talk::over(Api::OpenaiCompletions).await;
     talk.fake.set_brain(|_| Answer::fail(400, "max_completion_tokens is too large"));

@@ -15,6 +15,8 @@ pub(crate) struct Quirks {
     pub(crate) no_stream_options: bool,
     pub(crate) no_cache_marks: bool,
     pub(crate) no_tools: bool,
+    /// OpenAI's models reason by default, and in Chat Completions take tools only when told not to.
+    pub(crate) tools_without_reasoning: bool,
     /// Call ids must be nine letters or digits.
     pub(crate) short_ids: bool,
     /// Every call needs a thought signature, even one that another model made.
@@ -49,6 +51,10 @@ impl Quirks {
             return None;
         }
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| failure.words.contains(phrase));
+        // These words would also pass for a refusal of tools, or of the reasoning that is sent back.
+        if says(&["reasoning_effort"]) {
+            return Some(Self { tools_without_reasoning: true, ..self }).filter(|adapted| *adapted != self);
+        }
         let no_tools = ["not support tool", "not support function", "tools are not supported", "support tool use"];
         let reasoning = if says(&["passed back", "missing", "required"]) { Replay::Required } else { Replay::Rejected };
         let candidates = [
@@ -60,7 +66,8 @@ impl Quirks {
             (says(&["with a length of 9"]), Self { short_ids: true, ..self }),
             (says(&["thought_signature", "thought signature"]), Self { signed_calls: true, ..self }),
             (says(&["function_declarations"]), Self { dialect: Dialect::Plain, ..self }),
-            (says(&["reasoning", "`thinking` block"]), Self { reasoning, ..self }),
+            (says(&["thinking` block"]), Self { reasoning: Replay::Rejected, ..self }),
+            (says(&["reasoning"]), Self { reasoning, ..self }),
         ];
         candidates.into_iter().find(|(applies, adapted)| *applies && *adapted != self).map(|(_, adapted)| adapted)
     }

@@ -52,6 +52,8 @@ impl Draft {
             "content_filter" | "refusal" | "sensitive" if text.is_empty() => {
                 return Err(Failure::new(Fault::Rejected, "the provider's content filter withheld the reply"));
             }
+            // The filter may have stopped a call halfway.
+            "content_filter" | "refusal" | "sensitive" => self.calls.clear(),
             _ => {}
         }
         let mut ids = HashSet::new();

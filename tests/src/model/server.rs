@@ -80,6 +80,12 @@ fn choose(state: &State, request: &ModelRequest) -> Answer {
         state.violations.lock().push(violation.clone());
         return Answer::fail(400, json!({"error": {"type": "invalid_request_error", "message": violation}}));
     }
+    // No violation: a client can learn this only from the refusal.
+    let reasons = request.model().starts_with("gpt-") && request.body["reasoning_effort"] != "none";
+    if reasons && request.body["tools"].is_array() {
+        let refusal = "Function tools with reasoning_effort are not supported here; set reasoning_effort to 'none'.";
+        return Answer::fail(400, refusal);
+    }
     if let Some(window) = habits.window.filter(|window| request.tokens() > *window) {
         return Answer::fail(400, wire::overflow(request, window));
     }

@@ -28,6 +28,9 @@ pub(crate) fn body(request: Request<'_>, quirks: Quirks) -> Value {
     });
     let tools: Vec<_> = tools.collect();
     if !tools.is_empty() && !quirks.no_tools {
+        if quirks.tools_without_reasoning {
+            body["reasoning_effort"] = "none".into();
+        }
         body["tools"] = tools.into();
     }
     body["messages"] = messages(request, quirks).into();
