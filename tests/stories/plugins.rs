@@ -10,7 +10,7 @@ use domain::{
     outbound::{Delivery, Receipt},
     tool::Announcement,
 };
-use llmagent_tests::{Nats, OWNER, Signal, Stack, eventually, process, repository, soon};
+use llmagent_tests::{Nats, OWNER, Signal, Stack, binary, eventually, process, repository, soon};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
@@ -18,6 +18,41 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 fn the_tutorial_is_the_uuid_plugins_own_source() {
     let read = |path| std::fs::read_to_string(repository().join(path)).unwrap();
     assert!(read("docs/plugins.md").contains(&read("services/plugins/uuid/src/lib.rs")));
+}
+
+#[test]
+fn the_messenger_in_the_manual_is_the_example_that_is_tested() {
+    let read = |path| std::fs::read_to_string(repository().join(path)).unwrap();
+    assert!(read("docs/new-channel.md").contains(&read("shared/channel/examples/folder.rs")));
+}
+
+#[tokio::test]
+async fn a_messenger_with_only_text_gets_links_buttons_and_files_in_words() {
+    let folder = tempfile::tempdir().unwrap();
+    let plugin = |account| json!({"command": binary("examples/folder"), "config": {"accounts": {"default": account}}});
+    let stack = Stack::start(json!({
+        "plugins": {"folder": plugin(json!({"path": 5}))},
+        "channels": {"folder": {"allowFrom": ["ann"]}},
+        "addressbook": {"me": {"addresses": ["folder:ann", "cli:local"]}},
+        "tools": {"ask": ["message"]},
+    }))
+    .await;
+    let named = async || stack.status().await.to_string().contains("folder/default: ");
+    eventually("the wrong setting shows in status", named).await;
+    stack.edit_config(json!({"plugins": {"folder": plugin(json!({"path": folder.path()}))}})).await;
+    let heard = || std::fs::read_to_string(folder.path().join("ann.out")).unwrap_or_default();
+    let hears = async |words: &str| eventually(words, async || heard().contains(words)).await;
+
+    stack.write("workspace/plan.txt", "tea");
+    stack.model.will_call("message", json!({"target": "here", "message": "Here", "media": ["plan.txt"]}));
+    stack.model.will_say("See **the** [site](https://example.org/a).");
+    std::fs::write(folder.path().join("in"), "ann: Send the plan\n").unwrap();
+    hears(": /approve ").await;
+    stack.kill("folder").await;
+    std::fs::write(folder.path().join("in"), "ann: Send the plan\nann: /approve\n").unwrap();
+    hears("Could not send the file plan.txt: this channel carries no files").await;
+    hears("See the site (https://example.org/a).").await;
+    assert_eq!(stack.model.requests().len(), 2);
 }
 
 #[tokio::test]

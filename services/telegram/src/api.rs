@@ -121,10 +121,11 @@ fn explain(status: u16, Reply { error_code, description, parameters, .. }: Reply
             "a webhook takes this bot's messages; stop the program that set it and call deleteWebhook".into(),
         ),
         409 => Failure::Conflict("another poller uses this bot's token; stop it, or give it a bot of its own".into()),
+        421 => Failure::Denied("this Bot API server is set to serve other bots; check apiRoot".into()),
         400 if says("logged out") => Failure::Denied("the bot has logged out of this server; check apiRoot".into()),
         400 if says("file is too big") && !says("photo") => Failure::TooLarge { mib: CLOUD_DOWNLOAD_MIB },
         400 if says("entit") => Failure::Styles,
-        400 if says("button") || says("keyboard") => Failure::Buttons,
+        400 if says("button") || says("keyboard") || says("reply markup") => Failure::Buttons,
         _ => Failure::Refused(format!("Telegram says: {description}")),
     })
 }
@@ -143,6 +144,13 @@ mod tests {
         assert!(matches!(meaning(200, "<html></html>"), Failure::Unknown(_)));
         let blocked = r#"{"ok":false,"error_code":403,"description":"Forbidden: bot was blocked by the user"}"#;
         assert!(matches!(meaning(403, blocked), Failure::Refused(_)));
+    }
+
+    #[test]
+    fn a_message_outlives_a_wrong_server_and_overlong_buttons() {
+        assert!(matches!(meaning(421, r#"{"error_code":421}"#), Failure::Denied(_)));
+        let overlong = r#"{"error_code":400,"description":"Bad Request: reply markup is too long"}"#;
+        assert_eq!(meaning(400, overlong), Failure::Buttons);
     }
 
     #[test]

@@ -2,11 +2,10 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use async_trait::async_trait;
 use bus::{channels::Check, slices};
 use channel::{
-    Batch, Failure, Manners, Messenger, Outgoing, Press, Upload, http,
-    markdown::{Style, Styled},
+    Batch, Failure, Manners, Messenger, Outgoing, Press, Upload, async_trait, http,
+    markdown::{MESSAGE_UNITS, Style, Styled},
 };
 use domain::{Address, commands::COMMANDS, inbound::Attachment, settings::Language};
 use parking_lot::Mutex;
@@ -52,7 +51,7 @@ pub(crate) fn connect(account: &slices::Account) -> Result<Box<dyn Messenger>, S
     let fits_a_path = |key: &str| key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
     let id = token.expose().split_once(':').filter(|(_, key)| fits_a_path(key)).and_then(|(id, _)| id.parse().ok());
     let id = id.ok_or("its botToken does not look like 123456:letters; get it from @BotFather")?;
-    let (client, root) = http::client(account)?;
+    let (client, root) = http::client(&account.api_root, account.proxy.as_ref())?;
     Ok(Box::new(Bot { api: Api { client, root, token }, id, username: OnceCell::new(), migrated: Mutex::default() }))
 }
 
@@ -97,6 +96,10 @@ impl Messenger for Bot {
         Manners {
             long_poll: Duration::from_secs(30),
             store_cursor: false,
+            message_units: MESSAGE_UNITS,
+            plain: false,
+            edits: true,
+            files: true,
             monospace: true,
             direct_pace: Duration::from_secs(1),
             group_pace: Duration::from_secs(3),
@@ -189,7 +192,7 @@ impl Messenger for Bot {
         files::download(&self.api, &attachment.reference).await
     }
 
-    async fn introduce(&self, config: &slices::Channel) -> Result<(), Failure> {
+    async fn introduce(&self, config: &channel::Config) -> Result<(), Failure> {
         self.set_menu(config.language, None).await?;
         for owner in config.owners.iter().filter_map(|owner| owner.parse().ok()) {
             match self.set_menu(config.language, Some(ChatId(owner))).await {

@@ -3,6 +3,7 @@
 mod api;
 mod bot;
 mod files;
+mod rich;
 mod updates;
 mod wire;
 

@@ -5,7 +5,10 @@ use domain::inbound::{Attachment, AttachmentKind, Inbound, Peer, PeerKind, Quote
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::wire::{CallbackQuery, Message, Party, Update};
+use crate::{
+    rich,
+    wire::{CallbackQuery, Message, Party, Update},
+};
 
 /// Each kind of file, with the name and type it has when Telegram gives none. An animation also has `document`.
 const FILES: &[(&str, AttachmentKind, &str, &str)] = &[
@@ -18,7 +21,7 @@ const FILES: &[(&str, AttachmentKind, &str, &str)] = &[
     ("document", AttachmentKind::Document, "document", "application/octet-stream"),
 ];
 /// What a person may send and a bot cannot open. It is named, so that the person gets an answer.
-const UNREADABLE: &[&str] = &["story", "game", "paid_media", "invoice", "checklist", "rich_message", "giveaway"];
+const UNREADABLE: &[&str] = &["story", "game", "paid_media", "invoice", "checklist", "giveaway"];
 
 pub(crate) struct Me<'a> {
     pub(crate) id: i64,
@@ -27,8 +30,9 @@ pub(crate) struct Me<'a> {
 }
 
 pub(crate) fn may_name_a_bot(update: &Value) -> bool {
-    let texts = ["message", "edited_message"].map(|kind| [&update[kind]["text"], &update[kind]["caption"]]);
-    texts.as_flattened().iter().any(|text| text.as_str().is_some_and(|text| text.contains('@')))
+    let texts =
+        ["message", "edited_message"].map(|kind| ["text", "caption", "rich_message"].map(|field| &update[kind][field]));
+    texts.as_flattened().iter().any(|text| rich::text(text).contains('@'))
 }
 
 pub(crate) fn translate(updates: &[Value], me: &Me) -> Batch {
@@ -130,6 +134,10 @@ fn address(text: &str, username: &str) -> (String, bool) {
 
 /// The text or caption, with each hidden link's address after its words.
 fn words(message: &Message) -> String {
+    if let Some(blocks) = message.rest.get("rich_message") {
+        // One that has only pictures gets an answer too.
+        return Some(rich::text(blocks)).filter(|text| !text.trim().is_empty()).unwrap_or("[rich message]".into());
+    }
     let (text, entities) = match message.text.is_empty() {
         true => (&message.caption, &message.caption_entities),
         false => (&message.text, &message.entities),
@@ -214,6 +222,19 @@ mod tests {
             read(json!({"text": "😀 тут!", "entities": entities})).unwrap().text,
             "😀 тут (https://example.org)!"
         );
+    }
+
+    #[test]
+    fn a_rich_message_is_read_as_text() {
+        let link = json!({"type": "url", "text": {"type": "bold", "text": "план"}, "url": "https://example.org"});
+        let blocks = json!([
+            {"type": "paragraph", "text": ["Вот ", link]},
+            {"type": "list", "items": [{"label": "1.", "blocks": [{"type": "paragraph", "text": "чай"}]}]},
+            {"type": "table", "cells": [[{"text": "a"}, {}], [{"text": "c"}, {"text": "d"}]]},
+        ]);
+        let inbound = read(json!({"rich_message": {"blocks": blocks}})).unwrap();
+        assert_eq!(inbound.text, "Вот план (https://example.org)\n1. чай\na | \nc | d");
+        assert_eq!(read(json!({"rich_message": {"blocks": [{"type": "photo"}]}})).unwrap().text, "[rich message]");
     }
 
     #[test]

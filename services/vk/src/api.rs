@@ -1,14 +1,14 @@
 //! Method calls, and what their failures mean.
 //!
-//! vkclient's `VkApi` takes no time limit, proxy or plain-HTTP address, so methods are posted here.
+//! vkclient's own transport reads an answer of any size, and for methods takes no time limit, proxy or plain-HTTP
+//! address, so requests are made here.
 
 use std::time::Duration;
 
 use channel::{Failure, http};
 use domain::Secret;
-use reqwest012::Client;
+use reqwest012::{Client, RequestBuilder};
 use serde_json::Value;
-use vkclient::VkApiError;
 
 const VERSION: &str = "5.199";
 
@@ -47,22 +47,36 @@ impl Api {
         let reason = format!("VK says: {message} (error {code})");
         match code {
             1 | 10 | 36 => Failure::Unknown(reason),
+            43 => Failure::Unreachable(reason),
             6 => Failure::Flood(Duration::from_secs(1)),
             9 => Failure::Flood(Duration::from_secs(60)),
             // How long the limit lasts is not said, so this backs off like any other standing refusal.
             29 | 14 => Failure::Denied(format!("{reason}; it passes by itself")),
-            5 | 27 | 28 => Failure::Denied(format!("{reason}; make a new community token and set token")),
+            5 | 27 | 28 | 1117 => Failure::Denied(format!("{reason}; make a new community token and set token")),
             7 | 15 => Failure::Denied(format!("{reason}; give the token the rights manage, messages, photos and docs")),
+            42 => Failure::Denied(format!("{reason}; VK refuses this server's address, so set proxy")),
             911 | 912 => Failure::Buttons,
             _ => Failure::Refused(reason),
         }
     }
 }
 
-/// vkclient's own words may quote the long-poll key or the body.
-pub(crate) fn client_failure(error: VkApiError) -> Failure {
-    match error {
-        VkApiError::Request(error) => http::failure(error),
-        _ => Failure::Unknown("VK's server sent an answer that cannot be read".into()),
+/// The answer of a long-poll or upload server, whatever its status.
+pub(crate) async fn exchange(request: RequestBuilder) -> Result<Vec<u8>, Failure> {
+    http::answer(request.send().await.map_err(http::failure)?).await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_waits_out_a_fault_of_the_account_and_not_one_of_its_own() {
+        let api = Api { client: Client::new(), root: String::new(), token: Secret::new("token"), group: 1 };
+        for (codes, waits) in [(&[5, 6, 10, 42, 43, 1117][..], true), (&[100, 901, 914, 917], false)] {
+            for &code in codes {
+                assert_eq!(api.explain(code, &Value::Null).may_pass(), waits, "{code}");
+            }
+        }
     }
 }

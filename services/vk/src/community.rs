@@ -2,11 +2,10 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use async_trait::async_trait;
 use bus::{channels::Check, slices};
 use channel::{
-    Batch, Failure, Manners, Messenger, Outgoing, Press, Upload, http,
-    markdown::{Style, Styled},
+    Batch, Failure, Manners, Messenger, Outgoing, Press, Upload, async_trait, http,
+    markdown::{MESSAGE_UNITS, Style, Styled},
 };
 use domain::{
     Address,
@@ -32,7 +31,7 @@ struct Community {
 
 pub(crate) fn connect(account: &slices::Account) -> Result<Box<dyn Messenger>, String> {
     let group = account.group_id.ok_or("it has no groupId; that is the number in the community's address")?;
-    let (client, _) = http::client(account)?;
+    let (client, _) = http::client(&account.api_root, account.proxy.as_ref())?;
     let token = domain::Secret::new(account.token.expose().trim());
     let api = Api { client, root: account.api_root.clone(), token, group };
     Ok(Box::new(Community { api, long_poll: LongPoll::default(), names: Mutex::default() }))
@@ -81,6 +80,10 @@ impl Messenger for Community {
         Manners {
             long_poll: Duration::from_secs(25),
             store_cursor: true,
+            message_units: MESSAGE_UNITS,
+            plain: false,
+            edits: true,
+            files: true,
             monospace: false,
             direct_pace: Duration::from_secs(2),
             group_pace: Duration::from_secs(3),

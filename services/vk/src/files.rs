@@ -3,9 +3,8 @@
 use channel::{Failure, Upload};
 use reqwest012::multipart::{Form, Part};
 use serde_json::{Value, json};
-use vkclient::upload::VkUploader;
 
-use crate::api::{Api, client_failure};
+use crate::api::{Api, exchange};
 
 /// Returns the name to attach it by.
 pub(crate) async fn upload(api: &Api, peer: i64, file: Upload<'_>) -> Result<String, Failure> {
@@ -35,9 +34,9 @@ async fn save(api: &Api, peer: i64, file: Upload<'_>) -> Result<(&'static str, V
 async fn transfer(api: &Api, server: &Value, field: &'static str, file: Upload<'_>) -> Result<Value, Failure> {
     let url = server["upload_url"].as_str().ok_or_else(|| Failure::Unknown("VK named no upload server".into()))?;
     let form = Form::new().part(field, Part::bytes(file.bytes.to_vec()).file_name(file.name.to_owned()));
-    let body = VkUploader::from(api.client.clone()).upload(url, form).await.map_err(client_failure)?;
+    let body = exchange(api.client.post(url).multipart(form)).await?;
     let answer: Value =
-        serde_json::from_str(&body).map_err(|_| Failure::Unknown("VK's upload server is failing".into()))?;
+        serde_json::from_slice(&body).map_err(|_| Failure::Unknown("VK's upload server is failing".into()))?;
     if answer[field].as_str().is_none_or(|receipt| receipt.is_empty() || receipt == "[]") {
         let reason = domain::text::shorten(answer["error"].as_str().unwrap_or("no reason given"), 100);
         return Err(Failure::Refused(format!("VK does not take this file ({reason})")));

@@ -4,14 +4,11 @@ use std::time::Duration;
 
 use channel::{Failure, http};
 use parking_lot::Mutex;
-use serde_json::{Map, Value, json};
-use vkclient::{
-    VkApiError,
-    longpoll::{LongPollRequest, VkLongPoll},
-};
+use serde_json::{Value, json};
+use vkclient::longpoll::{LongPollError, LongPollSuccess};
 
 use crate::{
-    api::{Api, client_failure},
+    api::{Api, exchange},
     catch_up,
 };
 
@@ -50,22 +47,10 @@ impl LongPoll {
             Some(lease) => lease,
             None => ask_for_server(api).await?.0,
         };
-        let request = LongPollRequest {
-            server: server.clone(),
-            key: key.clone(),
-            ts: ts.into(),
-            // What a wait of zero means is not documented.
-            wait: wait.as_secs().max(1) as usize,
-            additional_params: Map::new(),
-        };
-        let client = VkLongPoll::from(api.client.clone());
-        let polling = tokio::time::timeout(wait + http::POLL_GRACE, client.subscribe_once::<_, Value>(request));
-        // vkclient keeps the fields of both answers private.
-        let mut answer = match polling.await.map_err(|_| Failure::Unknown("no answer came in time".into()))? {
-            Ok(success) => json!(success),
-            Err(VkApiError::LongPoll(failed)) => json!(failed),
-            Err(error) => return Err(client_failure(error)),
-        };
+        // What a wait of zero means is not documented.
+        let query = json!({"act": "a_check", "key": key, "ts": ts, "wait": wait.as_secs().max(1)});
+        let mut answer =
+            read(&exchange(api.client.get(&server).query(&query).timeout(wait + http::POLL_GRACE)).await?)?;
         let next = match (answer["failed"].as_u64(), answer["ts"].take()) {
             (failed @ (None | Some(1)), Value::String(next)) => {
                 *self.lease.lock() = Some((server, key));
@@ -96,6 +81,13 @@ impl LongPoll {
     }
 }
 
+/// vkclient makes `ts` a string, which VK sometimes does not, and keeps the fields of both answers private.
+fn read(body: &[u8]) -> Result<Value, Failure> {
+    let success = serde_json::from_slice(body).map(|success: LongPollSuccess<Value>| json!(success));
+    let either = success.or_else(|_| serde_json::from_slice(body).map(|failed: LongPollError| json!(failed)));
+    either.map_err(|_| Failure::Unknown("VK's long-poll server sent an answer that cannot be read".into()))
+}
+
 async fn ask_for_server(api: &Api) -> Result<((String, String), String), Failure> {
     let answer =
         api.call("groups.getLongPollServer", json!({"group_id": api.group})).await.map_err(
@@ -112,4 +104,28 @@ async fn ask_for_server(api: &Api) -> Result<((String, String), String), Failure
         _ => Err(Failure::Unknown(format!("groups.getLongPollServer gave no {name}"))),
     };
     Ok(((field("server")?, field("key")?), field("ts")?))
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::{io::AsyncWriteExt, net::TcpListener};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn an_answer_without_end_is_given_up() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let server = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(async move {
+            let (mut stream, _) = listener.accept().await.unwrap();
+            stream.readable().await.unwrap();
+            stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await.unwrap();
+            while stream.write_all(&[b' '; 1 << 16]).await.is_ok() {}
+        });
+        let (client, _) = http::client(&server, None).unwrap();
+        let api = Api { client, root: server.clone(), token: domain::Secret::new("token"), group: 1 };
+        let poll = LongPoll { lease: Mutex::new(Some((server, "key".into()))), ..LongPoll::default() };
+        let failure = poll.next(&api, Some("1@0"), Duration::from_secs(60)).await.unwrap_err();
+        assert!(failure.to_string().contains("over 32 MiB"), "{failure}");
+    }
 }

@@ -13,7 +13,7 @@ use crate::{
     Failure, Outgoing, Upload,
     hub::{Account, Hub, in_full},
     ledger::Preview,
-    markdown::{self, MESSAGE_UNITS, Styled},
+    markdown::{self, Styled},
     preview,
 };
 
@@ -71,6 +71,12 @@ fn receipt(failure: Failure) -> Receipt {
     }
 }
 
+fn spell_out(text: &Styled, buttons: &[Button]) -> Styled {
+    let mut text = text.spelled_out();
+    text.extend(buttons.iter().map(|button| format!("\n{}: {}", button.label, button.command)));
+    Styled::plain(&text)
+}
+
 struct Sending<'a> {
     hub: &'a Hub,
     account: &'a Account,
@@ -85,8 +91,12 @@ impl Sending<'_> {
             return Ok(());
         }
         let manners = account.messenger.manners();
-        let mut texts = markdown::render(&delivery.text, manners.monospace).split(MESSAGE_UNITS);
-        if texts.is_empty() && !delivery.buttons.is_empty() {
+        let (text, buttons) = match markdown::render(&delivery.text, manners.monospace) {
+            text if manners.plain => (spell_out(&text, &delivery.buttons), &[][..]),
+            text => (text, &delivery.buttons[..]),
+        };
+        let mut texts = text.split(manners.message_units);
+        if texts.is_empty() && !buttons.is_empty() {
             texts.push(Styled::plain("…"));
         }
         let missing = hub.ledger.parts_sent(delivery)..texts.len() + delivery.files.len();
@@ -98,7 +108,7 @@ impl Sending<'_> {
             let key = format!("{}/{part}", delivery.id);
             let sent = match texts.get(part) {
                 Some(text) => {
-                    let buttons = if part + 1 == texts.len() { &delivery.buttons[..] } else { &[] };
+                    let buttons = if part + 1 == texts.len() { buttons } else { &[] };
                     let reply_to = delivery.reply_to.as_deref().filter(|_| part == 0);
                     let message = Outgoing { text, buttons, reply_to, key: &key, silent: false };
                     if part == 0 && self.reuse(preview, message).await? {
@@ -168,9 +178,7 @@ impl Sending<'_> {
     /// Links, and the `spelled` buttons, are written out, so the text may no longer fit in one message.
     async fn send_plainly(&self, message: Outgoing<'_>, spelled: &[Button]) -> Result<(), Failure> {
         tracing::warn!(account = self.account.name, "the messenger refused styles or buttons; sending plain text");
-        let mut text = message.text.spelled_out();
-        text.extend(spelled.iter().map(|button| format!("\n{}: {}", button.label, button.command)));
-        let pieces = Styled::plain(&text).split(MESSAGE_UNITS);
+        let pieces = spell_out(message.text, spelled).split(self.account.messenger.manners().message_units);
         for (index, text) in pieces.iter().enumerate() {
             let buttons = if index + 1 == pieces.len() { message.buttons } else { &[] };
             let key = &format!("{}/{index}", message.key);
@@ -200,6 +208,9 @@ impl Sending<'_> {
     }
 
     async fn upload(&self, file: &File, key: &str) -> Result<(), Failure> {
+        if !self.account.messenger.manners().files {
+            return Err(Failure::no_files());
+        }
         let bytes = self.hub.service.bus.get_file(file).await.map_err(|error| match error {
             bus::Error::Refused(reason) => Failure::Refused(reason),
             error => Failure::Unreachable(error.to_string()),

@@ -2,9 +2,12 @@
 
 use std::{error::Error as _, time::Duration};
 
-use bus::{MAX_FILE_BYTES, slices::Account};
-use reqwest012::{Client, Error, Proxy, Response};
-use url::{Host, Url};
+use bus::MAX_FILE_BYTES;
+use domain::Secret;
+pub use reqwest012::Client;
+use reqwest012::{Error, Proxy, Response};
+use url::Host;
+pub use url::Url;
 
 use crate::Failure;
 
@@ -19,10 +22,10 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 const MAX_ANSWER_BYTES: usize = 32 << 20;
 
 /// The account's client and its `apiRoot`.
-pub fn client(account: &Account) -> Result<(Client, Url), String> {
-    let root = Url::parse(&account.api_root).ok().filter(|root| ["http", "https"].contains(&root.scheme()));
+pub fn client(api_root: &str, proxy: Option<&Secret>) -> Result<(Client, Url), String> {
+    let root = Url::parse(api_root).ok().filter(|root| ["http", "https"].contains(&root.scheme()));
     let root = root.ok_or("its apiRoot is not an http or https address")?;
-    let proxy = account.proxy.as_ref().map(domain::Secret::expose);
+    let proxy = proxy.map(Secret::expose);
     let secure = root.scheme() == "https" || proxy.is_some_and(|proxy| proxy.starts_with("https:"));
     let mut builder = Client::builder()
         .tls_built_in_native_certs(secure)

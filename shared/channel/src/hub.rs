@@ -2,10 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use bus::{
-    channels::{AccountStatus, Check, Fetch},
-    slices,
-};
+use bus::channels::{AccountStatus, Check, Fetch};
 use domain::{Address, Time, tool::File};
 use parking_lot::Mutex;
 use service::{
@@ -15,7 +12,7 @@ use service::{
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
-use crate::{Failure, Messenger, chats::Chats, http, ledger::Ledger};
+use crate::{Config, Failure, Messenger, chats::Chats, http, ledger::Ledger};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 const DOWNLOAD_ATTEMPTS: u32 = 3;
@@ -23,7 +20,7 @@ const UP: Gauge = Gauge { name: "llmagent.channel.up", unit: "" };
 
 pub(crate) struct Hub {
     pub(crate) service: Service,
-    pub(crate) config: watch::Receiver<Arc<slices::Channel>>,
+    pub(crate) config: watch::Receiver<Arc<Config>>,
     pub(crate) ledger: Ledger,
     pub(crate) chats: Chats,
     /// An account that cannot run has the reason.
@@ -34,9 +31,15 @@ pub(crate) struct Hub {
 
 pub(crate) struct Account {
     pub(crate) name: String,
-    pub(crate) settings: slices::Account,
+    pub(crate) settings: serde_json::Value,
     pub(crate) messenger: Box<dyn Messenger>,
     pub(crate) inflow: Mutex<Inflow>,
+}
+
+impl Account {
+    pub(crate) fn shows_previews(&self) -> bool {
+        self.messenger.manners().edits && self.settings["streaming"] != false
+    }
 }
 
 #[derive(Clone, Default)]
@@ -51,7 +54,7 @@ pub(crate) fn in_full(to: &Address) -> Address {
 }
 
 impl Hub {
-    pub(crate) fn config(&self) -> Arc<slices::Channel> {
+    pub(crate) fn config(&self) -> Arc<Config> {
         self.config.borrow().clone()
     }
 

@@ -3,6 +3,7 @@
 //! A channel service implements [`Messenger`], which only translates, and calls [`serve`].
 
 mod chats;
+mod config;
 mod deliver;
 pub mod http;
 mod hub;
@@ -13,5 +14,12 @@ mod poller;
 mod preview;
 mod supervise;
 
+pub use async_trait::async_trait;
+pub use bus::channels::Check;
+pub use config::Config;
+pub use domain::{
+    Address, Secret,
+    inbound::{Attachment, Inbound, Peer, PeerKind},
+};
 pub use messenger::{Batch, Failure, Manners, Messenger, Outgoing, Press, Upload};
 pub use supervise::serve;

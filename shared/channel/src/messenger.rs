@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use bus::{channels::Check, slices};
+use bus::channels::Check;
 use domain::{
     Address,
     inbound::{Attachment, Inbound},
@@ -11,46 +11,71 @@ use domain::{
     settings::Language,
 };
 
-use crate::markdown::Styled;
+use crate::{
+    Config,
+    markdown::{MESSAGE_UNITS, Styled},
+};
 
 /// One account of a messenger. Each method is one attempt, within a time limit of its own.
+///
+/// Only `identity`, `poll` and `send` are required; the rest is for what a messenger can do beyond text.
 #[async_trait]
 pub trait Messenger: Send + Sync {
-    fn manners(&self) -> Manners;
+    fn manners(&self) -> Manners {
+        Manners::default()
+    }
 
     /// The bot or community. It is no secret, and it stays when a token is renewed.
     fn identity(&self) -> String;
 
     /// Waits up to `wait` for what came after `cursor`. Passing a cursor confirms everything before it.
+    ///
+    /// `wait` is zero at first and after a failure. A poll that finds nothing is repeated at most four times a second.
     async fn poll(&self, cursor: Option<&str>, wait: Duration) -> Result<Batch, Failure>;
 
-    /// Returns the new message's id.
+    /// Returns the new message's id. After [`Failure::Styles`] or [`Failure::Buttons`] it comes again without them.
     async fn send(&self, to: &Address, message: Outgoing<'_>) -> Result<String, Failure>;
 
     /// `key` is as in [`Outgoing`].
-    async fn send_file(&self, to: &Address, file: Upload<'_>, key: &str) -> Result<(), Failure>;
+    async fn send_file(&self, _to: &Address, _file: Upload<'_>, _key: &str) -> Result<(), Failure> {
+        Err(Failure::no_files())
+    }
 
     /// An edit that changes nothing succeeds.
-    async fn edit(&self, to: &Address, id: &str, text: &Styled) -> Result<(), Failure>;
+    async fn edit(&self, _to: &Address, _id: &str, _text: &Styled) -> Result<(), Failure> {
+        Err(Failure::Refused("this channel cannot edit".into()))
+    }
 
-    async fn delete(&self, to: &Address, id: &str) -> Result<(), Failure>;
+    async fn delete(&self, _to: &Address, _id: &str) -> Result<(), Failure> {
+        Err(Failure::Refused("this channel cannot delete".into()))
+    }
 
-    async fn show_typing(&self, to: &Address) -> Result<(), Failure>;
+    async fn show_typing(&self, _to: &Address) -> Result<(), Failure> {
+        Ok(())
+    }
 
     /// Stops the button's spinner.
-    async fn answer_press(&self, press: &Press) -> Result<(), Failure>;
+    async fn answer_press(&self, _press: &Press) -> Result<(), Failure> {
+        Ok(())
+    }
 
-    async fn remove_buttons(&self, press: &Press) -> Result<(), Failure>;
+    async fn remove_buttons(&self, _press: &Press) -> Result<(), Failure> {
+        Ok(())
+    }
 
-    async fn download(&self, attachment: &Attachment) -> Result<Vec<u8>, Failure>;
+    async fn download(&self, _attachment: &Attachment) -> Result<Vec<u8>, Failure> {
+        Err(Failure::no_files())
+    }
 
     /// Tells the messenger what it keeps about the bot, such as the command menu. Polling does not wait for this.
-    async fn introduce(&self, _config: &slices::Channel) -> Result<(), Failure> {
+    async fn introduce(&self, _config: &Config) -> Result<(), Failure> {
         Ok(())
     }
 
     /// Checks the account with calls that change nothing.
-    async fn probe(&self, owners: &[String]) -> Vec<Check>;
+    async fn probe(&self, _owners: &[String]) -> Vec<Check> {
+        Vec::new()
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -58,12 +83,38 @@ pub struct Manners {
     pub long_poll: Duration,
     /// Whether the cursor must be stored here, because the messenger does not remember what was confirmed.
     pub store_cursor: bool,
+    /// The longest message, in UTF-16 units.
+    pub message_units: usize,
+    /// It has neither styles nor buttons, so links and the buttons' commands are written out in the text.
+    pub plain: bool,
+    /// Whether it can `edit` and `delete`, which previews need.
+    pub edits: bool,
+    /// Whether it can `send_file`. A plugin cannot, because the bus gives it no files.
+    pub files: bool,
     /// Whether it has a fixed-width style, in which a table can be laid out.
     pub monospace: bool,
     /// The gap between messages or edits that a direct chat bears for long.
     pub direct_pace: Duration,
     pub group_pace: Duration,
     pub is_group: fn(peer: &str) -> bool,
+}
+
+/// Those of a messenger that has only plain text.
+impl Default for Manners {
+    fn default() -> Self {
+        Self {
+            long_poll: Duration::from_secs(30),
+            store_cursor: true,
+            message_units: MESSAGE_UNITS,
+            plain: true,
+            edits: false,
+            files: false,
+            monospace: false,
+            direct_pace: Duration::from_secs(1),
+            group_pace: Duration::from_secs(3),
+            is_group: |_| false,
+        }
+    }
 }
 
 impl Manners {
@@ -146,6 +197,10 @@ impl Failure {
     /// Whether the same call may work later.
     pub fn may_pass(&self) -> bool {
         !matches!(self, Self::Styles | Self::Buttons | Self::TooLarge { .. } | Self::Refused(_))
+    }
+
+    pub(crate) fn no_files() -> Self {
+        Self::Refused("this channel carries no files".into())
     }
 
     /// For a person in a chat.

@@ -2,13 +2,12 @@
 
 use std::{sync::Arc, time::Duration};
 
-use bus::slices;
 use domain::inbound::{Arrival, Inbound};
 use tokio::time::{Instant, sleep, sleep_until};
 use tracing::Instrument;
 
 use crate::{
-    Batch, Failure, Press,
+    Batch, Config, Failure, Press,
     hub::{Account, Hub},
     preview,
 };
@@ -71,7 +70,7 @@ pub(crate) async fn poll(hub: Arc<Hub>, account: Arc<Account>) {
     }
 }
 
-pub(crate) async fn introduce(config: Arc<slices::Channel>, account: Arc<Account>) {
+pub(crate) async fn introduce(config: Arc<Config>, account: Arc<Account>) {
     let mut failures = 0;
     while let Err(failure) = account.messenger.introduce(&config).await {
         if !failure.may_pass() {

@@ -9,11 +9,11 @@ use domain::{
 use tokio::time::{Instant, sleep_until};
 
 use crate::{
-    Failure, Outgoing,
+    Failure, Manners, Outgoing,
     chats::Chat,
     hub::{Account, Hub, in_full},
     ledger::Preview,
-    markdown::{self, MESSAGE_UNITS, Styled},
+    markdown::{self, Styled},
 };
 
 /// Tells the reader that more is coming.
@@ -66,7 +66,7 @@ pub(crate) fn show(hub: &Arc<Hub>, Live { to, turn, sign }: Live) {
     }
     let (text, progress) = match sign {
         Sign::Typing => return drop(tokio::spawn(show_typing(hub.clone(), account, to))),
-        _ if !account.settings.streaming => return,
+        _ if !account.shows_previews() => return,
         Sign::Text { text } => (Some(domain::text::head(&text, SOURCE_BYTES).to_owned()), String::new()),
         Sign::Progress { text } => (None, domain::text::shorten(&text, PROGRESS_CHARS)),
     };
@@ -127,7 +127,7 @@ async fn keep_painting(hub: Arc<Hub>, account: Arc<Account>, chat: Arc<Chat>, to
 
 /// Returns what the preview now shows.
 async fn paint(hub: &Hub, account: &Account, to: &Address, turn: &str, draft: &Draft) -> Result<Styled, Failure> {
-    let text = draft.compose(account.messenger.manners().monospace);
+    let text = draft.compose(account.messenger.manners());
     if text.text.is_empty() || text == draft.painted {
         return Ok(text);
     }
@@ -151,9 +151,9 @@ async fn paint(hub: &Hub, account: &Account, to: &Address, turn: &str, draft: &D
 }
 
 impl Draft {
-    fn compose(&self, monospace: bool) -> Styled {
-        let room = MESSAGE_UNITS - 2 * PROGRESS_CHARS - 16;
-        let parts = markdown::render(&markdown::close_open_marks(&self.text), monospace).split(room);
+    fn compose(&self, manners: Manners) -> Styled {
+        let room = manners.message_units.saturating_sub(2 * PROGRESS_CHARS + 16).max(16);
+        let parts = markdown::render(&markdown::close_open_marks(&self.text), manners.monospace).split(room);
         let mut shown = parts.into_iter().next().unwrap_or_default();
         if !self.progress.is_empty() {
             shown.text += if shown.text.is_empty() { "⏳ " } else { "\n\n⏳ " };

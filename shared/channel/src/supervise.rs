@@ -7,26 +7,27 @@ use std::{
 
 use bus::{
     channels::{Fetch, GetAccounts},
-    slices,
+    names::BUILT_IN,
 };
 use domain::outbound::{Delivery, Live, Receipt};
+use serde::de::DeserializeOwned;
 use service::Service;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use crate::{
-    Messenger, deliver,
+    Config, Messenger, deliver,
     hub::{Account, Hub},
     ledger::Ledger,
     poller, preview,
 };
 
 /// Makes an account's messenger without calling it, or says what is wrong with the settings.
-type Connect = fn(&slices::Account) -> Result<Box<dyn Messenger>, String>;
+type Connect<S> = fn(&S) -> Result<Box<dyn Messenger>, String>;
 
-/// The whole work of a channel service.
-pub async fn serve(service: Service, connect: Connect) -> anyhow::Result<()> {
+/// The whole work of a channel service. `S` is what one entry of the config's `accounts` holds.
+pub async fn serve<S: DeserializeOwned>(service: Service, connect: Connect<S>) -> anyhow::Result<()> {
     let opening = Ledger::open(&service.state, service.pulse.clone());
-    let (ledger, mut config) = tokio::try_join!(opening, service.config::<slices::Channel>())?;
+    let (ledger, mut config) = tokio::try_join!(opening, service.config::<Config>())?;
     let hub = Arc::new(Hub {
         service: service.clone(),
         config: config.clone(),
@@ -90,10 +91,15 @@ struct Tasks {
 }
 
 impl Tasks {
-    async fn follow(&mut self, hub: &Arc<Hub>, connect: Connect) {
+    async fn follow<S: DeserializeOwned>(&mut self, hub: &Arc<Hub>, connect: Connect<S>) {
         let old = hub.accounts.lock().clone();
         let new = accounts(&hub.config(), &old, connect);
         hub.accounts.lock().clone_from(&new);
+        // systemd and compose run the built-in channels even when they are not configured.
+        let channel = hub.service.bus.name();
+        let idle = new.is_empty() && !BUILT_IN.contains(&channel);
+        let remedy = || format!("it has no account; add one as plugins.{channel}.config.accounts.default");
+        hub.service.pulse.problem("accounts", idle.then(remedy));
         // Every old poller ends before a new one starts, because a token may have moved between accounts.
         for (name, account) in &old {
             if matches!((account, new.get(name)), (Ok(old), Some(Ok(new))) if Arc::ptr_eq(old, new)) {
@@ -126,13 +132,13 @@ fn spawn(task: impl Future<Output = ()> + Send + 'static) -> AbortOnDropHandle<(
 type Accounts = BTreeMap<String, Result<Arc<Account>, String>>;
 
 /// An account whose settings are unchanged is kept as it is.
-fn accounts(config: &slices::Channel, old: &Accounts, connect: Connect) -> Accounts {
+fn accounts<S: DeserializeOwned>(config: &Config, old: &Accounts, connect: Connect<S>) -> Accounts {
     let mut accounts: Accounts = config.disabled.iter().map(|(name, why)| (name.clone(), Err(why.clone()))).collect();
     let mut users = HashMap::new();
     for (name, settings) in &config.accounts {
         let account = match old.get(name) {
             Some(Ok(account)) if account.settings == *settings => Ok(account.clone()),
-            _ => connect(settings).map(|messenger| {
+            _ => service::read_config(settings).and_then(|settings| connect(&settings)).map(|messenger| {
                 let (name, settings) = (name.clone(), settings.clone());
                 Arc::new(Account { name, settings, messenger, inflow: Default::default() })
             }),

@@ -112,7 +112,9 @@ fn with_queues(channel: &'static str, status: AccountStatus, queues: &[Queue]) -
 
 fn describe(accounts: &[Account]) -> String {
     if accounts.is_empty() {
-        return "No channel is configured. Add one under `channels` in config.yaml, or run `llmagent init`.".into();
+        return "No channel is configured for Telegram or VK. Add one under `channels` in config.yaml, or run \
+                `llmagent init`. A plugin's channel shows in `llmagent status`."
+            .into();
     }
     let name = |account: &Account| format!("{}/{}", account.channel, account.status.account);
     let rows = accounts.iter().map(|account| {
