@@ -33,7 +33,7 @@ in
       type = lib.types.nullOr (pkgs.formats.yaml { }).type;
       default = null;
       example = {
-        agents.defaults.model = "deepseek/deepseek-v4-flash";
+        agents.defaults.model = "deepseek/deepseek-flash";
         channels.telegram.botToken = "\${TELEGRAM_BOT_TOKEN}";
       };
       description = ''

@@ -5,6 +5,7 @@
   makeBinaryWrapper,
   nats-server,
   bubblewrap,
+  poppler-utils,
 }:
 
 rustPlatform.buildRustPackage {
@@ -28,7 +29,7 @@ rustPlatform.buildRustPackage {
       --bash <($out/bin/llmagent completions bash) \
       --zsh <($out/bin/llmagent completions zsh) \
       --fish <($out/bin/llmagent completions fish)
-    wrapProgram $out/bin/llmagent --suffix PATH : ${lib.makeBinPath [ nats-server bubblewrap ]}
+    wrapProgram $out/bin/llmagent --suffix PATH : ${lib.makeBinPath [ nats-server bubblewrap poppler-utils ]}
 
     mkdir -p $out/lib/systemd
     cp -RL deploy/systemd/system deploy/systemd/user $out/lib/systemd

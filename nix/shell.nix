@@ -12,6 +12,7 @@ mkShell {
     keepassxc
     dovecot
     microsocks
+    poppler-utils
     git
     gnumake
     go

@@ -20,7 +20,7 @@ pub fn binaries() -> PathBuf {
 /// A program such as `llmagent` or `llmagent-memory`.
 pub fn binary(name: &str) -> PathBuf {
     let path = binaries().join(name);
-    assert!(path.exists(), "{} is not built; run `cargo build -p llmagent`, or set LLMAGENT_BIN", path.display());
+    assert!(path.exists(), "{} is not built; run `cargo build --workspace --all-targets`", path.display());
     path
 }
 

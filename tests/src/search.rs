@@ -66,7 +66,7 @@ async fn perplexity(headers: HeaderMap, Json(body): Json<Value>) -> Response {
         return StatusCode::UNAUTHORIZED.into_response();
     }
     if !body["query"].is_string() || !matches!(body["max_results"].as_u64(), None | Some(1..=20)) {
-        return StatusCode::BAD_REQUEST.into_response();
+        return StatusCode::UNPROCESSABLE_ENTITY.into_response();
     }
     let hit = json!({"title": body["query"], "url": "https://a.example/", "snippet": "Ясно", "date": null});
     Json(json!({"id": "1", "results": [hit]})).into_response()

@@ -11,6 +11,7 @@ mod hands;
 mod layers;
 mod limits;
 mod mail;
+mod manual;
 mod mcp;
 mod memory;
 mod model_clients;

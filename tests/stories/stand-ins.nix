@@ -8,7 +8,7 @@ let
     inherit name;
     outPath = "/stand-in/${name}";
   };
-  pkgs = lib.genAttrs [ "git" "nats-server" "bubblewrap" "installShellFiles" "makeBinaryWrapper" ] program // {
+  pkgs = lib.genAttrs [ "git" "nats-server" "bubblewrap" "poppler-utils" "installShellFiles" "makeBinaryWrapper" ] program // {
     inherit lib;
     callPackage = lib.callPackageWith pkgs;
     rustPlatform.buildRustPackage = recipe: recipe // program recipe.pname;
@@ -20,7 +20,7 @@ let
   nixos.options = lib.genAttrs [ "users" "environment" "systemd" ] (_: lib.mkOption { type = lib.types.attrs; });
   host.services.llmagent = {
     enable = true;
-    settings.agents.defaults.model = "deepseek/deepseek-chat";
+    settings.agents.defaults.model = "deepseek/deepseek-flash";
     environmentFile = "/run/secrets/llmagent.env";
   };
   inherit (lib.evalModules { modules = [ ../../nix/module.nix nixos host ]; specialArgs = { inherit pkgs; }; }) config;

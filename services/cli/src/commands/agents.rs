@@ -33,7 +33,7 @@ enum Action {
         bindings: bool,
     },
     /// Add an agent, with a starter workspace
-    #[command(after_help = "Example:\n  llmagent agents add coder --model deepseek/deepseek-v4-flash")]
+    #[command(after_help = "Example:\n  llmagent agents add coder --model deepseek/deepseek-flash")]
     Add {
         #[arg(value_parser = name)]
         id: String,

@@ -19,7 +19,7 @@ const SMALL_TOOLS: &[&str] = &["read", "write", "ls"];
 /// Set up a model and channels, check them, and write the config
 #[derive(clap::Args, Default)]
 #[command(after_help = "Examples:\n  llmagent init\n  \
-    DEEPSEEK_API_KEY=... llmagent init --yes --model deepseek/deepseek-v4-flash\n  \
+    DEEPSEEK_API_KEY=... llmagent init --yes --model deepseek/deepseek-flash\n  \
     llmagent init --yes --model local/qwen3 --base-url http://127.0.0.1:8080/v1 --context-window 16384\n\n\
     Without --yes it asks for what the flags leave out. Secrets go to .env, not into config.yaml.")]
 pub(crate) struct Args {
