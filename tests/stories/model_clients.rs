@@ -171,7 +171,7 @@ async fn a_refusal_of_the_spelling_is_met_once_and_remembered() {
 #[tokio::test]
 async fn an_openai_model_is_told_not_to_reason_only_when_it_gets_tools() {
     let mut talk = Talk::over(Api::OpenaiCompletions).await;
-    talk.model.id = "gpt-6.1-terra".into();
+    talk.model.id = "gpt-6-luna".into();
     talk.ask().await.unwrap();
     talk.ask().await.unwrap();
     talk.prompt.tools.clear();

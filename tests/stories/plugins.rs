@@ -23,7 +23,7 @@ fn the_tutorial_is_the_uuid_plugins_own_source() {
 #[test]
 fn the_messenger_in_the_manual_is_the_example_that_is_tested() {
     let read = |path| std::fs::read_to_string(repository().join(path)).unwrap();
-    assert!(read("docs/new-channel.md").contains(&read("shared/channel/examples/folder.rs")));
+    assert!(read("docs/new-channel.md").contains(&read("tests/examples/folder.rs")));
 }
 
 #[tokio::test]

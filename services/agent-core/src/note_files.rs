@@ -100,7 +100,7 @@ fn note_files(workspace: &Path) -> impl Iterator<Item = (String, Stamp)> {
     let markdown = entries.filter(|entry| {
         entry.file_type().is_file() && entry.path().extension().is_some_and(|e| e.eq_ignore_ascii_case("md"))
     });
-    markdown.take(MAX_FILES).filter_map(move |entry| {
+    markdown.filter_map(move |entry| {
         let (metadata, path) = (entry.metadata().ok()?, entry.path().strip_prefix(workspace).ok()?);
         Some((path.to_str()?.to_owned(), (metadata.len(), metadata.modified().ok().map(Time::from))))
     })
@@ -119,7 +119,8 @@ fn changes(settings: &Settings, mut sent: BTreeMap<String, Stamp>) -> (Vec<Chang
         changes.push(Change::Fact { kind: SENT, key: format!("{space}/{path}"), json });
     };
     for (space, workspace) in workspaces(settings) {
-        for (path, stamp) in note_files(&workspace) {
+        let mut files = note_files(&workspace);
+        for (path, stamp) in files.by_ref().take(MAX_FILES) {
             // Two agents of one space may each have a MEMORY.md.
             let name = if found.insert(format!("{space}/{path}")) {
                 path.clone()
@@ -132,6 +133,10 @@ fn changes(settings: &Settings, mut sent: BTreeMap<String, Stamp>) -> (Vec<Chang
                     Err(problem) => problems.push(problem),
                 }
             }
+        }
+        if files.next().is_some() {
+            let folder = workspace.join("memory");
+            problems.insert(0, format!("{} has over {MAX_FILES} of them; merge or move some", folder.display()));
         }
     }
     sent.keys().filter_map(|key| key.split_once('/')).for_each(|(space, path)| tell(space, path, None, None));

@@ -192,8 +192,7 @@ impl Workspaces for Toolbox {
     }
 
     async fn confinement(&self, settings: &Settings, scope: &Scope) -> Confinement {
-        let hands::Confinement { sandbox, network, refused } = self.hands.confinement(settings, scope).await;
-        Confinement { sandbox, network, refused }
+        self.hands.confinement(settings, scope).await
     }
 }
 

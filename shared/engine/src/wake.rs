@@ -1,7 +1,7 @@
 //! What jobs, heartbeats and plugins make the agent do.
 
 use domain::{
-    Settings,
+    Address, Settings,
     event::{Happening, WakeOutcome},
     inbound::{MAX_TEXT_BYTES, Wake, WakeKind},
     policy::{Access, glob},

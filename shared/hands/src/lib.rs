@@ -28,7 +28,7 @@ use crate::reach::Reach;
 pub use crate::{
     child::run_child_if_asked,
     files::{Blob, MAX_FILE_BYTES, Received, workspace_text},
-    sandbox::{Backend, Confinement},
+    sandbox::Backend,
     skills::Skill,
 };
 

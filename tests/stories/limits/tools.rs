@@ -3,7 +3,7 @@
 use llmagent_tests::{Output, repository};
 use serde_json::json;
 
-use super::{flood, has, is_unharmed, running, sparse, tools_say};
+use super::{capped, flood, has, is_unharmed, running, sparse, tools_say};
 
 /// A GIF of one pixel on a canvas of this size.
 pub(super) fn canvas(side: u16) -> Vec<u8> {
@@ -76,6 +76,15 @@ async fn the_files_that_go_into_the_prompt_and_into_memory() {
     stack.cli(&["memory", "list"]).await.ok();
     let problems = stack.service(bus::names::CORE).await["problems"].to_string();
     ["USER.md", "huge.md", "the limit is 256 KiB"].iter().for_each(|words| has("status", &problems, words));
+}
+
+#[tokio::test]
+async fn the_number_of_note_files() {
+    let stack = capped("").await;
+    (0..=20_000).for_each(|n| drop(stack.write(format!("workspace/memory/{n}.md"), "")));
+    stack.up_only(&[bus::names::CORE]).await;
+    let named = async || stack.service(bus::names::CORE).await["problems"].to_string().contains("over 20000 of them");
+    llmagent_tests::eventually("status names the folder", named).await;
 }
 
 #[tokio::test]

@@ -92,13 +92,17 @@ impl Writer {
         };
         let mut batch = Batch::default();
         batch.statement("BEGIN IMMEDIATE");
+        let mut is_first = true;
         for job in jobs {
             if let Work::Prune(statement, bound) = job.work {
                 batch.statement(statement).bind(bound).run(&mut self.db).await?;
             }
             for changes in job.changes().chunks(CHANGES_AT_ONCE) {
+                // The last changes travel with COMMIT, so most transactions are one trip.
+                if !std::mem::take(&mut is_first) {
+                    batch.run(&mut self.db).await?;
+                }
                 changes.iter().for_each(|change| batch.add(change, bases));
-                batch.run(&mut self.db).await?;
             }
         }
         batch.statement("COMMIT").run(&mut self.db).await

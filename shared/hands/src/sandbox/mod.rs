@@ -17,7 +17,7 @@ use std::{
     time::Duration,
 };
 
-use domain::{Settings, settings::SandboxMode, tool::Scope};
+use domain::{Settings, settings::SandboxMode, tool::Scope, workspace::Confinement};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::{
@@ -45,15 +45,6 @@ impl Backend {
             Self::Landlock => "Landlock",
         }
     }
-}
-
-/// What confines a program that is started in some scope.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Confinement {
-    pub sandbox: Option<&'static str>,
-    pub network: bool,
-    /// A sandbox is required and none works here, so no program runs.
-    pub refused: bool,
 }
 
 /// One program to run.
