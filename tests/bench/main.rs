@@ -7,6 +7,7 @@
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "the figures are its output")]
 
 mod chaos;
+mod idle;
 mod memory;
 mod schedules;
 mod start;
@@ -18,6 +19,7 @@ use clap::Parser;
 enum Benchmark {
     Chaos(chaos::Args),
     Conversation(turns::Conversation),
+    Idle(idle::Args),
     Memory(memory::Args),
     Schedules(schedules::Args),
     Scale(turns::Scale),
@@ -30,6 +32,7 @@ async fn main() {
         Benchmark::Chaos(args) => chaos::run(args).await,
         Benchmark::Conversation(args) => turns::conversation(args).await,
         Benchmark::Scale(args) => turns::scale(args).await,
+        Benchmark::Idle(args) => idle::run(args).await,
         Benchmark::Memory(args) => memory::run(args).await,
         Benchmark::Schedules(args) => schedules::run(args).await,
         Benchmark::Start(args) => start::run(args).await,

@@ -2,6 +2,7 @@
 //!
 //! [`run`] joins the bus and hands over a [`Service`]. A plugin then needs only a [`Provider`] and its [`Tool`]s.
 
+mod code_pages;
 #[cfg(feature = "sqlite")]
 pub mod db;
 mod health;
@@ -10,6 +11,7 @@ mod provider;
 mod slice;
 pub mod telemetry;
 
+pub use code_pages::release_start_up_code;
 pub use domain::{
     event::{Event, Happening},
     inbound::{Wake, WakeKind},

@@ -109,6 +109,7 @@ where
         return Ok(ExitCode::SUCCESS);
     };
     tokio::spawn(service.pulse.clone().keep_measured());
+    tokio::spawn(crate::release_start_up_code());
     let restart = answer_supervision(&service).await?;
     let overdue = async {
         stopping.cancelled().await;
