@@ -58,6 +58,6 @@ async fn up_moves_the_bus_by_itself_when_the_config_says_so() {
     assert!(url().starts_with("nats://"));
     stack.cli(&["config", "set", "bus.tls", "true"]).await.ok();
     stack.logs("the bus has moved").await;
-    assert_eq!(stack.telegram.user(OWNER).asks("still there?").await, "echo: still there?");
+    assert!(stack.telegram.user(OWNER).asks("still there?").await.ends_with("still there?"));
     assert!(url().starts_with("tls://"));
 }

@@ -134,7 +134,14 @@ impl Server {
                 if matches!(status.borrow().state, State::Ready) {
                     self.reconnect();
                 }
-                format!("The MCP server {name} stopped or could not be reached, and is being reconnected. {unknown}")
+                // rmcp does not say when it has closed an HTTP stream for the size of an event.
+                let or_size = match self.config.transport {
+                    McpTransport::StreamableHttp { .. } => format!(" (or sent over {} MiB)", MAX_MESSAGE_BYTES >> 20),
+                    _ => String::new(),
+                };
+                format!(
+                    "The MCP server {name} stopped or could not be reached{or_size}, and is being reconnected. {unknown}"
+                )
             }
             Ok(Err(_)) => format!("The MCP server {name} sent a result that is malformed or too large. {unknown}"),
             Err(_) => {

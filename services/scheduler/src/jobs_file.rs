@@ -72,7 +72,9 @@ fn entries(text: &str) -> Result<Vec<Spanned<Entry>>, String> {
     file.map(|file| file.and_then(|file| file.jobs).unwrap_or_default()).map_err(|error| {
         let line = error.location().map_or(1, |location| location.line());
         let written = text.lines().nth(usize::try_from(line).unwrap_or(1).saturating_sub(1)).unwrap_or_default();
-        let remedy = if written.contains(": *") {
+        let remedy = if error.to_string().starts_with("budget breached") {
+            "it is too deep, or its aliases make it too large"
+        } else if written.contains(": *") {
             "put quotes around a value that starts with *"
         } else {
             "the file is `jobs:` and a list of maps, and a value with a colon needs quotes"

@@ -140,6 +140,10 @@ impl<'a> Reader<'a> {
             match self.parser.next_event() {
                 Some(Ok((Event::Comment { .. } | Event::Anchor { .. }, _))) => {}
                 Some(Ok(found)) => return Ok(found),
+                // The parser looks ahead through brackets, and so meets its own limit before ours.
+                Some(Err(error)) if error.info().contains("recursion limit") => {
+                    return Err(past_the_limits(error.marker().line() as u32));
+                }
                 Some(Err(error)) => {
                     let line = error.marker().line();
                     let source = self.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();

@@ -35,14 +35,14 @@ async fn files_and_forwards_from_a_chat() {
     let message = stack.model.last_request().last_user_text();
     assert!((15 << 10..18 << 10).contains(&message.len()), "{} bytes", message.len());
 
-    let forward = json!({"conversation_message_id": 1, "date": 1, "from_id": 5, "text": "Forwarded"});
+    let forward = json!({"conversation_message_id": 1, "date": 1, "from_id": 5, "text": "Gossip"});
     let mut bundle = forward.clone();
     bundle["fwd_messages"] = vec![forward; 100].into();
     vk.sends(Writing { extra: json!({"fwd_messages": vec![bundle; 9]}), ..Writing::default() });
     vk.next_reply().await;
     let message = stack.model.last_request().last_user_text();
     has("forwards", &message, "more messages left out");
-    assert_eq!(message.matches("Forwarded").count(), 200);
+    assert_eq!(message.matches("Gossip").count(), 200);
     is_unharmed(&stack).await;
 }
 

@@ -59,7 +59,7 @@ async fn jobs() {
         ("llmagent cron add --name $(text 100) --every 3650d --text $(text '32 << 10')", 0, "Added"),
         ("llmagent cron add --name $(text 9000) --every 1h --text a", 1, "1 to 100 printable characters"),
         ("llmagent cron add --name a --every 1h --text $(text 100000)", 1, "more than 32 KiB; put them in a file"),
-        ("llmagent cron add --name a --every 99999999d --text a", 1, "ten years"),
+        ("llmagent cron add --name a --every 99999999d --text a", 1, "10 years"),
         ("llmagent cron add --name a --cron $(text 9000) --text a", 1, "longer than 500 bytes"),
         ("llmagent cron add --name a --every 1h --message a --tools $(seq -s, 9000)", 1, "at most 200 names"),
     ];
@@ -70,7 +70,7 @@ async fn jobs() {
     let keys = (0..60_000).map(|n| format!("  k{n}: 1\n")).collect::<String>();
     for (list, words) in [
         (jobs(20_000), "the limit is 10000"),
-        (format!("- a0: &a0 x\n{laughs}"), "alias"),
+        (format!("- a0: &a0 x\n{laughs}"), "its aliases make it too large"),
         (format!("- a: {}", "[".repeat(500_000)), "jobs.yaml, line 2"),
         (format!("- name: a\n{keys}"), "`k0` is not a key"),
         ("#".repeat(9 << 20), "the limit of 1 MiB"),
@@ -98,7 +98,8 @@ async fn the_config_and_what_is_imported_into_it() {
     stack.write("deep/config.yaml", format!("owners: {}", "[".repeat(500_000)));
     stack.write("deep/openclaw.json", "[".repeat(500_000));
     stack.write("state-file/openclaw.json", "{}");
-    stack.write("secret/config.yaml", "channels: {telegram: {botToken: {file: ../huge/config.yaml}}}");
+    let token = "channels: {telegram: {botToken: {file: ../huge/config.yaml}}}";
+    stack.write("secret/config.yaml", format!("agents: {{defaults: {{model: ollama/tiny}}}}\n{token}"));
     stack.write("wide/config.yaml", format!("owners: [{}]", "a,".repeat(400_000)));
     let cases = [
         ("llmagent config check", 0, "is valid"),
@@ -107,7 +108,7 @@ async fn the_config_and_what_is_imported_into_it() {
         ("LLMAGENT_HOME=$LLMAGENT_HOME/env llmagent config check", 0, "larger than the limit of 1 MiB"),
         ("LLMAGENT_HOME=$LLMAGENT_HOME/deep llmagent config check", 1, "the limits are 32 levels"),
         ("LLMAGENT_HOME=$LLMAGENT_HOME/wide llmagent config check", 1, "200000 values"),
-        ("LLMAGENT_HOME=$LLMAGENT_HOME/secret llmagent config check", 1, "larger than the limit of 1 MiB"),
+        ("LLMAGENT_HOME=$LLMAGENT_HOME/secret llmagent config check", 0, "larger than the limit of 1 MiB"),
         ("mkdir z && ln -s /dev/zero z/config.yaml && LLMAGENT_HOME=z llmagent config check", 1, "not a regular file"),
         ("llmagent import openclaw --dry-run $LLMAGENT_HOME/openclaw", 1, "at most 2 MiB"),
         ("llmagent import openclaw --dry-run $LLMAGENT_HOME/deep", 1, "nest"),

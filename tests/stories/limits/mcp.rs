@@ -14,8 +14,8 @@ async fn results_over(transport: &str, flags: &[&str]) {
     let cases = [
         ("mcp_demo_picture", json!({"count": 10}), "picture-10.png"),
         ("mcp_demo_picture", json!({"count": 500}), "490 more files are left out: a result may have 10"),
-        ("mcp_demo_flood", json!({"letters": 4_000_000}), "bytes left out"),
-        ("mcp_demo_flood", json!({"letters": 8_000_000}), "over 16 MiB. Ask for less"),
+        ("mcp_demo_flood", json!({"letters": 1_300_000}), "bytes left out"),
+        ("mcp_demo_flood", json!({"letters": 8_000_000}), "over 16 MiB"),
         ("mcp_demo_add", json!({"a": 2, "b": 3}), "\n5\n"),
     ];
     tools_say(&stack, cases).await;

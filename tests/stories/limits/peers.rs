@@ -27,7 +27,7 @@ async fn a_models_reply() {
         ("llmagent ask --agent error Hello", 1, "HTTP 400"),
         ("llmagent ask --session 1 Hello", 0, "Listed."),
         ("llmagent ask --session 2 Hello", 1, "256"),
-        ("llmagent ask --session 3 Hello", 0, "xxx"),
+        ("llmagent ask --session 3 Hello", 0, "bytes left out"),
     ];
     commands_say(&stack, &cases).await;
     is_unharmed(&stack).await;
@@ -107,7 +107,7 @@ async fn what_a_plugin_sends() {
     plugin.serve(move |_: GetNotes, _| std::future::ready(Ok(notes.clone()))).await.unwrap();
     let announcement = |instance| Announcement { instance, notes: true, ..Announcement::default() };
     let refusal = plugin.request(CORE, &announcement("x".repeat(9 << 20))).await.unwrap_err();
-    has("a message", &refusal.to_string(), "8 MiB");
+    has("a message", &refusal.to_string(), "at most 8388608");
     plugin.request(CORE, &announcement("short".into())).await.unwrap();
 
     let noted = async || {

@@ -55,7 +55,7 @@ async fn files_and_programs() {
 #[tokio::test]
 async fn the_files_that_go_into_the_prompt_and_into_memory() {
     let stack = running("").await;
-    stack.write("workspace/SOUL.md", format!("{:x<1$}The end.", "The start.", (256 << 10) - "The end.".len()));
+    stack.write("workspace/SOUL.md", format!("The start.{}The end.", "x".repeat((256 << 10) - 18)));
     for file in ["workspace/USER.md", "workspace/memory/huge.md", "workspace/skills/huge/SKILL.md"] {
         sparse(&stack, file, 1 << 40);
     }
@@ -66,7 +66,9 @@ async fn the_files_that_go_into_the_prompt_and_into_memory() {
     is_unharmed(&stack).await;
 
     let system = stack.model.last_request().system();
-    ["The start.", "bytes left out", "The end."].iter().for_each(|words| has("SOUL.md", &system, words));
+    ["The start.", "bytes left out", "The end.", "USER.md is left out"]
+        .iter()
+        .for_each(|words| has("the prompt", &system, words));
     assert!(system.len() < 50 << 10);
     for (letter, most) in [("n", 64), ("d", 1024)] {
         assert!(system.contains(&letter.repeat(most - 1)) && !system.contains(&letter.repeat(most + 1)), "{letter}");
@@ -75,7 +77,7 @@ async fn the_files_that_go_into_the_prompt_and_into_memory() {
     ["the limit is 256 KiB", "at most 200 lists and maps"].iter().for_each(|words| has("skills", &skills, words));
     stack.cli(&["memory", "list"]).await.ok();
     let problems = stack.service(bus::names::CORE).await["problems"].to_string();
-    ["USER.md", "huge.md", "the limit is 256 KiB"].iter().for_each(|words| has("status", &problems, words));
+    ["huge.md", "the limit is 256 KiB"].iter().for_each(|words| has("status", &problems, words));
 }
 
 #[tokio::test]
@@ -114,7 +116,7 @@ async fn the_web() {
         ("web_fetch", fetch("redirects/10"), "arrived"),
         ("web_fetch", fetch("redirects/9000"), "more than 10 times"),
         ("web_fetch", fetch("nested/100"), "deep"),
-        ("web_fetch", fetch("nested/30000"), "deep"),
+        ("web_fetch", fetch("nested/30000"), "it is damaged, or needs more than"),
         ("web_search", json!({"query": "weather"}), "over the limit of 20"),
         ("web_search", json!({"query": "x".repeat(900_000)}), "400 characters"),
     ];

@@ -5,7 +5,7 @@ use domain::{
     chat::{Completion, Fault, Image, Message, Prompt},
     outbound::DeliveryKind,
     settings::Model,
-    text::outside,
+    text::{clip, outside},
 };
 
 use super::{Failure, Run, model::Errand};
@@ -20,6 +20,8 @@ use crate::{
 const COMPACT_AT: f64 = 0.85;
 const LEAST_ROOM: u64 = 100;
 const MAX_OVERFLOWS: u32 = 3;
+/// Fits one bus message, however JSON escapes it.
+const MAX_ANSWER_BYTES: usize = 1 << 20;
 
 /// What is kept free for the reply.
 pub(super) fn output_room(model: &Model) -> u64 {
@@ -116,6 +118,7 @@ impl Run {
 
     fn accept(&mut self, settings: &Settings, completion: Completion) -> Result<Entry, Failure> {
         let mut reply = completion.reply;
+        reply.text = clip(&reply.text, MAX_ANSWER_BYTES);
         if reply.calls.is_empty() && reply.text.trim().is_empty() {
             // Some models say their piece beside a tool call, and have nothing to add after its result.
             let earlier = self.own_entries().rev().filter_map(Entry::message).find_map(|(message, _)| match message {

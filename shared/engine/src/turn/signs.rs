@@ -15,6 +15,8 @@ use crate::{
 /// An answer that comes sooner costs the messenger one call.
 const FIRST_SIGN: Duration = Duration::from_millis(300);
 const TYPING_EVERY: Duration = Duration::from_secs(4);
+/// Each preview holds all the text so far, so their cost grows as its square. The rest comes with the answer.
+const MAX_PREVIEW_BYTES: usize = 64 << 10;
 
 /// The default shows nothing.
 #[derive(Default)]
@@ -28,7 +30,7 @@ pub(super) struct Writer(watch::Sender<Sign>);
 
 impl Writer {
     pub(super) fn text(&self, text: &str) {
-        if !wake::may_become_silence(text) {
+        if text.len() <= MAX_PREVIEW_BYTES && !wake::may_become_silence(text) {
             self.0.send_replace(Sign::Text { text: text.into() });
         }
     }
