@@ -71,15 +71,15 @@ impl Core {
 }
 
 fn watcher(touched: Arc<Notify>) -> notify::Result<notify::RecommendedWatcher> {
-    notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+    let on_event = move |event: notify::Result<notify::Event>| {
         let is_note =
             |path: &PathBuf| path.iter().any(|part| part == "memory" || part.eq_ignore_ascii_case("MEMORY.md"));
-        if event
-            .map_or(true, |event| !event.kind.is_access() && (event.need_rescan() || event.paths.iter().any(is_note)))
-        {
+        if event.map_or(true, |event| event.need_rescan() || event.paths.iter().any(is_note)) {
             touched.notify_one();
         }
-    })
+    };
+    // Changes only, since every turn reads files in these folders.
+    Watcher::new(on_event, notify::Config::default().with_event_kinds(notify::EventKindMask::CORE))
 }
 
 /// Each space with each workspace in which it is used.

@@ -1,7 +1,7 @@
 //! Gives back the parts of the program that the kernel read in to start it.
 //!
-//! The kernel reads and maps a program in large pieces, so a process comes to hold nearly all of its file, though it goes
-//! on to run a fraction. After this it holds the pages that it uses, and reads each from the disk once more.
+//! A process comes to hold nearly all of its file while it starts, and then runs a fraction of it. After this it holds
+//! only the parts that it goes on to use, each of which it reads from the disk once more.
 
 use std::{fs::File, io, time::Duration};
 
@@ -30,11 +30,9 @@ fn release() -> io::Result<()> {
     let program = File::open("/proc/self/exe")?;
     let (start, end) = (&raw const __ehdr_start, &raw const etext);
     let length = (end.addr() - start.addr()) / page_size() * page_size();
-    for advice in [mm::Advice::Random, mm::Advice::LinuxDontNeed] {
-        // SAFETY: the linker puts these symbols at the start of the file's image and at the end of its code. Nothing
-        // between them is ever written or relocated, so a page that is dropped comes back from the file unchanged.
-        unsafe { mm::madvise(start.cast_mut().cast(), length, advice) }?;
-    }
+    // SAFETY: the linker puts these symbols at the start of the file's image and at the end of its code. Nothing
+    // between them is ever written or relocated, so a page that is dropped comes back from the file unchanged.
+    unsafe { mm::madvise(start.cast_mut().cast(), length, mm::Advice::LinuxDontNeed) }?;
     // Unmapped pages would otherwise stay in the page cache, and only the process's figures would shrink.
     Ok(fs::fadvise(program, 0, None, fs::Advice::DontNeed)?)
 }

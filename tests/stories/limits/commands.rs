@@ -110,9 +110,9 @@ async fn the_config_and_what_is_imported_into_it() {
         ("LLMAGENT_HOME=$LLMAGENT_HOME/wide llmagent config check", 1, "200000 values"),
         ("LLMAGENT_HOME=$LLMAGENT_HOME/secret llmagent config check", 0, "larger than the limit of 1 MiB"),
         ("mkdir z && ln -s /dev/zero z/config.yaml && LLMAGENT_HOME=z llmagent config check", 1, "not a regular file"),
-        ("llmagent import openclaw --dry-run $LLMAGENT_HOME/openclaw", 1, "at most 2 MiB"),
-        ("llmagent import openclaw --dry-run $LLMAGENT_HOME/deep", 1, "nest"),
-        ("llmagent import openclaw --dry-run $LLMAGENT_HOME/state-file", 0, "at most 512 MiB"),
+        ("LLMAGENT_HOME=new llmagent import openclaw --dry-run $LLMAGENT_HOME/openclaw", 1, "at most 2 MiB"),
+        ("LLMAGENT_HOME=new llmagent import openclaw --dry-run $LLMAGENT_HOME/deep", 1, "nest"),
+        ("LLMAGENT_HOME=new llmagent import openclaw --dry-run $LLMAGENT_HOME/state-file", 0, "at most 512 MiB"),
     ];
     commands_say(&stack, &cases).await;
 }

@@ -97,7 +97,7 @@ impl Sqlite {
     }
 
     pub(crate) async fn events_after(&self, id: i64, most: u32) -> Result<Vec<Event>, JournalError> {
-        let query = query_as("SELECT id, json FROM events WHERE id > ? ORDER BY id LIMIT ?").bind(id).bind(most);
+        let query = query_as("SELECT id, json FROM events WHERE id > ? ORDER BY id LIMIT ? + 0").bind(id).bind(most);
         let (mut rows, mut events, mut bytes) = (query.fetch(&self.pool), Vec::new(), 0);
         while bytes < EVENT_BYTES_AT_ONCE
             && let Some::<(i64, String)>((id, json)) = rows.try_next().await.map_err(unreadable)?
