@@ -33,7 +33,7 @@ impl Talk {
         let provider = Provider { name: "fake".into(), api, base_url: fake.url(), api_key, ..Provider::default() };
         let model = Model { sees_images: true, ..Model::with_defaults("fake", "one") };
         let parameters = json!({"properties": {"tags": {"type": "array"}}});
-        let tools = vec![ToolSpec { name: "read".into(), parameters, ..ToolSpec::default() }];
+        let tools = vec![ToolSpec { name: "read".into(), parameters, ..ToolSpec::default() }.into()];
         let prompt =
             Prompt { system: "Be brief.".into(), tools, messages: vec![Message::user("hi")], max_tokens: None };
         Self { fake, client: llm::Client::default(), provider, model, prompt, previews: Mutex::default() }
@@ -124,11 +124,8 @@ async fn reasoning_goes_back_only_to_the_model_that_made_it() {
 async fn another_models_broken_calls_and_a_tools_pictures_are_acceptable_to_both_apis() {
     for api in APIS {
         let mut talk = Talk::over(api).await;
-        talk.prompt.tools.push(ToolSpec {
-            name: "odd".into(),
-            parameters: json!({"type": "string"}),
-            ..ToolSpec::default()
-        });
+        let odd = ToolSpec { name: "odd".into(), parameters: json!({"type": "string"}), ..ToolSpec::default() };
+        talk.prompt.tools.push(odd.into());
         let call =
             Call { id: "functions.read:0".into(), name: "fs.read".into(), arguments: "{\"a".into(), opaque: None };
         let shot = [Image { id: "shot".into(), mime: "image/png".into() }];

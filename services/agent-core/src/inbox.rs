@@ -41,14 +41,7 @@ impl Core {
     async fn take(&self, taken: Taken) {
         let span = tracing::info_span!("admit", source = taken.source, otel.kind = "consumer");
         bus::trace::adopt(&span, taken.trace.as_deref());
-        let durable = loop {
-            let admitted = self.engine.admit(&taken.source, taken.arrival.clone()).instrument(span.clone()).await;
-            self.service.pulse.problem("admit", admitted.as_ref().err().map(ToString::to_string));
-            match admitted {
-                Ok(durable) => break durable,
-                Err(_) => tokio::time::sleep(RETRY).await,
-            }
-        };
+        let durable = self.engine.admit(&taken.source, taken.arrival.clone()).instrument(span).await;
         tokio::spawn(async move {
             durable.await;
             taken.acknowledge().await;

@@ -21,10 +21,10 @@ impl Core {
         tokio::time::sleep(FIRST_AFTER).await;
         loop {
             let before = |days| chrono::Utc::now().timestamp() - days * DAY;
+            self.journal.forget_arrivals_before(before(SEEN_DAYS)).await;
             let stale_chains =
                 "DELETE FROM requests WHERE chain IN (SELECT chain FROM requests GROUP BY chain HAVING max(at) < ?)";
             for (statement, bound) in [
-                ("DELETE FROM seen WHERE at < ?", before(SEEN_DAYS)),
                 ("DELETE FROM outbox WHERE settled < ?", before(OUTBOX_DAYS)),
                 (stale_chains, before(REQUEST_DAYS)),
                 ("DELETE FROM events WHERE id <= ?", self.events_taken()),

@@ -1,6 +1,6 @@
 //! A conversation with a model, in no provider's spelling.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -97,7 +97,7 @@ pub struct Call {
 #[derive(Clone, Debug, Default)]
 pub struct Prompt {
     pub system: String,
-    pub tools: Vec<ToolSpec>,
+    pub tools: Vec<Arc<ToolSpec>>,
     pub messages: Vec<Message>,
     /// The most that the reply may take. Unset: the provider's default, where it has one.
     pub max_tokens: Option<u64>,

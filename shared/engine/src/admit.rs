@@ -11,7 +11,7 @@ use domain::{
 
 use crate::{
     Durable, Engine, budget, commands,
-    ports::{JournalError, Measure},
+    ports::Measure,
     records::{Actor, Change, Input, Route, SessionKey, Task},
     sessions::{MAX_GUEST_SESSIONS, MAX_WAITING},
     words::say,
@@ -28,13 +28,13 @@ pub(crate) enum Admission {
 
 impl Engine {
     /// Deals with one arrival; they must come one at a time, in order. Acknowledge it once the result resolves.
-    pub async fn admit(&self, source: &str, arrival: Arrival) -> Result<Durable, JournalError> {
+    pub async fn admit(&self, source: &str, arrival: Arrival) -> Durable {
         let key = match &arrival {
             Arrival::Message(message) => format!("{source}/{}/{}", message.account, message.id),
             Arrival::Wake(wake) => format!("{source}:{}", wake.id),
         };
-        if self.ports.journal.has_seen(&key).await? {
-            return Ok(self.commit(Vec::new()));
+        if self.ports.journal.has_seen(&key) {
+            return self.commit(Vec::new());
         }
         let mut changes = match arrival {
             Arrival::Message(message) => self.admit_message(source, message).await,
@@ -44,7 +44,7 @@ impl Engine {
         if !changes.is_empty() {
             changes.push(Change::Seen(key));
         }
-        Ok(self.commit(changes))
+        self.commit(changes)
     }
 
     async fn admit_message(&self, channel: &str, message: Box<Inbound>) -> Vec<Change> {

@@ -52,7 +52,7 @@ pub trait Journal: Send + Sync {
     fn commit(&self, changes: Vec<Change>) -> BoxFuture<'static, ()>;
     async fn load(&self) -> Result<Stored, JournalError>;
     /// Whether a [`Change::Seen`] with this key is written or queued.
-    async fn has_seen(&self, key: &str) -> Result<bool, JournalError>;
+    fn has_seen(&self, key: &str) -> bool;
     /// The entries that the latest summary does not stand for, with that summary among them.
     async fn window(&self, session: &SessionKey) -> Result<Vec<Entry>, JournalError>;
     async fn entries(&self, session: &SessionKey, from: u64, limit: u64) -> Result<Vec<Entry>, JournalError>;

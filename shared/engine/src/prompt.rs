@@ -1,6 +1,6 @@
 //! The system text. It depends on nothing that changes between two messages, so that providers can cache it.
 
-use std::fmt::Write;
+use std::{fmt::Write, sync::Arc};
 
 use domain::{Settings, settings::Agent, text::clip, tool::ToolSpec};
 
@@ -25,7 +25,7 @@ pub(crate) fn system(
     settings: &Settings,
     agent: &Agent,
     turn: &Turn,
-    tools: &[ToolSpec],
+    tools: &[Arc<ToolSpec>],
 ) -> (String, Vec<PromptPart>) {
     let actor = &turn.actor;
     let has = |name: &str| tools.iter().any(|tool| tool.name == name);

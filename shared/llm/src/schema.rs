@@ -1,5 +1,7 @@
 //! Tool schemas, rewritten into what providers accept. A rewrite only loosens a schema, so the tool checks too.
 
+use std::sync::Arc;
+
 use domain::tool::ToolSpec;
 use serde_json::{Map, Value, json};
 
@@ -31,14 +33,14 @@ pub fn normalise(schema: &Value, dialect: Dialect) -> Result<Value, String> {
 }
 
 /// Each tool with its rewritten schema. One that cannot be expressed would fail the whole request, so it is left out.
-pub(crate) fn expressible(tools: &[ToolSpec], dialect: Dialect) -> impl Iterator<Item = (&ToolSpec, Value)> {
+pub(crate) fn expressible(tools: &[Arc<ToolSpec>], dialect: Dialect) -> impl Iterator<Item = (&ToolSpec, Value)> {
     tools.iter().filter_map(move |tool| {
         let schema = match crate::history::is_name(&tool.name, 64) {
             true => normalise(&tool.parameters, dialect),
             false => Err("its name is not 1 to 64 letters, digits, hyphens and underscores".into()),
         };
         let schema = schema.inspect_err(|reason| tracing::warn!(tool = tool.name, reason, "a tool is left out"));
-        Some((tool, schema.ok()?))
+        Some((&**tool, schema.ok()?))
     })
 }
 

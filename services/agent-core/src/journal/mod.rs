@@ -2,13 +2,10 @@
 
 mod batch;
 mod requests;
+mod seen;
 mod writer;
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    path::Path,
-    sync::Arc,
-};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use async_trait::async_trait;
 use domain::{Time, event::Event, quota::Spend};
@@ -17,7 +14,6 @@ use engine::{
     records::{Change, Entry, ModelCall, Parcel, SessionKey, SessionRow, Turn},
 };
 use futures::{FutureExt, TryStreamExt, future::BoxFuture};
-use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use sqlx::{SqlitePool, query_as, query_scalar};
 use tokio::sync::{mpsc, oneshot, watch};
@@ -34,8 +30,7 @@ const REQUEST_BYTES_AT_ONCE: usize = 3 << 20;
 pub(crate) struct Sqlite {
     pool: SqlitePool,
     jobs: mpsc::UnboundedSender<Job>,
-    /// The keys of the `Seen` changes that are queued and not written yet.
-    queued_keys: Arc<Mutex<HashSet<String>>>,
+    seen: seen::Seen,
     events_written: watch::Receiver<()>,
 }
 
@@ -57,10 +52,10 @@ impl Sqlite {
     pub(crate) async fn open(state: &Path, pulse: service::Pulse) -> anyhow::Result<Arc<Self>> {
         let pool = service::db::open(state, "journal", &MIGRATOR, CONNECTIONS).await?;
         let ((jobs, queue), (wrote_events, events_written)) = (mpsc::unbounded_channel(), watch::channel(()));
-        let queued_keys = Arc::<Mutex<HashSet<String>>>::default();
-        let writer = writer::Writer::new(pool.acquire().await?, queued_keys.clone(), wrote_events, pulse);
+        let seen = seen::Seen::load(&pool).await.map_err(unreadable)?;
+        let writer = writer::Writer::new(pool.acquire().await?, wrote_events, pulse);
         tokio::spawn(writer.run(queue));
-        Ok(Arc::new(Self { pool, jobs, queued_keys, events_written }))
+        Ok(Arc::new(Self { pool, jobs, seen, events_written }))
     }
 
     fn submit(&self, work: Work) -> BoxFuture<'static, ()> {
@@ -77,6 +72,12 @@ impl Sqlite {
 
     pub(crate) async fn prune(&self, statement: &'static str, bound: i64) {
         self.submit(Work::Prune(statement, bound)).await;
+    }
+
+    /// An arrival from before then would be handled again if it came again.
+    pub(crate) async fn forget_arrivals_before(&self, time: i64) {
+        self.seen.forget_before(time);
+        self.prune("DELETE FROM seen WHERE at < ?", time).await;
     }
 
     pub(crate) async fn facts<T: DeserializeOwned>(&self, kind: &str) -> Result<BTreeMap<String, T>, JournalError> {
@@ -97,7 +98,7 @@ impl Sqlite {
     }
 
     pub(crate) async fn events_after(&self, id: i64, most: u32) -> Result<Vec<Event>, JournalError> {
-        let query = query_as("SELECT id, json FROM events WHERE id > ? ORDER BY id LIMIT ? + 0").bind(id).bind(most);
+        let query = query_as("SELECT id, json FROM events WHERE id > ? ORDER BY id LIMIT ?").bind(id).bind(most);
         let (mut rows, mut events, mut bytes) = (query.fetch(&self.pool), Vec::new(), 0);
         while bytes < EVENT_BYTES_AT_ONCE
             && let Some::<(i64, String)>((id, json)) = rows.try_next().await.map_err(unreadable)?
@@ -113,7 +114,11 @@ impl Sqlite {
 #[async_trait]
 impl Journal for Sqlite {
     fn commit(&self, changes: Vec<Change>) -> BoxFuture<'static, ()> {
-        self.queued_keys.lock().extend(changes.iter().filter_map(writer::seen_key).cloned());
+        for change in &changes {
+            if let Change::Seen(key) = change {
+                self.seen.insert(key, chrono::Utc::now().timestamp());
+            }
+        }
         self.submit(Work::Changes(changes))
     }
 
@@ -134,15 +139,8 @@ impl Journal for Sqlite {
         })
     }
 
-    async fn has_seen(&self, key: &str) -> Result<bool, JournalError> {
-        if self.queued_keys.lock().contains(key) {
-            return Ok(true);
-        }
-        query_scalar("SELECT count(*) FROM seen WHERE key = ?")
-            .bind(key)
-            .fetch_one(&self.pool)
-            .await
-            .map_err(unreadable)
+    fn has_seen(&self, key: &str) -> bool {
+        self.seen.contains(key)
     }
 
     async fn window(&self, session: &SessionKey) -> Result<Vec<Entry>, JournalError> {

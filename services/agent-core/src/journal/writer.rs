@@ -1,9 +1,8 @@
 //! Writes whatever is queued in one transaction, so that busy sessions share a sync of the disk.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::time::Duration;
 
 use engine::records::Change;
-use parking_lot::Mutex;
 use service::Pulse;
 use sqlx::{Sqlite, pool::PoolConnection, query};
 use tokio::sync::{mpsc, oneshot, watch};
@@ -35,27 +34,17 @@ impl Job {
     }
 }
 
-pub(super) fn seen_key(change: &Change) -> Option<&String> {
-    if let Change::Seen(key) = change { Some(key) } else { None }
-}
-
 pub(super) struct Writer {
     db: PoolConnection<Sqlite>,
     /// Unset until the first write, and after a failed one.
     bases: Option<Bases>,
-    queued_keys: Arc<Mutex<HashSet<String>>>,
     wrote_events: watch::Sender<()>,
     pulse: Pulse,
 }
 
 impl Writer {
-    pub(super) fn new(
-        db: PoolConnection<Sqlite>,
-        queued_keys: Arc<Mutex<HashSet<String>>>,
-        wrote_events: watch::Sender<()>,
-        pulse: Pulse,
-    ) -> Self {
-        Self { db, bases: None, queued_keys, wrote_events, pulse }
+    pub(super) fn new(db: PoolConnection<Sqlite>, wrote_events: watch::Sender<()>, pulse: Pulse) -> Self {
+        Self { db, bases: None, wrote_events, pulse }
     }
 
     /// No statement here can break a constraint, so a failure is the disk's, and passes when the disk is mended.
@@ -73,9 +62,6 @@ impl Writer {
                 tokio::time::sleep(RETRY).await;
             }
             self.pulse.problem("journal", None);
-            for key in jobs.iter().flat_map(Job::changes).filter_map(seen_key) {
-                self.queued_keys.lock().remove(key);
-            }
             if jobs.iter().flat_map(Job::changes).any(|change| matches!(change, Change::Event(..))) {
                 self.wrote_events.send_replace(());
             }

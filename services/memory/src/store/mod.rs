@@ -144,13 +144,12 @@ impl Store {
 
     pub(crate) async fn postings(&self, reach: &Reach, lookups: &[Lookup]) -> anyhow::Result<Postings> {
         // A list comes as one value, because handing over a row costs more than finding it.
-        // Without `+ 0`, SQLite would compile the statement anew whenever the limit is bound.
         let sql = within_reach!(
             "SELECT (SELECT sum(entries) FROM mine), (SELECT group_concat(rowid) FROM (
                 SELECT rowid FROM words
                 WHERE words MATCH (
                     SELECT group_concat('(' || replace(lookup.value, '#', id) || ')', ' OR ') FROM mine)
-                ORDER BY rowid DESC LIMIT ?4 + 0))
+                ORDER BY rowid DESC LIMIT ?4))
             FROM json_each(?3) lookup WHERE EXISTS (SELECT 1 FROM mine)"
         );
         let mut postings = Postings::default();
@@ -190,8 +189,7 @@ impl Store {
 
     /// The place of the line that has `lines` later ones in its session.
     pub(crate) async fn place_from_end(&self, session: &str, lines: i64) -> sqlx::Result<Option<i64>> {
-        let sql =
-            "SELECT place FROM entries WHERE session = ? AND session != '' ORDER BY place DESC LIMIT 1 OFFSET ? + 0";
+        let sql = "SELECT place FROM entries WHERE session = ? AND session != '' ORDER BY place DESC LIMIT 1 OFFSET ?";
         sqlx::query_scalar(sql).bind(session).bind(lines).fetch_optional(&self.pool).await
     }
 

@@ -37,7 +37,7 @@ pub(crate) fn size(messages: &[Message]) -> u64 {
 
 /// What a quota reserves for a prompt: the estimate, and a fifth more.
 pub(crate) fn most_tokens(prompt: &Prompt) -> u64 {
-    let tools: usize = prompt.tools.iter().map(crate::tools::spec_bytes).sum();
+    let tools: usize = prompt.tools.iter().map(|tool| crate::tools::spec_bytes(tool)).sum();
     (tokens(prompt.system.len() + tools) + size(&prompt.messages)) * 6 / 5 + 50
 }
 

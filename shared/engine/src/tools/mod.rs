@@ -42,7 +42,7 @@ pub(crate) enum Runner {
 
 #[derive(Debug)]
 pub(crate) struct Listed {
-    pub(crate) spec: ToolSpec,
+    pub(crate) spec: Arc<ToolSpec>,
     pub(crate) runner: Runner,
     bytes: usize,
 }
@@ -103,7 +103,9 @@ impl Engine {
     /// Returns what was left out, by provider. Our own services come first, so that no plugin can take a name of theirs.
     pub(crate) fn rebuild_catalog(&self) -> BTreeMap<String, Vec<String>> {
         self.catalog.announcements_due.get_or_init(|| Instant::now() + FIRST_ANNOUNCEMENTS);
-        let listed = |spec: ToolSpec, runner| (spec.name.clone(), Listed { bytes: spec_bytes(&spec), spec, runner });
+        let listed = |spec: ToolSpec, runner| {
+            (spec.name.clone(), Listed { bytes: spec_bytes(&spec), spec: spec.into(), runner })
+        };
         let built_in =
             self.ports.tools.built_in(&self.settings()).into_iter().map(|spec| listed(spec, Runner::BuiltIn));
         let mut tools: BTreeMap<_, _> = own::specs().map(|spec| listed(spec, Runner::Engine)).chain(built_in).collect();
@@ -172,7 +174,7 @@ impl Run {
     }
 
     /// The tools of the next request, and their size in bytes.
-    pub(crate) fn offered_tools(&self, settings: &Settings) -> Result<(Vec<ToolSpec>, usize), Failure> {
+    pub(crate) fn offered_tools(&self, settings: &Settings) -> Result<(Vec<Arc<ToolSpec>>, usize), Failure> {
         let catalog = self.engine.tools();
         let mut tools = self.usable(settings, &catalog)?;
         let deferrable: Vec<_> = tools.iter().copied().filter(|tool| tool.spec.deferrable).collect();
@@ -184,7 +186,7 @@ impl Run {
             index = Some(own::LoadTools::spec_with_index(deferrable.iter().map(|tool| tool.spec.name.as_str())));
         }
         let bytes = tools.iter().map(|tool| tool.bytes).chain(index.iter().map(spec_bytes)).sum();
-        let mut specs: Vec<_> = tools.into_iter().map(|tool| tool.spec.clone()).chain(index).collect();
+        let mut specs: Vec<_> = tools.into_iter().map(|tool| tool.spec.clone()).chain(index.map(Arc::new)).collect();
         specs.sort_by(|one, other| one.name.cmp(&other.name));
         Ok((specs, bytes))
     }
