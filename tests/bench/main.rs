@@ -1,7 +1,8 @@
 //! The benchmarks, one subcommand each. They measure the binaries in `LLMAGENT_BIN`, or those beside this one:
 //!
 //! ```text
-//! cargo build --release -p llmagent && cargo run --release -p llmagent-tests --bin bench -- start
+//! cargo build --release -p llmagent
+//! LLMAGENT_BIN=target/release cargo run -p llmagent-tests --bin bench -- start
 //! ```
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a benchmark that cannot run panics")]
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "the figures are its output")]
