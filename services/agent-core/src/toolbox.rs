@@ -148,16 +148,7 @@ impl Workspaces for Toolbox {
     }
 
     fn skills(&self, settings: &Settings, agent: &Agent, space: &str) -> Vec<Skill> {
-        let listed =
-            |hands::Skill { name, description, location, inactive, user_invocable, model_invocable, .. }| Skill {
-                name,
-                description,
-                location,
-                inactive,
-                user_invocable,
-                model_invocable,
-            };
-        self.hands.skills(settings, agent, space).into_iter().map(listed).collect()
+        self.hands.skills(settings, agent, space).into_iter().map(|skill| skill.listing).collect()
     }
 
     fn skill_body(&self, settings: &Settings, agent: &Agent, space: &str, name: &str) -> Result<String, ToolError> {
@@ -165,7 +156,7 @@ impl Workspaces for Toolbox {
             .hands
             .skills(settings, agent, space)
             .into_iter()
-            .find(|skill| skill.name == name && skill.inactive.is_none());
+            .find(|skill| skill.listing.name == name && skill.listing.inactive.is_none());
         self.hands.skill_body(&skill.ok_or_else(|| ToolError::new("The skill has been removed meanwhile."))?)
     }
 

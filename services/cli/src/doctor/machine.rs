@@ -120,11 +120,12 @@ fn skills(hands: &Hands, config: &Config, agent: &Agent) -> Vec<Finding> {
     let broken = hands
         .skills(&config.settings, agent, &agent.space)
         .into_iter()
-        .filter(|skill| skill.inactive.is_none())
+        .filter(|skill| skill.listing.inactive.is_none())
         .filter_map(|skill| {
             let refused = skill.programs().into_iter().filter(|choices| !choices.iter().any(allowed));
             let refused: Vec<_> = refused.map(|choices| choices.join(" or ")).collect();
-            let message = format!("the skill {} runs {}, which {} may not", skill.name, refused.join(", "), agent.id);
+            let message =
+                format!("the skill {} runs {}, which {} may not", skill.listing.name, refused.join(", "), agent.id);
             (!refused.is_empty()).then(|| {
                 Finding::warning("skills", message, "add it to tools.exec.allow, or set `tools.exec.onMiss: ask`")
             })

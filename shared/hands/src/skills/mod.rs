@@ -15,6 +15,7 @@ use domain::{
     settings::{Agent, SkillEntry},
     text::shorten,
     tool::ToolError,
+    workspace,
 };
 
 use self::{front::Gates, shelf::Found};
@@ -32,14 +33,8 @@ const BUILT_IN_TOOLS: &[&str] =
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Skill {
-    pub name: String,
-    pub description: String,
-    /// Its SKILL.md, as a path that `read` accepts.
-    pub location: String,
-    /// Why it cannot be used.
-    pub inactive: Option<String>,
-    pub user_invocable: bool,
-    pub model_invocable: bool,
+    /// What a turn is told about it.
+    pub listing: workspace::Skill,
     /// Its scripts ask for the browser.
     pub browser: bool,
     pub folder: PathBuf,
@@ -63,20 +58,23 @@ impl Hands {
             if skills.iter().any(|other| other.file.as_os_str() == skill.file.as_os_str()) {
                 continue;
             }
-            if skill.inactive.is_none() {
-                let same = |other: &&Skill| other.inactive.is_none() && other.name.eq_ignore_ascii_case(&skill.name);
-                let replaced = skills.iter().find(same).map(|other| format!("{} has the same name", other.location));
-                skill.inactive = replaced.or_else(|| skill.closed_gate(settings, agent, &mut installed));
+            if skill.listing.inactive.is_none() {
+                let same = |other: &&Skill| {
+                    other.listing.inactive.is_none() && other.listing.name.eq_ignore_ascii_case(&skill.listing.name)
+                };
+                let replaced =
+                    skills.iter().find(same).map(|other| format!("{} has the same name", other.listing.location));
+                skill.listing.inactive = replaced.or_else(|| skill.closed_gate(settings, agent, &mut installed));
             }
             skills.push(skill);
         }
-        skills.sort_by(|a, b| a.name.cmp(&b.name));
+        skills.sort_by(|a, b| a.listing.name.cmp(&b.listing.name));
         skills
     }
 
     /// The instructions, without the front matter and with `{baseDir}` filled in.
     pub fn skill_body(&self, skill: &Skill) -> Result<String, ToolError> {
-        let unreadable = |why| ToolError(format!("Cannot read {}: {why}.", skill.location));
+        let unreadable = |why| ToolError(format!("Cannot read {}: {why}.", skill.listing.location));
         let text = read_text(&skill.file).map_err(unreadable)?;
         Ok(with_base_dir(front::split(&text).map_err(unreadable)?.1.trim(), &skill.folder))
     }
@@ -87,13 +85,15 @@ impl From<&Found> for Skill {
         let front = found.front.clone().unwrap_or_default();
         let name = front.name.as_ref().unwrap_or(&found.folder_name);
         Self {
-            // `/skill NAME` takes one word.
-            name: shorten(name, MAX_NAME_CHARS).replace(' ', "-"),
-            description: front.description,
-            location: found.location.clone(),
-            inactive: found.front.as_ref().err().cloned(),
-            user_invocable: front.user_invocable,
-            model_invocable: front.model_invocable,
+            listing: workspace::Skill {
+                // `/skill NAME` takes one word.
+                name: shorten(name, MAX_NAME_CHARS).replace(' ', "-"),
+                description: front.description,
+                location: found.location.clone(),
+                inactive: found.front.as_ref().err().cloned(),
+                user_invocable: front.user_invocable,
+                model_invocable: front.model_invocable,
+            },
             browser: front.browser,
             folder: found.file.parent().unwrap_or(&found.file).into(),
             file: found.file.clone(),
@@ -109,7 +109,7 @@ impl Skill {
     }
 
     fn entry<'a>(&self, settings: &'a Settings) -> Option<&'a SkillEntry> {
-        let key = self.gates.key.as_ref().unwrap_or(&self.name);
+        let key = self.gates.key.as_ref().unwrap_or(&self.listing.name);
         settings.skills.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, entry)| entry)
     }
 
@@ -138,9 +138,16 @@ impl Skill {
     ) -> Option<String> {
         let gates = &self.gates;
         if self.entry(settings).is_some_and(|entry| entry.disabled) {
-            return Some(format!("skills.entries.{}.enabled is false", gates.key.as_ref().unwrap_or(&self.name)));
+            return Some(format!(
+                "skills.entries.{}.enabled is false",
+                gates.key.as_ref().unwrap_or(&self.listing.name)
+            ));
         }
-        if agent.skills.as_ref().is_some_and(|only| !only.iter().any(|name| name.eq_ignore_ascii_case(&self.name))) {
+        if agent
+            .skills
+            .as_ref()
+            .is_some_and(|only| !only.iter().any(|name| name.eq_ignore_ascii_case(&self.listing.name)))
+        {
             return Some(format!("it is not among the skills of the agent {}", agent.id));
         }
         if !gates.os.is_empty() && !gates.os.iter().any(|os| os.eq_ignore_ascii_case(std::env::consts::OS)) {

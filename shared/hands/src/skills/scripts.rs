@@ -39,10 +39,11 @@ impl<'a> Script<'a> {
         let direct = words.first().filter(|word| word.contains('/'));
         let named = direct.into_iter().chain(RUNNERS.iter().filter_map(after)).filter(|word| !word.starts_with('-'));
         let mut paths = named.flat_map(|word| folder.join(word).canonicalize()).filter(|path| path.is_file());
-        let owner =
-            |path: &Path| skills.iter().find(|skill| skill.inactive.is_none() && path.starts_with(&skill.folder));
+        let owner = |path: &Path| {
+            skills.iter().find(|skill| skill.listing.inactive.is_none() && path.starts_with(&skill.folder))
+        };
         let Some((skill, path)) = paths.find_map(|path| Some((owner(&path)?, path))) else { return Ok(None) };
-        let unreadable = |error| ToolError(format!("The skill {} cannot be checked: {error}.", skill.name));
+        let unreadable = |error| ToolError(format!("The skill {} cannot be checked: {error}.", skill.listing.name));
         let (hash, files) = fingerprint(skill).map_err(unreadable)?;
         Ok(Some(Self { skill, path, hash, files }))
     }
@@ -63,7 +64,7 @@ impl<'a> Script<'a> {
         let mut question = format!(
             "{command}\n\nThis is a script of the skill {} ({} files, SHA-256 {}). Approving lets all of its scripts run, \
              with any arguments, until one of its files changes.",
-            skill.name,
+            skill.listing.name,
             self.files,
             &self.hash[..12],
         );

@@ -18,20 +18,26 @@ fn skill(description: &str, metadata: &str) -> String {
 #[tokio::test]
 async fn skills_come_change_and_go_without_a_restart() {
     let bench = Bench::new();
-    let descriptions =
-        || bench.skills().into_iter().filter(|s| s.inactive.is_none()).map(|s| s.description).collect::<Vec<_>>();
+    let descriptions = || {
+        bench
+            .skills()
+            .into_iter()
+            .filter(|s| s.listing.inactive.is_none())
+            .map(|s| s.listing.description)
+            .collect::<Vec<_>>()
+    };
     assert!(descriptions().is_empty());
     put(&bench.home.join("skills/group/notes/SKILL.md"), skill("shared", ""));
     assert_eq!(descriptions(), ["shared"]);
     let shared = bench.skills().remove(0);
     let body = format!("Run {}/skills/group/notes/run.sh", bench.home.display());
     assert_eq!(bench.hands.skill_body(&shared).unwrap(), body);
-    has(&bench.ok("read", json!({"path": shared.location})).await, &body);
+    has(&bench.ok("read", json!({"path": shared.listing.location})).await, &body);
     for description in ["own 1", "own 2"] {
         bench.put("skills/notes/skill.md", skill(description, ""));
         assert_eq!(descriptions(), [description]);
     }
-    assert_eq!(bench.skills()[1].inactive.as_deref(), Some("skills/notes/skill.md has the same name"));
+    assert_eq!(bench.skills()[1].listing.inactive.as_deref(), Some("skills/notes/skill.md has the same name"));
     fs::remove_dir_all(bench.path("skills/notes")).unwrap();
     assert_eq!(descriptions(), ["shared"]);
 }
@@ -63,7 +69,7 @@ fn each_inactive_skill_says_why() {
         .skills
         .insert("keyed".into(), SkillEntry { api_key: Some(Secret::new("k")), ..SkillEntry::default() });
     bench.settings.skills.insert("off".into(), SkillEntry { disabled: true, ..SkillEntry::default() });
-    let reasons: Vec<_> = bench.skills().into_iter().map(|skill| skill.inactive).collect();
+    let reasons: Vec<_> = bench.skills().into_iter().map(|skill| skill.listing.inactive).collect();
     assert_eq!(reasons, gates.map(|(_, reason)| reason.map(String::from)));
 }
 
@@ -74,11 +80,11 @@ async fn only_the_home_may_link_to_a_skill_elsewhere() {
     put(&elsewhere.join("SKILL.md"), skill("linked", ""));
     bench.put("skills/.keep", "");
     symlink(&elsewhere, bench.path("skills/planted")).unwrap();
-    has(bench.skills()[0].inactive.as_ref().unwrap(), "link out of the workspace");
+    has(bench.skills()[0].listing.inactive.as_ref().unwrap(), "link out of the workspace");
     bench.fails("read", json!({"path": "skills/planted/SKILL.md"})).await;
     fs::create_dir(bench.home.join("skills")).unwrap();
     symlink(&elsewhere, bench.home.join("skills/notes")).unwrap();
-    has(&bench.ok("read", json!({"path": bench.skills()[0].location})).await, "linked");
+    has(&bench.ok("read", json!({"path": bench.skills()[0].listing.location})).await, "linked");
 }
 
 #[tokio::test]
