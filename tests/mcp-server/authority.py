@@ -20,13 +20,15 @@ Client = OAuthClientInformationFull
 
 
 class Authority:
-    """An access token is good while the file `token` holds it, so a test ends one by removing that file."""
+    """An access token is good while the file `token` holds it, so a test ends one by removing that file.
+
+    Clients and refresh tokens outlast a restart, as at a real server.
+    """
 
     def __init__(self, marks: Path) -> None:
         self.token_file = marks / "token"
-        self.clients: dict[str, Client] = {}
+        self.marks = marks
         self.codes: dict[str, AuthorizationCode] = {}
-        self.refresh_tokens: dict[str, RefreshToken] = {}
 
     def settings(self, port: int, path: str) -> dict[str, Any]:
         auth = AuthSettings(
@@ -38,10 +40,11 @@ class Authority:
         return {"auth": auth, "auth_server_provider": self}
 
     async def get_client(self, client_id: str) -> Client | None:
-        return self.clients.get(client_id)
+        file = self.record("client", client_id)
+        return Client.model_validate_json(file.read_text()) if file.exists() else None
 
     async def register_client(self, client_info: Client) -> None:
-        self.clients[client_info.client_id] = client_info
+        self.record("client", client_info.client_id).write_text(client_info.model_dump_json())
 
     async def authorize(self, client: Client, params: AuthorizationParams) -> str:
         code = secrets.token_hex()
@@ -63,7 +66,11 @@ class Authority:
         return self.issue(client)
 
     async def load_refresh_token(self, client: Client, refresh_token: str) -> RefreshToken | None:
-        return self.refresh_tokens.pop(refresh_token, None)
+        file = self.record("refresh", refresh_token)
+        if not file.exists():
+            return None
+        file.unlink()
+        return RefreshToken(token=refresh_token, client_id=client.client_id, scopes=[])
 
     async def exchange_refresh_token(self, client: Client, token: RefreshToken, scopes: list[str]) -> OAuthToken:
         return self.issue(client)
@@ -75,5 +82,8 @@ class Authority:
     def issue(self, client: Client) -> OAuthToken:
         access, refresh = secrets.token_hex(), secrets.token_hex()
         self.token_file.write_text(access)
-        self.refresh_tokens[refresh] = RefreshToken(token=refresh, client_id=client.client_id, scopes=[])
+        self.record("refresh", refresh).touch()
         return OAuthToken(access_token=access, refresh_token=refresh, expires_in=3600)
+
+    def record(self, kind: str, name: str) -> Path:
+        return self.marks / f"{kind}-{name.encode().hex()}"

@@ -23,6 +23,7 @@ mod reference;
 mod remote;
 mod schedules;
 mod setup;
+mod stored;
 mod supervisor;
 mod telemetry;
 mod terminal;

@@ -105,6 +105,10 @@ impl Server {
         self.record.change(|log| log.faults.push((method.into(), fault, times)));
     }
 
+    pub fn number_messages_from(&self, id: i64) {
+        self.record.log.lock().last_id = id - 1;
+    }
+
     pub fn mend(&self) {
         self.record.change(|log| log.faults.clear());
     }

@@ -20,7 +20,7 @@ async fn start(config: impl Overlay) -> (Stack, Chat) {
     (stack, chat)
 }
 
-fn photo() -> Upload {
+pub(crate) fn photo() -> Upload {
     let mut jpeg = std::io::Cursor::new(Vec::new());
     image::RgbImage::new(64, 48).write_to(&mut jpeg, image::ImageFormat::Jpeg).unwrap();
     Upload::photo(jpeg.into_inner())

@@ -9,7 +9,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use super::{adds, call, reaches, stack_with};
 
 /// Plays a browser that is on this machine, or one whose last address the user pastes.
-async fn log_in(stack: &Stack, by_pasting: bool) {
+pub(crate) async fn log_in(stack: &Stack, by_pasting: bool) {
     let mut login =
         stack.command(&["mcp", "login", "demo"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let mut said = BufReader::new(login.stdout.take().unwrap()).lines();

@@ -7,6 +7,7 @@ mod tools;
 use std::path::PathBuf;
 
 use llmagent_tests::{Running, Stack, eventually, eventually_within, repository};
+pub(crate) use login::log_in;
 use serde_json::{Value, json};
 
 /// A program from the Python environment that has the SDK: one on the `PATH`, or the one that `tests/run` set up.
@@ -63,7 +64,7 @@ async fn call(stack: &Stack, tool: &str, arguments: Value) -> String {
     stack.model.last_request().last_tool_result()
 }
 
-async fn adds(stack: &Stack) {
+pub(crate) async fn adds(stack: &Stack) {
     let sum = call(stack, "mcp_demo_add", json!({"a": 2, "b": 3})).await;
     assert_eq!(sum, "<outside source=\"MCP server demo\">\n5\n</outside>");
 }
