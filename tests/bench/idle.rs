@@ -10,9 +10,6 @@ use tokio::time::sleep;
 pub(crate) struct Args {
     #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u16).range(2..))]
     messages: u16,
-    /// Run with LLMAGENT_KEEP_CODE
-    #[arg(long)]
-    keep_code: bool,
 }
 
 const SETTLE: Duration = Duration::from_secs(30);
@@ -21,11 +18,7 @@ const WINDOW: Duration = Duration::from_secs(60);
 const BETWEEN_MESSAGES: Duration = Duration::from_millis(1100);
 
 pub(crate) async fn run(args: Args) {
-    let stack = Stack::prepare("channels: {telegram: {}}").await;
-    if args.keep_code {
-        stack.set_env("LLMAGENT_KEEP_CODE", "1");
-    }
-    stack.up().await;
+    let stack = Stack::start("channels: {telegram: {}}").await;
     let chat = stack.telegram.user(OWNER);
     chat.asks("Привет").await;
     sleep(SETTLE).await;

@@ -210,15 +210,3 @@ async fn under_another_supervisor_commands_use_its_stack_and_up_stays_out() {
     };
     tokio::join!(stack.cli(&["gateway", "restart", "telegram"]), supervise).0.ok();
 }
-
-#[tokio::test]
-async fn a_service_gives_back_its_start_up_code_and_still_answers() {
-    let stack = Stack::start("").await;
-    stack.ask("first").await;
-    let core = stack.pid(bus::names::CORE).await;
-    let mapped = || process::mebibytes(core, "Rss") - process::mebibytes(core, "Anonymous");
-    let at_start = mapped();
-    eventually("the core maps under half of what it did", async || mapped() < at_start / 2.0).await;
-    assert!(stack.ask("second").await.ends_with("second"));
-    assert_eq!(stack.pid(bus::names::CORE).await, core);
-}

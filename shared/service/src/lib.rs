@@ -2,7 +2,6 @@
 //!
 //! [`run`] joins the bus and hands over a [`Service`]. A plugin then needs only a [`Provider`] and its [`Tool`]s.
 
-mod code_pages;
 #[cfg(feature = "sqlite")]
 pub mod db;
 mod health;
@@ -11,7 +10,6 @@ mod provider;
 mod slice;
 pub mod telemetry;
 
-pub use code_pages::release_start_up_code;
 pub use domain::{
     event::{Event, Happening},
     inbound::{Wake, WakeKind},

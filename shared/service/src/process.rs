@@ -109,7 +109,6 @@ where
         return Ok(ExitCode::SUCCESS);
     };
     tokio::spawn(service.pulse.clone().keep_measured());
-    tokio::spawn(crate::release_start_up_code());
     let restart = answer_supervision(&service).await?;
     let overdue = async {
         stopping.cancelled().await;

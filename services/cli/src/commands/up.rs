@@ -25,6 +25,5 @@ pub(crate) async fn run(args: Args, home: &Home) -> anyhow::Result<()> {
         Some(names) => Mode::Only(names.iter().map(|name| supervisor::service_name(name)).collect()),
         None => Mode::Everything,
     };
-    tokio::spawn(service::release_start_up_code());
     supervisor::run(home, mode).await
 }

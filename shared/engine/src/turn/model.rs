@@ -25,7 +25,6 @@ use crate::{
 
 /// How long a model that has failed goes to the back of the line.
 const COOLDOWN: Duration = Duration::from_secs(30);
-const SAVE_AFTER: Duration = Duration::from_millis(5);
 const FIRST_PAUSE: Duration = Duration::from_millis(400);
 /// A provider that asks for a longer wait is given up on for this turn.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -109,18 +108,6 @@ impl Run {
         }
     }
 
-    /// What a turn has taken in is committed while the model thinks, or else together with its reply.
-    async fn saving_meanwhile<T>(&mut self, asking: impl Future<Output = T>) -> T {
-        let mut asking = std::pin::pin!(asking);
-        if !self.unsaved.is_empty() {
-            if let Ok(outcome) = tokio::time::timeout(SAVE_AFTER, &mut asking).await {
-                return outcome;
-            }
-            self.save();
-        }
-        asking.await
-    }
-
     fn provider(&self, settings: &Settings, model: &Model) -> Result<Provider, Failure> {
         let mut provider = settings.providers.get(&model.provider).ok_or(Failure::UnknownModel(model.name()))?.clone();
         if let Some(key) = self.agent(settings)?.keys.get(&model.provider) {
@@ -147,7 +134,11 @@ impl Run {
         let on_text =
             move |text: &str| signs.iter().filter(|_| errand == Errand::Answer).for_each(|signs| signs.text(text));
         let asking = engine.ports.models.complete(provider, model, prompt, &on_text).instrument(span.clone());
-        let mut outcome = self.saving_meanwhile(asking).await;
+        // What the turn has taken in is committed while the model thinks.
+        if !self.unsaved.is_empty() {
+            self.save();
+        }
+        let mut outcome = asking.await;
         let (usage, estimated) = usage(&outcome, input);
         let call = ModelCall {
             turn: self.turn.id.clone(),
