@@ -33,6 +33,14 @@ struct Core {
     pictures: pictures::Pictures,
 }
 
+struct SystemClock;
+
+impl engine::ports::Clock for SystemClock {
+    fn now(&self) -> domain::Time {
+        chrono::Utc::now()
+    }
+}
+
 pub fn main() -> ExitCode {
     hands::run_child_if_asked();
     service::run(bus::names::CORE, async |service| {
@@ -71,6 +79,7 @@ async fn start(service: Service) -> anyhow::Result<Arc<Core>> {
         home,
     });
     let ports = Ports {
+        clock: Arc::new(SystemClock),
         journal: journal.clone(),
         models: Arc::new(models::Models::new(pictures.clone())),
         tools: toolbox.clone(),

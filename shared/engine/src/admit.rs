@@ -1,6 +1,5 @@
 //! From an arrival to its session: who may talk, and which agent answers.
 
-use chrono::Utc;
 use domain::{
     Address, Settings,
     inbound::{Arrival, Inbound, MAX_TEXT_BYTES, Peer, PeerKind},
@@ -139,7 +138,7 @@ impl Engine {
 
     pub(crate) fn input(&self, actor: Actor, session: SessionKey, task: Task) -> Change {
         let (id, trace) = (crate::new_id(), self.ports.telemetry.trace());
-        Change::Input(Box::new(Input { id, session, actor, at: Utc::now(), trace, task }))
+        Change::Input(Box::new(Input { id, session, actor, at: self.now(), trace, task }))
     }
 
     /// Who wrote, and with which agent they talk here. It says nothing of whether they may.

@@ -1,6 +1,5 @@
 //! An owner's yes or no to one tool call.
 
-use chrono::Utc;
 use domain::{
     Settings, Time,
     outbound::{Button, DeliveryKind},
@@ -32,14 +31,14 @@ pub(crate) struct Question {
 }
 
 impl Question {
-    fn is_open(&self) -> bool {
-        self.answer.is_none() && self.expires > Utc::now()
+    fn is_open(&self, now: Time) -> bool {
+        self.answer.is_none() && self.expires > now
     }
 }
 
 impl Engine {
     pub(crate) fn open_questions(&self) -> Vec<(String, Question)> {
-        self.facts.questions.filter(Question::is_open)
+        self.facts.questions.filter(|question| question.is_open(self.now()))
     }
 
     /// The id of the question that this turn, or a delegate of it, waits for.
@@ -65,7 +64,7 @@ impl Engine {
         files: Vec<File>,
     ) -> (String, Vec<Change>) {
         let (settings, actor, id) = (self.settings(), &turn.actor, crate::random_code(6));
-        let (language, expires) = (settings.language, Utc::now() + settings.approval_timeout);
+        let (language, expires) = (settings.language, self.now() + settings.approval_timeout);
         let (agent, person, until) = (&actor.agent, words::escape(&actor.person), words::local(&settings, expires));
         let shown = words::verbatim(&approval.summary);
         let text = say!(
@@ -105,10 +104,10 @@ impl Engine {
         loop {
             let changed = self.facts.questions.changed.notified();
             let question = self.facts.questions.get(id)?;
-            if !question.is_open() {
+            if !question.is_open(self.now()) {
                 return Some(question);
             }
-            let _ = tokio::time::timeout((question.expires - Utc::now()).to_std().unwrap_or_default(), changed).await;
+            let _ = tokio::time::timeout((question.expires - self.now()).to_std().unwrap_or_default(), changed).await;
         }
     }
 

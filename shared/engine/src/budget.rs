@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use chrono::{NaiveDate, Utc};
+use chrono::NaiveDate;
 use domain::{
     Address, Settings,
     chat::Usage,
@@ -80,8 +80,8 @@ impl Budget {
     }
 
     /// Today's and this month's spending of every account that has any this month.
-    pub(crate) fn totals(&self, settings: &Settings) -> BTreeMap<String, (Spend, Spend)> {
-        let (books, today) = (self.books.lock(), today(settings));
+    pub(crate) fn totals(&self, settings: &Settings, now: domain::Time) -> BTreeMap<String, (Spend, Spend)> {
+        let (books, today) = (self.books.lock(), today(settings, now));
         let active = books.spent.keys().filter(|(_, day)| *day >= Period::Month.first_day(today));
         let totals = |a: &String| (books.spent(a, Period::Day, today), books.spent(a, Period::Month, today));
         active.map(|(account, _)| (account.clone(), totals(account))).collect()
@@ -118,8 +118,8 @@ fn quotas(settings: &Settings, of: Option<&[String]>) -> Vec<(String, Quota)> {
     all
 }
 
-fn today(settings: &Settings) -> NaiveDate {
-    Utc::now().with_timezone(&settings.timezone).date_naive()
+fn today(settings: &Settings, now: domain::Time) -> NaiveDate {
+    now.with_timezone(&settings.timezone).date_naive()
 }
 
 /// The price of a call at its worst: all input written to the cache, or none read from it.
@@ -144,7 +144,7 @@ pub(crate) struct Reservation<'a> {
 impl Engine {
     pub fn standings(&self, accounts: Option<&[String]>) -> Vec<Standing> {
         let settings = self.settings();
-        self.budget.books.lock().standings(&quotas(&settings, accounts), today(&settings))
+        self.budget.books.lock().standings(&quotas(&settings, accounts), today(&settings, self.now()))
     }
 
     /// Waits while only other calls in flight are in the way. The error is the limit that has no room.
@@ -174,7 +174,7 @@ impl Engine {
         wanted: u64,
     ) -> Result<Option<Reservation<'_>>, Standing> {
         let settings = self.settings();
-        let (mut books, day) = (self.budget.books.lock(), today(&settings));
+        let (mut books, day) = (self.budget.books.lock(), today(&settings, self.now()));
         let standings = books.standings(&quotas(&settings, Some(accounts)), day);
         let (prompt, per_token) = (at_most(model, input, 0), at_most(model, 0, 1));
         let mut output = wanted;

@@ -1,6 +1,5 @@
 //! Chat commands. Only compaction, `/delegate` and `/skill` wait for a model.
 
-use chrono::Utc;
 use domain::{Settings, commands::COMMANDS, inbound::Inbound, outbound::DeliveryKind, text::shorten, workspace::Skill};
 
 use crate::{
@@ -172,7 +171,7 @@ impl Handler<'_> {
 
     async fn new_session(&mut self) -> Result<String, String> {
         let taken = self.session_names().await?;
-        let today = Utc::now().with_timezone(&self.settings.timezone).date_naive();
+        let today = self.engine.now().with_timezone(&self.settings.timezone).date_naive();
         let free = |name: &String| *name != self.session.name && taken.iter().all(|row| row.key.name != *name);
         let name = (1..).map(|number| format!("{today}-{number}")).find(free).unwrap_or_else(crate::new_id);
         self.changes.push(self.engine.facts.current.put(&current_key(self.actor), name.clone()));

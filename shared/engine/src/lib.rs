@@ -18,6 +18,10 @@ pub mod records;
 mod recovery;
 mod reports;
 mod sessions;
+#[cfg(test)]
+mod testing;
+#[cfg(test)]
+mod tests;
 mod tools;
 mod turn;
 mod wake;
@@ -97,6 +101,10 @@ impl Engine {
         Ok(engine)
     }
 
+    fn now(&self) -> domain::Time {
+        self.ports.clock.now()
+    }
+
     pub fn settings(&self) -> Arc<Settings> {
         self.settings.read().clone()
     }
@@ -153,7 +161,7 @@ impl Engine {
 
     /// The change that tells listeners of `what`, unless nobody could want it.
     fn event(&self, what: Happening) -> Option<Change> {
-        self.event_at(chrono::Utc::now(), what)
+        self.event_at(self.now(), what)
     }
 
     fn event_at(&self, at: domain::Time, what: Happening) -> Option<Change> {

@@ -1,6 +1,6 @@
 //! How a stranger becomes a guest: a code, and an owner's yes.
 
-use chrono::{TimeDelta, Utc};
+use chrono::TimeDelta;
 use domain::{
     Address, Settings, Time,
     outbound::{Button, DeliveryKind},
@@ -37,8 +37,8 @@ pub(crate) struct Grant {
 }
 
 impl Pairing {
-    fn is_pending(&self) -> bool {
-        !self.denied && self.expires > Utc::now()
+    fn is_pending(&self, now: Time) -> bool {
+        !self.denied && self.expires > now
     }
 }
 
@@ -52,24 +52,24 @@ impl Engine {
     }
 
     pub(crate) fn pending_pairings(&self) -> Vec<(String, Pairing)> {
-        self.facts.pairings.filter(Pairing::is_pending)
+        self.facts.pairings.filter(|pairing| pairing.is_pending(self.now()))
     }
 
     /// A stranger gets one code and the owners one notice. The stranger's words go nowhere.
     pub(crate) fn offer_pairing(&self, settings: &Settings, actor: &Actor) -> Vec<Change> {
         let (address, agent) = (&actor.sender, &actor.route.agent);
-        let mut here = self.facts.pairings.filter(|pairing| pairing.expires > Utc::now());
+        let mut here = self.facts.pairings.filter(|pairing| pairing.expires > self.now());
         here.retain(|(_, other)| other.address.channel == address.channel && other.address.account == address.account);
         if here.iter().any(|(_, other)| other.address == *address && other.agent == *agent) {
             return Vec::new();
         }
-        if here.iter().filter(|(_, other)| other.is_pending()).count() >= MAX_PENDING {
+        if here.iter().filter(|(_, other)| other.is_pending(self.now())).count() >= MAX_PENDING {
             tracing::info!(sender = %address, "ignored: too many pairing requests are pending");
             return Vec::new();
         }
-        let mut changes = self.facts.pairings.remove_if(|pairing| pairing.expires <= Utc::now());
+        let mut changes = self.facts.pairings.remove_if(|pairing| pairing.expires <= self.now());
         let (code, language) = (crate::random_code(8), settings.language);
-        let expires = Utc::now() + VALID_FOR;
+        let expires = self.now() + VALID_FOR;
         let pairing = Pairing {
             address: address.clone(),
             name: actor.name.clone(),
@@ -103,9 +103,9 @@ impl Engine {
     /// None: no such code is pending.
     pub(crate) fn settle_pairing(&self, settings: &Settings, code: &str, yes: bool) -> Option<(Pairing, Vec<Change>)> {
         let code = code.trim().to_uppercase();
-        let pairing = self.facts.pairings.get(&code).filter(Pairing::is_pending)?;
+        let pairing = self.facts.pairings.get(&code).filter(|pairing| pairing.is_pending(self.now()))?;
         if !yes {
-            let denied = Pairing { denied: true, expires: Utc::now() + DENIED_FOR, ..pairing.clone() };
+            let denied = Pairing { denied: true, expires: self.now() + DENIED_FOR, ..pairing.clone() };
             return Some((pairing, vec![self.facts.pairings.put(&code, denied)]));
         }
         let mut changes = Vec::from_iter(self.facts.pairings.remove(&code));
@@ -116,7 +116,7 @@ impl Engine {
     }
 
     pub(crate) fn grant(&self, address: &Address, agent: &str) -> Change {
-        let grant = Grant { address: address.clone(), agent: agent.into(), granted: Utc::now() };
+        let grant = Grant { address: address.clone(), agent: agent.into(), granted: self.now() };
         self.facts.grants.put(&grant_key(address, agent), grant)
     }
 }

@@ -1,6 +1,5 @@
 //! Who someone is, and where they can be reached.
 
-use chrono::Utc;
 use domain::{Address, Settings, Time, address::DEFAULT_ACCOUNT, tool::Scope};
 use serde::{Deserialize, Serialize};
 
@@ -69,7 +68,7 @@ impl Engine {
         presence.retain(|visit| visit.address != address);
         presence.truncate(15);
         let (agent, conversation) = (actor.agent.clone(), actor.conversation.clone());
-        presence.insert(0, Visit { address, at: Utc::now(), agent, conversation });
+        presence.insert(0, Visit { address, at: self.now(), agent, conversation });
         let remembered = former.map(|former| self.facts.former_names.put(&actor.person, former));
         remembered.into_iter().chain([self.facts.presence.put(&actor.person, presence)]).collect()
     }

@@ -19,12 +19,18 @@ use futures::future::BoxFuture;
 use crate::records::{Change, Entry, Input, ModelCall, Parcel, SessionKey, SessionRow, Turn};
 
 pub struct Ports {
+    pub clock: Arc<dyn Clock>,
     pub journal: Arc<dyn Journal>,
     pub models: Arc<dyn Models>,
     pub tools: Arc<dyn Tools>,
     pub workspaces: Arc<dyn Workspaces>,
     pub channels: Arc<dyn Channels>,
     pub telemetry: Arc<dyn Telemetry>,
+}
+
+/// The date and the time of day. Waits and durations follow tokio's clock, which a test can pause.
+pub trait Clock: Send + Sync {
+    fn now(&self) -> Time;
 }
 
 /// Holds no dialogue.

@@ -52,7 +52,7 @@ impl Engine {
             return Err(refused(format!("its text is over {} KiB", MAX_TEXT_BYTES >> 10)));
         }
         // Judged here, because a wake also waits while the core is down.
-        wake.was_due = wake.was_due.filter(|&due| chrono::Utc::now() - due > LATE_AFTER);
+        wake.was_due = wake.was_due.filter(|&due| self.now() - due > LATE_AFTER);
         if source != SCHEDULER {
             let asked = wake.tools.take().unwrap_or_else(|| granted.clone());
             wake.tools = Some(asked.into_iter().filter(|tool| granted.iter().any(|own| glob(own, tool))).collect());

@@ -1,4 +1,4 @@
-//! The agent itself: turns, crashes, people, models, money and sessions.
+//! The core among the real processes. Its rules are tested in the engine, on the in-memory `World`.
 
 mod crashes;
 mod explaining;

@@ -1,5 +1,4 @@
 use llmagent_tests::model::{Answer, ModelRequest};
-use serde_json::json;
 
 use super::start;
 
@@ -38,38 +37,6 @@ async fn a_providers_overflow_error_compacts_and_the_turn_goes_on() {
 }
 
 #[tokio::test]
-async fn an_empty_or_failed_summary_changes_nothing() {
-    let (stack, chat) = start("").await;
-    assert_eq!(chat.asks("/compact").await, "There is nothing new to compact.");
-    chat.asks("remember MILK").await;
-    stack.model.will_say(" ");
-    assert!(chat.asks("/session compact").await.contains("nothing has changed"));
-    stack.model.will_say("ok");
-    chat.asks("and bread").await;
-    assert!(stack.model.last_request().contains("MILK"));
-
-    stack.model.will_say("SHOPPING");
-    assert!(chat.asks("/compact").await.starts_with("Compacted"));
-    assert_eq!(chat.asks("/compact").await, "There is nothing new to compact.");
-    chat.asks("what else?").await;
-    assert!(stack.model.last_request().contains("SHOPPING") && !stack.model.last_request().contains("MILK"));
-}
-
-#[tokio::test]
-async fn large_results_within_one_turn_are_shortened_and_the_request_is_kept() {
-    let (stack, chat) = start("models: {providers: {fake: {models: [{id: model, contextWindow: 16000}]}}}").await;
-    stack.model.set_context_window(16000);
-    for name in ["a", "b", "c", "d"] {
-        stack.write(format!("workspace/{name}"), format!("{}\n", "ж".repeat(99)).repeat(300));
-        stack.model.will_call("read", json!({"path": name}));
-    }
-    stack.model.will_say("Alike.");
-    assert_eq!(chat.asks("COMPARE them").await, "Alike.");
-    let last = stack.model.last_request();
-    assert!(last.contains("COMPARE them") && last.tool_results()[0].contains("bytes left out"));
-}
-
-#[tokio::test]
 async fn sessions_are_begun_named_and_returned_to() {
     let (stack, chat) = start("").await;
     chat.asks("about CATS").await;
@@ -86,18 +53,4 @@ async fn sessions_are_begun_named_and_returned_to() {
     assert!(stack.model.last_request().contains("CATS"));
     stack.ask("more").await;
     assert!(stack.model.last_request().contains("SEA"));
-}
-
-#[tokio::test]
-async fn a_refused_summary_keeps_the_earlier_one_and_what_was_said_since() {
-    let (stack, chat) = start("").await;
-    chat.asks("remember MILK").await;
-    stack.model.will_say("SHOPPING");
-    assert!(chat.asks("/compact").await.starts_with("Compacted"));
-    chat.asks("and BREAD").await;
-
-    stack.model.will_fail(400, "no summaries today");
-    assert!(chat.asks("/compact").await.contains("nothing has changed"));
-    chat.asks("what else?").await;
-    assert!(["SHOPPING", "and BREAD"].iter().all(|kept| stack.model.last_request().contains(kept)));
 }

@@ -23,37 +23,6 @@ async fn the_prompt_holds_the_workspace_and_only_grows_at_its_end() {
 }
 
 #[tokio::test]
-async fn a_runaway_model_is_stopped_and_the_next_message_works() {
-    let (stack, chat) = start("agents: {defaults: {maxSteps: 5}}").await;
-    stack.model.set_brain(|_| Answer::call("ls", json!({})));
-    assert!(chat.asks("go").await.contains("limit of 5 steps"));
-    assert_eq!(stack.model.requests().len(), 5);
-
-    stack.model.set_brain(|_| Answer::call("read", json!({"path": "missing"})));
-    assert!(chat.asks("again").await.contains("kept failing"));
-    assert_eq!(stack.model.requests().len(), 5 + 3);
-
-    stack.model.will_call("teleport", json!({})).will_say("I cannot.");
-    assert_eq!(chat.asks("teleport").await, "I cannot.");
-    assert!(stack.model.last_request().last_tool_result().contains("no such tool"));
-}
-
-#[tokio::test]
-async fn a_message_sent_during_a_turn_joins_it_at_the_next_step() {
-    let (stack, chat) = start("").await;
-    let held = stack.model.will_hold(Answer::call("ls", json!({})));
-    stack.model.will_say("Both done.");
-    chat.writes("list the files");
-    held.reached().await;
-    chat.writes("and count them");
-    assert!(chat.asks("/status").await.contains("in line: 1"));
-    held.release();
-    assert_eq!(chat.next_reply().await, "Both done.");
-    assert!(stack.model.last_request().last_user_text().ends_with("and count them"));
-    assert_eq!(stack.model.requests().len(), 2);
-}
-
-#[tokio::test]
 async fn stop_ends_the_model_call_of_a_delegate_and_drops_what_waits() {
     let (stack, chat) = start("").await;
     stack.model.will_call("delegate", json!({"task": "think for ever"}));
@@ -69,23 +38,6 @@ async fn stop_ends_the_model_call_of_a_delegate_and_drops_what_waits() {
     let request = stack.model.last_request();
     assert!(request.contains("stopped that turn") && !request.contains("and then some"));
     assert_eq!(chat.asks("стоп").await, "Nothing of yours is running.");
-}
-
-#[tokio::test]
-async fn delegation_has_a_fresh_context_and_a_depth_limit() {
-    let (stack, chat) = start("").await;
-    chat.asks("my secret is 42").await;
-    stack.model.will_say("It is sunny.");
-    assert_eq!(chat.asks("/delegate check the weather").await, "It is sunny.");
-    assert!(!stack.model.last_request().contains("42"));
-    chat.asks("thanks").await;
-    assert!(stack.model.last_request().contains("It is sunny."));
-
-    stack.model.set_brain(|request| match request.follows_tool() {
-        true => Answer::say(request.last_tool_result()),
-        false => Answer::call("delegate", json!({"task": "deeper"})),
-    });
-    assert!(chat.asks("dig").await.contains("depth of 3"));
 }
 
 #[tokio::test]

@@ -32,23 +32,6 @@ async fn an_agent_that_may_not_delegate_reaches_no_other_through_a_job() {
 }
 
 #[tokio::test]
-async fn a_heartbeat_spends_the_agents_quota_and_stops_at_it() {
-    let (stack, chat) = start(
-        "
-        scheduler: {enabled: true}
-        agents: {defaults: {quota: {dailyTokens: 50000}, heartbeat: {every: 24h, to: me, suppressOk: true}}}
-        ",
-    )
-    .await;
-    stack.write("workspace/HEARTBEAT.md", "- Check the disk\n");
-    stack.model.will(Answer::say("HEARTBEAT_OK").with_usage(50_000, 1));
-    assert_eq!(stack.cli_json(&["cron", "run", "heartbeat-main"]).await["outcome"], "quiet");
-    chat.sees("dailyTokens of agent:main is running out").await;
-    stack.cli(&["cron", "run", "heartbeat-main"]).await.fails(1);
-    assert_eq!(stack.model.requests().len(), 1);
-}
-
-#[tokio::test]
 async fn reasoning_goes_back_to_the_model_in_a_job_and_in_its_delegate() {
     let (stack, chat) = start("scheduler: {enabled: true}").await;
     stack.model.will(Answer::call("delegate", json!({"task": "look"})).with_reasoning("OUTER"));

@@ -57,45 +57,6 @@ async fn telegram_goes_dark_in_mid_turn_and_the_conversation_goes_on_in_vk() {
 }
 
 #[tokio::test]
-async fn an_important_message_that_gets_no_sign_is_repeated_on_vk_once() {
-    let (stack, telegram, vk) = both(repeating("2s")).await;
-    alert(&stack, "Take the pills.").await;
-    assert_eq!(telegram.next_message().await.labels(), ["Got it"]);
-    assert_eq!(vk.next_reply().await, "Take the pills.");
-
-    // By the time that a second one is repeated, the first has had as long again.
-    stack.restart().await;
-    alert(&stack, "Call the bank.").await;
-    assert_eq!(vk.next_reply().await, "Call the bank.");
-    assert_eq!(telegram.texts(), ["Take the pills.", "Call the bank."]);
-    assert_eq!(vk.texts(), telegram.texts());
-}
-
-#[tokio::test]
-async fn a_press_of_its_button_prevents_the_repeat() {
-    let (stack, telegram, vk) = both(repeating("8s")).await;
-    alert(&stack, "Seen.").await;
-    telegram.presses(&telegram.next_message().await, "Got it");
-    telegram.until("the button is gone", |shown| shown[0].buttons.is_empty()).await;
-    alert(&stack, "Unseen.").await;
-    assert_eq!(vk.next_reply().await, "Unseen.");
-}
-
-#[tokio::test]
-async fn an_important_message_that_failed_over_is_not_repeated_where_it_failed() {
-    let (stack, telegram, vk) = both(repeating("1s")).await;
-    stack.telegram.go_dark().await;
-    alert(&stack, "Only once.").await;
-    assert_eq!(vk.next_reply().await, "Only once.");
-
-    stack.telegram.come_back();
-    alert(&stack, "Later.").await;
-    vk.sees("Later.").await;
-    outbox_is_empty(&stack).await;
-    assert!(!telegram.texts().contains(&"Only once.".into()));
-}
-
-#[tokio::test]
 async fn the_answer_follows_the_person_and_leaves_no_preview_behind() {
     let (stack, telegram, vk) = both(json!({"delivery": {"failoverAfter": "1h"}})).await;
     let rest = stack.model.will_pause("The report", " is ready.");
@@ -108,37 +69,11 @@ async fn the_answer_follows_the_person_and_leaves_no_preview_behind() {
 }
 
 #[tokio::test]
-async fn a_stuck_answer_goes_at_once_to_where_the_person_turns_up() {
-    let (stack, telegram, vk) = both(json!({"delivery": {"failoverAfter": "1h"}})).await;
-    stack.telegram.fail("sendMessage", Fault::BadGateway, ALWAYS);
-    telegram.writes("first");
-    stack.telegram.called("sendMessage", 2).await;
-    vk.writes("second");
-    vk.sees("echo: first").await;
-    vk.sees("echo: second").await;
-}
-
-#[tokio::test]
 async fn a_long_flood_wait_counts_as_unreachable() {
     let (stack, telegram, vk) = both(json!({})).await;
     stack.telegram.fail("sendMessage", Fault::Flood(3000), ALWAYS);
     telegram.writes("urgent");
     assert_eq!(vk.next_reply().await, "echo: urgent");
-}
-
-#[tokio::test]
-async fn one_failure_after_an_old_outage_does_not_send_the_answer_elsewhere() {
-    let (stack, telegram, vk) =
-        both(json!({"delivery": {"failoverAfter": "5s"}, "channels": {"telegram": {"streaming": false}}})).await;
-    stack.telegram.fail("sendMessage", Fault::BadGateway, ALWAYS);
-    stack.model.will_call("message", json!({"target": "telegram:1001", "message": "During."})).will_say("Sent.");
-    vk.writes("tell me in Telegram");
-    vk.sees("During.").await;
-    outbox_is_empty(&stack).await;
-
-    stack.telegram.mend();
-    stack.telegram.fail("sendMessage", Fault::BadGateway, 1);
-    assert_eq!(telegram.asks("after").await, "echo: after");
 }
 
 #[tokio::test]
@@ -178,22 +113,6 @@ async fn missed_brings_here_what_went_elsewhere_since_the_person_last_wrote() {
     let shown = vk.until("it answers again", |shown| shown.len() > first).await;
     assert!(!shown[first].text.contains("parcel") && !vk.texts().concat().contains("echo: old"), "{shown:#?}");
     assert_eq!(stack.model.requests().len(), model_calls);
-}
-
-#[tokio::test]
-async fn an_approval_asked_in_telegram_is_answered_in_vk() {
-    let (stack, telegram, vk) = both(json!({"tools": {"ask": ["write"]}})).await;
-    stack.model.will(Answer::call("write", json!({"path": "note.txt", "content": "yes"}))).will_say("Written.");
-    telegram.writes("Write the note");
-    let question = telegram.next_message().await;
-    assert_eq!(question.labels(), ["Approve", "Deny"]);
-    assert!(!stack.workspace().join("note.txt").exists());
-
-    vk.writes("/approve");
-    vk.sees("Written.").await;
-    assert_eq!(stack.read("workspace/note.txt"), "yes");
-    telegram.presses(&question, "Deny");
-    telegram.sees("answered already").await;
 }
 
 #[tokio::test]

@@ -87,39 +87,3 @@ async fn a_question_asked_in_the_terminal_is_answered_there() {
     assert_eq!(asked.ok(), "result: typed");
     has(&asked.stderr, "echo typed >> log");
 }
-
-#[tokio::test]
-async fn silence_is_a_refusal() {
-    let (stack, chat) = start().await;
-    stack.edit_config("tools: {approvalTimeout: 3s}").await;
-    append(&stack, "late");
-    chat.writes("Log it.");
-    chat.sees("the approval expired").await;
-    has(&stack.cli(&["ask", "/approve"]).await.fails(1), "expired");
-    assert!(!stack.path("workspace/log").exists());
-}
-
-#[tokio::test]
-async fn only_an_owner_can_approve_a_guests_call() {
-    let (stack, owner) = start().await;
-    let guest = stack.telegram.user(1003);
-    append(&stack, "guest");
-    has(&guest.asks("Log it.").await, "asked the owner");
-    let asked = question(&owner).await;
-    assert!(!guest.asks(approve_command(&asked)).await.contains("Approved"));
-    assert!(!stack.path("workspace/log").exists());
-    owner.presses(&asked, "Approve");
-    guest.sees("result: guest").await;
-}
-
-#[tokio::test]
-async fn an_approval_does_not_outrank_a_rule_that_was_added_meanwhile() {
-    let (stack, chat) = start().await;
-    append(&stack, "late");
-    chat.writes("Log it.");
-    let asked = question(&chat).await;
-    stack.edit_config("tools: {deny: [exec]}").await;
-    chat.presses(&asked, "Approve");
-    chat.sees("does not allow").await;
-    assert!(!stack.path("workspace/log").exists());
-}

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use chrono::{TimeDelta, Utc};
+use chrono::TimeDelta;
 use domain::{
     Address, Time,
     outbound::{DeliveryKind, Receipt},
@@ -105,7 +105,7 @@ impl Engine {
     async fn drive(self: Arc<Self>, key: LaneKey) {
         let mut pause = FIRST_PAUSE;
         while let Some(parcel) = self.head(&key) {
-            let began = Utc::now();
+            let began = self.now();
             let next = match self.followed_to(&parcel) {
                 Some(address) => Next::Move(address),
                 None => self.attempt(&parcel, &mut pause).await,
@@ -158,11 +158,11 @@ impl Engine {
     }
 
     async fn attempt(&self, parcel: &Parcel, pause: &mut Duration) -> Next {
-        let (to, began) = (&parcel.delivery.to, Utc::now());
+        let (to, began) = (&parcel.delivery.to, self.now());
         let span = tracing::info_span!("deliver", channel = to.channel, otel.kind = "producer");
         self.ports.telemetry.adopt(&span, parcel.trace.as_deref());
         let receipt = self.effects.track_future(self.ports.channels.deliver(&parcel.delivery)).instrument(span).await;
-        let (channel, waited) = (to.channel.as_str(), (Utc::now() - parcel.created).to_std().unwrap_or_default());
+        let (channel, waited) = (to.channel.as_str(), (self.now() - parcel.created).to_std().unwrap_or_default());
         let count = |outcome| self.ports.telemetry.record(Measure::DeliveryTried { channel, outcome, waited });
         *pause = (*pause * 2).clamp(if receipt.is_some() { LEAST_PAUSE } else { FIRST_PAUSE }, LONGEST_PAUSE);
         let (outcome, reason) = match receipt {
@@ -211,13 +211,13 @@ impl Engine {
             tracing::info!(%chat, reason, "a delivery has to wait");
         }
         let since = earlier.map_or(began, |earlier| earlier.since);
-        dark.insert(chat.clone(), Darkness { since, known_until: Utc::now() + wait, why: reason.into() });
+        dark.insert(chat.clone(), Darkness { since, known_until: self.now() + wait, why: reason.into() });
         since
     }
 
     /// What to do, other than wait, about a chat that has been dark since then.
     fn way_round(&self, parcel: &Parcel, dark_since: Time) -> Option<Next> {
-        let (settings, to, now) = (self.settings(), &parcel.delivery.to, Utc::now());
+        let (settings, to, now) = (self.settings(), &parcel.delivery.to, self.now());
         if to.is_terminal() && *to != Address::terminal() {
             let kept = parcel.person.is_some()
                 && [DeliveryKind::Answer, DeliveryKind::Approval].contains(&parcel.delivery.kind);
@@ -248,7 +248,7 @@ impl Engine {
         tracing::info!(%from, to = %parcel.delivery.to, "a message goes to the person's other address");
         let preview = parcel.delivery.turn.take().filter(|_| !from.is_terminal());
         let retraction = preview.map(|turn| self.retraction(&from, &turn).into());
-        (parcel.delivery.reply_to, parcel.addressed) = (None, Utc::now());
+        (parcel.delivery.reply_to, parcel.addressed) = (None, self.now());
         if parcel.tried.len() >= 16 {
             parcel.tried.remove(0);
         }

@@ -5,7 +5,6 @@ mod repeat;
 
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use chrono::Utc;
 use domain::{
     Address, Settings,
     outbound::{Button, Delivery, DeliveryKind},
@@ -30,7 +29,7 @@ pub(crate) struct Outbox {
 
 impl Engine {
     pub(crate) fn parcel(&self, to: Address, person: Option<&str>, kind: DeliveryKind, text: String) -> Parcel {
-        let now = Utc::now();
+        let now = self.now();
         self.outbox.last_order.fetch_max(now.timestamp_micros(), Ordering::Relaxed);
         let (files, buttons, answers) = Default::default();
         Parcel {

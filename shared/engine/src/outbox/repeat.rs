@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use chrono::Utc;
 use domain::{Time, outbound::DeliveryKind};
 use serde::{Deserialize, Serialize};
 
@@ -28,7 +27,7 @@ impl Engine {
         {
             return None;
         }
-        Some(self.facts.repeats.put(&parcel.delivery.id, Repeat { due: Utc::now() + after, parcel: parcel.clone() }))
+        Some(self.facts.repeats.put(&parcel.delivery.id, Repeat { due: self.now() + after, parcel: parcel.clone() }))
     }
 
     /// Any word from a person shows where they are, and that nothing needs repeating to them.
@@ -50,9 +49,9 @@ impl Engine {
             let changed = self.facts.repeats.changed.notified();
             match self.facts.repeats.filter(|_| true).into_iter().min_by_key(|(_, repeat)| repeat.due) {
                 None => changed.await,
-                Some((id, repeat)) => match (repeat.due - Utc::now()).to_std() {
-                    Ok(wait) => drop(tokio::time::timeout(wait, changed).await),
-                    Err(_) => {
+                Some((id, repeat)) => match (repeat.due - self.now()).to_std() {
+                    Ok(wait) if !wait.is_zero() => drop(tokio::time::timeout(wait, changed).await),
+                    _ => {
                         let again = self.repeated(repeat.parcel).map(Change::from);
                         self.commit(self.facts.repeats.remove(&id).into_iter().chain(again).collect()).await;
                     }

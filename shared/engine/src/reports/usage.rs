@@ -19,7 +19,7 @@ impl Engine {
         language: Language,
     ) -> (Sheet, Value) {
         let actor = actor.filter(|actor| !actor.is_private(settings));
-        let mut totals = self.budget.totals(settings);
+        let mut totals = self.budget.totals(settings, self.now());
         totals.retain(|account, _| actor.is_none_or(|actor| *account == format!("person:{}", actor.person)));
         // Each call counts against exactly one person, and may against several agents.
         let persons = totals.iter().filter(|(account, _)| account.starts_with("person:")).map(|(_, spent)| *spent);

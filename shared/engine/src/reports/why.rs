@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use chrono::Utc;
 use domain::{
     Settings,
     chat::{Call, Message},
@@ -28,6 +27,7 @@ struct Story {
     entries: Vec<Entry>,
     calls: Vec<(ModelCall, Option<String>)>,
     delegates: Vec<Story>,
+    read_at: domain::Time,
 }
 
 struct ToolUse<'a> {
@@ -61,7 +61,7 @@ impl Engine {
                     delegates.push(self.story(nested, requests).await?);
                 }
             }
-            Ok(Story { turn, entries, calls, delegates })
+            Ok(Story { turn, entries, calls, delegates, read_at: self.now() })
         }
         .boxed()
     }
@@ -122,7 +122,7 @@ impl Story {
     }
 
     fn millis(&self) -> u64 {
-        let end = self.turn.ended.as_ref().map_or_else(Utc::now, |ending| ending.at);
+        let end = self.turn.ended.as_ref().map_or(self.read_at, |ending| ending.at);
         (end - self.turn.started).num_milliseconds().max(0) as u64
     }
 

@@ -1,9 +1,6 @@
 //! The one place where every call is checked, approved, run and recorded.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
 use domain::{
     Settings,
@@ -13,6 +10,7 @@ use domain::{
     tool::{Approval, Arguments, Effect, File, ToolCall, ToolError, ToolOutput},
 };
 use serde_json::Value;
+use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::{Listed, Runner, own::LoadTools};

@@ -1,6 +1,5 @@
 //! Compaction appends a summary and deletes nothing.
 
-use chrono::Utc;
 use domain::{
     chat::{Fault, Message, Prompt},
     settings::Model,
@@ -98,7 +97,7 @@ impl Run {
             }
         }
         let body = Body::Summary { text: summary, keep_from };
-        self.push(Entry { seq: 0, at: Utc::now(), turn: self.turn.id.clone(), body });
+        self.push(Entry { seq: 0, at: self.engine.now(), turn: self.turn.id.clone(), body });
         self.log.retain(|entry| entry.seq >= keep_from);
         Ok(())
     }

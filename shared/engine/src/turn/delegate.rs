@@ -1,6 +1,5 @@
 //! A nested one-off run, whose result returns to the turn that asked for it.
 
-use chrono::Utc;
 use domain::{Settings, chat::Message, policy::glob, tool::ToolError};
 use futures::{FutureExt, future::BoxFuture};
 use tracing::Instrument;
@@ -74,7 +73,7 @@ impl Run {
             id: id.into(),
             session: actor.session(&format!("{}{id}", SessionKey::ONE_OFF)),
             purpose: Purpose::Delegated { parent: self.turn.id.clone(), depth },
-            started: Utc::now(),
+            started: self.engine.now(),
             first_seq: 0,
             steps: 0,
             answers: Vec::new(),
@@ -86,7 +85,7 @@ impl Run {
         self.turn.delegates.push(id.into());
         self.save();
         let mut nested = Run::open(self.engine.clone(), turn, Vec::new()).await;
-        let context = format!("[{}]", super::intake::stamp(settings, Utc::now()));
+        let context = format!("[{}]", super::intake::stamp(settings, self.engine.now()));
         nested.push(nested.entry(Message::user(work), About { context, ..About::default() }));
         nested.save();
         Ok(nested)

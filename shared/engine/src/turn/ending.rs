@@ -1,6 +1,5 @@
 //! A turn's last commit: its reply, its delivery and its end, all or nothing.
 
-use chrono::Utc;
 use domain::{
     Settings,
     chat::Message,
@@ -44,7 +43,7 @@ impl Run {
         }
         let kept = outcome.is_err() || matches!(self.turn.purpose, Purpose::Delegated { .. });
         let text = if kept { text } else { String::new() };
-        self.turn.ended = Some(Ending { at: Utc::now(), outcome: name.into(), text, quiet });
+        self.turn.ended = Some(Ending { at: self.engine.now(), outcome: name.into(), text, quiet });
         self.tidy_up(&settings);
         self.report(name);
         self.save_progress().await;
@@ -126,7 +125,7 @@ impl Run {
     }
 
     fn report(&self, outcome: &'static str) {
-        let (actor, took) = (&self.turn.actor, (Utc::now() - self.turn.started).to_std().unwrap_or_default());
+        let (actor, took) = (&self.turn.actor, (self.engine.now() - self.turn.started).to_std().unwrap_or_default());
         if outcome != ANSWERED {
             tracing::Span::current().record("error.type", outcome);
         }

@@ -2,7 +2,6 @@
 
 use std::{fmt::Write, sync::Arc};
 
-use chrono::Utc;
 use domain::{
     Settings,
     chat::{Image, Message},
@@ -40,7 +39,8 @@ impl Run {
     pub(super) async fn take_messages(&mut self) -> Result<(), Failure> {
         let (engine, session) = (self.engine.clone(), self.turn.session.clone());
         while let Some(Ok(wait)) =
-            engine.sessions.album_ends(&session, &self.held).map(|end| (end - Utc::now()).to_std())
+            engine.sessions.album_ends(&session, &self.held).map(|end| (end - self.engine.now()).to_std())
+            && !wait.is_zero()
         {
             tokio::time::sleep(wait).await;
         }
@@ -99,7 +99,8 @@ impl Run {
     }
 
     fn take_sent(&mut self, settings: &Settings, occasion: &str, text: &str) {
-        let about = About { context: format!("[{}] {occasion}", stamp(settings, Utc::now())), ..About::default() };
+        let about =
+            About { context: format!("[{}] {occasion}", stamp(settings, self.engine.now())), ..About::default() };
         for mut entry in [self.entry(Message::user(""), about), self.entry(Message::assistant(text), About::default())]
         {
             entry.turn.clear();

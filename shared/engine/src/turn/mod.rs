@@ -12,7 +12,6 @@ mod signs;
 
 use std::{panic::AssertUnwindSafe, sync::Arc};
 
-use chrono::Utc;
 pub(crate) use delegate::may_delegate;
 use domain::{Settings, chat::Message, outbound::DeliveryKind, settings::Agent, tool::Scope};
 pub(crate) use failure::Failure;
@@ -197,7 +196,7 @@ impl Run {
 
     /// An entry that [`Self::push`] will give its place.
     pub(crate) fn entry(&self, message: Message, about: About) -> Entry {
-        Entry { seq: 0, at: Utc::now(), turn: self.turn.id.clone(), body: Body::Message { message, about } }
+        Entry { seq: 0, at: self.engine.now(), turn: self.turn.id.clone(), body: Body::Message { message, about } }
     }
 
     pub(crate) fn push(&mut self, mut entry: Entry) {

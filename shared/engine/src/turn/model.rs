@@ -3,10 +3,9 @@
 use std::{
     collections::{HashMap, VecDeque},
     sync::Arc,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
-use chrono::Utc;
 use domain::{
     Settings,
     chat::{Completion, Fault, ModelError, Prompt, Usage},
@@ -14,6 +13,7 @@ use domain::{
     settings::{Model, Provider},
 };
 use parking_lot::Mutex;
+use tokio::time::Instant;
 use tracing::{Instrument, field::Empty};
 
 use super::{Failure, Run, request::output_room};
@@ -142,7 +142,7 @@ impl Run {
         let (usage, estimated) = usage(&outcome, input);
         let call = ModelCall {
             turn: self.turn.id.clone(),
-            at: Utc::now(),
+            at: self.engine.now(),
             purpose: ["answer", "summary", "image"][errand as usize].into(),
             provider: model.provider.clone(),
             model: model.id.clone(),

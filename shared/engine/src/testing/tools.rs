@@ -1,0 +1,163 @@
+//! A few workspace tools over files in memory, and the services that offer tools.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use domain::{
+    Address, Settings,
+    chat::Image,
+    inbound::Attachment,
+    settings::Agent,
+    tool::{Announcement, Approval, Effect, File, Note, Scope, ToolCall, ToolError, ToolOutput, ToolSpec},
+    workspace::{Confinement, Skill},
+};
+use parking_lot::Mutex;
+
+use super::{HOME, Port};
+use crate::ports::{Ran, Received, Silence, Tools, Workspaces};
+
+#[derive(Default)]
+pub(crate) struct Toolbox {
+    files: Mutex<HashMap<PathBuf, String>>,
+    /// The name of each call that has begun.
+    begun: Mutex<Vec<String>>,
+    announcements: Mutex<HashMap<String, Announcement>>,
+    /// What the next calls of services come to. With none left, they succeed.
+    outages: Mutex<VecDeque<Silence>>,
+    notes: Mutex<Option<Vec<Note>>>,
+}
+
+impl Toolbox {
+    /// `path` is relative to the home, such as `workspace/SOUL.md`.
+    pub(crate) fn write(&self, path: &str, text: &str) {
+        self.files.lock().insert(Path::new(HOME).join(path), text.into());
+    }
+
+    pub(crate) fn begun(&self) -> Vec<String> {
+        self.begun.lock().clone()
+    }
+
+    /// What the service announces from the next start on.
+    pub(crate) fn offer(&self, service: &str, announcement: Announcement) {
+        self.announcements.lock().insert(service.into(), announcement);
+    }
+
+    pub(crate) fn will_not_answer(&self, cause: Silence) {
+        self.outages.lock().push_back(cause);
+    }
+
+    /// Until this is called, no service answers in time.
+    pub(crate) fn set_notes(&self, notes: Vec<Note>) {
+        *self.notes.lock() = Some(notes);
+    }
+
+    pub(super) fn announcement_of(&self, service: &str) -> Announcement {
+        let listener = || Announcement { events: vec!["wakeEnded".into()], ..Announcement::default() };
+        self.announcements.lock().get(service).cloned().unwrap_or_else(listener)
+    }
+
+    /// `exec` knows the commands `sleep`, which takes an hour, and `ask`, which wants an approval.
+    async fn run(&self, settings: &Settings, call: &ToolCall) -> ToolOutput {
+        let argument = |name: &str| call.arguments[name].as_str().unwrap_or_default();
+        if argument("command") == "ask" && call.approved.as_deref() != Some("ticket") {
+            let approval = Approval { summary: "run `ask`".into(), ticket: "ticket".into() };
+            return ToolOutput { approval: Some(approval), ..ToolOutput::default() };
+        }
+        self.begun.lock().push(call.name.clone());
+        let path =
+            settings.workspace(settings.agent(&call.scope.agent).unwrap(), &call.scope.space).join(argument("path"));
+        match (call.name.as_str(), argument("command")) {
+            ("read", _) => {
+                return self.files.lock().get(&path).map_or(ToolOutput::failure("No such file."), ToolOutput::text);
+            }
+            ("write", _) => drop(self.files.lock().insert(path, argument("content").into())),
+            (_, "sleep") => tokio::time::sleep(Duration::from_secs(3600)).await,
+            _ => {}
+        }
+        ToolOutput::text("done")
+    }
+}
+
+fn specs() -> Vec<ToolSpec> {
+    let tools = [
+        ("read", Effect::ReadOnly),
+        ("ls", Effect::ReadOnly),
+        ("web_fetch", Effect::ReadOnly),
+        ("write", Effect::Idempotent),
+        ("exec", Effect::Unknown),
+    ];
+    let parameters = serde_json::json!({"type": "object"});
+    let spec = |(name, effect): (&str, Effect)| ToolSpec {
+        name: name.into(),
+        parameters: parameters.clone(),
+        effect,
+        ..ToolSpec::default()
+    };
+    tools.map(spec).into()
+}
+
+#[async_trait]
+impl Tools for Port<Toolbox> {
+    fn built_in(&self, _: &Settings) -> Vec<ToolSpec> {
+        specs()
+    }
+
+    fn check(&self, _: &ToolSpec, _: &serde_json::Value) -> Result<(), ToolError> {
+        Ok(())
+    }
+
+    async fn run_built_in(&self, settings: &Arc<Settings>, call: &ToolCall) -> Ran {
+        self.while_alive(self.part.run(settings, call)).await.into()
+    }
+
+    async fn run_provided(&self, _: &Arc<Settings>, _: &str, call: &ToolCall, _: Duration) -> Result<Ran, Silence> {
+        self.while_alive(async {
+            self.part.begun.lock().push(call.name.clone());
+            self.part.outages.lock().pop_front().map_or_else(|| Ok(ToolOutput::text("done").into()), Err)
+        })
+        .await
+    }
+
+    async fn notes(&self, _: &str, _: &Scope, _: &str) -> Option<Vec<Note>> {
+        self.part.notes.lock().clone()
+    }
+}
+
+#[async_trait]
+impl Workspaces for Port<Toolbox> {
+    fn text(&self, workspace: &Path, name: &str) -> Result<Option<String>, String> {
+        Ok(self.part.files.lock().get(&workspace.join(name)).cloned())
+    }
+
+    fn skills(&self, _: &Settings, _: &Agent, _: &str) -> Vec<Skill> {
+        Vec::new()
+    }
+
+    fn skill_body(&self, _: &Settings, _: &Agent, _: &str, _: &str) -> Result<String, ToolError> {
+        Err(ToolError::new("There is no such skill."))
+    }
+
+    async fn receive(
+        &self,
+        _: &Arc<Settings>,
+        _: &Scope,
+        _: &Address,
+        file: &Attachment,
+    ) -> Result<Received, ToolError> {
+        let images = vec![Image { id: "picture".into(), mime: "image/jpeg".into() }];
+        Ok(Received { path: format!("inbox/{}", file.name), text: None, images, unreadable: None })
+    }
+
+    async fn share(&self, _: &Arc<Settings>, _: &Scope, path: &str) -> Result<File, ToolError> {
+        Ok(File { name: path.into(), ..File::default() })
+    }
+
+    async fn confinement(&self, _: &Settings, _: &Scope) -> Confinement {
+        Confinement { sandbox: Some("test"), network: false, refused: false }
+    }
+}
