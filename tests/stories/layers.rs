@@ -4,8 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use llmagent_tests::{Output, process, repository};
 
+const TEST_CRATES: [&str; 2] = ["llmagent-tests", "llmagent-fuzz"];
+
 struct Package {
-    is_service: bool,
+    /// The folder under `services/` that it is in. A library there belongs to that service alone.
+    service: Option<String>,
     /// Without those that only its tests use.
     dependencies: BTreeSet<String>,
 }
@@ -19,20 +22,34 @@ async fn packages() -> BTreeMap<String, Package> {
     let describe = |package: &serde_json::Value| {
         let shipped = package["dependencies"].as_array().unwrap().iter().filter(|it| it["kind"] != "dev");
         let dependencies = shipped.map(|dependency| text(&dependency["name"])).collect();
-        let is_service = text(&package["manifest_path"]).starts_with(&services);
-        (text(&package["name"]), Package { is_service, dependencies })
+        let folder = text(&package["manifest_path"]).strip_prefix(&services).map(|path| path.replace("plugins/", ""));
+        let service = folder.map(|path| path.split('/').next().unwrap().to_owned());
+        (text(&package["name"]), Package { service, dependencies })
     };
     metadata["packages"].as_array().unwrap().iter().map(describe).collect()
 }
 
 #[tokio::test]
-async fn only_the_package_of_the_mains_depends_on_a_service() {
+async fn a_services_crates_are_its_own_and_only_the_package_of_the_mains_starts_another() {
     let packages = packages().await;
-    assert!(packages["llmagent-agent-core"].is_service);
-    for (name, package) in packages.iter().filter(|(name, _)| *name != "llmagent") {
+    assert_eq!(packages["llmagent-engine"].service.as_deref(), Some("agent-core"));
+    for (name, package) in &packages {
         for dependency in &package.dependencies {
-            assert!(!packages.get(dependency).is_some_and(|it| it.is_service), "{name} depends on {dependency}");
+            let Some(owner) = packages.get(dependency).and_then(|it| it.service.as_ref()) else { continue };
+            let is_a_main = name == "llmagent" && *dependency == format!("llmagent-{owner}");
+            assert!(is_a_main || package.service.as_ref() == Some(owner), "{name} depends on {dependency}");
         }
+    }
+}
+
+#[tokio::test]
+async fn what_is_in_shared_is_used_by_more_than_one_service() {
+    let packages = packages().await;
+    for (name, _) in packages.iter().filter(|(name, it)| it.service.is_none() && !TEST_CRATES.contains(&name.as_str()))
+    {
+        let users = packages.iter().filter(|(user, it)| it.dependencies.contains(name) && *user != TEST_CRATES[0]);
+        let users: BTreeSet<_> = users.map(|(user, it)| it.service.as_ref().unwrap_or(user)).collect();
+        assert!(users.len() > 1, "only {users:?} uses {name}");
     }
 }
 
@@ -51,9 +68,9 @@ async fn the_domain_and_the_engine_know_no_adapter() {
 
 #[tokio::test]
 async fn only_the_bus_crate_speaks_nats_and_only_the_core_reads_the_config() {
-    for (name, package) in packages().await.iter().filter(|(_, package)| package.is_service) {
+    for (name, package) in packages().await.iter().filter(|(_, package)| package.service.is_some()) {
         assert!(!package.dependencies.contains("async-nats"), "{name} bypasses the bus crate");
-        let may_read_config = ["llmagent", "llmagent-agent-core"].contains(&name.as_str());
+        let may_read_config = matches!(package.service.as_deref(), Some("cli" | "agent-core"));
         assert!(may_read_config || !package.dependencies.contains("llmagent-config"), "{name} reads the config");
     }
 }

@@ -42,7 +42,7 @@ impl engine::ports::Clock for SystemClock {
 }
 
 pub fn main() -> ExitCode {
-    hands::run_child_if_asked();
+    workspace::run_child_if_asked();
     service::run(bus::names::CORE, async |service| {
         let _only_core = lock(&service)?;
         let core = start(service).await?;
@@ -71,7 +71,7 @@ async fn start(service: Service) -> anyhow::Result<Arc<Core>> {
     let journal = journal::Sqlite::open(&service.state, service.pulse.clone()).await?;
     let (pictures, instances) = (pictures::Pictures::new(&service.state), Arc::<providers::Instances>::default());
     let toolbox = Arc::new(toolbox::Toolbox {
-        hands: hands::Hands::new(home.root(), &service.state),
+        toolkit: workspace::Toolkit::new(home.root(), &service.state),
         bus: service.bus.clone(),
         pictures: pictures.clone(),
         instances: instances.clone(),

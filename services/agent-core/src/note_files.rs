@@ -54,7 +54,7 @@ impl Core {
     pub(crate) async fn send_note_files(&self) {
         let (_one_at_a_time, settings) =
             (self.note_files.sending.lock().await, self.config.current().borrow().settings.clone());
-        if !settings.tool_providers.contains_key(bus::names::MEMORY) {
+        if !settings.tool_services.contains_key(bus::names::MEMORY) {
             return;
         }
         let sending = async {
@@ -128,7 +128,7 @@ fn changes(settings: &Settings, mut sent: BTreeMap<String, Stamp>) -> (Vec<Chang
                 workspace.join(&path).display().to_string()
             };
             if sent.remove(&format!("{space}/{name}")) != Some(stamp) {
-                match hands::workspace_text(&workspace, &path) {
+                match workspace::workspace_text(&workspace, &path) {
                     Ok(text) => tell(&space, &name, text, Some(stamp)),
                     Err(problem) => problems.push(problem),
                 }

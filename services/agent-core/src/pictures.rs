@@ -18,9 +18,9 @@ impl Pictures {
         Self(state.join("pictures"))
     }
 
-    pub(crate) async fn keep(&self, pictures: Vec<hands::Picture>) -> Result<Vec<Image>, ToolError> {
+    pub(crate) async fn keep(&self, pictures: Vec<workspace::Picture>) -> Result<Vec<Image>, ToolError> {
         let mut images = Vec::new();
-        for hands::Picture { mime, bytes } in pictures {
+        for workspace::Picture { mime, bytes } in pictures {
             let id = hex::encode(&digest(&SHA256, &bytes).as_ref()[..16]);
             let partial = self.0.join(bus::join::random_id());
             tokio::fs::create_dir_all(&self.0).await?;

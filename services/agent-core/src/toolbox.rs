@@ -13,7 +13,7 @@ use domain::{
     workspace::{Confinement, Skill},
 };
 use engine::ports::{Ran, Received, Silence, Tools, Workspaces};
-use hands::Hands;
+use workspace::Toolkit;
 
 use crate::{pictures::Pictures, providers::Instances};
 
@@ -22,7 +22,7 @@ const MAX_RESULT_FILES: usize = 10;
 const FETCH_ATTEMPTS: u32 = 20;
 
 pub(crate) struct Toolbox {
-    pub(crate) hands: Hands,
+    pub(crate) toolkit: Toolkit,
     pub(crate) home: config::Home,
     pub(crate) config: config::Source,
     pub(crate) bus: Bus,
@@ -33,7 +33,7 @@ pub(crate) struct Toolbox {
 #[async_trait]
 impl Tools for Toolbox {
     fn built_in(&self, settings: &Settings) -> Vec<ToolSpec> {
-        [Hands::specs(settings), config::tools::specs()].concat()
+        [Toolkit::specs(settings), config::tools::specs()].concat()
     }
 
     fn check(&self, spec: &ToolSpec, arguments: &serde_json::Value) -> Result<(), ToolError> {
@@ -54,7 +54,7 @@ impl Tools for Toolbox {
         if call.name.starts_with("config_") {
             return self.configure(call).await.into();
         }
-        let hands::Outcome { output, pictures } = self.hands.call(settings, call, self).await;
+        let workspace::Outcome { output, pictures } = self.toolkit.call(settings, call, self).await;
         match self.pictures.keep(pictures).await {
             Ok(images) => Ran { output, images },
             Err(error) => ToolOutput::from(error).into(),
@@ -117,8 +117,8 @@ impl Toolbox {
 
     async fn save(&self, settings: &Arc<Settings>, scope: &Scope, file: &File) -> Result<Received, ToolError> {
         let bytes = self.bus.get_file(file).await?;
-        let hands::Received { path, text, pictures, unreadable } =
-            self.hands.receive(settings, scope, &file.name, &file.mime, bytes).await?;
+        let workspace::Received { path, text, pictures, unreadable } =
+            self.toolkit.receive(settings, scope, &file.name, &file.mime, bytes).await?;
         Ok(Received { path, text, images: self.pictures.keep(pictures).await?, unreadable })
     }
 
@@ -144,20 +144,20 @@ impl Toolbox {
 #[async_trait]
 impl Workspaces for Toolbox {
     fn text(&self, workspace: &Path, name: &str) -> Result<Option<String>, String> {
-        hands::workspace_text(workspace, name)
+        workspace::workspace_text(workspace, name)
     }
 
     fn skills(&self, settings: &Settings, agent: &Agent, space: &str) -> Vec<Skill> {
-        self.hands.skills(settings, agent, space).into_iter().map(|skill| skill.listing).collect()
+        self.toolkit.skills(settings, agent, space).into_iter().map(|skill| skill.listing).collect()
     }
 
     fn skill_body(&self, settings: &Settings, agent: &Agent, space: &str, name: &str) -> Result<String, ToolError> {
         let skill = self
-            .hands
+            .toolkit
             .skills(settings, agent, space)
             .into_iter()
             .find(|skill| skill.listing.name == name && skill.listing.inactive.is_none());
-        self.hands.skill_body(&skill.ok_or_else(|| ToolError::new("The skill has been removed meanwhile."))?)
+        self.toolkit.skill_body(&skill.ok_or_else(|| ToolError::new("The skill has been removed meanwhile."))?)
     }
 
     async fn receive(
@@ -178,17 +178,17 @@ impl Workspaces for Toolbox {
     }
 
     async fn share(&self, settings: &Arc<Settings>, scope: &Scope, path: &str) -> Result<File, ToolError> {
-        let blob = self.hands.load(settings, scope, path).await?;
+        let blob = self.toolkit.load(settings, scope, path).await?;
         Ok(self.bus.put_file(&blob.name, &blob.mime, &blob.bytes).await?)
     }
 
     async fn confinement(&self, settings: &Settings, scope: &Scope) -> Confinement {
-        self.hands.confinement(settings, scope).await
+        self.toolkit.confinement(settings, scope).await
     }
 }
 
 #[async_trait]
-impl hands::BrowserLender for Toolbox {
+impl workspace::BrowserLender for Toolbox {
     async fn lend(&self, scope: &Scope, seconds: u64) -> Result<Secret, ToolError> {
         Ok(self.bus.request(bus::names::BROWSER, &Lend { scope: scope.clone(), seconds }).await?)
     }

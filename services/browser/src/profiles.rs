@@ -56,10 +56,10 @@ pub(crate) struct Profiles {
     pub(crate) sites: Sites,
     profiles: parking_lot::Mutex<HashMap<PathBuf, Arc<Profile>>>,
     places: Arc<Semaphore>,
-    failure: parking_lot::Mutex<Option<Failure>>,
+    failure: parking_lot::Mutex<Option<FailedLaunch>>,
 }
 
-struct Failure {
+struct FailedLaunch {
     at: Instant,
     config: Arc<slices::Browser>,
     folder: PathBuf,
@@ -136,7 +136,7 @@ impl Profiles {
     }
 
     async fn start(&self, profile: &Profile, config: &Arc<slices::Browser>) -> Result<Browser, ToolError> {
-        let recent = |f: &&Failure| f.at.elapsed() < COOLDOWN && f.config == *config && f.folder == profile.folder;
+        let recent = |f: &&FailedLaunch| f.at.elapsed() < COOLDOWN && f.config == *config && f.folder == profile.folder;
         if let Some(failure) = self.failure.lock().as_ref().filter(recent) {
             return Err(ToolError::new(&failure.text));
         }
@@ -151,7 +151,7 @@ impl Profiles {
         let problem = started.as_ref().err().cloned();
         self.service.pulse.problem("start", problem.clone());
         let (at, config, folder) = (Instant::now(), config.clone(), profile.folder.clone());
-        *self.failure.lock() = problem.map(|text| Failure { at, config, folder, text });
+        *self.failure.lock() = problem.map(|text| FailedLaunch { at, config, folder, text });
         started.map_err(ToolError)
     }
 

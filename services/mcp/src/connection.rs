@@ -25,7 +25,7 @@ use tokio::{
 
 use crate::{
     oauth,
-    store::Shelf,
+    store::ServerRows,
     transport::{
         MAX_MESSAGE_BYTES, Overflow, http, sse,
         stdio::{self, Process},
@@ -58,7 +58,7 @@ impl ClientHandler for Listener {
 /// A child is left in `process` even after a failure, for the caller to stop and to hear its last words.
 pub(crate) async fn connect(
     transport: &McpTransport,
-    shelf: &Shelf,
+    rows: &ServerRows,
     changed: &Arc<Notify>,
     overflow: &Overflow,
     process: &mut Option<Process>,
@@ -67,7 +67,7 @@ pub(crate) async fn connect(
     if !matches!(transport, McpTransport::Sse { .. }) {
         let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
         let either = ClientLifecycleMode::Auto { preferred_versions, legacy_version: None };
-        match open(transport, shelf, Listener(changed.clone()), either, overflow, process).await {
+        match open(transport, rows, Listener(changed.clone()), either, overflow, process).await {
             // Some older servers exit, or refuse the handshake, once they have seen a request that they do not know.
             Err(error) if error.is::<ClientInitializeError>() && !needs_login(&error) => {}
             outcome => return outcome,
@@ -76,12 +76,12 @@ pub(crate) async fn connect(
             spoilt.stop().await;
         }
     }
-    open(transport, shelf, Listener(changed.clone()), ClientLifecycleMode::Initialize, overflow, process).await
+    open(transport, rows, Listener(changed.clone()), ClientLifecycleMode::Initialize, overflow, process).await
 }
 
 async fn open(
     transport: &McpTransport,
-    shelf: &Shelf,
+    rows: &ServerRows,
     listener: Listener,
     mode: ClientLifecycleMode,
     overflow: &Overflow,
@@ -101,7 +101,7 @@ async fn open(
     let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
         .max_json_response_size(MAX_MESSAGE_BYTES)
         .max_sse_event_size(MAX_MESSAGE_BYTES);
-    Ok(match (transport, oauth::signed(&client, &url, shelf).await?) {
+    Ok(match (transport, oauth::signed(&client, &url, rows).await?) {
         (McpTransport::Sse { .. }, login) => {
             listener.serve_with_lifecycle(sse::open(client, login, url, overflow.clone()).await?, mode).await
         }

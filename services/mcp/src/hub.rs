@@ -77,8 +77,8 @@ impl Hub {
             if self.roster.lock().tasks.contains_key(name) {
                 continue;
             }
-            let shelf = self.store.shelf(name, &settings.transport);
-            let server = Arc::new(Server::new(name, settings.clone(), shelf, self.changed.clone()).await);
+            let rows = self.store.rows(name, &settings.transport);
+            let server = Arc::new(Server::new(name, settings.clone(), rows, self.changed.clone()).await);
             let mut roster = self.roster.lock();
             roster.tasks.insert(name.clone(), tokio::spawn(server.clone().keep_connected()));
             roster.servers.insert(name.clone(), server);

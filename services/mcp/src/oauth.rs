@@ -8,11 +8,15 @@ use rmcp::transport::auth::{
     AuthClient, AuthorizationManager, AuthorizationRequest, AuthorizationSession, OAuthClientConfig,
 };
 
-use crate::store::{Login, Shelf};
+use crate::store::{Login, ServerRows};
 
 /// A client that signs its requests, if there is a login for this server.
-pub(crate) async fn signed(client: &Client, url: &Url, shelf: &Shelf) -> anyhow::Result<Option<AuthClient<Client>>> {
-    let Some((client_secret, stored)) = shelf.login().await? else { return Ok(None) };
+pub(crate) async fn signed(
+    client: &Client,
+    url: &Url,
+    rows: &ServerRows,
+) -> anyhow::Result<Option<AuthClient<Client>>> {
+    let Some((client_secret, stored)) = rows.login().await? else { return Ok(None) };
     let mut manager = AuthorizationManager::new(url.clone()).await?;
     let found = manager.resolve_metadata().await?;
     // With the server down, discovery only guesses, and rmcp would discard a login that does not match the guess.
@@ -20,7 +24,7 @@ pub(crate) async fn signed(client: &Client, url: &Url, shelf: &Shelf) -> anyhow:
         bail!("it does not answer with its OAuth settings; if it needs no login any more, run `llmagent mcp logout`");
     }
     manager.set_metadata(found.metadata);
-    manager.set_credential_store(Login { shelf: shelf.clone(), client_secret: client_secret.clone().map(Secret::new) });
+    manager.set_credential_store(Login { rows: rows.clone(), client_secret: client_secret.clone().map(Secret::new) });
     if !manager.initialize_from_store().await? {
         return Ok(None);
     }
@@ -30,7 +34,7 @@ pub(crate) async fn signed(client: &Client, url: &Url, shelf: &Shelf) -> anyhow:
     Ok(Some(AuthClient::new(client.clone(), manager)))
 }
 
-pub(crate) async fn begin(url: Url, shelf: &Shelf, request: BeginLogin) -> anyhow::Result<AuthorizationSession> {
+pub(crate) async fn begin(url: Url, rows: &ServerRows, request: BeginLogin) -> anyhow::Result<AuthorizationSession> {
     let mut manager = AuthorizationManager::new(url).await?;
     let found = manager.resolve_metadata().await.context("cannot read the server's OAuth settings")?;
     if !found.source.is_discovered() {
@@ -52,6 +56,6 @@ pub(crate) async fn begin(url: Url, shelf: &Shelf, request: BeginLogin) -> anyho
     if let Some(secret) = &client_secret {
         wanted = wanted.with_client_secret(secret.expose());
     }
-    manager.set_credential_store(Login { shelf: shelf.clone(), client_secret });
+    manager.set_credential_store(Login { rows: rows.clone(), client_secret });
     Ok(AuthorizationSession::new(manager, wanted.with_scopes(scopes)).await.map_err(|(_, error)| error)?)
 }

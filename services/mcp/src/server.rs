@@ -24,7 +24,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     connection::{self, START_TIMEOUT},
     oauth, output,
-    store::Shelf,
+    store::ServerRows,
     transport::{MAX_MESSAGE_BYTES, Overflow, http, stdio::Process},
 };
 
@@ -41,7 +41,7 @@ pub(crate) struct Server {
     pub(crate) config: McpServer,
     pub(crate) status: watch::Sender<Status>,
     pub(crate) stopping: CancellationToken,
-    shelf: Shelf,
+    rows: ServerRows,
     /// Tells the hub that the status has changed.
     changed: Arc<Notify>,
     /// Makes the tool list be read again, which also shows whether the server still answers.
@@ -66,11 +66,11 @@ pub(crate) struct Status {
 }
 
 impl Server {
-    pub(crate) async fn new(name: &str, config: McpServer, shelf: Shelf, changed: Arc<Notify>) -> Self {
-        let known = shelf.tools().await.inspect_err(|error| tracing::warn!(%error, "cannot read a stored tool list"));
+    pub(crate) async fn new(name: &str, config: McpServer, rows: ServerRows, changed: Arc<Notify>) -> Self {
+        let known = rows.tools().await.inspect_err(|error| tracing::warn!(%error, "cannot read a stored tool list"));
         let status = watch::Sender::new(Status { tools: known.ok().flatten().map(Into::into), ..Status::default() });
         let (stopping, stale, overflow, login) = Default::default();
-        Self { name: name.into(), config, status, stopping, shelf, changed, stale, overflow, login }
+        Self { name: name.into(), config, status, stopping, rows, changed, stale, overflow, login }
     }
 
     /// Returns after `stopping`, with no process left.
@@ -155,7 +155,7 @@ impl Server {
         let (McpTransport::StreamableHttp { url, .. } | McpTransport::Sse { url, .. }) = &self.config.transport else {
             bail!("{} is a local program; give it its token in `env`", self.name);
         };
-        let session = oauth::begin(http::parse(url)?, &self.shelf, request).await;
+        let session = oauth::begin(http::parse(url)?, &self.rows, request).await;
         let session = session.map_err(|error| anyhow!(self.scrub(&format!("{error:#}"))))?;
         Ok(self.login.lock().insert(session).get_authorization_url().into())
     }
@@ -168,7 +168,7 @@ impl Server {
     }
 
     pub(crate) async fn logout(&self) -> anyhow::Result<bool> {
-        let had_login = self.shelf.forget_login().await?;
+        let had_login = self.rows.forget_login().await?;
         self.reconnect();
         Ok(had_login)
     }
@@ -176,7 +176,7 @@ impl Server {
     /// Lasts as long as one session.
     async fn serve(&self, process: &mut Option<Process>) -> anyhow::Result<Infallible> {
         self.overflow.set(false);
-        let connecting = connection::connect(&self.config.transport, &self.shelf, &self.stale, &self.overflow, process);
+        let connecting = connection::connect(&self.config.transport, &self.rows, &self.stale, &self.overflow, process);
         let session = timeout(START_TIMEOUT, connecting).await.context("it did not start within a minute")??;
         let peer = session.peer().clone();
         self.refresh(&peer).await?;
@@ -221,7 +221,7 @@ impl Server {
         let tools: Arc<[Value]> = connection::list_tools(peer).await?.into();
         if self.status.borrow().tools.as_ref() != Some(&tools) {
             self.update(|status| status.tools = Some(tools.clone()));
-            if let Err(error) = self.shelf.keep_tools(&tools).await {
+            if let Err(error) = self.rows.keep_tools(&tools).await {
                 tracing::warn!(%error, "cannot store a tool list");
             }
         }

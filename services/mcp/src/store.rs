@@ -14,15 +14,15 @@ pub(crate) struct Store(SqlitePool);
 
 /// One server's rows.
 #[derive(Clone)]
-pub(crate) struct Shelf {
+pub(crate) struct ServerRows {
     pool: SqlitePool,
     server: String,
     identity: String,
 }
 
-/// A shelf as the OAuth client uses it.
+/// A server's rows as the OAuth client uses it.
 pub(crate) struct Login {
-    pub(crate) shelf: Shelf,
+    pub(crate) rows: ServerRows,
     /// Refreshing needs it, and rmcp's own record has no place for it.
     pub(crate) client_secret: Option<Secret>,
 }
@@ -32,16 +32,16 @@ impl Store {
         Ok(Self(service::db::open(state, "mcp", &MIGRATIONS, 1).await?))
     }
 
-    pub(crate) fn shelf(&self, server: &str, transport: &McpTransport) -> Shelf {
+    pub(crate) fn rows(&self, server: &str, transport: &McpTransport) -> ServerRows {
         let identity = match transport {
             McpTransport::Stdio { command, args, .. } => json!([command, args]),
             McpTransport::StreamableHttp { url, .. } | McpTransport::Sse { url, .. } => json!(url),
         };
-        Shelf { pool: self.0.clone(), server: server.into(), identity: crate::catalog::digest(&identity) }
+        ServerRows { pool: self.0.clone(), server: server.into(), identity: crate::catalog::digest(&identity) }
     }
 }
 
-impl Shelf {
+impl ServerRows {
     pub(crate) async fn tools(&self) -> sqlx::Result<Option<Vec<Value>>> {
         let query = sqlx::query_scalar("SELECT tools FROM tool_lists WHERE server = ? AND identity = ?");
         let tools: Option<Json<_>> = query.bind(&self.server).bind(&self.identity).fetch_optional(&self.pool).await?;
@@ -67,18 +67,18 @@ impl Shelf {
 #[async_trait::async_trait]
 impl CredentialStore for Login {
     async fn load(&self) -> Result<Option<StoredCredentials>, AuthError> {
-        Ok(self.shelf.login().await.map_err(unstored)?.map(|(_, credentials)| credentials.0))
+        Ok(self.rows.login().await.map_err(unstored)?.map(|(_, credentials)| credentials.0))
     }
 
     async fn save(&self, credentials: StoredCredentials) -> Result<(), AuthError> {
-        let Shelf { pool, server, identity } = &self.shelf;
+        let ServerRows { pool, server, identity } = &self.rows;
         let secret = self.client_secret.as_ref().map(Secret::expose);
         let query = sqlx::query("REPLACE INTO logins VALUES (?, ?, ?, ?)").bind(server).bind(identity).bind(secret);
         query.bind(Json(credentials)).execute(pool).await.map(drop).map_err(unstored)
     }
 
     async fn clear(&self) -> Result<(), AuthError> {
-        self.shelf.forget_login().await.map(drop).map_err(unstored)
+        self.rows.forget_login().await.map(drop).map_err(unstored)
     }
 }
 

@@ -16,7 +16,7 @@ use service::Service;
 
 use crate::{
     Memory,
-    audience::{Reach, Shelf},
+    audience::{Partition, Readable},
     store::{Draft, Kind, Outcome, id_of},
 };
 
@@ -51,8 +51,8 @@ where
 
 impl Memory {
     pub(crate) async fn add(&self, Add { view, text }: Add) -> anyhow::Result<Added> {
-        let (shelf, warning) = self.shelf(&view)?;
-        let (id, new) = self.save(&shelf, &text, &Scope::default()).await?;
+        let (partition, warning) = self.partition(&view)?;
+        let (id, new) = self.save(&partition, &text, &Scope::default()).await?;
         Ok(Added { id, new, warning })
     }
 
@@ -81,17 +81,17 @@ impl Memory {
             format!("the space `{}` has no entry `{}`; `memory search` shows ids", everything.space, shorten(&id, 80))
         };
         let entry = self.store.entry(&everything, id.trim()).await?.with_context(missing)?;
-        self.store.forget(&Reach::of_readers(&entry.audience, space, &self.config()), &entry, "").await
+        self.store.forget(&Readable::of_readers(&entry.audience, space, &self.config()), &entry, "").await
     }
 
     pub(crate) async fn import(&self, Import { view, content }: Import) -> anyhow::Result<Imported> {
-        let (shelf, warning) = self.shelf(&view)?;
+        let (partition, warning) = self.partition(&view)?;
         let drafts: Vec<_> = match content {
-            Content::Markdown { name, text } => self.notes_in(&shelf, &name, &text, Utc::now()),
-            Content::Records(records) => records.into_iter().map(|record| self.draft(&shelf, record)).collect(),
+            Content::Markdown { name, text } => self.notes_in(&partition, &name, &text, Utc::now()),
+            Content::Records(records) => records.into_iter().map(|record| self.draft(&partition, record)).collect(),
         };
         let mut writer = self.store.writer().await?;
-        let outcomes = writer.add(&shelf, &drafts, self.zone()).await?;
+        let outcomes = writer.add(&partition, &drafts, self.zone()).await?;
         writer.commit().await?;
         let mut imported = Imported { warning, ..Imported::default() };
         for (draft, outcome) in drafts.into_iter().zip(outcomes) {
@@ -104,29 +104,32 @@ impl Memory {
         Ok(imported)
     }
 
-    fn draft(&self, shelf: &Shelf, Record { id, text, author, at, thread }: Record) -> Draft {
+    fn draft(&self, partition: &Partition, Record { id, text, author, at, thread }: Record) -> Draft {
         let at = at.map(|at| match at {
             When::Instant(at) => at,
             // A time that the clocks skipped has no earliest reading.
             When::Local(at) => self.zone().from_local_datetime(&at).earliest().map_or(at.and_utc(), |at| at.to_utc()),
         });
         let stamp = at.map(|at| at.to_rfc3339()).unwrap_or_default();
-        let derived = || id_of(&[&shelf.audience, thread.as_deref().unwrap_or_default(), &author, &stamp, &text]);
+        let derived = || id_of(&[&partition.audience, thread.as_deref().unwrap_or_default(), &author, &stamp, &text]);
         let (id, at) = (id.unwrap_or_else(derived), at.unwrap_or_else(Utc::now));
         Draft { id, kind: Kind::Import, text, author, at, thread, ..Draft::default() }
     }
 
     /// A space may be filled before the config names it, so an unknown one is only warned of.
-    fn shelf(&self, view: &View) -> anyhow::Result<(Shelf, Option<String>)> {
-        let shelf = Shelf::of_view(view, &self.config());
-        ensure!(domain::address::is_name(&shelf.space), "a space's name is up to 64 Latin letters, digits, `-` or `_`");
-        let known = self.config().spaces.contains(&shelf.space);
-        let warning = (!known).then(|| format!("no agent uses the space `{}` yet; {}", shelf.space, self.spaces()));
-        Ok((shelf, warning))
+    fn partition(&self, view: &View) -> anyhow::Result<(Partition, Option<String>)> {
+        let partition = Partition::of_view(view, &self.config());
+        ensure!(
+            domain::address::is_name(&partition.space),
+            "a space's name is up to 64 Latin letters, digits, `-` or `_`"
+        );
+        let known = self.config().spaces.contains(&partition.space);
+        let warning = (!known).then(|| format!("no agent uses the space `{}` yet; {}", partition.space, self.spaces()));
+        Ok((partition, warning))
     }
 
-    async fn reach(&self, view: &View) -> anyhow::Result<Reach> {
-        let reach = Reach::of_view(view, &self.config());
+    async fn reach(&self, view: &View) -> anyhow::Result<Readable> {
+        let reach = Readable::of_view(view, &self.config());
         let known = self.config().spaces.contains(&reach.space) || self.store.has_space(&reach.space).await?;
         ensure!(known, "there is no space `{}`; {}", shorten(&reach.space, 80), self.spaces());
         Ok(reach)

@@ -1,4 +1,4 @@
-//! Who may read what. Every entry lies on the shelf of one audience in one space.
+//! Who may read what. Every entry lies on the partition of one audience in one space.
 
 use bus::{
     memory::{View, Whose},
@@ -10,18 +10,19 @@ pub(crate) const SHARED: &str = "shared";
 /// Note files, and what is added from the terminal.
 pub(crate) const OWNERS: &str = "owners";
 
+/// The entries of one space that one audience may read. The database calls it a shelf.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Shelf {
+pub(crate) struct Partition {
     pub(crate) space: String,
     pub(crate) audience: String,
 }
 
-impl Shelf {
+impl Partition {
     pub(crate) fn new(space: &str, audience: &str) -> Self {
         Self { space: space.into(), audience: audience.into() }
     }
 
-    /// Where a turn's own words go. A turn that acts for nobody has no shelf.
+    /// Where a turn's own words go. A turn that acts for nobody has no partition.
     pub(crate) fn of_turn(scope: &Scope) -> Option<Self> {
         let audience = match scope {
             Scope { group: true, conversation, .. } => format!("group:{conversation}"),
@@ -42,22 +43,22 @@ impl Shelf {
     }
 }
 
-/// The shelves that one reader may read.
+/// The partitions that one reader may read.
 #[derive(Debug)]
-pub(crate) struct Reach {
+pub(crate) struct Readable {
     pub(crate) space: String,
     /// A JSON array. Unset: every audience.
     pub(crate) audiences: Option<String>,
 }
 
-impl Reach {
+impl Readable {
     pub(crate) fn of_turn(scope: &Scope, config: &slices::Memory) -> Self {
-        let own = Shelf::of_turn(scope).map(|shelf| shelf.audience).into_iter();
+        let own = Partition::of_turn(scope).map(|partition| partition.audience).into_iter();
         if scope.group {
             return Self::with(&scope.space, own);
         }
         let owners = scope.owner.then(|| OWNERS.to_owned());
-        Self::with(&scope.space, own.chain(former_shelves(&scope.person, config)).chain(owners))
+        Self::with(&scope.space, own.chain(former_partitions(&scope.person, config)).chain(owners))
     }
 
     pub(crate) fn of_view(view: &View, config: &slices::Memory) -> Self {
@@ -69,7 +70,7 @@ impl Reach {
         };
         let owns = |person: &String| config.owners.contains(person) || *person == config.terminal;
         let owners = people.iter().any(owns).then(|| OWNERS.to_owned());
-        let own = people.iter().flat_map(|person| former_shelves(person, config).chain([personal(person)]));
+        let own = people.iter().flat_map(|person| former_partitions(person, config).chain([personal(person)]));
         Self::with(&space, own.chain(owners))
     }
 
@@ -95,7 +96,7 @@ fn personal(person: &str) -> String {
 }
 
 /// What a person stored before entering the addressbook.
-fn former_shelves<'a>(person: &'a str, config: &'a slices::Memory) -> impl Iterator<Item = String> + 'a {
+fn former_partitions<'a>(person: &'a str, config: &'a slices::Memory) -> impl Iterator<Item = String> + 'a {
     config.contacts.iter().filter(move |(_, contact)| *contact == person).map(|(identity, _)| personal(identity))
 }
 

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use service::Pulse;
 use tokio::{sync::watch, time::timeout};
 
-use crate::{Memory, audience::Reach, markdown::PIECE_BYTES};
+use crate::{Memory, audience::Readable, markdown::PIECE_BYTES};
 
 const BATCH: i64 = 32;
 const BATCH_TIMEOUT: Duration = Duration::from_secs(120);
@@ -62,7 +62,7 @@ impl Embedder {
 
 impl Memory {
     /// The entries closest in meaning, or none if that cannot be told now.
-    pub(crate) async fn nearest(&self, reach: &Reach, question: &str) -> anyhow::Result<Vec<(i64, f32)>> {
+    pub(crate) async fn nearest(&self, reach: &Readable, question: &str) -> anyhow::Result<Vec<(i64, f32)>> {
         let config = self.config();
         let resting = self.embedder.failed_at.lock().is_some_and(|at| at.elapsed() < REST);
         let usable = config.embeddings.as_ref().filter(|_| !resting && !question.trim().is_empty());

@@ -8,7 +8,7 @@ use domain::{
 
 use crate::{
     Memory,
-    audience::{OWNERS, Shelf},
+    audience::{OWNERS, Partition},
     language::dates,
     markdown::{self, PIECE_BYTES},
     store::{Draft, Kind, id_of},
@@ -19,8 +19,8 @@ impl Memory {
     pub(crate) async fn take(&self, events: Vec<Event>) -> anyhow::Result<()> {
         let mut writer = self.store.writer().await?;
         let mut last = writer.last_event().await?;
-        // Consecutive lines for one shelf are stored together.
-        let mut runs: Vec<(Shelf, Vec<Draft>)> = Vec::new();
+        // Consecutive lines for one partition are stored together.
+        let mut runs: Vec<(Partition, Vec<Draft>)> = Vec::new();
         for Event { id, at, what } in events {
             // A core that lost its journal counts from 1 again, but its clock goes on.
             if id <= last.0 && at.timestamp_micros() <= last.1 {
@@ -29,7 +29,7 @@ impl Memory {
             last = (id, at.timestamp_micros().max(last.1));
             match what {
                 Happening::Message { scope, from_agent, author, text, attachments } => {
-                    let Some(shelf) = Shelf::of_turn(&scope) else { continue };
+                    let Some(partition) = Partition::of_turn(&scope) else { continue };
                     if !scope.turn.is_empty() && writer.is_forgotten(&scope.turn).await? {
                         continue;
                     }
@@ -46,38 +46,38 @@ impl Memory {
                         ..Draft::default()
                     });
                     match runs.last_mut() {
-                        Some((same, drafts)) if *same == shelf => drafts.extend(lines),
-                        _ => runs.push((shelf, lines.collect())),
+                        Some((same, drafts)) if *same == partition => drafts.extend(lines),
+                        _ => runs.push((partition, lines.collect())),
                     }
                 }
                 Happening::NoteFile { space, path, text, modified } => {
-                    let shelf = Shelf::new(&space, OWNERS);
-                    let notes = self.notes_in(&shelf, &path, &text.unwrap_or_default(), modified.unwrap_or(at));
+                    let partition = Partition::new(&space, OWNERS);
+                    let notes = self.notes_in(&partition, &path, &text.unwrap_or_default(), modified.unwrap_or(at));
                     let in_file = |note: Draft| Draft {
                         id: id_of(&[&path, &note.id]),
                         kind: Kind::File,
                         file: path.clone(),
                         ..note
                     };
-                    writer.mirror(&shelf, &path, notes.into_iter().map(in_file).collect(), self.zone()).await?;
+                    writer.mirror(&partition, &path, notes.into_iter().map(in_file).collect(), self.zone()).await?;
                 }
                 _ => {}
             }
         }
-        for (shelf, drafts) in runs {
-            writer.add(&shelf, &drafts, self.zone()).await?;
+        for (partition, drafts) in runs {
+            writer.add(&partition, &drafts, self.zone()).await?;
         }
         writer.set_last_event(last).await?;
         Ok(writer.commit().await?)
     }
 
     /// The notes in a Markdown file, each dated by its heading, or else the file's name, or else `written`.
-    pub(crate) fn notes_in(&self, shelf: &Shelf, name: &str, text: &str, written: Time) -> Vec<Draft> {
+    pub(crate) fn notes_in(&self, partition: &Partition, name: &str, text: &str, written: Time) -> Vec<Draft> {
         let noon = NaiveTime::MIN + chrono::Duration::hours(12);
         let (zone, named, text) = (self.zone(), dates::written(name), domain::text::tidy(text));
         let note = |block: markdown::Block| {
             let dated = block.date.or(named).and_then(|day| zone.from_local_datetime(&day.and_time(noon)).earliest());
-            let id = id_of(&[&shelf.space, &shelf.audience, &block.topic, block.text]);
+            let id = id_of(&[&partition.space, &partition.audience, &block.topic, block.text]);
             let at = dated.map_or(written, |at| at.to_utc());
             Draft { id, topic: block.topic, text: block.text.into(), at, ..Draft::default() }
         };

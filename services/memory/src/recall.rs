@@ -4,7 +4,7 @@ use domain::tool::{Note, Scope};
 
 use crate::{
     Memory,
-    audience::Reach,
+    audience::Readable,
     search::{Effort, Found},
     store::Kind,
 };
@@ -25,7 +25,7 @@ impl Memory {
         if !plan.has_subject() {
             return Ok(Vec::new());
         }
-        let mut found = self.find(&Reach::of_turn(scope, &self.config()), &plan, EFFORT, &[]).await?;
+        let mut found = self.find(&Readable::of_turn(scope, &self.config()), &plan, EFFORT, &[]).await?;
         found.retain(|found| is_relevant(found, plan.terms.len()));
         let in_session = |found: &Found| found.entry.kind.is_conversation() && found.entry.session == scope.session;
         if found.iter().any(in_session) {

@@ -8,7 +8,7 @@ use service::{Arguments, Effect, Tool, ToolCall, ToolError, ToolOutput};
 
 use crate::{
     Memory,
-    audience::{Reach, SHARED, Shelf},
+    audience::{Partition, Readable, SHARED},
     markdown::PIECE_BYTES,
     store::{Draft, Outcome, id_of},
 };
@@ -28,14 +28,14 @@ impl Arguments for Save {
 
 impl Tool<Memory> for Save {
     async fn call(self, memory: &Memory, ToolCall { scope, .. }: &ToolCall) -> Result<ToolOutput, ToolError> {
-        let shelf = match self.shared {
-            Some(true) if scope.owner => Shelf::new(&scope.space, SHARED),
+        let partition = match self.shared {
+            Some(true) if scope.owner => Partition::new(&scope.space, SHARED),
             Some(true) => {
                 return Err(ToolError::new("Only an owner can save a shared note. Save it without `shared`."));
             }
-            _ => Shelf::of_turn(scope).ok_or(ToolError::new("This turn acts for nobody, so it has no memory."))?,
+            _ => Partition::of_turn(scope).ok_or(ToolError::new("This turn acts for nobody, so it has no memory."))?,
         };
-        let (id, new) = memory.save(&shelf, &self.text, scope).await.map_err(told)?;
+        let (id, new) = memory.save(&partition, &self.text, scope).await.map_err(told)?;
         Ok(ToolOutput::text(if new { format!("Saved as {id}.") } else { format!("Already saved as {id}.") }))
     }
 }
@@ -55,7 +55,7 @@ impl Arguments for Search {
 
 impl Tool<Memory> for Search {
     async fn call(self, memory: &Memory, ToolCall { scope, .. }: &ToolCall) -> Result<ToolOutput, ToolError> {
-        let (reach, limit) = (Reach::of_turn(scope, &memory.config()), self.max_results.unwrap_or(8).clamp(1, 25));
+        let (reach, limit) = (Readable::of_turn(scope, &memory.config()), self.max_results.unwrap_or(8).clamp(1, 25));
         let found = memory.search(&reach, &self.query, limit + 1).await.map_err(told)?;
         let (plan, zone) = (memory.plan(&self.query), memory.zone());
         // The message that led to this search is indexed by now, and matches it best.
@@ -83,7 +83,7 @@ impl Arguments for Forget {
 
 impl Tool<Memory> for Forget {
     async fn call(self, memory: &Memory, ToolCall { scope, .. }: &ToolCall) -> Result<ToolOutput, ToolError> {
-        let reach = Reach::of_turn(scope, &memory.config());
+        let reach = Readable::of_turn(scope, &memory.config());
         let Some(entry) = memory.store.entry(&reach, self.id.trim_matches(['[', ']', ' '])).await? else {
             return Err(ToolError::new("No memory has this id, or it is forgotten already. memory_search gives ids."));
         };
@@ -96,17 +96,17 @@ impl Tool<Memory> for Forget {
 
 impl Memory {
     /// Returns the note's id, and whether it is new.
-    pub(crate) async fn save(&self, shelf: &Shelf, text: &str, by: &Scope) -> anyhow::Result<(String, bool)> {
+    pub(crate) async fn save(&self, partition: &Partition, text: &str, by: &Scope) -> anyhow::Result<(String, bool)> {
         let text = domain::text::tidy(text).trim().to_owned();
         anyhow::ensure!(!text.is_empty(), "the note is empty");
         anyhow::ensure!(text.len() <= MAX_ENTRY_BYTES, "a note holds at most {MAX_ENTRY_BYTES} bytes; split it");
         let wording = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        let id = id_of(&[&shelf.space, &shelf.audience, &wording]);
+        let id = id_of(&[&partition.space, &partition.audience, &wording]);
         let (author, turn, at) =
             (if by.group { by.person.clone() } else { String::new() }, by.turn.clone(), chrono::Utc::now());
         let draft = Draft { id: id.clone(), text, author, turn, at, ..Draft::default() };
         let mut writer = self.store.writer().await?;
-        let outcomes = writer.add(shelf, &[draft], self.zone()).await?;
+        let outcomes = writer.add(partition, &[draft], self.zone()).await?;
         writer.commit().await?;
         Ok((id, outcomes == [Outcome::Added]))
     }

@@ -38,7 +38,7 @@ pub struct Settings {
     /// `host`, `host:port` or a CIDR range.
     pub allow_private: Vec<String>,
     /// Every enabled service and plugin that may offer tools, with the tools that its wakes may use.
-    pub tool_providers: BTreeMap<String, Vec<String>>,
+    pub tool_services: BTreeMap<String, Vec<String>>,
     /// The dotted key of every value in the file, with list items by index, and its line.
     pub lines: BTreeMap<String, u32>,
     /// The dotted keys whose value is set and not false, for the gates of skills.

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::{
     anthropic,
     events::Events,
-    failure::{self, Failure},
+    failure::{self, ErrorResponse},
     http::Connections,
     openai,
     quirks::Quirks,
@@ -90,7 +90,7 @@ impl Client {
         request: Request<'_>,
         body: String,
         on_text: &(dyn Fn(&str) + Send + Sync),
-    ) -> Result<Completion, Failure> {
+    ) -> Result<Completion, ErrorResponse> {
         let (path, mut assembler): (_, Box<dyn Assembler>) = match request.provider.api {
             Api::OpenaiCompletions => ("chat/completions", Box::new(openai::Assembly::default())),
             Api::AnthropicMessages => ("messages", Box::new(anthropic::Assembly::default())),
@@ -106,9 +106,12 @@ impl Client {
         Ok(completion)
     }
 
-    async fn vectors(&self, provider: &Provider, body: String, count: usize) -> Result<Vec<Vec<f32>>, Failure> {
+    async fn vectors(&self, provider: &Provider, body: String, count: usize) -> Result<Vec<Vec<f32>>, ErrorResponse> {
         if provider.api == Api::AnthropicMessages {
-            return Err(Failure::new(Fault::Rejected, "this API has no embeddings; use an OpenAI-compatible provider"));
+            return Err(ErrorResponse::new(
+                Fault::Rejected,
+                "this API has no embeddings; use an OpenAI-compatible provider",
+            ));
         }
         let mut events = self.connections.post(provider, "embeddings", body).await?;
         let answer = events.next().await?.unwrap_or_default();
@@ -122,7 +125,9 @@ impl Client {
         let vectors: Option<Vec<_>> = items.into_iter().map(vector).collect();
         vectors
             .filter(|vectors| vectors.len() == count && vectors.iter().all(|each| each.len() == vectors[0].len()))
-            .ok_or_else(|| Failure::new(Fault::Rejected, "the server did not answer with one vector for each text"))
+            .ok_or_else(|| {
+                ErrorResponse::new(Fault::Rejected, "the server did not answer with one vector for each text")
+            })
     }
 }
 
@@ -130,7 +135,7 @@ pub(crate) async fn read_reply(
     events: &mut Events,
     assembler: &mut dyn Assembler,
     on_text: &(dyn Fn(&str) + Send + Sync),
-) -> Result<(), Failure> {
+) -> Result<(), ErrorResponse> {
     let mut previewed = 0;
     loop {
         let event = match events.next().await {
@@ -138,7 +143,7 @@ pub(crate) async fn read_reply(
             Ok(None) if events.said_done() => return Ok(()),
             // Only the usage can be missing by now, and a repeat would be paid for again.
             _ if assembler.draft().stop.is_some() => return Ok(()),
-            Ok(None) => return Err(Failure::new(Fault::Unavailable, "the reply broke off before its end")),
+            Ok(None) => return Err(ErrorResponse::new(Fault::Unavailable, "the reply broke off before its end")),
             Err(failure) => return Err(failure),
         };
         failure::check(&event)?;
@@ -160,5 +165,5 @@ fn usable(provider: &Provider) -> Result<(), ModelError> {
         (None, Some(variable)) => format!("the provider {} has no key: set {variable} in .env", provider.name),
         (None, None) => return Ok(()),
     };
-    Err(Failure::new(Fault::Auth, reason).into_error(provider, String::new()))
+    Err(ErrorResponse::new(Fault::Auth, reason).into_error(provider, String::new()))
 }

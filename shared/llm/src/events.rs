@@ -14,7 +14,7 @@ use tokio_util::{
     io::StreamReader,
 };
 
-use crate::failure::Failure;
+use crate::failure::ErrorResponse;
 
 const MAX_LINE_BYTES: usize = 16 << 20;
 /// A token takes about 300 bytes on the wire, so this is some 200,000 of them.
@@ -41,9 +41,9 @@ impl Events {
     }
 
     /// Comments, blank lines and pings do not count as life: an overloaded server sends them for many minutes.
-    pub(crate) async fn next(&mut self) -> Result<Option<Value>, Failure> {
+    pub(crate) async fn next(&mut self) -> Result<Option<Value>, ErrorResponse> {
         let patience = self.patience;
-        timeout(patience, self.next_value()).await.map_err(|_| Failure::silence(patience))?
+        timeout(patience, self.next_value()).await.map_err(|_| ErrorResponse::silence(patience))?
     }
 
     pub(crate) fn said_done(&self) -> bool {
@@ -55,7 +55,7 @@ impl Events {
         tokio::spawn(timeout(Duration::from_secs(2), self.lines.count()));
     }
 
-    async fn next_value(&mut self) -> Result<Option<Value>, Failure> {
+    async fn next_value(&mut self) -> Result<Option<Value>, ErrorResponse> {
         while !self.done
             && let Some(line) = self.next_line().await?
         {
@@ -84,26 +84,29 @@ impl Events {
         self.rest()
     }
 
-    fn rest(&mut self) -> Result<Option<Value>, Failure> {
+    fn rest(&mut self) -> Result<Option<Value>, ErrorResponse> {
         let rest = std::mem::take(&mut self.partial);
         match serde_json::from_str(&rest) {
             Ok(value) => Ok(Some(value)),
             Err(_) if rest.is_empty() => Ok(None),
             Err(_) if rest.starts_with('{') => {
-                Err(Failure::new(Fault::Unavailable, "the reply broke off or is garbled"))
+                Err(ErrorResponse::new(Fault::Unavailable, "the reply broke off or is garbled"))
             }
             Err(_) => {
                 let detail = format!("the answer is not a model's; check baseUrl and api: {}", shorten(&rest, 2000));
-                Err(Failure::new(Fault::Unavailable, detail))
+                Err(ErrorResponse::new(Fault::Unavailable, detail))
             }
         }
     }
 
-    async fn next_line(&mut self) -> Result<Option<String>, Failure> {
-        let too_large = || Failure::new(Fault::Rejected, "the reply passed the limit of 64 MiB, or 16 MiB in a line");
+    async fn next_line(&mut self) -> Result<Option<String>, ErrorResponse> {
+        let too_large =
+            || ErrorResponse::new(Fault::Rejected, "the reply passed the limit of 64 MiB, or 16 MiB in a line");
         let line = self.lines.try_next().await.map_err(|error| match error {
             LinesCodecError::MaxLineLengthExceeded => too_large(),
-            LinesCodecError::Io(error) => Failure::new(Fault::Unavailable, format!("the reply broke off: {error}")),
+            LinesCodecError::Io(error) => {
+                ErrorResponse::new(Fault::Unavailable, format!("the reply broke off: {error}"))
+            }
         })?;
         self.bytes += line.as_ref().map_or(0, |line| line.len() + 1);
         if self.bytes > MAX_RESPONSE_BYTES { Err(too_large()) } else { Ok(line) }

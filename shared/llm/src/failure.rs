@@ -43,7 +43,7 @@ const HOPELESS: &[&str] = &[
 ];
 
 #[derive(Debug)]
-pub(crate) struct Failure {
+pub(crate) struct ErrorResponse {
     pub(crate) fault: Fault,
     pub(crate) status: Option<u16>,
     detail: String,
@@ -52,7 +52,7 @@ pub(crate) struct Failure {
     retry_after: Option<Duration>,
 }
 
-impl Failure {
+impl ErrorResponse {
     pub(crate) fn new(fault: Fault, detail: impl Into<String>) -> Self {
         Self { fault, status: None, detail: detail.into(), words: String::new(), retry_after: None }
     }
@@ -92,7 +92,7 @@ impl Failure {
     }
 }
 
-impl From<reqwest::Error> for Failure {
+impl From<reqwest::Error> for ErrorResponse {
     fn from(error: reqwest::Error) -> Self {
         let error = error.without_url();
         let first: &dyn Error = &error;
@@ -102,7 +102,7 @@ impl From<reqwest::Error> for Failure {
 }
 
 /// Fails on an error that came with HTTP 200, as the body or as an event.
-pub(crate) fn check(event: &Value) -> Result<(), Failure> {
+pub(crate) fn check(event: &Value) -> Result<(), ErrorResponse> {
     let holds_error = |holder: &&Value| holder["error"].is_object() || holder["error"].is_string();
     let Some(holder) = [event, &event["choices"][0]].into_iter().find(holds_error) else { return Ok(()) };
     let error = &holder["error"];
@@ -110,7 +110,7 @@ pub(crate) fn check(event: &Value) -> Result<(), Failure> {
     let status = code.and_then(|code| u16::try_from(code).ok()).filter(|code| (400..600).contains(code));
     let words = error.to_string().to_lowercase();
     let detail = message(holder).unwrap_or_else(|| error.to_string());
-    Err(Failure { fault: classify(status, &words), status, detail, retry_after: stated_wait(&words), words })
+    Err(ErrorResponse { fault: classify(status, &words), status, detail, retry_after: stated_wait(&words), words })
 }
 
 fn classify(status: Option<u16>, words: &str) -> Fault {
@@ -176,7 +176,7 @@ mod tests {
             (529, "overloaded_error", Fault::Unavailable),
             (504, "<html>", Fault::TimedOut),
         ] {
-            assert_eq!(Failure::refusal(status, &HeaderMap::new(), words).fault, fault, "{status} {words}");
+            assert_eq!(ErrorResponse::refusal(status, &HeaderMap::new(), words).fault, fault, "{status} {words}");
         }
     }
 

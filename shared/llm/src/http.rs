@@ -14,7 +14,7 @@ use reqwest::{
 };
 use tokio::time::{Instant, timeout_at};
 
-use crate::{events::Events, failure::Failure};
+use crate::{events::Events, failure::ErrorResponse};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(120);
@@ -35,21 +35,21 @@ struct Route {
 }
 
 impl Connections {
-    pub(crate) async fn post(&self, provider: &Provider, path: &str, body: String) -> Result<Events, Failure> {
+    pub(crate) async fn post(&self, provider: &Provider, path: &str, body: String) -> Result<Events, ErrorResponse> {
         let url = endpoint(provider, path)?;
         let usual = if provider.name == "ollama" { OLLAMA_PATIENCE } else { DEFAULT_PATIENCE };
         let patience = provider.timeout.unwrap_or(usual);
         let request = self.client(provider, &url)?.post(url).headers(headers(provider)?).body(body);
         let deadline = Instant::now() + patience;
-        let response = timeout_at(deadline, request.send()).await.map_err(|_| Failure::silence(patience))??;
+        let response = timeout_at(deadline, request.send()).await.map_err(|_| ErrorResponse::silence(patience))??;
         if response.status().is_success() {
             return Ok(Events::new(response, patience));
         }
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        Err(Failure::refusal(status, &headers, &error_body(response, deadline).await))
+        Err(ErrorResponse::refusal(status, &headers, &error_body(response, deadline).await))
     }
 
-    fn client(&self, provider: &Provider, url: &Url) -> Result<reqwest::Client, Failure> {
+    fn client(&self, provider: &Provider, url: &Url) -> Result<reqwest::Client, ErrorResponse> {
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
         let proxy = provider.proxy.clone();
         let route = Route {
@@ -68,7 +68,7 @@ impl Connections {
 }
 
 impl Route {
-    fn client(&self) -> Result<reqwest::Client, Failure> {
+    fn client(&self) -> Result<reqwest::Client, ErrorResponse> {
         // This fails only when the process has a provider already.
         #[allow(deprecated, reason = "ring is the one provider in the build")]
         let _ = rustls::crypto::ring::default_provider().install_default();
@@ -93,7 +93,7 @@ impl Route {
 }
 
 /// Takes a base URL as people paste it: with a final slash, with the endpoint's own path, with or without `/v1`.
-fn endpoint(provider: &Provider, path: &str) -> Result<Url, Failure> {
+fn endpoint(provider: &Provider, path: &str) -> Result<Url, ErrorResponse> {
     let parsed = Url::parse(provider.base_url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let mut url = parsed.ok_or_else(|| misconfigured("baseUrl is not an http or https URL"))?;
     let base = url.path().trim_end_matches('/').trim_end_matches("/chat/completions").trim_end_matches("/messages");
@@ -105,14 +105,14 @@ fn endpoint(provider: &Provider, path: &str) -> Result<Url, Failure> {
     Ok(url)
 }
 
-fn headers(provider: &Provider) -> Result<HeaderMap, Failure> {
+fn headers(provider: &Provider) -> Result<HeaderMap, ErrorResponse> {
     let mut headers = HeaderMap::new();
     let mut set = |name: &str, value: &str| {
         let invalid = || misconfigured(&format!("header {name} holds a character that HTTP does not allow"));
         let mut value = HeaderValue::from_str(value.trim()).map_err(|_| invalid())?;
         value.set_sensitive(true);
         headers.insert(HeaderName::try_from(name.trim()).map_err(|_| invalid())?, value);
-        Ok::<_, Failure>(())
+        Ok::<_, ErrorResponse>(())
     };
     set("content-type", "application/json")?;
     if provider.api == Api::AnthropicMessages {
@@ -140,8 +140,8 @@ async fn error_body(mut response: Response, deadline: Instant) -> String {
     String::from_utf8_lossy(&body).into_owned()
 }
 
-fn misconfigured(problem: &str) -> Failure {
-    Failure::new(Fault::Rejected, format!("the provider's {problem}; correct it in config.yaml"))
+fn misconfigured(problem: &str) -> ErrorResponse {
+    ErrorResponse::new(Fault::Rejected, format!("the provider's {problem}; correct it in config.yaml"))
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use domain::{
     settings::{Model, Provider},
 };
 
-use crate::{failure::Failure, schema::Dialect};
+use crate::{failure::ErrorResponse, schema::Dialect};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Quirks {
@@ -46,7 +46,7 @@ impl Quirks {
     }
 
     /// The spelling that answers this refusal, if it was about spelling.
-    pub(crate) fn adapted_to(self, failure: &Failure) -> Option<Self> {
+    pub(crate) fn adapted_to(self, failure: &ErrorResponse) -> Option<Self> {
         if failure.fault != Fault::Rejected || failure.status.is_none() {
             return None;
         }

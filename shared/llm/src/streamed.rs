@@ -5,15 +5,15 @@ use std::collections::HashSet;
 use domain::chat::{Call, Completion, Fault, Reasoning, Reply, Usage};
 use serde_json::Value;
 
-use crate::{failure::Failure, visible::Visible};
+use crate::{failure::ErrorResponse, visible::Visible};
 
 const MAX_CALLS: usize = 256;
 
 /// Builds a reply from one API's events.
 pub(crate) trait Assembler: Send {
-    fn take(&mut self, event: &Value) -> Result<Progress, Failure>;
+    fn take(&mut self, event: &Value) -> Result<Progress, ErrorResponse>;
     fn draft(&self) -> &Draft;
-    fn finish(self: Box<Self>, model: &str) -> Result<Completion, Failure>;
+    fn finish(self: Box<Self>, model: &str) -> Result<Completion, ErrorResponse>;
 }
 
 #[derive(PartialEq, Eq)]
@@ -33,24 +33,24 @@ pub(crate) struct Draft {
 
 impl Draft {
     /// Returns the call's place.
-    pub(crate) fn add_call(&mut self, call: Call) -> Result<usize, Failure> {
+    pub(crate) fn add_call(&mut self, call: Call) -> Result<usize, ErrorResponse> {
         if self.calls.len() == MAX_CALLS {
-            return Err(Failure::new(Fault::Rejected, format!("the model made over {MAX_CALLS} calls at once")));
+            return Err(ErrorResponse::new(Fault::Rejected, format!("the model made over {MAX_CALLS} calls at once")));
         }
         self.calls.push(call);
         Ok(self.calls.len() - 1)
     }
 
     /// Whether there are calls is decided by the calls, since some servers say `stop` with calls pending.
-    pub(crate) fn finish(mut self, model: &str, reasoning: Option<Value>) -> Result<Completion, Failure> {
+    pub(crate) fn finish(mut self, model: &str, reasoning: Option<Value>) -> Result<Completion, ErrorResponse> {
         let text = self.text.finish();
         let stop = self.stop.unwrap_or_default();
         match stop.as_str() {
             "error" | "insufficient_system_resource" | "network_error" => {
-                return Err(Failure::new(Fault::Unavailable, format!("the server gave up on the reply: {stop}")));
+                return Err(ErrorResponse::new(Fault::Unavailable, format!("the server gave up on the reply: {stop}")));
             }
             "content_filter" | "refusal" | "sensitive" if text.is_empty() => {
-                return Err(Failure::new(Fault::Rejected, "the provider's content filter withheld the reply"));
+                return Err(ErrorResponse::new(Fault::Rejected, "the provider's content filter withheld the reply"));
             }
             // The filter may have stopped a call halfway.
             "content_filter" | "refusal" | "sensitive" => self.calls.clear(),

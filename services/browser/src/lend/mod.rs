@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use service::{Scope, ToolError};
 use tokio::{net::TcpListener, sync::mpsc};
 
-use self::rules::Reach;
+use self::rules::LentTargets;
 use crate::{
     browser::guarded_context,
     cdp::{BROWSER, Cdp, text},
@@ -71,7 +71,7 @@ async fn serve(
     deny_downloads(&cdp, home);
     cookies::write(&cdp, home, &cookies::read(&cdp, &own).await?).await;
     let given = cookies::read(&cdp, home).await?;
-    let reach = Reach { proxy, home: home.into(), contexts: [home.to_owned()].into(), ..Reach::default() };
+    let reach = LentTargets { proxy, home: home.into(), contexts: [home.to_owned()].into(), ..LentTargets::default() };
     let carrying = tokio::time::timeout_at(until, relay::carry(socket, cdp.clone(), reach));
     cdp.closed.run_until_cancelled(carrying).await;
     let mut changed: Vec<Value> = cookies::read(&cdp, home).await?;

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use super::rules::{Reach, Verdict};
+use super::rules::{LentTargets, Verdict};
 use crate::cdp::{self, BROWSER, Cdp, Event, text};
 
 /// How far a script may fall behind in reading before it is cut off.
@@ -28,7 +28,7 @@ struct Relay {
     cdp: Cdp,
     /// The script's own session with the browser. Its messages carry no session id.
     root: String,
-    reach: Mutex<Reach>,
+    reach: Mutex<LentTargets>,
     to_script: mpsc::Sender<Value>,
 }
 
@@ -41,7 +41,7 @@ impl Drop for Detach {
     }
 }
 
-pub(super) async fn carry(mut socket: WebSocket, cdp: Cdp, reach: Reach) -> Option<()> {
+pub(super) async fn carry(mut socket: WebSocket, cdp: Cdp, reach: LentTargets) -> Option<()> {
     let root = text(&cdp.call(BROWSER, "Target.attachToBrowserTarget", json!({})).await.ok()?["sessionId"]).to_owned();
     let (to_script, mut outgoing) = mpsc::channel(BACKLOG);
     let relay = Arc::new(Relay { cdp, root, reach: Mutex::new(reach), to_script });

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{browser::guarded_context, cdp::text, page::is_web};
 
-/// Domains that reach no further than the page, but for the exceptions in [`Reach::judge`].
+/// Domains that reach no further than the page, but for the exceptions in [`LentTargets::judge`].
 const PAGE_DOMAINS: &[&str] = &[
     "Accessibility",
     "Audits",
@@ -36,7 +36,7 @@ pub(super) enum Verdict {
 
 /// What belongs to one script.
 #[derive(Default)]
-pub(super) struct Reach {
+pub(super) struct LentTargets {
     pub(super) proxy: String,
     /// The context that stands in for the browser's default one.
     pub(super) home: String,
@@ -45,7 +45,7 @@ pub(super) struct Reach {
     pub(super) sessions: HashSet<String>,
 }
 
-impl Reach {
+impl LentTargets {
     /// May rewrite `params`. `in_page`: the command goes to a page's session, not the browser's.
     pub(super) fn judge(&self, method: &str, params: &mut Value, in_page: bool) -> Verdict {
         let foreign = |field, own: &HashSet<String>| !params[field].is_null() && !own.contains(text(&params[field]));
@@ -112,7 +112,8 @@ mod tests {
 
     fn judged(method: &str, mut params: Value, in_page: bool) -> (Verdict, Value) {
         let contexts = ["home".to_owned()].into();
-        let reach = Reach { proxy: "http://127.0.0.1:1".into(), home: "home".into(), contexts, ..Reach::default() };
+        let reach =
+            LentTargets { proxy: "http://127.0.0.1:1".into(), home: "home".into(), contexts, ..LentTargets::default() };
         (reach.judge(method, &mut params, in_page), params)
     }
 

@@ -12,7 +12,7 @@ use domain::{
     settings::{Agent, SandboxMode},
     tool::Scope,
 };
-use hands::Hands;
+use workspace::Toolkit;
 
 use super::{Finding, Level, slice};
 use crate::{provision, supervisor::launch};
@@ -20,7 +20,7 @@ use crate::{provision, supervisor::launch};
 const CHROMIUMS: &[&str] = &["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"];
 
 pub(super) async fn examine(home: &Home, config: &Config) -> Vec<Finding> {
-    let hands = Hands::new(home.root(), &home.state(CORE)).with_child(launch::our_binary(CORE));
+    let toolkit = Toolkit::new(home.root(), &home.state(CORE)).with_child(launch::our_binary(CORE));
     // In a container, the services' programs are in the other containers.
     let mut findings = if provision::container_host().is_some() { Vec::new() } else { service_programs(config) };
     let listed = config.file.tools.rules.exec.allow.iter().flatten();
@@ -32,8 +32,8 @@ pub(super) async fn examine(home: &Home, config: &Config) -> Vec<Finding> {
         ));
     }
     for agent in &config.settings.agents {
-        findings.push(sandbox(&hands, config, agent).await);
-        findings.extend(skills(&hands, config, agent));
+        findings.push(sandbox(&toolkit, config, agent).await);
+        findings.extend(skills(&toolkit, config, agent));
     }
     let mut said = BTreeSet::new();
     findings.retain(|finding| said.insert(finding.message.clone()));
@@ -92,10 +92,10 @@ fn service_programs(config: &Config) -> Vec<Finding> {
     findings
 }
 
-async fn sandbox(hands: &Hands, config: &Config, agent: &Agent) -> Finding {
+async fn sandbox(toolkit: &Toolkit, config: &Config, agent: &Agent) -> Finding {
     const REMEDY: &str = "`sudo apt install bubblewrap`, or use a kernel with Landlock";
     let scope = Scope { agent: agent.id.clone(), space: agent.space.clone(), ..Scope::default() };
-    let (id, confinement) = (&agent.id, hands.confinement(&config.settings, &scope).await);
+    let (id, confinement) = (&agent.id, toolkit.confinement(&config.settings, &scope).await);
     match (confinement.sandbox, agent.sandbox.mode) {
         (Some(name), _) => Finding::ok("sandbox", format!("programs run inside {name}")),
         (None, Some(SandboxMode::Off)) => Finding::warning(
@@ -112,12 +112,12 @@ async fn sandbox(hands: &Hands, config: &Config, agent: &Agent) -> Finding {
     }
 }
 
-fn skills(hands: &Hands, config: &Config, agent: &Agent) -> Vec<Finding> {
+fn skills(toolkit: &Toolkit, config: &Config, agent: &Agent) -> Vec<Finding> {
     let allowed = |program: &String| {
         agent.exec.ask_on_miss
             || agent.exec.allow.iter().any(|entry| glob(entry.rsplit('/').next().unwrap_or(entry), program))
     };
-    let broken = hands
+    let broken = toolkit
         .skills(&config.settings, agent, &agent.space)
         .into_iter()
         .filter(|skill| skill.listing.inactive.is_none())

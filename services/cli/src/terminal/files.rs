@@ -11,7 +11,7 @@ use domain::{
     inbound::{Attachment, AttachmentKind},
     tool::File,
 };
-use hands::MAX_FILE_BYTES;
+use workspace::MAX_FILE_BYTES;
 
 use crate::input;
 

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 pub(crate) use self::plan::Plan;
 use self::tally::{Candidate, Evidence};
-use crate::{Memory, audience::Reach, store::Entry};
+use crate::{Memory, audience::Readable, store::Entry};
 
 /// How much work a search may do, however large the memory and however common the words.
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ pub(crate) struct Found {
 }
 
 impl Memory {
-    pub(crate) async fn search(&self, reach: &Reach, question: &str, limit: usize) -> anyhow::Result<Vec<Found>> {
+    pub(crate) async fn search(&self, reach: &Readable, question: &str, limit: usize) -> anyhow::Result<Vec<Found>> {
         let effort = Effort { postings: 12_000, candidates: limit.max(30) * 2, thorough: true };
         let near = self.nearest(reach, question).await?;
         let mut found = self.find(reach, &self.plan(question), effort, &near).await?;
@@ -45,7 +45,7 @@ impl Memory {
     /// The best first. `near` is the dense ranking, if there is one.
     pub(crate) async fn find(
         &self,
-        reach: &Reach,
+        reach: &Readable,
         plan: &Plan,
         effort: Effort,
         near: &[(i64, f32)],

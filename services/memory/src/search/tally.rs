@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{Effort, Found, Plan};
 use crate::{
-    audience::Reach,
+    audience::Readable,
     store::{
         Entry, Lookup, Store,
         place::{self, ALONE, LINES},
@@ -66,7 +66,7 @@ pub(super) struct Evidence {
 }
 
 impl Evidence {
-    pub(super) async fn gather(store: &Store, reach: &Reach, plan: &Plan, effort: Effort) -> anyhow::Result<Self> {
+    pub(super) async fn gather(store: &Store, reach: &Readable, plan: &Plan, effort: Effort) -> anyhow::Result<Self> {
         let stems: Vec<_> = plan.terms.iter().map(|term| Sort::Stem.pattern(&term.stem)).collect();
         let roots = plan.terms.iter().map(|term| Sort::Root.pattern(term.root.as_deref().unwrap_or_default()));
         let speakers = plan.terms.iter().map(|term| Sort::Author.pattern(&term.stem));
@@ -110,7 +110,7 @@ impl Evidence {
     async fn count_together(
         &mut self,
         store: &Store,
-        reach: &Reach,
+        reach: &Readable,
         stems: &[String],
         terms: &[usize],
     ) -> anyhow::Result<()> {

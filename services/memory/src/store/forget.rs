@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Entry, Kind, Store, Writer, json, tokens::Sort};
-use crate::{audience::Reach, language};
+use crate::{audience::Readable, language};
 
 /// A long text is recognised by its start.
 const MAX_STEMS: usize = 40;
@@ -11,7 +11,7 @@ const MAX_STEMS: usize = 40;
 impl Store {
     /// Removes `entry`, the turn in which it was told, `asking_turn`, and the lines within `reach` that repeat it.
     /// Returns a sentence that says what was done.
-    pub(crate) async fn forget(&self, reach: &Reach, entry: &Entry, asking_turn: &str) -> anyhow::Result<String> {
+    pub(crate) async fn forget(&self, reach: &Readable, entry: &Entry, asking_turn: &str) -> anyhow::Result<String> {
         let mut writer = self.writer().await?;
         let turns: Vec<_> = [entry.turn.as_str(), asking_turn].into_iter().filter(|turn| !turn.is_empty()).collect();
         let mut places = writer.lines_of(&turns).await?;
@@ -48,7 +48,7 @@ impl Writer<'_> {
         Ok(sqlx::query_scalar(sql).bind(json(&turns)?).fetch_all(&mut *self.sql).await?.into_iter().collect())
     }
 
-    async fn echoes(&mut self, reach: &Reach, entry: &Entry) -> anyhow::Result<Vec<i64>> {
+    async fn echoes(&mut self, reach: &Readable, entry: &Entry) -> anyhow::Result<Vec<i64>> {
         let mut stems = language::subject(&entry.text);
         stems.truncate(MAX_STEMS);
         if stems.len() < 2 {

@@ -16,11 +16,11 @@ use sqlx::{FromRow, SqlitePool};
 use tokio::sync::{Mutex, Notify};
 
 pub(crate) use self::write::{Draft, Outcome, Writer};
-use crate::audience::Reach;
+use crate::audience::Readable;
 
 static MIGRATOR: sqlx::migrate::Migrator = sqlx::migrate!();
 
-/// The shelves within a [`Reach`], which is bound as `?1` and `?2`. Every query that reads for somebody starts so.
+/// The partitions within a [`Readable`], which is bound as `?1` and `?2`. Every query that reads for somebody starts so.
 macro_rules! within_reach {
     ($($sql:expr),+) => {
         concat!(
@@ -110,7 +110,7 @@ impl Entry {
     }
 }
 
-/// One lookup in the index. In `pattern`, [`tokens::ANY_SHELF`] stands for each shelf within reach.
+/// One lookup in the index. In `pattern`, [`tokens::ANY_SHELF`] stands for each partition within reach.
 #[derive(Debug, Serialize)]
 pub(crate) struct Lookup {
     pub(crate) pattern: String,
@@ -142,7 +142,7 @@ impl Store {
         self.pool.close().await;
     }
 
-    pub(crate) async fn postings(&self, reach: &Reach, lookups: &[Lookup]) -> anyhow::Result<Postings> {
+    pub(crate) async fn postings(&self, reach: &Readable, lookups: &[Lookup]) -> anyhow::Result<Postings> {
         // A list comes as one value, because handing over a row costs more than finding it.
         let sql = within_reach!(
             "SELECT (SELECT sum(entries) FROM mine), (SELECT group_concat(rowid) FROM (
@@ -168,18 +168,18 @@ impl Store {
         Ok(postings)
     }
 
-    pub(crate) async fn entries(&self, reach: &Reach, places: &[i64]) -> anyhow::Result<Vec<Entry>> {
+    pub(crate) async fn entries(&self, reach: &Readable, places: &[i64]) -> anyhow::Result<Vec<Entry>> {
         let query = sqlx::query_as(select_entries!("WHERE e.place IN (SELECT value FROM json_each(?3))"));
         Ok(query.bind(&reach.space).bind(&reach.audiences).bind(json(&places)?).fetch_all(&self.pool).await?)
     }
 
-    pub(crate) async fn entry(&self, reach: &Reach, id: &str) -> sqlx::Result<Option<Entry>> {
+    pub(crate) async fn entry(&self, reach: &Readable, id: &str) -> sqlx::Result<Option<Entry>> {
         let query = sqlx::query_as(select_entries!("WHERE e.space = ?1 AND e.id = ?3"));
         query.bind(&reach.space).bind(&reach.audiences).bind(id).fetch_optional(&self.pool).await
     }
 
     /// The entries just before a place, the latest first.
-    pub(crate) async fn before(&self, reach: &Reach, place: i64, conversations: bool) -> sqlx::Result<Vec<Entry>> {
+    pub(crate) async fn before(&self, reach: &Readable, place: i64, conversations: bool) -> sqlx::Result<Vec<Entry>> {
         let sql = select_entries!(
             "WHERE e.place < ?3 AND (?4 OR e.kind NOT IN ('said', 'reply')) ORDER BY e.place DESC LIMIT 200"
         );

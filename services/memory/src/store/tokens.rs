@@ -1,4 +1,4 @@
-//! How terms are spelled in the index: the shelf's id, a letter for the sort of token, then letters and digits only.
+//! How terms are spelled in the index: the partition's id, a letter for the sort of token, then letters and digits only.
 
 use std::fmt::Display;
 
@@ -24,8 +24,8 @@ impl Sort {
         }
     }
 
-    pub(crate) fn token(self, shelf: impl Display, value: &str) -> String {
-        format!("{shelf}{}{value}", self.letter())
+    pub(crate) fn token(self, partition: impl Display, value: &str) -> String {
+        format!("{partition}{}{value}", self.letter())
     }
 
     pub(crate) fn pattern(self, value: &str) -> String {
@@ -39,17 +39,17 @@ impl Sort {
     }
 }
 
-pub(super) fn of(shelf: i64, texts: [&str; 2], author: &str, date: Period) -> String {
+pub(super) fn of(partition: i64, texts: [&str; 2], author: &str, date: Period) -> String {
     let mut tokens = Vec::new();
     for term in language::terms(&texts.map(language::words).concat()) {
-        tokens.push(Sort::Stem.token(shelf, &term.stem));
-        tokens.extend(term.root.map(|root| Sort::Root.token(shelf, &root)));
+        tokens.push(Sort::Stem.token(partition, &term.stem));
+        tokens.extend(term.root.map(|root| Sort::Root.token(partition, &root)));
     }
-    tokens.extend(language::subject(author).iter().map(|name| Sort::Author.token(shelf, name)));
+    tokens.extend(language::subject(author).iter().map(|name| Sort::Author.token(partition, name)));
     let month = Period { day: None, ..date };
     let periods = [date, month, Period { month: None, ..month }];
     let any_year = [date, month].map(|period| Period { year: None, ..period });
-    tokens.extend(periods.into_iter().chain(any_year).map(|period| Sort::Date.token(shelf, &date_value(period))));
+    tokens.extend(periods.into_iter().chain(any_year).map(|period| Sort::Date.token(partition, &date_value(period))));
     tokens.join(" ")
 }
 

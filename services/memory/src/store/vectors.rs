@@ -1,7 +1,7 @@
 //! Embeddings: a byte per dimension, and a sketch of a bit per dimension that is scanned first.
 
 use super::{Store, Writer, json, within_reach};
-use crate::audience::Reach;
+use crate::audience::Readable;
 
 const IS_MODEL: &str = "SELECT model = ? FROM progress";
 const SKETCH_DIMENSIONS: usize = 512;
@@ -60,7 +60,7 @@ impl Store {
     }
 
     /// Places and their cosines, the nearest first. Nothing, if the stored vectors are another model's.
-    pub(crate) async fn nearest(&self, reach: &Reach, model: &str, to: &[f32]) -> anyhow::Result<Vec<(i64, f32)>> {
+    pub(crate) async fn nearest(&self, reach: &Readable, model: &str, to: &[f32]) -> anyhow::Result<Vec<(i64, f32)>> {
         let scan = within_reach!(
             "SELECT CAST(group_concat(sketch, '') AS BLOB), max(place) FROM (
                 SELECT place, sketch FROM sketches

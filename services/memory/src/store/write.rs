@@ -9,7 +9,7 @@ use sqlx::{Sqlite, Transaction};
 use tokio::sync::MutexGuard;
 
 use super::{Kind, Store, json, place, tokens};
-use crate::audience::Shelf;
+use crate::audience::Partition;
 
 /// After a pause this long, a conversation is about something else.
 const PAUSE_SECONDS: u64 = 6 * 3600;
@@ -81,11 +81,16 @@ impl Writer<'_> {
     }
 
     /// Never overwrites. Returns an outcome for each draft.
-    pub(crate) async fn add(&mut self, shelf: &Shelf, drafts: &[Draft], zone: Tz) -> anyhow::Result<Vec<Outcome>> {
-        let number = self.shelf(shelf).await?;
+    pub(crate) async fn add(
+        &mut self,
+        partition: &Partition,
+        drafts: &[Draft],
+        zone: Tz,
+    ) -> anyhow::Result<Vec<Outcome>> {
+        let number = self.partition(partition).await?;
         let ids: Vec<_> = drafts.iter().map(|draft| &draft.id).collect();
         let known = "SELECT id, text FROM entries WHERE space = ? AND id IN (SELECT value FROM json_each(?))";
-        let known = sqlx::query_as(known).bind(&shelf.space).bind(json(&ids)?).fetch_all(&mut *self.sql).await?;
+        let known = sqlx::query_as(known).bind(&partition.space).bind(json(&ids)?).fetch_all(&mut *self.sql).await?;
         let mut known: HashMap<String, String> = known.into_iter().collect();
         let mut layout = self.layout(number, drafts).await?;
         let (mut rows, mut outcomes) = (Vec::new(), Vec::new());
@@ -106,16 +111,16 @@ impl Writer<'_> {
             }
         }
         if !rows.is_empty() {
-            self.insert(number, &shelf.space, &rows, &layout).await?;
+            self.insert(number, &partition.space, &rows, &layout).await?;
         }
         Ok(outcomes)
     }
 
-    async fn insert(&mut self, shelf: i64, space: &str, rows: &[Row<'_>], layout: &Layout) -> anyhow::Result<()> {
+    async fn insert(&mut self, partition: i64, space: &str, rows: &[Row<'_>], layout: &Layout) -> anyhow::Result<()> {
         let entries = "INSERT INTO entries SELECT value ->> 'place', ?1, ?2, value ->> 'id', value ->> 'kind',
             value ->> 'file', value ->> 'topic', value ->> 'author', value ->> 'at', value ->> 'session',
             value ->> 'turn', value ->> 'text', value ->> 'tokens' FROM json_each(?3)";
-        sqlx::query(entries).bind(shelf).bind(space).bind(json(&rows)?).execute(&mut *self.sql).await?;
+        sqlx::query(entries).bind(partition).bind(space).bind(json(&rows)?).execute(&mut *self.sql).await?;
         let places = json(&rows.iter().map(|row| row.place).collect::<Vec<_>>())?;
         for sql in [
             "INSERT INTO words (rowid, tokens)
@@ -126,22 +131,22 @@ impl Writer<'_> {
         }
         self.added = true;
         let threads = "REPLACE INTO threads SELECT ?, key, value ->> 0, value ->> 1 FROM json_each(?)";
-        sqlx::query(threads).bind(shelf).bind(json(&layout.threads)?).execute(&mut *self.sql).await?;
+        sqlx::query(threads).bind(partition).bind(json(&layout.threads)?).execute(&mut *self.sql).await?;
         sqlx::query("UPDATE progress SET passages = ?").bind(layout.passages).execute(&mut *self.sql).await?;
         let count = sqlx::query("UPDATE shelves SET entries = entries + ? WHERE id = ?");
-        count.bind(rows.len() as i64).bind(shelf).execute(&mut *self.sql).await?;
+        count.bind(rows.len() as i64).bind(partition).execute(&mut *self.sql).await?;
         Ok(())
     }
 
     /// Makes the index hold just these entries of a note file, less those that were forgotten.
     pub(crate) async fn mirror(
         &mut self,
-        shelf: &Shelf,
+        partition: &Partition,
         file: &str,
         drafts: Vec<Draft>,
         zone: Tz,
     ) -> anyhow::Result<()> {
-        let number = self.shelf(shelf).await?;
+        let number = self.partition(partition).await?;
         let ids = json(&drafts.iter().map(|draft| &draft.id).collect::<Vec<_>>())?;
         let stale = "SELECT place FROM entries
             WHERE shelf = ? AND file = ? AND file != '' AND id NOT IN (SELECT value FROM json_each(?))";
@@ -150,7 +155,7 @@ impl Writer<'_> {
         let forgotten = sqlx::query_scalar("SELECT key FROM forgotten WHERE key IN (SELECT value FROM json_each(?))");
         let forgotten: HashSet<String> = forgotten.bind(&ids).fetch_all(&mut *self.sql).await?.into_iter().collect();
         let drafts: Vec<_> = drafts.into_iter().filter(|draft| !forgotten.contains(&draft.id)).collect();
-        self.add(shelf, &drafts, zone).await.map(drop)
+        self.add(partition, &drafts, zone).await.map(drop)
     }
 
     pub(super) async fn remove(&mut self, places: &[i64]) -> anyhow::Result<()> {
@@ -182,19 +187,19 @@ impl Writer<'_> {
         update.bind(id).bind(at).execute(&mut *self.sql).await.map(drop)
     }
 
-    async fn shelf(&mut self, shelf: &Shelf) -> sqlx::Result<i64> {
+    async fn partition(&mut self, partition: &Partition) -> sqlx::Result<i64> {
         let sql = "INSERT INTO shelves (space, audience) VALUES (?, ?)
             ON CONFLICT DO UPDATE SET entries = entries RETURNING id";
-        sqlx::query_scalar(sql).bind(&shelf.space).bind(&shelf.audience).fetch_one(&mut *self.sql).await
+        sqlx::query_scalar(sql).bind(&partition.space).bind(&partition.audience).fetch_one(&mut *self.sql).await
     }
 
-    async fn layout(&mut self, shelf: i64, drafts: &[Draft]) -> anyhow::Result<Layout> {
+    async fn layout(&mut self, partition: i64, drafts: &[Draft]) -> anyhow::Result<Layout> {
         let passages = sqlx::query_scalar("SELECT passages FROM progress").fetch_one(&mut *self.sql).await?;
         let names: HashSet<_> = drafts.iter().filter_map(|draft| draft.thread.as_ref()).collect();
         let sql =
             "SELECT thread, place, at FROM threads WHERE shelf = ? AND thread IN (SELECT value FROM json_each(?))";
         let ends: Vec<(String, i64, i64)> =
-            sqlx::query_as(sql).bind(shelf).bind(json(&names)?).fetch_all(&mut *self.sql).await?;
+            sqlx::query_as(sql).bind(partition).bind(json(&names)?).fetch_all(&mut *self.sql).await?;
         Ok(Layout { passages, threads: ends.into_iter().map(|(name, place, at)| (name, (place, at))).collect() })
     }
 }

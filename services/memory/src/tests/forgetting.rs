@@ -23,7 +23,7 @@ async fn a_forgotten_fact_leaves_no_trace_and_no_event_brings_it_back() {
 
     assert_eq!(it.search(&turn_of("me"), "сейф safe zanzibar77").await, ["Сейф стоит в кладовке"]);
     assert!(!it.files_hold("anzibar") && !it.files_hold("открыва"));
-    let everything = Reach { space: "main".into(), audiences: None };
+    let everything = Readable { space: "main".into(), audiences: None };
     assert_eq!(it.memory.store.nearest(&everything, "model", &[1.0]).await.unwrap().len(), 1);
 }
 

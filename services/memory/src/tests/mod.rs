@@ -20,7 +20,7 @@ use domain::{
 use serde_json::{Value, json};
 use service::{Tool, ToolCall};
 
-use crate::{Memory, audience::Reach, store::Store, tools};
+use crate::{Memory, audience::Readable, store::Store, tools};
 
 struct Fixture {
     memory: Memory,
@@ -91,7 +91,7 @@ impl Fixture {
     }
 
     async fn search(&self, scope: &Scope, question: &str) -> Vec<String> {
-        let found = self.memory.search(&Reach::of_turn(scope, &self.memory.config()), question, 10).await.unwrap();
+        let found = self.memory.search(&Readable::of_turn(scope, &self.memory.config()), question, 10).await.unwrap();
         found.into_iter().map(|found| found.entry.text).collect()
     }
 

@@ -22,7 +22,7 @@ pub use channels::*;
 use domain::settings::{Api, DmScope, Language};
 use indexmap::IndexMap;
 pub use services::*;
-use values::{Key, Private, Proxy, Reach, Span, Url, Zone};
+use values::{ContactAddress, Key, Private, Proxy, Span, Url, Zone};
 
 sections! {
     /// The configuration of llmagent.
@@ -80,7 +80,7 @@ sections! {
     #[schemars(extend("x-short" = "addresses"))]
     pub struct Contact {
         /// `channel[/account]:peer[:topic:N]`, in order of preference.
-        pub addresses: Vec<Reach>,
+        pub addresses: Vec<ContactAddress>,
         /// Who this is, for the agent.
         pub note: String,
     }

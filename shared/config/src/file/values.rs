@@ -63,7 +63,7 @@ formats! {
     Zone(chrono_tz::Tz) = "time zone", zone;
     /// In lower case.
     Name(String) = "name", name;
-    Reach(Address) = "address", address;
+    ContactAddress(Address) = "address", address;
     HostPort(String) = "host:port", host_port;
     Network(String) = "host or range", network;
 }

@@ -36,7 +36,7 @@ impl Resolver<'_> {
 
     fn tool_provider(&mut self, name: &str, slice: &impl Serialize) {
         self.service(name, slice);
-        self.settings.tool_providers.insert(name.into(), Vec::new());
+        self.settings.tool_services.insert(name.into(), Vec::new());
     }
 
     fn memory(&mut self) {
@@ -170,7 +170,7 @@ impl Resolver<'_> {
                 self.wrong(&part, "this name belongs to a built-in service; choose another");
             } else if self.runs(&part, given.enabled) {
                 self.service(name, &given.config);
-                self.settings.tool_providers.insert(name.clone(), given.tools.clone());
+                self.settings.tool_services.insert(name.clone(), given.tools.clone());
                 let program = given.command.as_ref().map(|program| self.program(program));
                 let program = program.or_else(|| (!given.args.is_empty()).then(|| format!("llmagent-{name}")));
                 let args = given.args.iter().map(|arg| arg.0.expose().to_owned());

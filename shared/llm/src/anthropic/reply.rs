@@ -6,7 +6,7 @@ use domain::chat::{Call, Completion, Usage};
 use serde_json::Value;
 
 use crate::{
-    failure::Failure,
+    failure::ErrorResponse,
     streamed::{Assembler, Draft, Progress, append, items, text_of},
 };
 
@@ -26,7 +26,7 @@ enum Block {
 }
 
 impl Assembler for Assembly {
-    fn take(&mut self, event: &Value) -> Result<Progress, Failure> {
+    fn take(&mut self, event: &Value) -> Result<Progress, ErrorResponse> {
         let index = event["index"].as_u64().unwrap_or(0);
         match text_of(&event["type"]) {
             "message_start" => self.take_usage(&event["message"]["usage"]),
@@ -50,13 +50,13 @@ impl Assembler for Assembly {
         &self.draft
     }
 
-    fn finish(self: Box<Self>, model: &str) -> Result<Completion, Failure> {
+    fn finish(self: Box<Self>, model: &str) -> Result<Completion, ErrorResponse> {
         self.draft.finish(model, (!self.thinking.is_empty()).then_some(self.thinking.into()))
     }
 }
 
 impl Assembly {
-    fn start_block(&mut self, index: u64, block: &Value) -> Result<(), Failure> {
+    fn start_block(&mut self, index: u64, block: &Value) -> Result<(), ErrorResponse> {
         match text_of(&block["type"]) {
             "text" => self.draft.text.push(text_of(&block["text"])),
             "tool_use" => {

@@ -6,7 +6,7 @@ use domain::chat::{Call, Completion, Usage};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    failure::Failure,
+    failure::ErrorResponse,
     streamed::{Assembler, Draft, Progress, append, items, text_of},
 };
 
@@ -20,7 +20,7 @@ pub(crate) struct Assembly {
 }
 
 impl Assembler for Assembly {
-    fn take(&mut self, event: &Value) -> Result<Progress, Failure> {
+    fn take(&mut self, event: &Value) -> Result<Progress, ErrorResponse> {
         let choice = &event["choices"][0];
         if let Some(reported) = [&event["usage"], &choice["usage"]].into_iter().find(|usage| usage.is_object()) {
             self.draft.usage = Some(usage(reported));
@@ -50,7 +50,7 @@ impl Assembler for Assembly {
         &self.draft
     }
 
-    fn finish(mut self: Box<Self>, model: &str) -> Result<Completion, Failure> {
+    fn finish(mut self: Box<Self>, model: &str) -> Result<Completion, ErrorResponse> {
         // Beside either of the others, `reasoning` is only a copy.
         if self.reasoning.len() > 1 {
             self.reasoning.shift_remove("reasoning");
@@ -63,7 +63,7 @@ impl Assembler for Assembly {
 }
 
 impl Assembly {
-    fn take_call(&mut self, piece: &Value, function: &Value) -> Result<(), Failure> {
+    fn take_call(&mut self, piece: &Value, function: &Value) -> Result<(), ErrorResponse> {
         let (index, id, name) = (piece["index"].as_u64(), text_of(&piece["id"]), text_of(&function["name"]));
         let arguments = match &function["arguments"] {
             whole @ Value::Object(_) => whole.to_string(),

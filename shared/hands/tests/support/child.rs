@@ -1,3 +1,0 @@
-fn main() {
-    llmagent_hands::run_child_if_asked();
-}

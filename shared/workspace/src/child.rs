@@ -1,0 +1,52 @@
+//! The core's executable, started again for work that must not happen in the core itself.
+
+use std::{
+    io::{self, BufRead},
+    path::Path,
+    process::Stdio,
+};
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{documents, sandbox};
+
+pub(crate) const PARSE: &str = "--workspace-parse";
+pub(crate) const LAUNCH: &str = "--workspace-launch";
+pub(crate) const CONFINE: &str = "--workspace-confine";
+
+/// What shells answer when a program cannot be started.
+const NOT_STARTED: i32 = 126;
+
+/// Returns only if this process was not started as a parser or a launcher. Call it before any thread exists.
+#[expect(clippy::print_stderr, reason = "a child's stderr is its answer to the core")]
+pub fn run_child_if_asked() {
+    let work = match std::env::args_os().nth(1).as_ref().and_then(|role| role.to_str()) {
+        Some(PARSE) => documents::serve,
+        Some(LAUNCH) => sandbox::supervise,
+        Some(CONFINE) => sandbox::confine,
+        _ => return,
+    };
+    std::process::exit(work().unwrap_or_else(|error| {
+        eprintln!("The program could not be started: {error}.");
+        NOT_STARTED
+    }));
+}
+
+/// A child gets no environment, and its job on stdin, where no other process can read it.
+pub(crate) fn command(program: &Path, role: &str) -> std::process::Command {
+    let mut command = std::process::Command::new(program);
+    command.arg(role).env_clear().stdin(Stdio::piped());
+    command
+}
+
+pub(crate) fn job_line(job: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(job)?;
+    line.push(b'\n');
+    Ok(line)
+}
+
+pub(crate) fn read_job<T: DeserializeOwned>() -> io::Result<T> {
+    let mut line = String::new();
+    io::stdin().lock().read_line(&mut line)?;
+    Ok(serde_json::from_str(&line)?)
+}

@@ -1,0 +1,126 @@
+//! PDFs, images and HTML. Their parsers meet strangers' bytes, so they run in a limited child process.
+
+mod html;
+mod pdf;
+mod picture;
+
+use std::{
+    io::{self, Read},
+    process::Stdio,
+    time::Duration,
+};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use rustix::process::{Resource, Rlimit, Signal};
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use crate::{Picture, Toolkit, child, sandbox};
+
+/// How many parsers may run at once.
+pub(crate) const AT_ONCE: usize = 2;
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+const MEMORY_LIMIT: u64 = 1 << 30;
+const MAX_REPLY_BYTES: u64 = 64 << 20;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Job {
+    Picture,
+    /// Pages count from 1, and the text stops at about `budget` bytes.
+    Pdf {
+        first: usize,
+        limit: Option<usize>,
+        budget: usize,
+    },
+    Html {
+        url: String,
+        charset: Option<String>,
+    },
+}
+
+impl Job {
+    /// Goes by content, since names and declared types are often wrong.
+    pub(crate) fn for_file(bytes: &[u8], first: usize, limit: Option<usize>, budget: usize) -> Option<Self> {
+        if bytes.trim_ascii_start().starts_with(b"%PDF-") {
+            return Some(Self::Pdf { first, limit, budget });
+        }
+        image::guess_format(bytes).is_ok_and(|format| format.reading_enabled()).then_some(Self::Picture)
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Parsed {
+    pub(crate) text: String,
+    pub(crate) pictures: Vec<Picture>,
+}
+
+/// The text, then each picture's type and base64; or why there is none.
+type Reply = Result<(String, Vec<(String, String)>), String>;
+
+impl Toolkit {
+    /// An error completes the sentence "It cannot be read: …".
+    pub(crate) async fn parse(&self, job: &Job, bytes: &[u8]) -> Result<Parsed, String> {
+        let _turn = self.parsers.acquire().await;
+        let late = |_| format!("reading it took more than {} s", TIME_LIMIT.as_secs());
+        let reply = tokio::time::timeout(TIME_LIMIT, self.ask_parser(job, bytes)).await.map_err(late)?;
+        let reply = reply.map_err(|error| format!("the parser could not be run ({error})"))?;
+        let crashed = |_| format!("it is damaged, or needs more than {} MiB of memory", MEMORY_LIMIT >> 20);
+        let (text, pictures) = serde_json::from_slice::<Reply>(&reply).map_err(crashed)??;
+        let decode = |(mime, data): (String, String)| Some(Picture { mime, bytes: BASE64_STANDARD.decode(data).ok()? });
+        Ok(Parsed { text, pictures: pictures.into_iter().filter_map(decode).collect() })
+    }
+
+    async fn ask_parser(&self, job: &Job, bytes: &[u8]) -> io::Result<Vec<u8>> {
+        let mut command = tokio::process::Command::from(child::command(&self.child, child::PARSE));
+        command.env("PATH", sandbox::search_path()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
+        let mut parser = command.spawn()?;
+        let (mut input, output) = parser.stdin.take().zip(parser.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        input.write_all(&child::job_line(job)?).await?;
+        input.write_all(bytes).await?;
+        drop(input);
+        let mut reply = Vec::new();
+        output.take(MAX_REPLY_BYTES).read_to_end(&mut reply).await?;
+        parser.kill().await?;
+        Ok(reply)
+    }
+}
+
+/// The child's side.
+pub(crate) fn serve() -> io::Result<i32> {
+    rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+    for (resource, limit) in
+        [(Resource::Data, MEMORY_LIMIT), (Resource::Cpu, TIME_LIMIT.as_secs()), (Resource::Core, 0)]
+    {
+        let limit = Some(rustix::process::getrlimit(resource).maximum.map_or(limit, |hard| hard.min(limit)));
+        rustix::process::setrlimit(resource, Rlimit { current: limit, maximum: limit })?;
+    }
+    sandbox::confine_parser();
+    let job = child::read_job()?;
+    let mut bytes = Vec::new();
+    io::stdin().read_to_end(&mut bytes)?;
+    let parsed = match job {
+        Job::Picture => picture::read(&bytes),
+        Job::Pdf { first, limit, budget } => pdf::read(&bytes, first, limit, budget),
+        Job::Html { url, charset } => html::read(&bytes, &url, charset.as_deref()),
+    };
+    let encode = |picture: Picture| (picture.mime, BASE64_STANDARD.encode(picture.bytes));
+    let reply: Reply = parsed.map(|parsed| (parsed.text, parsed.pictures.into_iter().map(encode).collect()));
+    io::Write::write_all(&mut io::stdout(), &child::job_line(&reply)?)?;
+    Ok(0)
+}
+
+pub(crate) fn is_recording(mime: &str) -> bool {
+    mime.starts_with("audio/") || mime.starts_with("video/")
+}
+
+/// For bytes that are no text, image or PDF.
+pub(crate) fn why_unreadable(bytes: &[u8], declared: &str) -> String {
+    match infer::get(bytes).map_or(declared, |kind| kind.mime_type()) {
+        mime if is_recording(mime) => "sound and video are not supported".into(),
+        mime if mime.starts_with("image/") => format!("it is not a PNG, JPEG, WebP or GIF image ({mime})"),
+        mime if matches!(mime, "" | "application/octet-stream") || mime.starts_with("text/") => {
+            "it is not UTF-8 text, an image or a PDF; if it is text, save it as UTF-8".into()
+        }
+        mime => format!("only text, images and PDFs are supported, and this is {mime}"),
+    }
+}

@@ -1,0 +1,123 @@
+//! Files that come in from a chat or a tool, and files that go out.
+
+use std::{io, path::Path, sync::Arc};
+
+use domain::{
+    Settings,
+    text::head,
+    tool::{Scope, ToolError},
+};
+
+use super::{CHANGING, MAX_FILE_BYTES, disk, failed, read::lines, text_of};
+use crate::{
+    Picture, Toolkit,
+    documents::{self, Job},
+    paths::{Access, PathRules},
+    sha256,
+};
+
+/// How much of a received file rides on the message. The model reads the rest if it needs it.
+const EXCERPT_BYTES: usize = 16 << 10;
+const MAX_STEM_BYTES: usize = 120;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Received {
+    /// Relative to the workspace.
+    pub path: String,
+    /// The start of its text, ending in how to read on if there is more.
+    pub text: Option<String>,
+    pub pictures: Vec<Picture>,
+    /// It is saved, but cannot be read for this reason.
+    pub unreadable: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Blob {
+    pub name: String,
+    pub mime: String,
+    pub bytes: Vec<u8>,
+}
+
+impl Toolkit {
+    /// Saves a file under `inbox/` and reads it. The same file received again gets the same path.
+    pub async fn receive(
+        &self,
+        settings: &Arc<Settings>,
+        scope: &Scope,
+        name: &str,
+        mime: &str,
+        bytes: Vec<u8>,
+    ) -> Result<Received, ToolError> {
+        if bytes.len() > MAX_FILE_BYTES {
+            let (size, limit) = (disk::size(bytes.len() as u64), disk::size(MAX_FILE_BYTES as u64));
+            return Err(ToolError(format!("{name} has {size}, and the limit is {limit}.")));
+        }
+        let (name, mime, job) = (name.to_owned(), mime.to_owned(), Job::for_file(&bytes, 1, None, EXCERPT_BYTES));
+        let is_document = job.is_some();
+        let saved = self.with_paths(settings, scope, move |paths| {
+            let path = save(&paths, &name, &bytes).map_err(|error| failed("save", &name, error))?;
+            let mut received = Received { path, ..Received::default() };
+            if !is_document {
+                let text = text_of(&bytes).filter(|_| !documents::is_recording(&mime));
+                received.text = text.map(|text| lines(&text, 1, usize::MAX, EXCERPT_BYTES)).transpose()?;
+                received.unreadable = received.text.is_none().then(|| documents::why_unreadable(&bytes, &mime));
+            }
+            Ok((received, bytes))
+        });
+        let (mut received, bytes) = saved.await?;
+        if let Some(job) = job {
+            match self.parse(&job, &bytes).await {
+                Ok(parsed) => {
+                    received.text = matches!(job, Job::Pdf { .. }).then_some(parsed.text);
+                    received.pictures = parsed.pictures;
+                }
+                Err(why) => received.unreadable = Some(why),
+            }
+        }
+        Ok(received)
+    }
+
+    /// A file that this scope may read, for sending or uploading.
+    pub async fn load(&self, settings: &Arc<Settings>, scope: &Scope, path: &str) -> Result<Blob, ToolError> {
+        let given = path.to_owned();
+        self.with_paths(settings, scope, move |paths| {
+            let path = paths.locate(&given, Access::Read)?;
+            let bytes = disk::read(&path, MAX_FILE_BYTES).map_err(|error| failed("read", &given, error))?;
+            let (sniffed, named) = (infer::get(&bytes), mime_guess::from_path(&path).first_raw());
+            // An office file is a zip inside, so only a picture's content outranks its name.
+            let picture = sniffed.filter(|kind| kind.matcher_type() == infer::MatcherType::Image);
+            let mime = picture.map(|kind| kind.mime_type()).or(named).or(sniffed.map(|kind| kind.mime_type()));
+            let name = path.file_name().unwrap_or_default().to_string_lossy().into();
+            Ok(Blob { name, mime: mime.unwrap_or("application/octet-stream").into(), bytes })
+        })
+        .await
+    }
+}
+
+fn save(paths: &PathRules, name: &str, bytes: &[u8]) -> io::Result<String> {
+    let (stem, extension) = plain_name(name, bytes);
+    let _alone = CHANGING.lock();
+    let tags = [0, 6, 64].into_iter().map(|n| if n == 0 { String::new() } else { format!("-{}", &sha256(bytes)[..n]) });
+    for tag in tags {
+        let path = paths.inbox.join(format!("{stem}{tag}{extension}"));
+        match disk::read(&path, bytes.len()) {
+            Ok(existing) if existing == bytes => return Ok(paths.show(&path)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                return disk::write(&path, bytes).map(|()| paths.show(&path));
+            }
+            _ => {}
+        }
+    }
+    Err(io::Error::other("inbox/ in the workspace must be a plain folder that the agent can write to"))
+}
+
+/// The sender's name for a file, without folders, controls or a leading dot, as a stem and `.extension`.
+fn plain_name(name: &str, bytes: &[u8]) -> (String, String) {
+    let last = name.rsplit(['/', '\\']).next().unwrap_or_default();
+    let unsafe_in_text = |c: char| c.is_control() || "<>\"\u{202d}\u{202e}".contains(c);
+    let clean = last.replace(unsafe_in_text, "_");
+    let clean = Path::new(clean.trim_matches(['.', ' ']).trim_start_matches('-'));
+    let stem = clean.file_stem().and_then(|stem| stem.to_str()).map_or("file", |stem| head(stem, MAX_STEM_BYTES));
+    let extension = clean.extension().and_then(|e| e.to_str()).or_else(|| Some(infer::get(bytes)?.extension()));
+    (stem.into(), extension.map(|extension| format!(".{}", head(extension, 24))).unwrap_or_default())
+}

@@ -1,0 +1,62 @@
+//! `web_fetch` and `web_search`.
+
+mod fetch;
+mod search;
+
+use std::{error::Error, sync::Arc, time::Duration};
+
+use domain::tool::ToolError;
+
+pub(crate) use self::{fetch::Fetch, search::Search};
+use crate::{Toolkit, files::disk};
+
+/// For a whole request, with its redirects and its body.
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+const MAX_BODY_BYTES: usize = 20 << 20;
+const USER_AGENT: &str = concat!("Mozilla/5.0 (compatible; llmagent/", env!("CARGO_PKG_VERSION"), ")");
+
+impl Toolkit {
+    /// Follows no redirect and uses no proxy of the environment: either would go around the guard.
+    async fn http(&self) -> Result<reqwest::ClientBuilder, ToolError> {
+        let tls = self.tls.get_or_try_init(|| async { tokio::task::spawn_blocking(tls).await? }).await?;
+        let builder = reqwest::Client::builder().tls_backend_preconfigured(tls.clone());
+        Ok(builder.no_proxy().redirect(reqwest::redirect::Policy::none()).user_agent(USER_AGENT))
+    }
+}
+
+#[allow(deprecated, reason = "ring is the one provider that every TLS client of the workspace uses")]
+fn tls() -> Result<rustls::ClientConfig, ToolError> {
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    let builder = rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+    Ok(builder.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth())
+}
+
+async fn in_time<T>(what: &str, work: impl Future<Output = Result<T, ToolError>>) -> Result<T, ToolError> {
+    let late = |_| ToolError(format!("{what} did not finish answering within {} s.", TIME_LIMIT.as_secs()));
+    tokio::time::timeout(TIME_LIMIT, work).await.map_err(late)?
+}
+
+/// Counted after decompression.
+async fn body(mut response: reqwest::Response) -> Result<Vec<u8>, ToolError> {
+    let too_large = || ToolError(format!("The answer is over the limit of {}.", disk::size(MAX_BODY_BYTES as u64)));
+    if response.content_length().is_some_and(|length| length > MAX_BODY_BYTES as u64) {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(request_failed)? {
+        if bytes.len() + chunk.len() > MAX_BODY_BYTES {
+            return Err(too_large());
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes)
+}
+
+/// reqwest's own message says only that something went wrong; the cause is at the bottom.
+fn request_failed(error: reqwest::Error) -> ToolError {
+    let host = error.url().and_then(|url| url.host_str()).unwrap_or("the server").to_owned();
+    let error = error.without_url();
+    let cause = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
+    ToolError(format!("The request to {host} failed: {}.", cause.unwrap_or(&error)))
+}

@@ -1,0 +1,69 @@
+use std::io::Cursor;
+
+use image::{GenericImageView, ImageFormat, Rgba, RgbaImage};
+
+use super::*;
+
+fn encoded(image: RgbaImage, format: ImageFormat) -> Vec<u8> {
+    let mut bytes = Cursor::new(Vec::new());
+    image.write_to(&mut bytes, format).unwrap();
+    bytes.into_inner()
+}
+
+#[tokio::test]
+async fn a_russian_pdf_gives_its_text_page_by_page() {
+    let bench = Bench::new();
+    let received = bench.receive("договор", "application/octet-stream", &fixture("lease.pdf")).await;
+    assert_eq!((received.path.as_str(), received.pictures.len()), ("inbox/договор.pdf", 0));
+    has(&received.text.unwrap(), "Арендная плата составляет 42 000 рублей");
+    let second = bench.ok("read", json!({"path": received.path, "offset": 2})).await;
+    assert!(second.starts_with("[Page 2 of 2]\nКлючи передаёт соседка Фёкла Щукина"), "{second}");
+    has(&bench.fails("read", json!({"path": received.path, "offset": 3})).await, "has 2 pages");
+}
+
+#[tokio::test]
+async fn a_scanned_page_becomes_a_picture_with_or_without_poppler() {
+    let mut bench = Bench::new();
+    let bare = bench.folder.path().join("without-poppler");
+    put(&bare, format!("#!/bin/sh\nPATH=/nowhere exec '{CHILD}' \"$@\"\n"));
+    fs::set_permissions(&bare, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    for child in [CHILD.into(), bare] {
+        bench.toolkit = bench.toolkit.with_child(child);
+        let received = bench.receive("scan.pdf", "application/pdf", &fixture("scan.pdf")).await;
+        has(&received.text.unwrap(), "a scan, attached as picture 1");
+        let page = image::load_from_memory(&received.pictures[0].bytes).unwrap().into_luma8();
+        assert!(page.height() > page.width() && page.iter().any(|shade| *shade < 100), "the page has ink on it");
+    }
+}
+
+#[tokio::test]
+async fn a_picture_is_made_fit_for_a_model() {
+    let bench = Bench::new();
+    let small = encoded(RgbaImage::from_pixel(8, 8, Rgba([1, 2, 3, 255])), ImageFormat::Png);
+    assert_eq!(bench.receive("a.jpg", "image/jpeg", &small).await.pictures[0].bytes, small);
+    bench.put("wide.webp", encoded(RgbaImage::new(3136, 40), ImageFormat::WebP));
+    let picture = bench.call("read", json!({"path": "wide.webp"})).await.pictures.remove(0);
+    let shown = image::load_from_memory(&picture.bytes).unwrap();
+    assert_eq!(
+        (picture.mime.as_str(), shown.dimensions(), shown.get_pixel(5, 5).0),
+        ("image/jpeg", (1568, 20), [255; 4])
+    );
+}
+
+#[tokio::test]
+async fn what_cannot_be_read_is_saved_and_explained() {
+    let bench = Bench::new();
+    let png = encoded(RgbaImage::new(64, 64), ImageFormat::Png);
+    let cases: [(&[u8], _, _); 5] = [
+        (&fixture("lease.pdf")[..900], "application/pdf", "damaged"),
+        (&png[..60], "image/png", "damaged"),
+        (b"OggS\0\x02\0\0", "audio/ogg", "sound and video"),
+        (b"PK\x03\x04\0\0", "", "application/zip"),
+        (b"\xcf\xf0\xe8\xe2\xe5\xf2", "text/plain", "save it as UTF-8"),
+    ];
+    for (bytes, mime, why) in cases {
+        let received = bench.receive("file", mime, bytes).await;
+        has(&received.unreadable.unwrap(), why);
+        assert_eq!(fs::read(bench.path(&received.path)).unwrap(), bytes);
+    }
+}

@@ -1,0 +1,167 @@
+//! The workspace tools on real files, real programs under both sandboxes, and loopback servers.
+#![cfg(test)]
+
+mod documents;
+mod files;
+mod programs;
+mod skills;
+mod web;
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use domain::{
+    Secret, Settings,
+    settings::{Agent, ExecRules, Search, SearchEngine},
+    tool::{Scope, ToolCall, ToolError, ToolOutput},
+};
+use llmagent_workspace::{Backend, BrowserLender, Outcome, Toolkit};
+use serde_json::{Value, json};
+
+const CHILD: &str = env!("CARGO_BIN_EXE_workspace-child");
+const SECRET: &str = "the-owners-secret";
+
+/// A home with two agents, and an owner's direct chat with the first.
+struct Bench {
+    folder: tempfile::TempDir,
+    home: PathBuf,
+    toolkit: Toolkit,
+    settings: Settings,
+    scope: Scope,
+}
+
+struct Browser;
+
+#[async_trait::async_trait]
+impl BrowserLender for Browser {
+    async fn lend(&self, _: &Scope, seconds: u64) -> Result<Secret, ToolError> {
+        Ok(Secret::new(format!("ws://lent/{seconds}")))
+    }
+}
+
+impl Bench {
+    fn new() -> Self {
+        Self::with(&[Backend::Bubblewrap, Backend::Landlock])
+    }
+
+    fn with(backends: &[Backend]) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let home = folder.path().canonicalize().unwrap().join("deep/home");
+        let allow = ["git", "go", "make", "sh", "cat"].map(String::from).into();
+        let exec = ExecRules { allow, timeout: Duration::from_secs(180), max_output_bytes: 4000, ask_on_miss: false };
+        let agent = |id: &str, workspace: &str| Agent {
+            id: id.into(),
+            workspace: home.join(workspace),
+            dir: home.join("agents").join(id),
+            exec: exec.clone(),
+            ..Agent::default()
+        };
+        let agents = vec![agent("main", "workspace"), agent("family", "workspace-family")];
+        for path in [".env", "config.yaml", "state/agent-core/journal", "agents/main/keys", "workspace-family/diary"] {
+            put(&home.join(path), SECRET);
+        }
+        let toolkit = Toolkit::new(&home, &home.join("state/agent-core")).with_child(CHILD).with_backends(backends);
+        let scope = Scope { agent: "main".into(), person: "me".into(), owner: true, ..Scope::default() };
+        Self { folder, home, toolkit, settings: Settings { agents, ..Settings::default() }, scope }
+    }
+
+    /// One for each sandbox that works on this machine.
+    async fn each_sandbox() -> Vec<Self> {
+        let mut working = Vec::new();
+        for backend in [Backend::Bubblewrap, Backend::Landlock] {
+            let bench = Self::with(&[backend]);
+            match bench.toolkit.confinement(&bench.settings, &bench.scope).await.sandbox {
+                Some(_) => working.push(bench),
+                None => eprintln!("{} does not work on this machine, so it is not tested", backend.name()),
+            }
+        }
+        assert!(!working.is_empty(), "these tests need bubblewrap or Landlock");
+        working
+    }
+
+    fn agent(&mut self) -> &mut Agent {
+        &mut self.settings.agents[0]
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.settings.agents[0].workspace.join(name)
+    }
+
+    fn put(&self, name: &str, content: impl AsRef<[u8]>) {
+        put(&self.path(name), content);
+    }
+
+    fn text(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    fn become_guest(&mut self, person: &str) {
+        (self.scope.owner, self.scope.person) = (false, person.into());
+    }
+
+    async fn call_approved(&self, name: &str, arguments: Value, approved: Option<String>) -> Outcome {
+        let call =
+            ToolCall { name: name.into(), arguments, scope: self.scope.clone(), approved, ..ToolCall::default() };
+        self.toolkit.call(&Arc::new(self.settings.clone()), &call, &Browser).await
+    }
+
+    async fn call(&self, name: &str, arguments: Value) -> Outcome {
+        self.call_approved(name, arguments, None).await
+    }
+
+    async fn ok(&self, name: &str, arguments: Value) -> String {
+        let output = self.call(name, arguments.clone()).await.output;
+        assert!(!output.failed && output.approval.is_none(), "{name} {arguments}: {output:?}");
+        output.text
+    }
+
+    async fn fails(&self, name: &str, arguments: Value) -> String {
+        let output = self.call(name, arguments.clone()).await.output;
+        assert!(output.failed && !output.text.contains(SECRET), "{name} {arguments}: {output:?}");
+        output.text
+    }
+
+    async fn exec(&self, command: &str) -> ToolOutput {
+        self.call("exec", json!({"command": command})).await.output
+    }
+
+    async fn receive(&self, name: &str, mime: &str, bytes: &[u8]) -> llmagent_workspace::Received {
+        self.toolkit.receive(&Arc::new(self.settings.clone()), &self.scope, name, mime, bytes.into()).await.unwrap()
+    }
+}
+
+fn put(path: &Path, content: impl AsRef<[u8]>) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, content).unwrap();
+}
+
+fn fixture(name: &str) -> Vec<u8> {
+    fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures").join(name)).unwrap()
+}
+
+async fn until(what: &str, condition: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !condition() {
+        assert!(Instant::now() < deadline, "never happened: {what}");
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}
+
+#[track_caller]
+fn has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+#[test]
+fn the_tools_cost_the_prompt_little() {
+    let search = Search { engine: SearchEngine::Brave, api_key: Secret::default(), base_url: None, proxy: None };
+    let settings = Settings { search: Some(search), ..Settings::default() };
+    let specs = Toolkit::specs(&settings);
+    let sent = specs.iter().map(|s| json!({"name": s.name, "description": s.description, "parameters": s.parameters}));
+    assert!(sent.map(|spec| spec.to_string().len()).sum::<usize>() < 2500);
+    assert_eq!((specs.len(), Toolkit::specs(&Settings::default()).len()), (8, 7));
+}

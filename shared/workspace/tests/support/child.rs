@@ -1,0 +1,3 @@
+fn main() {
+    llmagent_workspace::run_child_if_asked();
+}
