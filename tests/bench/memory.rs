@@ -9,7 +9,7 @@ use std::{
 use bus::{
     memory::{Search, View},
     names::{CORE, MEMORY},
-    providers::GetNotes,
+    tools::GetNotes,
 };
 use domain::tool::Scope;
 use llmagent_tests::{

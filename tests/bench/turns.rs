@@ -7,7 +7,7 @@ use bus::{
     names::{CORE, MEMORY},
 };
 use domain::{
-    admin::{ImportedEntry, ImportedSession, Query},
+    admin::{ImportedEntry, ImportedSession},
     chat::Message,
     inbound::PeerKind,
 };
@@ -116,7 +116,7 @@ async fn fill(stack: &Stack, args: &Scale) {
         let chat = format!("telegram:{}", OWNER + session as i64 % 10).parse().unwrap();
         let (name, entries) = (Some(format!("past-{session}")), (0..SESSION).map(entry).collect());
         let imported = ImportedSession { agent: "main".into(), chat, kind: PeerKind::Direct, name, offset: 0, entries };
-        bus.request(CORE, &Query::Import(Box::new(imported))).await.unwrap();
+        bus.request(CORE, &imported).await.unwrap();
     }
     while !bus.request(CORE, &CatchUp { listener: MEMORY.into() }).await.unwrap() {}
     let jobs: Vec<_> = (0..args.jobs)

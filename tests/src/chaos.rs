@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use bus::names::{CORE, MEMORY, SCHEDULER, TELEGRAM, VK};
+use bus::names::{CORE, MEMORY, SCHEDULER};
 use parking_lot::Mutex;
 use serde_json::json;
 
@@ -16,11 +16,11 @@ use crate::{
     model::{Answer, ModelRequest},
 };
 
-const VICTIMS: [&str; 6] = [CORE, TELEGRAM, VK, MEMORY, SCHEDULER, NATS];
+const VICTIMS: [&str; 6] = [CORE, "telegram", "vk", MEMORY, SCHEDULER, NATS];
 /// The supervisor backs off from a service that dies sooner after its start.
 const STEADY: Duration = Duration::from_millis(5500);
 /// The chats alternate between them.
-const CHANNELS: [&str; 2] = [TELEGRAM, VK];
+const CHANNELS: [&str; 2] = ["telegram", "vk"];
 const CHATS_PER_CHANNEL: i64 = 10;
 const SETTLING: Duration = Duration::from_secs(240);
 
@@ -267,7 +267,7 @@ impl Storm {
             for text in Self::shown(chat) {
                 assert!(text.starts_with("done ") || text.contains("due-"), "a stray message: {text}");
                 if firsts.contains(&text) {
-                    let documented = channel == TELEGRAM && self.was_in_doubt(channel, &text);
+                    let documented = channel == "telegram" && self.was_in_doubt(channel, &text);
                     assert!(documented, "an undocumented repeat on {channel}: {text}");
                     repeats += 1;
                 } else {
@@ -287,7 +287,7 @@ impl Storm {
     /// Whether the answer to a send of this text was lost, or the channel died before it could note it.
     fn was_in_doubt(&self, channel: &str, text: &str) -> bool {
         let (mut sends, field) = match channel {
-            TELEGRAM => (self.stack.telegram.calls("sendMessage"), "text"),
+            "telegram" => (self.stack.telegram.calls("sendMessage"), "text"),
             _ => (self.stack.vk.calls("messages.send"), "message"),
         };
         sends.retain(|call| call.params[field] == text);

@@ -16,7 +16,7 @@ use bus::{
     channels::{AccountStatus, GetAccounts},
     core::Reload,
     lifecycle::{GetConfig, GetHealth, Slice},
-    names::{CORE, TELEGRAM, VK},
+    names::CORE,
 };
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -87,7 +87,7 @@ impl Stack {
         let bot = json!({"botToken": telegram::TOKEN, "allowFrom": [OWNER]});
         let community = json!({"token": vk::TOKEN, "groupId": vk::GROUP, "allowFrom": [VK_OWNER]});
         let wiring = |url: String, account: Value| json!({"apiRoot": url, "accounts": {"default": account}});
-        let channels = [(TELEGRAM, wiring(self.telegram.url(), bot)), (VK, wiring(self.vk.url(), community))];
+        let channels = [("telegram", wiring(self.telegram.url(), bot)), ("vk", wiring(self.vk.url(), community))];
         for (name, wiring) in channels {
             if overlay["channels"][name].is_object() && config["channels"][name].is_null() {
                 merge(&mut config, json!({"channels": {name: wiring}}));
@@ -116,11 +116,11 @@ impl Stack {
             if service["supervised"] == true && binaries().join(format!("llmagent-{name}")).exists() {
                 ready(&bus, name).await;
             }
-            if service["supervised"] == true && name == VK {
+            if service["supervised"] == true && name == "vk" {
                 // VK keeps nothing for a community that has never polled.
                 let tried = |account: &AccountStatus| account.last_poll.is_some() || account.problem.is_some();
                 let all_tried =
-                    async || bus.request(VK, &GetAccounts::default()).await.is_ok_and(|it| it.iter().all(tried));
+                    async || bus.request("vk", &GetAccounts::default()).await.is_ok_and(|it| it.iter().all(tried));
                 eventually("VK is polled", all_tried).await;
             }
         }

@@ -16,6 +16,7 @@ mod memory;
 mod model_clients;
 mod nix;
 mod openclaw;
+mod packaging;
 mod plugins;
 mod quickstart;
 mod reference;

@@ -3,7 +3,7 @@
 use bus::{
     join::Join,
     names::CORE,
-    providers::{Events, GetNotes},
+    tools::{Events, GetNotes},
 };
 use domain::{
     inbound::Arrival,
@@ -53,6 +53,30 @@ async fn a_messenger_with_only_text_gets_links_buttons_and_files_in_words() {
     hears("Could not send the file plan.txt: this channel carries no files").await;
     hears("See the site (https://example.org/a).").await;
     assert_eq!(stack.model.requests().len(), 2);
+}
+
+/// With the name of a built-in messenger, as when a release brings one that a user had as a plugin.
+#[tokio::test]
+async fn a_plugin_carries_files_both_ways_even_under_a_built_in_messengers_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name);
+    ["in", "out"].iter().for_each(|name| std::fs::create_dir(path(name)).unwrap());
+    std::fs::write(path("in/счёт.txt"), "Итого 4200").unwrap();
+    let stack = Stack::prepare(json!({
+        "plugins": {"vk": {"command": binary("examples/tray"), "config": {"accounts": {"default": {"path": folder.path()}}}}},
+        "addressbook": {"me": {"addresses": ["vk:ann", "cli:local"]}},
+    }))
+    .await;
+    stack.write("config.yaml", stack.read("config.yaml") + "channels: {vk: {allowFrom: [ann]}}\n");
+    let photo: Vec<u8> = (0..3_000_000_u32).map(|place| (place % 251) as u8).collect();
+    stack.write("workspace/scan.bin", &photo);
+    stack.model.will_call("message", json!({"target": "here", "message": "Here", "media": ["scan.bin"]}));
+    stack.launch().await;
+
+    eventually("the file arrives whole", async || std::fs::read(path("out/scan.bin")).is_ok_and(|it| it == photo))
+        .await;
+    assert!(stack.model.requests()[0].contains("Итого 4200"));
+    assert_eq!(stack.read("workspace/inbox/счёт.txt"), "Итого 4200");
 }
 
 #[tokio::test]
@@ -135,12 +159,15 @@ async fn a_plugins_credentials_reach_only_its_own_subjects() {
     assert!(is_allowed(format!("CONNECT {hello}")).await);
     let publish = |subject: &str| format!("PUB {subject} 0\r\n");
     let subscribe = |subject: &str| format!("SUB {subject} {}", bus::join::random_id());
-    for command in [publish("announce.uuid"), publish("config.uuid"), subscribe("tool.uuid.call")] {
+    for command in
+        [publish("announce.uuid"), publish("config.uuid"), subscribe("tool.uuid.call"), publish("$O.files-uuid.C.x")]
+    {
         assert!(is_allowed(command.clone()).await, "{command}");
     }
     let others = "inbox.cli.default inbox.scheduler.wake config.telegram announce.memory tool.memory.call vault.logins \
                   admin.scheduler.add-job channel.telegram.default.deliver event.memory $JS.API.STREAM.INFO.INBOX \
-                  $O.files.C.x _INBOX_telegram.x";
+                  $O.files.C.x $O.files-vk.C.x $JS.API.DIRECT.GET.OBJ_files $JS.API.CONSUMER.CREATE.OBJ_files-vk \
+                  $JS.API.STREAM.UPDATE.OBJ_files-uuid _INBOX_telegram.x";
     for subject in others.split(' ') {
         assert!(!is_allowed(publish(subject)).await && !is_allowed(subscribe(subject)).await, "{subject}");
     }

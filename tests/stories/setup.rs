@@ -7,7 +7,7 @@ use axum::{
     body::{Body, Bytes},
     routing::{get, post},
 };
-use llmagent_tests::{Home, OWNER, Stack, eventually, model::FakeModel, outside_data, telegram};
+use llmagent_tests::{Home, OWNER, Stack, eventually, model::FakeModel, telegram};
 use serde_json::{Value, json};
 
 const MODEL: &str = "agents: {defaults: {model: ollama/tiny}}\n";
@@ -25,7 +25,7 @@ async fn findings(home: &Home, flags: &[&str]) -> String {
     assert_eq!(output.code, Some(i32::from(report["ok"] != true)));
     let line = |finding: &Value| {
         let [level, check, message] = ["level", "check", "message"].map(|field| finding[field].as_str().unwrap());
-        assert!(level == "ok" || finding["remedy"] != "", "{finding}");
+        assert!(level == "ok" || finding["remedy"].as_str().is_some_and(|remedy| !remedy.is_empty()), "{finding}");
         format!("{level} {check}: {message}\n")
     };
     report["findings"].as_array().unwrap().iter().map(line).collect()
@@ -80,10 +80,8 @@ async fn init_writes_nothing_when_the_model_refuses_the_key() {
 }
 
 #[tokio::test]
-async fn the_example_config_of_the_specification_loads() {
-    let Some(page) = outside_data("interface.md") else { return };
-    let page = fs::read_to_string(page).unwrap();
-    let home = home_with(page.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap());
+async fn a_households_whole_config_loads_with_no_warning() {
+    let home = home_with(include_str!("../fixtures/household.yaml"));
     let names = ["LOCAL_KEY", "TELEGRAM_BOT_TOKEN", "FAMILY_BOT_TOKEN", "VK_TOKEN", "BRAVE_API_KEY", "IMAP_PASSWORD"];
     home.write(".env", names.map(|name| format!("{name}=value-of-{name}\n")).concat());
     assert_eq!(home.cli_json(&["config", "check"]).await, json!({"ok": true, "errors": [], "warnings": []}));

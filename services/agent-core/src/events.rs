@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use bus::providers::Events;
+use bus::{Request, tools::Events};
 use domain::event::{Event, Happening};
 use engine::{
     ports::{Journal, JournalError},
@@ -41,7 +41,7 @@ impl Listeners {
 impl Core {
     /// Call after each announcement and each change of the config.
     pub(crate) fn serve_listeners(self: &Arc<Self>) {
-        let mut listeners = self.engine.providers();
+        let mut listeners = self.engine.offers();
         listeners.retain(|(_, offer)| offer.as_ref().is_some_and(|offer| !offer.events.is_empty()));
         let mut pumps = self.listeners.pumps.lock();
         pumps.retain(|name, _| listeners.iter().any(|(listener, _)| listener == name));
@@ -81,17 +81,16 @@ impl Core {
     /// Whether there were any new events.
     async fn hand_over(&self, listener: &str) -> anyhow::Result<bool> {
         let most = if listener == bus::names::MEMORY { MEMORY_EVENTS_AT_ONCE } else { EVENTS_AT_ONCE };
-        let mut events = self.journal.events_after(self.cursor(listener).await?, most).await?;
-        let Some(last) = events.last().map(|event| event.id) else { return Ok(false) };
-        let offer = self.engine.providers().into_iter().find(|(name, _)| name == listener).and_then(|(_, offer)| offer);
+        let (mut events, last) = self.journal.events_after(self.cursor(listener).await?, most).await?;
+        let Some(last) = last else { return Ok(false) };
+        let offer = self.engine.offers().into_iter().find(|(name, _)| name == listener).and_then(|(_, offer)| offer);
         events.retain(|event| offer.as_ref().is_some_and(|offer| is_for(event, listener, &offer.events)));
         let moved = !events.is_empty() || last % 256 < 2;
         if !events.is_empty() {
-            let (bus, events) = (&self.service.bus, Events { events });
-            tokio::select! {
-                taken = bus.request(listener, &events) => taken?,
-                () = crate::channels::gone(bus, listener) => return Ok(true),
-            }
+            let Some(taken) = self.services.ask(listener, &Events { events }, Events::TIMEOUT).await else {
+                return Ok(true);
+            };
+            taken?;
         }
         self.listeners.advance(listener, last);
         // Passing over events again after a restart costs nothing, so that is rarely worth a commit.
@@ -114,9 +113,9 @@ impl Core {
 
     /// The last event that every listener is past. One that has never announced itself may still want them all.
     pub(crate) fn events_taken(&self) -> i64 {
-        let (providers, cursors) = (self.engine.providers(), self.listeners.cursors.borrow());
-        let listeners =
-            providers.iter().filter(|(_, offer)| offer.as_ref().is_none_or(|offer| !offer.events.is_empty()));
+        let offers = self.engine.offers();
+        let cursors = self.listeners.cursors.borrow();
+        let listeners = offers.iter().filter(|(_, offer)| offer.as_ref().is_none_or(|offer| !offer.events.is_empty()));
         listeners.map(|(name, _)| cursors.get(name).copied().unwrap_or(0)).min().unwrap_or(i64::MAX)
     }
 }

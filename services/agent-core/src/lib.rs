@@ -10,10 +10,11 @@ mod metrics;
 mod models;
 mod note_files;
 mod pictures;
-mod providers;
 mod requests;
+mod services;
 mod toolbox;
 mod upkeep;
+mod workspaces;
 
 use std::{fs::File, process::ExitCode, sync::Arc};
 
@@ -27,7 +28,7 @@ struct Core {
     engine: Arc<Engine>,
     config: config::Source,
     journal: Arc<journal::Sqlite>,
-    instances: Arc<providers::Instances>,
+    services: Arc<services::Services>,
     listeners: events::Listeners,
     note_files: note_files::NoteFiles,
     pictures: pictures::Pictures,
@@ -69,28 +70,25 @@ async fn start(service: Service) -> anyhow::Result<Arc<Core>> {
     let home = config::Home::from_env()?;
     let config = config::Source::open(home.clone(), &service.state)?;
     let journal = journal::Sqlite::open(&service.state, service.pulse.clone()).await?;
-    let (pictures, instances) = (pictures::Pictures::new(&service.state), Arc::<providers::Instances>::default());
-    let toolbox = Arc::new(toolbox::Toolbox {
-        toolkit: workspace::Toolkit::new(home.root(), &service.state),
-        bus: service.bus.clone(),
-        pictures: pictures.clone(),
-        instances: instances.clone(),
-        config: config.clone(),
-        home,
-    });
+    let pictures = pictures::Pictures::new(&service.state);
+    let services = Arc::new(services::Services::new(service.bus.clone(), config.clone()));
+    let toolkit = Arc::new(workspace::Toolkit::new(home.root(), &service.state));
+    let workspaces =
+        Arc::new(workspaces::Workspaces { toolkit, pictures: pictures.clone(), services: services.clone() });
+    let config_tools = Arc::new(toolbox::ConfigTools { home, source: config.clone() });
     let ports = Ports {
         clock: Arc::new(SystemClock),
         journal: journal.clone(),
         models: Arc::new(models::Models::new(pictures.clone())),
-        tools: toolbox.clone(),
-        workspaces: toolbox,
-        channels: Arc::new(channels::Channels(service.bus.clone())),
+        tools: Arc::new(toolbox::Toolbox { workspaces: workspaces.clone(), services: services.clone(), config_tools }),
+        workspaces,
+        channels: Arc::new(channels::Channels(services.clone())),
         telemetry: Arc::new(metrics::Metrics::new(service.pulse.clone())),
     };
     let settings = config.current().borrow().settings.clone();
     // Before the engine resumes any turn, so that those stay in their traces.
     service::telemetry::configure(&config.current().borrow().slice(bus::names::CORE).telemetry);
-    let engine = Engine::start(ports, settings, service.private).await?;
+    let engine = Arc::new(Engine::start(ports, settings, service.private).await?);
     let (listeners, note_files) = Default::default();
-    Ok(Arc::new(Core { service, engine, config, journal, instances, listeners, note_files, pictures }))
+    Ok(Arc::new(Core { service, engine, config, journal, services, listeners, note_files, pictures }))
 }

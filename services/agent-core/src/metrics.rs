@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use domain::{admin::replies::Status, session::ModelCall};
 use engine::{
     Engine,
     ports::{Measure, Telemetry},
-    records::ModelCall,
 };
 use service::{
     Pulse,
@@ -95,9 +95,9 @@ fn record_model_call(agent: &str, call: &ModelCall) {
 /// Samples queues and quotas while there is a collector.
 pub(crate) async fn keep_measured(engine: Arc<Engine>) {
     loop {
-        let ((turns, waiting), queues) = (engine.load(), engine.queues());
+        let Status { turns, waiting, approvals, outbox: queues, .. } = engine.admin().load();
         let outbox = queues.iter().map(|queue| queue.waiting).sum();
-        let lengths = [("turns", turns), ("waiting", waiting), ("approvals", engine.approvals()), ("outbox", outbox)];
+        let lengths = [("turns", turns), ("waiting", waiting), ("approvals", approvals), ("outbox", outbox)];
         QUEUE_LENGTH.set_all(lengths.map(|(queue, length)| (length as f64, [("queue", queue)])));
 
         let settings = engine.settings();
@@ -108,10 +108,13 @@ pub(crate) async fn keep_measured(engine: Arc<Engine>) {
         }
         OUTBOX_AGE.set_all(ages.into_iter().map(|(channel, age)| (age, [("channel", channel)])));
 
-        QUOTA_USED.set_all(engine.standings(None).iter().map(|it| {
-            let share = if it.limit.amount > 0.0 { it.used / it.limit.amount } else { 1.0 };
-            (share, [("account", it.account.as_str()), ("limit", it.limit.key())])
-        }));
+        QUOTA_USED.set_all(
+            engine
+                .admin()
+                .quotas()
+                .iter()
+                .map(|it| (it.share_used(), [("account", it.account.as_str()), ("limit", it.limit.key())])),
+        );
         telemetry::next_sample().await;
     }
 }

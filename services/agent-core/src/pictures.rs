@@ -22,11 +22,9 @@ impl Pictures {
         let mut images = Vec::new();
         for workspace::Picture { mime, bytes } in pictures {
             let id = hex::encode(&digest(&SHA256, &bytes).as_ref()[..16]);
-            let partial = self.0.join(bus::join::random_id());
+            let path = self.0.join(&id);
             tokio::fs::create_dir_all(&self.0).await?;
-            tokio::fs::write(&partial, bytes).await?;
-            tokio::fs::File::open(&partial).await?.sync_all().await?;
-            tokio::fs::rename(&partial, self.0.join(&id)).await?;
+            tokio::task::spawn_blocking(move || service::write_atomically(&path, &bytes)).await??;
             images.push(Image { id, mime });
         }
         Ok(images)
@@ -43,6 +41,7 @@ impl Pictures {
         loaded
     }
 
+    /// It blocks.
     pub(crate) fn remove_older_than(&self, age: Duration) -> io::Result<()> {
         for entry in std::fs::read_dir(&self.0).into_iter().flatten() {
             let entry = entry?;

@@ -7,14 +7,19 @@ use bus::{
     core::{CatchUp, Reload},
     lifecycle::GetConfig,
 };
-use domain::{admin::Query, tool::Announcement};
+use domain::{Phrase, admin, tool::Announcement};
+use engine::Admin;
+use futures::{
+    FutureExt,
+    future::{BoxFuture, ready},
+};
 
 use crate::Core;
 
 impl Core {
     pub(crate) async fn answer_requests(self: Arc<Self>) -> Result<(), bus::Error> {
         self.serve(async |core, GetConfig {}, service| Ok(core.config.current().borrow().slice(&service))).await?;
-        self.serve(async |core, query: Query, _| core.engine.answer(query).await.map_err(|refusal| refusal.0)).await?;
+        self.answer_the_terminal().await?;
         self.serve(async |core, Reload {}, _| {
             core.config.reload().await.map_err(|errors| errors.to_string())?;
             core.apply_config();
@@ -26,11 +31,40 @@ impl Core {
             Ok(core.caught_up(&listener).await)
         })
         .await?;
-        self.serve(async |core, announcement: Announcement, provider| {
-            core.instances.note(&provider, &announcement.instance);
-            let left_out = core.engine.announce(&provider, announcement).await;
+        self.serve(async |core, announcement: Announcement, service| {
+            core.services.note_instance(&service, &announcement.instance);
+            let left_out = core.engine.announce(&service, announcement).await;
             core.serve_listeners();
             Ok(left_out)
+        })
+        .await
+    }
+
+    async fn answer_the_terminal(self: &Arc<Self>) -> Result<(), bus::Error> {
+        self.serve_admin(|admin, admin::GetStatus {}| admin.status().boxed()).await?;
+        self.serve_admin(|admin, request: admin::GetWhy| admin.why(request).boxed()).await?;
+        self.serve_admin(|admin, request: admin::GetCan| admin.can(request).boxed()).await?;
+        self.serve_admin(|admin, admin::GetUsage {}| ready(admin.usage()).boxed()).await?;
+        self.serve_admin(|admin, admin::ListContacts {}| ready(admin.contacts()).boxed()).await?;
+        self.serve_admin(|admin, request: admin::ListSkills| admin.skills(request).boxed()).await?;
+        self.serve_admin(|admin, request: admin::ListSessions| admin.sessions(request).boxed()).await?;
+        self.serve_admin(|admin, request: admin::GetTranscript| admin.transcript(request).boxed()).await?;
+        self.serve_admin(|admin, request: admin::ListPairings| ready(admin.pairings(request)).boxed()).await?;
+        self.serve_admin(|admin, request: admin::ApprovePairing| admin.approve_pairing(request).boxed()).await?;
+        self.serve_admin(|admin, request: admin::RevokePairing| admin.revoke_pairing(request).boxed()).await?;
+        self.serve_admin(|admin, admin::ListApprovals {}| ready(admin.approvals()).boxed()).await?;
+        self.serve_admin(|admin, request: admin::Decide| admin.decide(request).boxed()).await?;
+        self.serve_admin(|admin, request: admin::ImportGrant| admin.import_grant(request).boxed()).await?;
+        self.serve_admin(|admin, request: admin::ImportedSession| admin.import_session(request).boxed()).await?;
+        self.serve_admin(|admin, admin::ListOffers {}| ready(Ok(admin.offers())).boxed()).await
+    }
+
+    async fn serve_admin<R: Request>(
+        self: &Arc<Self>,
+        answer: fn(&Admin, R) -> BoxFuture<'_, Result<R::Reply, Phrase>>,
+    ) -> Result<(), bus::Error> {
+        self.serve(move |core, request, _| async move {
+            answer(core.engine.admin(), request).await.map_err(|refusal| refusal.to_string())
         })
         .await
     }

@@ -1,39 +1,32 @@
-//! The built-in tools, the providers' tools and the workspaces, as the engine sees them.
+//! The tools that run in this process, and the way to those that services offer.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use bus::{Bus, browser::Lend, channels::Fetch, providers::GetNotes};
+use bus::{Bucket, browser::Lend, names::CORE, tools::GetNotes};
 use domain::{
-    Address, Secret, Settings,
-    inbound::Attachment,
-    settings::Agent,
+    Phrase, Secret, Settings,
     text::outside,
     tool::{File, Note, Scope, ToolCall, ToolError, ToolOutput, ToolSpec},
-    workspace::{Confinement, Skill},
 };
-use engine::ports::{Ran, Received, Silence, Tools, Workspaces};
+use engine::ports::{Caller, NoAnswer, Outcome, Received, Tool, ToolResult, Tools};
 use workspace::Toolkit;
 
-use crate::{pictures::Pictures, providers::Instances};
+use crate::{services::Services, workspaces::Workspaces};
 
 const MAX_RESULT_FILES: usize = 10;
-/// A download outlasts a restart of the channel or the bus.
-const FETCH_ATTEMPTS: u32 = 20;
 
 pub(crate) struct Toolbox {
-    pub(crate) toolkit: Toolkit,
-    pub(crate) home: config::Home,
-    pub(crate) config: config::Source,
-    pub(crate) bus: Bus,
-    pub(crate) pictures: Pictures,
-    pub(crate) instances: Arc<Instances>,
+    pub(crate) workspaces: Arc<Workspaces>,
+    pub(crate) services: Arc<Services>,
+    pub(crate) config_tools: Arc<ConfigTools>,
 }
 
 #[async_trait]
 impl Tools for Toolbox {
-    fn built_in(&self, settings: &Settings) -> Vec<ToolSpec> {
-        [Toolkit::specs(settings), config::tools::specs()].concat()
+    fn built_in(&self, settings: &Settings) -> Vec<(ToolSpec, Arc<dyn Tool>)> {
+        let on_files = Toolkit::specs(settings).into_iter().map(|spec| (spec, self.workspaces.clone() as _));
+        on_files.chain(config::tools::specs().into_iter().map(|spec| (spec, self.config_tools.clone() as _))).collect()
     }
 
     fn check(&self, spec: &ToolSpec, arguments: &serde_json::Value) -> Result<(), ToolError> {
@@ -50,145 +43,108 @@ impl Tools for Toolbox {
         Err(ToolError(format!("Bad arguments for {}: {mistakes}.", spec.name)))
     }
 
-    async fn run_built_in(&self, settings: &Arc<Settings>, call: &ToolCall) -> Ran {
-        if call.name.starts_with("config_") {
-            return self.configure(call).await.into();
-        }
-        let workspace::Outcome { output, pictures } = self.toolkit.call(settings, call, self).await;
-        match self.pictures.keep(pictures).await {
-            Ok(images) => Ran { output, images },
-            Err(error) => ToolOutput::from(error).into(),
-        }
-    }
-
-    async fn run_provided(
+    async fn call_service(
         &self,
         settings: &Arc<Settings>,
-        provider: &str,
+        service: &str,
         call: &ToolCall,
         limit: Duration,
-    ) -> Result<Ran, Silence> {
-        let mut ran = Ran::from(self.instances.call(&self.bus, provider, call, limit).await?);
-        // A plugin has no access to the object store, so it has no business naming an object.
-        if !bus::names::BUILT_IN.contains(&provider) {
-            ran.output.files.clear();
+    ) -> Result<ToolResult, NoAnswer> {
+        if !bus::services::row(service).has_files {
+            let output = self.services.call(service, call, limit).await?;
+            return Ok(ToolOutput { files: Vec::new(), ..output }.into());
         }
-        if ran.output.approval.is_some() {
-            return Ok(ran);
+        if !self.services.bus.is_connected() {
+            return Err(NoAnswer::Absent);
         }
-        for (index, file) in std::mem::take(&mut ran.output.files).iter().enumerate() {
-            let saved = match index < MAX_RESULT_FILES {
-                true => self.save(settings, &call.scope, file).await,
-                false => Err(ToolError(format!("a result may have {MAX_RESULT_FILES} files"))),
-            };
-            ran.output.text += &match saved {
-                Ok(Received { path, text, images, .. }) => {
-                    ran.images.extend(images);
-                    format!(
-                        "\n[Saved as {path}]{}",
-                        text.map(|text| format!("\n{}", outside(&path, &text))).unwrap_or_default()
-                    )
-                }
-                Err(error) => format!("\n[A file was not saved: {}]", error.0),
-            };
+        let (bucket, call) = match self.hand_over(service, call).await {
+            Ok(handed) => handed,
+            Err(error) => return Ok(ToolOutput::failure(format!("The call was not made: {error}.")).into()),
+        };
+        let mut result = ToolResult::from(self.services.call(service, &call, limit).await?);
+        let files = std::mem::take(&mut result.output.files);
+        for file in files.iter().take(MAX_RESULT_FILES) {
+            if let Err(error) = self.take_file(settings, &call.scope, &bucket, file, &mut result).await {
+                result.output.text += &format!("\n[A file was not saved: {error}]");
+            }
         }
-        Ok(ran)
+        if files.len() > MAX_RESULT_FILES {
+            result.output.text += &format!("\n[The rest were not saved: a result may have {MAX_RESULT_FILES} files]");
+        }
+        bucket.discard(&call.files).await;
+        bucket.discard(&files[..files.len().min(MAX_RESULT_FILES)]).await;
+        Ok(result)
     }
 
-    async fn notes(&self, provider: &str, scope: &Scope, text: &str) -> Option<Vec<Note>> {
-        self.bus.request(provider, &GetNotes { scope: scope.clone(), text: text.into() }).await.ok()
+    async fn notes(&self, service: &str, scope: &Scope, text: &str) -> Option<Vec<Note>> {
+        self.services.bus.request(service, &GetNotes { scope: scope.clone(), text: text.into() }).await.ok()
     }
 }
 
 impl Toolbox {
-    /// The model's next step runs on the config that it has just set.
-    async fn configure(&self, call: &ToolCall) -> ToolOutput {
-        let (home, own) = (self.home.clone(), call.clone());
-        let output = tokio::task::spawn_blocking(move || config::tools::call(&home, &own)).await;
-        let output = output.unwrap_or_else(|_| ToolOutput::failure("The config tool broke; see the log."));
-        if call.approved.is_some()
-            && !output.failed
-            && let Err(errors) = self.config.reload().await
-        {
-            return ToolOutput::failure(format!("The file was changed, but cannot be applied: {errors}"));
+    /// The service's bucket, and the call with its files in there.
+    async fn hand_over(&self, service: &str, call: &ToolCall) -> Result<(Bucket, ToolCall), bus::Error> {
+        let theirs = self.services.bus.bucket_of(service).await?;
+        let mut call = call.clone();
+        for file in &mut call.files {
+            *file = self.services.bus.bucket_of(CORE).await?.copy_to(&theirs, file).await?;
         }
-        output
+        Ok((theirs, call))
     }
 
-    async fn save(&self, settings: &Arc<Settings>, scope: &Scope, file: &File) -> Result<Received, ToolError> {
-        let bytes = self.bus.get_file(file).await?;
-        let workspace::Received { path, text, pictures, unreadable } =
-            self.toolkit.receive(settings, scope, &file.name, &file.mime, bytes).await?;
-        Ok(Received { path, text, images: self.pictures.keep(pictures).await?, unreadable })
-    }
-
-    async fn fetch(&self, chat: &Address, attachment: &Attachment) -> Result<File, bus::Error> {
-        let request = Fetch { account: chat.account().into(), attachment: attachment.clone() };
-        let mut attempts = 0;
-        loop {
-            let fetched = tokio::select! {
-                fetched = self.bus.request(&chat.channel, &request) => fetched,
-                () = crate::channels::gone(&self.bus, &chat.channel) => Err(bus::Error::Absent(chat.channel.clone())),
-            };
-            attempts += 1;
-            match fetched {
-                Err(bus::Error::Absent(_)) if attempts < FETCH_ATTEMPTS => {
-                    tokio::time::sleep(Duration::from_millis(500)).await
-                }
-                fetched => return fetched,
-            }
-        }
-    }
-}
-
-#[async_trait]
-impl Workspaces for Toolbox {
-    fn text(&self, workspace: &Path, name: &str) -> Result<Option<String>, String> {
-        workspace::workspace_text(workspace, name)
-    }
-
-    fn skills(&self, settings: &Settings, agent: &Agent, space: &str) -> Vec<Skill> {
-        self.toolkit.skills(settings, agent, space).into_iter().map(|skill| skill.listing).collect()
-    }
-
-    fn skill_body(&self, settings: &Settings, agent: &Agent, space: &str, name: &str) -> Result<String, ToolError> {
-        let skill = self
-            .toolkit
-            .skills(settings, agent, space)
-            .into_iter()
-            .find(|skill| skill.listing.name == name && skill.listing.inactive.is_none());
-        self.toolkit.skill_body(&skill.ok_or_else(|| ToolError::new("The skill has been removed meanwhile."))?)
-    }
-
-    async fn receive(
+    /// A result's file is saved in the workspace. That of a question goes to the owner.
+    async fn take_file(
         &self,
         settings: &Arc<Settings>,
         scope: &Scope,
-        chat: &Address,
-        attachment: &Attachment,
-    ) -> Result<Received, ToolError> {
-        if let Some(file) = attachment.stored.as_ref().filter(|_| chat.is_terminal()) {
-            return self.save(settings, scope, file).await;
+        bucket: &Bucket,
+        file: &File,
+        result: &mut ToolResult,
+    ) -> Result<(), Phrase> {
+        let bytes = bucket.get(file).await?;
+        if result.output.approval.is_some() {
+            result.output.files.push(self.services.bus.put_file(&file.name, &file.mime, &bytes).await?);
+            return Ok(());
         }
-        let file = self.fetch(chat, attachment).await?;
-        let received = self.save(settings, scope, &file).await;
-        // It can be downloaded again, and what is not deleted expires.
-        let _ = self.bus.delete_file(&file).await;
-        received
-    }
-
-    async fn share(&self, settings: &Arc<Settings>, scope: &Scope, path: &str) -> Result<File, ToolError> {
-        let blob = self.toolkit.load(settings, scope, path).await?;
-        Ok(self.bus.put_file(&blob.name, &blob.mime, &blob.bytes).await?)
-    }
-
-    async fn confinement(&self, settings: &Settings, scope: &Scope) -> Confinement {
-        self.toolkit.confinement(settings, scope).await
+        let Received { path, text, images, .. } = self.workspaces.save(settings, scope, file, bytes).await?;
+        result.images.extend(images);
+        result.output.text += &format!("\n[Saved as {path}]");
+        result.output.text.extend(text.map(|text| format!("\n{}", outside(&path, &text))));
+        Ok(())
     }
 }
 
 #[async_trait]
-impl workspace::BrowserLender for Toolbox {
+impl Tool for Workspaces {
+    async fn run(&self, call: &ToolCall, caller: &Caller<'_>) -> Result<Outcome, ToolError> {
+        let workspace::Outcome { output, pictures } = self.toolkit.call(caller.settings, call, &*self.services).await;
+        Ok(Outcome::Result(ToolResult { images: self.pictures.keep(pictures).await?, ..output.into() }))
+    }
+}
+
+pub(crate) struct ConfigTools {
+    pub(crate) home: config::Home,
+    pub(crate) source: config::Source,
+}
+
+#[async_trait]
+impl Tool for ConfigTools {
+    /// The model's next step runs on the config that it has just set.
+    async fn run(&self, call: &ToolCall, _: &Caller<'_>) -> Result<Outcome, ToolError> {
+        let home = self.home.clone();
+        let own = call.clone();
+        let output = tokio::task::spawn_blocking(move || config::tools::call(&home, &own)).await;
+        let output = output.map_err(|_| ToolError::new("The config tool broke; see the log."))?;
+        if call.approved.is_some() && !output.failed {
+            let not_applied = |errors| ToolError(format!("The file was changed, but cannot be applied: {errors}"));
+            self.source.reload().await.map_err(not_applied)?;
+        }
+        Ok(output.into())
+    }
+}
+
+#[async_trait]
+impl workspace::BrowserLender for Services {
     async fn lend(&self, scope: &Scope, seconds: u64) -> Result<Secret, ToolError> {
         Ok(self.bus.request(bus::names::BROWSER, &Lend { scope: scope.clone(), seconds }).await?)
     }

@@ -32,7 +32,9 @@ impl Core {
             ] {
                 self.journal.prune(statement, bound).await;
             }
-            if let Err(error) = self.pictures.remove_older_than(Duration::from_secs((PICTURE_DAYS * DAY) as u64)) {
+            let pictures = self.pictures.clone();
+            let remove = move || pictures.remove_older_than(Duration::from_secs((PICTURE_DAYS * DAY) as u64));
+            if let Err(error) = tokio::task::spawn_blocking(remove).await.unwrap_or_else(|error| Err(error.into())) {
                 tracing::warn!(%error, "old pictures were not removed");
             }
             tokio::time::sleep(EVERY).await;

@@ -14,10 +14,9 @@ use bus::{
     Bus,
     join::Join,
     lifecycle::GetHealth,
-    names::{CLI, CORE, TELEGRAM, VK},
+    names::{CLI, CORE},
 };
 use config::Home;
-use domain::admin::{Query, Report};
 use tokio::sync::Mutex;
 
 use crate::{
@@ -46,11 +45,11 @@ impl Stack {
         Self::reach_wanting(home, needs, &[]).await
     }
 
-    /// For a turn, or a report on what a turn could do: a private stack also starts every tool provider.
+    /// For a turn, or a report on what a turn could do: a private stack also starts every service that may offer tools.
     pub(crate) async fn reach_with_tools(home: &Home) -> anyhow::Result<Self> {
-        let configured = supervisor::load_config(home)?.services().into_iter().map(|it| it.name);
-        let providers: Vec<String> = configured.filter(|name| name != TELEGRAM && name != VK).collect();
-        Self::reach_wanting(home, &[], &providers).await
+        let configured = supervisor::load_config(home)?.services().into_iter();
+        let wanted: Vec<String> = configured.filter(|it| !it.is_messenger()).map(|it| it.name).collect();
+        Self::reach_wanting(home, &[], &wanted).await
     }
 
     /// The stack that runs, in whatever state. Nothing is started.
@@ -84,9 +83,8 @@ impl Stack {
         Ok(stack)
     }
 
-    /// Asks the core for a report.
-    pub(crate) async fn query(&self, query: &Query) -> anyhow::Result<Report> {
-        self.request(CORE, query).await
+    pub(crate) async fn ask_core<R: bus::Request>(&self, request: &R) -> anyhow::Result<R::Reply> {
+        self.request(CORE, request).await
     }
 
     /// Like [`Bus::request`], and waits for a service that is being restarted.
@@ -118,7 +116,7 @@ impl Stack {
                 return Ok(());
             }
             // Waiting does not mend a plugin's settings.
-            if let Some(mistake) = health.problems.iter().find(|problem| problem.starts_with(service::BAD_CONFIG)) {
+            if let Some(mistake) = health.config_mistake {
                 bail!("{name}: {mistake}");
             }
             let overview = self.overview().await;

@@ -99,7 +99,7 @@ impl Ledger {
     async fn count_failure(&mut self, job: &mut Job, run: &Run) -> Result<()> {
         job.failures += 1;
         if job.failures == if job.schedule.repeats() { FAILURES_TO_ALERT } else { 1 } {
-            self.db.queue_wake(&alerts::job_failed(job, run, self.config.language), false).await?;
+            self.db.queue_wake(&alerts::job_failed(job, run, &self.config), false).await?;
         }
         let step = (job.failures as usize).min(BACKOFF_SECONDS.len()) - 1;
         let rested = self.now + TimeDelta::seconds(BACKOFF_SECONDS[step]);

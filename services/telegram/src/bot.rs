@@ -7,7 +7,7 @@ use channel::{
     Batch, Failure, Manners, Messenger, Outgoing, Press, Upload, async_trait, http,
     markdown::{MESSAGE_UNITS, Style, Styled},
 };
-use domain::{Address, commands::COMMANDS, inbound::Attachment, settings::Language};
+use domain::{Address, Language, commands::COMMANDS, inbound::Attachment};
 use parking_lot::Mutex;
 use serde_json::Value;
 use teloxide::{
@@ -81,11 +81,12 @@ impl Bot {
         }
     }
 
-    async fn set_menu(&self, language: Language, owner: Option<ChatId>) -> Result<(), Failure> {
-        let listed = COMMANDS.iter().filter(|command| owner.is_some() || !command.owners_only);
-        let mut menu =
-            SetMyCommands::new(listed.map(|command| BotCommand::new(command.name, command.description(language))));
-        menu.scope = owner.map(|owner| BotCommandScope::Chat { chat_id: owner.into() });
+    async fn set_menu(&self, language: Language, chat: Option<ChatId>, is_owner: bool) -> Result<(), Failure> {
+        let listed = COMMANDS.iter().filter(|command| is_owner || !command.owners_only);
+        let mut menu = SetMyCommands::new(
+            listed.map(|command| BotCommand::new(command.name, command.description().in_language(language))),
+        );
+        menu.scope = chat.map(|chat| BotCommandScope::Chat { chat_id: chat.into() });
         Ok(self.api.call(menu).await.map(drop)?)
     }
 }
@@ -193,11 +194,13 @@ impl Messenger for Bot {
     }
 
     async fn introduce(&self, config: &channel::Config) -> Result<(), Failure> {
-        self.set_menu(config.language, None).await?;
-        for owner in config.owners.iter().filter_map(|owner| owner.parse().ok()) {
-            match self.set_menu(config.language, Some(ChatId(owner))).await {
+        self.set_menu(config.language, None, false).await?;
+        let with_own_menu: std::collections::BTreeSet<_> =
+            config.owners.iter().chain(config.languages.keys()).collect();
+        for (peer, id) in with_own_menu.into_iter().filter_map(|peer| Some((peer, peer.parse().ok()?))) {
+            match self.set_menu(config.language_of(peer), Some(ChatId(id)), config.owners.contains(peer)).await {
                 Err(failure) if failure.may_pass() => return Err(failure),
-                // An owner who has not started this bot has no chat to set a menu in.
+                // Whoever has not started this bot has no chat to set a menu in.
                 _ => {}
             }
         }

@@ -8,5 +8,5 @@ mod updates;
 mod wire;
 
 pub fn main() -> std::process::ExitCode {
-    service::run(bus::names::TELEGRAM, |service| channel::serve(service, bot::connect))
+    service::run("telegram", |service| channel::serve(service, bot::connect))
 }

@@ -9,5 +9,5 @@ mod long_poll;
 mod probe;
 
 pub fn main() -> std::process::ExitCode {
-    service::run(bus::names::VK, |service| channel::serve(service, community::connect))
+    service::run("vk", |service| channel::serve(service, community::connect))
 }

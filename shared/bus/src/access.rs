@@ -1,9 +1,10 @@
 //! What each NATS user may publish and subscribe to.
 
 use crate::{
-    files::BUCKET,
+    files::bucket_name,
     lifecycle::CORE_CHANGED,
-    names::{BROWSER, CLI, CORE, MCP, TELEGRAM, VAULT, VK},
+    names::{CLI, CORE},
+    services,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,10 +19,11 @@ pub fn reply_prefix(name: &str) -> String {
 
 /// Replies are granted by prefix. NATS's `allow_responses` would let a user answer its own request on any subject.
 pub fn rights(name: &str) -> Rights {
-    if name == CORE || name == CLI {
+    let service = services::row(name);
+    if service.administers() {
         return Rights { publish: vec![">".into()], subscribe: vec![">".into()] };
     }
-    let replies = |name| format!("{}.>", reply_prefix(name));
+    let replies = |name: &str| format!("{}.>", reply_prefix(name));
     let own = |patterns: &[&str]| patterns.iter().map(|pattern| pattern.replace("{}", name)).collect::<Vec<_>>();
     // A container's health check asks its own service, with the same join file.
     let mut publish = own(&["inbox.{}.*", "config.{}", "announce.{}", "admin.{}.health"]);
@@ -29,23 +31,19 @@ pub fn rights(name: &str) -> Rights {
     let mut subscribe =
         own(&["tool.{}.*", "notes.{}", "event.{}", "channel.{}.>", "live.{}.*", "admin.{}.*", CORE_CHANGED]);
     subscribe.push(replies(name));
-    // Whoever may read one file may read them all, so plugins may not.
-    if [TELEGRAM, VK, BROWSER, MCP].contains(&name) {
-        let stream = format!("OBJ_{BUCKET}");
-        publish.extend([format!("$O.{BUCKET}.>"), format!("$JS.FC.{stream}.>")]);
-        for call in
-            ["STREAM.INFO", "STREAM.MSG.GET", "DIRECT.GET", "CONSUMER.CREATE", "CONSUMER.INFO", "CONSUMER.DELETE"]
-        {
-            publish.extend([format!("$JS.API.{call}.{stream}"), format!("$JS.API.{call}.{stream}.>")]);
-        }
-    }
-    match name {
-        BROWSER => publish.push("vault.>".into()),
-        VAULT => {
-            subscribe.push("vault.>".into());
-            publish.push(replies(BROWSER));
-        }
-        _ => {}
+    publish.extend(service.askers().map(replies));
+    publish.extend(service.asks.iter().flat_map(|asked| own(services::row(asked).serves)));
+    subscribe.extend(own(service.serves));
+    if service.has_files {
+        publish.extend(bucket_subjects(&bucket_name(name)));
     }
     Rights { publish, subscribe }
+}
+
+/// Enough to put and get objects, and not to change the bucket itself.
+fn bucket_subjects(bucket: &str) -> Vec<String> {
+    let stream = format!("OBJ_{bucket}");
+    let calls = ["STREAM.INFO", "STREAM.MSG.GET", "DIRECT.GET", "CONSUMER.CREATE", "CONSUMER.INFO", "CONSUMER.DELETE"];
+    let api = calls.iter().flat_map(|call| [format!("$JS.API.{call}.{stream}"), format!("$JS.API.{call}.{stream}.>")]);
+    [format!("$O.{bucket}.>"), format!("$JS.FC.{stream}.>")].into_iter().chain(api).collect()
 }

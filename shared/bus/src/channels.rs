@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use domain::{
-    Time,
+    Language, Time,
     inbound::Attachment,
     outbound::{Delivery, Live, Receipt},
     tool::File,
@@ -39,11 +39,14 @@ impl Message for Live {
     }
 }
 
-/// Asks a channel to download an attachment into the object store. A refusal's words are shown to the sender.
+/// Asks a channel to download an attachment into its bucket. A refusal's words are shown to the sender.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Fetch {
     pub account: String,
     pub attachment: Attachment,
+    /// The sender's.
+    #[serde(default)]
+    pub language: Language,
 }
 
 impl Message for Fetch {

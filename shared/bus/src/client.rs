@@ -124,9 +124,9 @@ impl Bus {
                     tracing::info_span!("serve", otel.name = format!("serve {}", R::SUBJECT), otel.kind = "server")
                 });
                 crate::trace::adopt(&span, trace.as_deref());
-                let work = tokio::spawn(handler(body, sender).instrument(span));
+                let work = domain::panics::contain(handler(body, sender).instrument(span));
                 tokio::spawn(async move {
-                    responder.reply(work.await.unwrap_or_else(|_| Err("the service failed; see its log".into()))).await;
+                    responder.reply(work.await.unwrap_or_else(|| Err("the service failed; see its log".into()))).await;
                 });
             }
         });

@@ -2,20 +2,11 @@
 
 use std::time::Duration;
 
-use domain::admin::{Query, Report};
+use domain::{
+    admin::{self, Report, replies},
+    session::SessionRow,
+};
 use serde::{Deserialize, Serialize};
-
-use crate::{Message, Request, names::CLI};
-
-impl Message for Query {
-    const SUBJECT: &'static str = "admin.{to}.query";
-    const SENDERS: &'static [&'static str] = &[CLI];
-}
-
-impl Request for Query {
-    type Reply = Report;
-    const TIMEOUT: Duration = Duration::from_secs(30);
-}
 
 /// Answered once `listener` has taken every event so far, note files on disk included; or after some seconds,
 /// with `false`.
@@ -24,26 +15,28 @@ pub struct CatchUp {
     pub listener: String,
 }
 
-impl Message for CatchUp {
-    const SUBJECT: &'static str = "admin.{to}.catch-up";
-    const SENDERS: &'static [&'static str] = &[CLI];
-}
-
-impl Request for CatchUp {
-    type Reply = bool;
-    const TIMEOUT: Duration = Duration::from_secs(15);
-}
-
 /// Answered once the files as they are now have been applied; refused with their errors.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Reload {}
 
-impl Message for Reload {
-    const SUBJECT: &'static str = "admin.{to}.reload";
-    const SENDERS: &'static [&'static str] = &[CLI];
-}
-
-impl Request for Reload {
-    type Reply = ();
-    const TIMEOUT: Duration = Duration::from_secs(10);
+terminal_requests! {
+    within Duration::from_secs(30);
+    admin::GetStatus => Report<replies::Status>, "admin.{to}.status";
+    admin::GetWhy => Report<replies::Why>, "admin.{to}.why";
+    admin::GetCan => Report<replies::Can>, "admin.{to}.can";
+    admin::GetUsage => Report<replies::Usage>, "admin.{to}.usage";
+    admin::ListContacts => Report<Vec<replies::Contact>>, "admin.{to}.contacts";
+    admin::ListSkills => Report<Vec<replies::Skill>>, "admin.{to}.skills";
+    admin::ListSessions => Report<Vec<SessionRow>>, "admin.{to}.sessions";
+    admin::GetTranscript => Report<replies::Transcript>, "admin.{to}.transcript";
+    admin::ListPairings => Report<replies::Pairings>, "admin.{to}.pairings";
+    admin::ApprovePairing => Report<replies::Paired>, "admin.{to}.approve-pairing";
+    admin::RevokePairing => Report<replies::Revoked>, "admin.{to}.revoke-pairing";
+    admin::ListApprovals => Report<Vec<replies::Approval>>, "admin.{to}.approvals";
+    admin::Decide => Report<replies::Decided>, "admin.{to}.decide";
+    admin::ListOffers => Vec<replies::Offer>, "admin.{to}.offers";
+    admin::ImportGrant => (), "admin.{to}.import-grant";
+    admin::ImportedSession => (), "admin.{to}.import-session";
+    CatchUp => bool, "admin.{to}.catch-up";
+    Reload => (), "admin.{to}.reload";
 }

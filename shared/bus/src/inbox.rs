@@ -46,7 +46,7 @@ impl Bus {
         Ok(())
     }
 
-    /// Creates the inbox and the object store where they are missing. Only the core and the CLI may.
+    /// Creates the inbox and the core's bucket where they are missing. Only the core and the CLI may.
     pub async fn ensure_streams(&self) -> Result<(), Error> {
         let config = stream::Config {
             name: STREAM.into(),
@@ -58,7 +58,7 @@ impl Bus {
             ..stream::Config::default()
         };
         self.jetstream.get_or_create_stream(config).await.map_err(Error::transport)?;
-        self.ensure_files().await
+        self.bucket_of(CORE).await.map(drop)
     }
 
     /// Starts from the oldest arrival that is not acknowledged. Open it again after each reconnect.

@@ -9,7 +9,10 @@ use domain::Secret;
 use ring::hmac;
 use serde::{Deserialize, Serialize};
 
-use crate::names::{BROWSER, CLI, CORE, VAULT};
+use crate::{
+    names::{CLI, CORE},
+    services,
+};
 
 pub const FORMAT: u32 = 1;
 
@@ -42,19 +45,18 @@ pub struct BadJoin {
 impl Join {
     /// The join file of `name`. Everything in it derives from the installation's `root`, so issuing is repeatable.
     pub fn issue(root: &Secret, name: &str, url: &str) -> Self {
-        let holds_root = name == CORE || name == CLI;
-        let peers: &[&str] = match name {
-            _ if holds_root => &[],
-            BROWSER => &[CORE, CLI, name, VAULT],
-            VAULT => &[CORE, CLI, name, BROWSER],
-            _ => &[CORE, CLI, name],
-        };
+        let service = services::row(name);
+        let holds_root = service.administers();
+        let peers = [CORE, CLI, name]
+            .into_iter()
+            .chain(service.asks.iter().copied())
+            .chain(service.askers().map(|peer| peer as &str));
         Self {
             format: FORMAT,
             name: name.into(),
             url: url.into(),
             password: derive(root, &format!("password {name}")),
-            keys: peers.iter().map(|&peer| (peer.into(), pair_key(root, name, peer))).collect(),
+            keys: peers.filter(|_| !holds_root).map(|peer| (peer.into(), pair_key(root, name, peer))).collect(),
             root: holds_root.then(|| root.clone()),
             ca: None,
         }

@@ -3,6 +3,21 @@
 //! No subject is spelled outside this crate. Messages are JSON, and fields are only ever added, because services
 //! restart and upgrade one at a time.
 
+/// Ties each of the terminal's requests to its reply and its subject.
+macro_rules! terminal_requests {
+    (within $timeout:expr; $($request:ty => $reply:ty, $subject:literal;)*) => {$(
+        impl crate::Message for $request {
+            const SUBJECT: &'static str = $subject;
+            const SENDERS: &'static [&'static str] = &[crate::names::CLI];
+        }
+
+        impl crate::Request for $request {
+            type Reply = $reply;
+            const TIMEOUT: Duration = $timeout;
+        }
+    )*};
+}
+
 pub mod access;
 pub mod browser;
 pub mod channels;
@@ -14,9 +29,10 @@ pub mod join;
 pub mod lifecycle;
 pub mod mcp;
 pub mod memory;
-pub mod providers;
 pub mod scheduler;
+pub mod services;
 pub mod slices;
+pub mod tools;
 pub mod trace;
 pub mod vault;
 mod wire;
@@ -24,22 +40,19 @@ mod wire;
 use std::time::Duration;
 
 pub use client::{Bus, Received, Responder, Subscription};
-pub use files::MAX_FILE_BYTES;
+pub use files::{Bucket, MAX_FILE_BYTES};
 pub use inbox::{Inbox, Taken};
 use serde::{Serialize, de::DeserializeOwned};
 
-/// The names of our own processes on the bus. Any other name is a plugin's.
+/// The services that others address by name.
 pub mod names {
     pub const CORE: &str = "agent-core";
     pub const CLI: &str = domain::address::TERMINAL;
-    pub const TELEGRAM: &str = "telegram";
-    pub const VK: &str = "vk";
     pub const MEMORY: &str = "memory";
     pub const SCHEDULER: &str = "scheduler";
     pub const MCP: &str = "mcp";
     pub const BROWSER: &str = "browser";
     pub const VAULT: &str = "keepassxc-bridge";
-    pub const BUILT_IN: &[&str] = &[CORE, CLI, TELEGRAM, VK, MEMORY, SCHEDULER, MCP, BROWSER, VAULT];
 }
 
 /// The server's `max_payload`. Anything that may be larger travels as a file or in pages.
@@ -83,5 +96,11 @@ pub enum Error {
 impl Error {
     fn transport(error: impl std::fmt::Display) -> Self {
         Self::Transport(error.to_string())
+    }
+}
+
+impl From<Error> for domain::Phrase {
+    fn from(error: Error) -> Self {
+        error.to_string().into()
     }
 }

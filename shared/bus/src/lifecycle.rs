@@ -80,6 +80,8 @@ pub struct Health {
     pub last_work: Option<Work>,
     /// What is wrong now, each with its remedy.
     pub problems: Vec<String>,
+    /// The one among them that says why its config does not fit. It waits for another.
+    pub config_mistake: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -6,8 +6,6 @@ use chrono::{DateTime, FixedOffset, NaiveDateTime};
 use domain::Time;
 use serde::{Deserialize, Serialize};
 
-use crate::{Message, Request, names::CLI};
-
 pub const MAX_ENTRY_BYTES: usize = 64 << 10;
 /// For an id, an author and a thread.
 pub const MAX_LABEL_BYTES: usize = 256;
@@ -150,21 +148,8 @@ pub struct Backlog {
     pub problem: Option<String>,
 }
 
-macro_rules! requests {
-    ($($request:ty => $reply:ty, $subject:literal;)*) => {$(
-        impl Message for $request {
-            const SUBJECT: &'static str = $subject;
-            const SENDERS: &'static [&'static str] = &[CLI];
-        }
-
-        impl Request for $request {
-            type Reply = $reply;
-            const TIMEOUT: Duration = Duration::from_secs(120);
-        }
-    )*};
-}
-
-requests! {
+terminal_requests! {
+    within Duration::from_secs(120);
     Add => Added, "admin.{to}.add";
     Search => Vec<Entry>, "admin.{to}.search";
     List => Page, "admin.{to}.list";

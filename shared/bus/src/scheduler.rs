@@ -5,8 +5,6 @@ use std::time::Duration;
 use domain::Time;
 use serde::{Deserialize, Serialize};
 
-use crate::{Message, Request, names::CLI};
-
 /// A job as its author wrote it: the flags of `cron add`, or an entry of `jobs.yaml`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -132,24 +130,11 @@ pub struct ListRuns {
     pub limit: Option<u32>,
 }
 
-macro_rules! requests {
-    ($($request:ty, $subject:literal => $reply:ty;)*) => {$(
-        impl Message for $request {
-            const SUBJECT: &'static str = $subject;
-            const SENDERS: &'static [&'static str] = &[CLI];
-        }
-
-        impl Request for $request {
-            type Reply = $reply;
-            const TIMEOUT: Duration = Duration::from_secs(15);
-        }
-    )*};
-}
-
-requests! {
-    AddJob, "admin.{to}.add-job" => JobSummary;
-    ListJobs, "admin.{to}.list-jobs" => Jobs;
-    ChangeJob, "admin.{to}.change-job" => JobSummary;
-    RunJob, "admin.{to}.run-job" => Run;
-    ListRuns, "admin.{to}.list-runs" => Vec<Run>;
+terminal_requests! {
+    within Duration::from_secs(15);
+    AddJob => JobSummary, "admin.{to}.add-job";
+    ListJobs => Jobs, "admin.{to}.list-jobs";
+    ChangeJob => JobSummary, "admin.{to}.change-job";
+    RunJob => Run, "admin.{to}.run-job";
+    ListRuns => Vec<Run>, "admin.{to}.list-runs";
 }

@@ -3,10 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use chrono::NaiveTime;
-use domain::{
-    Secret,
-    settings::{Language, Provider},
-};
+use domain::{Language, Secret, settings::Provider};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -17,11 +14,13 @@ pub struct Telemetry {
     pub headers: BTreeMap<String, Secret>,
 }
 
-/// For Telegram and for VK.
+/// For each built-in messenger.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Channel {
     pub language: Language,
+    /// By id, for those who have a language of their own.
+    pub languages: BTreeMap<String, Language>,
     pub accounts: BTreeMap<String, Account>,
     /// The accounts that cannot run, each with the reason.
     pub disabled: BTreeMap<String, String>,
@@ -68,7 +67,10 @@ pub struct Embeddings {
 #[serde(default, rename_all = "camelCase")]
 pub struct Scheduler {
     pub timezone: String,
+    /// The first owner's, who gets the alerts.
     pub language: Language,
+    /// By contact.
+    pub languages: BTreeMap<String, Language>,
     pub agents: Vec<String>,
     pub contacts: Vec<String>,
     pub heartbeats: Vec<Heartbeat>,

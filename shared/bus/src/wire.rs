@@ -95,7 +95,7 @@ fn signed(sender: &str, subject: &str, payload: &[u8]) -> Vec<u8> {
 mod tests {
     use domain::{
         Secret,
-        admin::Query,
+        admin::GetUsage,
         inbound::{Arrival, Inbound},
     };
 
@@ -134,7 +134,7 @@ mod tests {
 
     #[test]
     fn only_the_terminal_administers() {
-        let ask = |name| open::<Query>(&join(CORE), &received(seal(&join(name), CORE, &Query::Usage).unwrap()));
+        let ask = |name| open::<GetUsage>(&join(CORE), &received(seal(&join(name), CORE, &GetUsage {}).unwrap()));
         assert!(ask("cli").is_ok());
         assert!(ask("plugin").is_err());
     }

@@ -71,12 +71,12 @@ fn what_channels_and_plugins_exchange_with_the_core_still_parses() {
         .request::<channels::Fetch>()
         .request::<channels::GetAccounts>()
         .and_no_more();
-    Samples::of("providers")
+    Samples::of("tools")
         .request::<tool::Announcement>()
         .request::<tool::ToolCall>()
-        .request::<providers::Cancel>()
-        .request::<providers::GetNotes>()
-        .request::<providers::Events>()
+        .request::<tools::Cancel>()
+        .request::<tools::GetNotes>()
+        .request::<tools::Events>()
         .and_no_more();
     Samples::of("lifecycle")
         .request::<lifecycle::GetConfig>()
@@ -87,7 +87,26 @@ fn what_channels_and_plugins_exchange_with_the_core_still_parses() {
 
 #[test]
 fn requests_to_each_service_still_parse() {
-    Samples::of("core").request::<admin::Query>().request::<core::CatchUp>().request::<core::Reload>().and_no_more();
+    Samples::of("core")
+        .request::<admin::GetStatus>()
+        .request::<admin::GetWhy>()
+        .request::<admin::GetCan>()
+        .request::<admin::GetUsage>()
+        .request::<admin::ListContacts>()
+        .request::<admin::ListSkills>()
+        .request::<admin::ListSessions>()
+        .request::<admin::GetTranscript>()
+        .request::<admin::ListPairings>()
+        .request::<admin::ApprovePairing>()
+        .request::<admin::RevokePairing>()
+        .request::<admin::ListApprovals>()
+        .request::<admin::Decide>()
+        .request::<admin::ListOffers>()
+        .request::<admin::ImportGrant>()
+        .request::<admin::ImportedSession>()
+        .request::<core::CatchUp>()
+        .request::<core::Reload>()
+        .and_no_more();
     Samples::of("scheduler")
         .request::<scheduler::AddJob>()
         .request::<scheduler::ListJobs>()

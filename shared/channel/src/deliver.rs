@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use domain::{
     outbound::{Button, Delivery, DeliveryKind, Receipt},
-    settings::Language,
+    phrase,
     tool::File,
 };
 use tokio::time::Instant;
@@ -198,18 +198,14 @@ impl Sending<'_> {
             outcome => return outcome,
         };
         tracing::warn!(account = self.account.name, %failure, "a file cannot be sent");
-        let language = self.hub.config().language;
-        let (name, reason) = (domain::text::shorten(&file.name, 200), failure.in_words(language));
-        let text = &Styled::plain(&match language {
-            Language::En => format!("Could not send the file {name}: {reason}"),
-            Language::Ru => format!("Не удалось отправить файл {name}: {reason}"),
-        });
+        let line = phrase!("file-not-sent", name = domain::text::shorten(&file.name, 200), why = failure.in_words());
+        let text = &Styled::plain(&line.in_language(self.hub.config().language_of(&self.delivery.to.peer)));
         self.send(Outgoing { text, buttons: &[], reply_to: None, key, silent: false }).await
     }
 
     async fn upload(&self, file: &File, key: &str) -> Result<(), Failure> {
         if !self.account.messenger.manners().files {
-            return Err(Failure::no_files());
+            return Err(Failure::NoFiles);
         }
         let bytes = self.hub.service.bus.get_file(file).await.map_err(|error| match error {
             bus::Error::Refused(reason) => Failure::Refused(reason),

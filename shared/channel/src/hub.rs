@@ -67,9 +67,9 @@ impl Hub {
         self.service.pulse.problem(&format!("account {account}"), problem.map(|problem| self.about(account, problem)));
     }
 
-    pub(crate) async fn fetch(&self, Fetch { account, attachment }: Fetch) -> Result<File, String> {
+    pub(crate) async fn fetch(&self, Fetch { account, attachment, language }: Fetch) -> Result<File, String> {
         let account = self.account(&account)?;
-        let in_words = |failure: Failure| failure.in_words(self.config().language);
+        let in_words = |failure: Failure| failure.in_words().in_language(language);
         http::check_size(attachment.size.unwrap_or(0)).map_err(in_words)?;
         let mut attempt = 1;
         let bytes = loop {

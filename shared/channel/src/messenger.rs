@@ -5,10 +5,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bus::channels::Check;
 use domain::{
-    Address,
+    Address, Phrase,
     inbound::{Attachment, Inbound},
     outbound::Button,
-    settings::Language,
+    phrase,
 };
 
 use crate::{
@@ -38,7 +38,7 @@ pub trait Messenger: Send + Sync {
 
     /// `key` is as in [`Outgoing`].
     async fn send_file(&self, _to: &Address, _file: Upload<'_>, _key: &str) -> Result<(), Failure> {
-        Err(Failure::no_files())
+        Err(Failure::NoFiles)
     }
 
     /// An edit that changes nothing succeeds.
@@ -64,7 +64,7 @@ pub trait Messenger: Send + Sync {
     }
 
     async fn download(&self, _attachment: &Attachment) -> Result<Vec<u8>, Failure> {
-        Err(Failure::no_files())
+        Err(Failure::NoFiles)
     }
 
     /// Tells the messenger what it keeps about the bot, such as the command menu. Polling does not wait for this.
@@ -89,7 +89,7 @@ pub struct Manners {
     pub plain: bool,
     /// Whether it can `edit` and `delete`, which previews need.
     pub edits: bool,
-    /// Whether it can `send_file`. A plugin cannot, because the bus gives it no files.
+    /// Whether it can `send_file`.
     pub files: bool,
     /// Whether it has a fixed-width style, in which a table can be laid out.
     pub monospace: bool,
@@ -188,6 +188,8 @@ pub enum Failure {
     Buttons,
     #[error("the file is larger than {mib} MiB")]
     TooLarge { mib: u64 },
+    #[error("this channel carries no files")]
+    NoFiles,
     /// This call will never work.
     #[error("{0}")]
     Refused(String),
@@ -196,18 +198,15 @@ pub enum Failure {
 impl Failure {
     /// Whether the same call may work later.
     pub fn may_pass(&self) -> bool {
-        !matches!(self, Self::Styles | Self::Buttons | Self::TooLarge { .. } | Self::Refused(_))
-    }
-
-    pub(crate) fn no_files() -> Self {
-        Self::Refused("this channel carries no files".into())
+        !matches!(self, Self::Styles | Self::Buttons | Self::TooLarge { .. } | Self::NoFiles | Self::Refused(_))
     }
 
     /// For a person in a chat.
-    pub(crate) fn in_words(&self, language: Language) -> String {
-        match (self, language) {
-            (Self::TooLarge { mib }, Language::Ru) => format!("файл больше {mib} МиБ"),
-            _ => self.to_string(),
+    pub(crate) fn in_words(&self) -> Phrase {
+        match self {
+            Self::TooLarge { mib } => phrase!("file-too-large", mib = mib),
+            Self::NoFiles => phrase!("file-no-channel"),
+            _ => self.to_string().into(),
         }
     }
 }

@@ -5,10 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use bus::{
-    channels::{Fetch, GetAccounts},
-    names::BUILT_IN,
-};
+use bus::channels::{Fetch, GetAccounts};
 use domain::outbound::{Delivery, Live, Receipt};
 use serde::de::DeserializeOwned;
 use service::Service;
@@ -97,7 +94,7 @@ impl Tasks {
         hub.accounts.lock().clone_from(&new);
         // systemd and compose run the built-in channels even when they are not configured.
         let channel = hub.service.bus.name();
-        let idle = new.is_empty() && !BUILT_IN.contains(&channel);
+        let idle = new.is_empty() && bus::services::built_in(channel).is_none();
         let remedy = || format!("it has no account; add one as plugins.{channel}.config.accounts.default");
         hub.service.pulse.problem("accounts", idle.then(remedy));
         // Every old poller ends before a new one starts, because a token may have moved between accounts.

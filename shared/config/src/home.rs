@@ -3,9 +3,11 @@
 use std::{
     fs::DirBuilder,
     io::{self, Write},
-    os::unix::fs::DirBuilderExt,
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt as _},
     path::{Component, Path, PathBuf},
 };
+
+use atomic_write_file::{AtomicWriteFile, unix::OpenOptionsExt as _};
 
 use crate::Config;
 
@@ -138,21 +140,14 @@ fn start_workspace(workspace: &Path) -> io::Result<()> {
 
 /// Replaces a file in one step. A new one is for its owner alone; an old one keeps its owner, its mode and any link.
 pub fn write_private(path: &Path, text: &str) -> io::Result<()> {
-    use std::os::unix::fs::MetadataExt;
-
     let target = path.canonicalize().unwrap_or_else(|_| path.into());
     let folder = target.parent().unwrap_or(Path::new("."));
     create_private(folder)?;
     let write = || {
-        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        // Only root may give a file away, and only root would otherwise lock the service's user out.
+        let mut draft = AtomicWriteFile::options().mode(0o600).try_preserve_owner(true).open(&target)?;
         draft.write_all(text.as_bytes())?;
-        if let Ok(old) = target.metadata() {
-            draft.as_file().set_permissions(old.permissions())?;
-            // Only root may give a file away, and only root would otherwise lock the service's user out.
-            std::os::unix::fs::fchown(draft.as_file(), Some(old.uid()), Some(old.gid())).ok();
-        }
-        draft.as_file().sync_all()?;
-        draft.persist(&target).map(drop).map_err(|failure| failure.error)
+        draft.commit()
     };
     write().map_err(naming(path))
 }

@@ -72,11 +72,19 @@ pub struct BusConfig {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ServiceSpec {
     pub name: String,
+    pub is_plugin: bool,
     /// A plugin's own program and its arguments. Unset: `llmagent-<name>`.
     pub command: Option<Vec<String>>,
     pub env: BTreeMap<String, Secret>,
     /// It runs on another host.
     pub remote: bool,
+}
+
+impl ServiceSpec {
+    /// Whether it is one of the messengers that come with llmagent.
+    pub fn is_messenger(&self) -> bool {
+        !self.is_plugin && bus::services::row(&self.name).as_messenger().is_some()
+    }
 }
 
 impl Config {

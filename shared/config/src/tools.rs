@@ -178,9 +178,12 @@ fn destinations(home: &Home, config: &Config) -> BTreeMap<String, String> {
         let keyed = provider.api_key.is_some() || provider.missing_key.is_some() || agents_key;
         note(format!("models.providers.{name}"), keyed, serde_json::json!([provider.base_url, provider.proxy]));
     }
-    for (name, channel) in crate::resolve::channels::listed(file) {
+    for (name, channel) in &file.channels.0 {
         let routes = channel.accounts.iter().map(|(id, own)| (id.as_str(), own)).chain([("", &channel.shared)]);
-        let routes = routes.filter_map(|(id, account)| Some((id, account.route()?)));
+        let routes = routes.filter_map(|(id, account)| {
+            let route = (account.api_root.as_ref().map(|url| &url.0), account.proxy.as_ref().map(|proxy| &proxy.0));
+            (route != (None, None)).then(|| (id, serde_json::json!(route)))
+        });
         note(format!("channels.{name}"), false, routes.collect());
     }
     for (name, server) in &file.mcp.servers {

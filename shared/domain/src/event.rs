@@ -1,4 +1,4 @@
-//! What the core tells the providers that listen.
+//! What the core tells the services that listen.
 
 use serde::{Deserialize, Serialize};
 
@@ -59,7 +59,12 @@ pub enum Happening {
 }
 
 impl Happening {
-    /// The name under which a provider asks for this kind.
+    pub fn said_by_agent(scope: Scope, text: &str) -> Self {
+        let author = scope.agent.clone();
+        Self::Message { scope: Box::new(scope), from_agent: true, author, text: text.into(), attachments: Vec::new() }
+    }
+
+    /// The name under which a service asks for this kind.
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Message { .. } => "message",

@@ -54,6 +54,17 @@ pub struct Inbound {
     pub session: Option<String>,
 }
 
+impl Inbound {
+    /// Its own, quoted or forwarded.
+    pub fn has_words(&self) -> bool {
+        !self.text.trim().is_empty() || !self.forwards.is_empty() || self.quote.is_some()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.has_words() && self.attachments.is_empty()
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Peer {
     pub kind: PeerKind,

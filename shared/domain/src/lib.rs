@@ -6,17 +6,23 @@ pub mod chat;
 pub mod commands;
 pub mod event;
 pub mod inbound;
+mod language;
 pub mod outbound;
+pub mod panics;
+pub mod phrase;
 pub mod policy;
 pub mod quota;
 pub mod routing;
 pub mod secret;
+pub mod session;
 pub mod settings;
 pub mod text;
 pub mod tool;
 pub mod workspace;
 
 pub use address::Address;
+pub use language::{Language, UnknownLanguage};
+pub use phrase::Phrase;
 pub use secret::Secret;
 pub use settings::Settings;
 

@@ -25,7 +25,7 @@ impl Quota {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Limit {
     pub period: Period,
     pub unit: Unit,
@@ -44,7 +44,7 @@ impl Limit {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Period {
     Day,
@@ -67,11 +67,29 @@ impl Period {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Unit {
     Tokens,
     Dollars,
+}
+
+/// One limit of one account, and how much of it is gone.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct QuotaStatus {
+    pub account: String,
+    #[serde(flatten)]
+    pub limit: Limit,
+    pub used: f64,
+    pub resets_on: NaiveDate,
+}
+
+impl QuotaStatus {
+    /// From 0 to 1, or above 1 after a call that took more than its estimate.
+    pub fn share_used(&self) -> f64 {
+        if self.limit.amount > 0.0 { self.used / self.limit.amount } else { 1.0 }
+    }
 }
 
 /// Signed, because an estimate is booked first and corrected afterwards.

@@ -1,18 +1,27 @@
 //! The configuration as the agent uses it: checked, with variables, defaults and inheritance resolved.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
+    ops::RangeInclusive,
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Address, Secret, chat::Usage, policy::ToolRules, quota::Quota, routing::Binding};
+use crate::{
+    Address, Language, Phrase, Secret,
+    chat::Usage,
+    phrase,
+    policy::{ToolRules, glob},
+    quota::Quota,
+    routing::Binding,
+};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
     pub timezone: chrono_tz::Tz,
+    /// Of the messages to anyone who has no language of their own.
     pub language: Language,
     /// Persons, as [`Settings::person`] names them. The terminal's user is an owner even if not listed.
     pub owners: Vec<String>,
@@ -37,8 +46,8 @@ pub struct Settings {
     pub search: Option<Search>,
     /// `host`, `host:port` or a CIDR range.
     pub allow_private: Vec<String>,
-    /// Every enabled service and plugin that may offer tools, with the tools that its wakes may use.
-    pub tool_services: BTreeMap<String, Vec<String>>,
+    /// Every enabled service and plugin that may offer tools.
+    pub tool_services: BTreeMap<String, ToolService>,
     /// The dotted key of every value in the file, with list items by index, and its line.
     pub lines: BTreeMap<String, u32>,
     /// The dotted keys whose value is set and not false, for the gates of skills.
@@ -52,6 +61,25 @@ pub struct Settings {
 impl Settings {
     pub fn agent(&self, id: &str) -> Option<&Agent> {
         self.agents.iter().find(|agent| agent.id.eq_ignore_ascii_case(id))
+    }
+
+    /// The error tells which agents there are.
+    pub fn named_agent(&self, name: &str) -> Result<&Agent, Phrase> {
+        self.agent(name.trim()).ok_or_else(|| {
+            let known: Vec<_> = self.agents.iter().map(|agent| agent.id.as_str()).collect();
+            phrase!("no-such-agent", name = crate::text::shorten(name, 64), known = known.join(", "))
+        })
+    }
+
+    pub fn may_delegate(&self, from: &str, to: &str) -> bool {
+        let listed = |allow: &[String], id| allow.is_empty() || allow.iter().any(|pattern| glob(pattern, id));
+        self.agent_to_agent.as_ref().is_some_and(|allow| listed(allow, from) && listed(allow, to))
+    }
+
+    /// Every space that an agent, a binding or `spaces` names.
+    pub fn space_names(&self) -> BTreeSet<&String> {
+        let own = self.agents.iter().map(|agent| &agent.space);
+        own.chain(self.spaces.keys()).chain(self.bindings.iter().flat_map(|binding| &binding.space)).collect()
     }
 
     pub fn default_agent(&self) -> &str {
@@ -74,6 +102,15 @@ impl Settings {
         listed.cloned().or_else(unlisted).or_else(|| self.models.iter().find(|model| model.id == name).cloned())
     }
 
+    /// The model's provider, with the agent's own key if it has one.
+    pub fn provider_for(&self, agent: &Agent, model: &Model) -> Option<Provider> {
+        let provider = self.providers.get(&model.provider)?.clone();
+        Some(match agent.keys.get(&model.provider) {
+            Some(key) => Provider { api_key: Some(key.clone()), missing_key: None, ..provider },
+            None => provider,
+        })
+    }
+
     pub fn account(&self, address: &Address) -> Option<&Account> {
         self.channels.get(&address.channel)?.accounts.get(address.account())
     }
@@ -83,6 +120,15 @@ impl Settings {
         self.contacts.iter().find(|contact| contact.name.to_lowercase() == name)
     }
 
+    pub fn language_of(&self, person: &str) -> Language {
+        self.contact(person).and_then(|contact| contact.language).unwrap_or(self.language)
+    }
+
+    /// Those who are asked and alerted: the owners, or with none the terminal's user. Never empty.
+    pub fn owners_to_tell(&self) -> Vec<String> {
+        if self.owners.is_empty() { vec![self.person(&Address::terminal())] } else { self.owners.clone() }
+    }
+
     /// The contact who has this address, or else `channel:peer`.
     pub fn person(&self, address: &Address) -> String {
         let known = self.contacts.iter().find(|contact| contact.addresses.iter().any(|own| own.same_peer(address)));
@@ -90,12 +136,14 @@ impl Settings {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Language {
-    #[default]
-    En,
-    Ru,
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ToolService {
+    /// Its tools are somebody else's, and so in `group:plugins`.
+    pub is_plugin: bool,
+    /// Its wakes carry the rights of the person who asked for them.
+    pub acts_for_people: bool,
+    /// Otherwise, the only tools that its wakes may use.
+    pub wake_tools: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -104,6 +152,7 @@ pub struct Contact {
     /// In order of preference.
     pub addresses: Vec<Address>,
     pub note: String,
+    pub language: Option<Language>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -254,6 +303,8 @@ pub struct Channel {
     pub quota: Quota,
     /// Only those that are enabled and have their token.
     pub accounts: BTreeMap<String, Account>,
+    /// The ids that the messenger gives only to groups.
+    pub group_ids: &'static [RangeInclusive<i64>],
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

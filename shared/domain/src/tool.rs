@@ -28,7 +28,7 @@ pub struct ToolSpec {
     pub effect: Effect,
     /// No `allow` list gives this tool to a guest.
     pub owners_only: bool,
-    /// How long the core waits for a provider's answer. Unset: a minute.
+    /// How long the core waits for a service's answer. Unset: a minute.
     pub timeout_seconds: Option<u64>,
     /// When such tools are many, the model gets their names and loads a schema on demand.
     pub deferrable: bool,
@@ -184,7 +184,7 @@ impl From<ToolError> for ToolOutput {
     }
 }
 
-/// Something that a provider adds to a turn, such as a recalled fact.
+/// Something that a service adds to a turn, such as a recalled fact.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Note {
@@ -195,11 +195,11 @@ pub struct Note {
     pub source: String,
 }
 
-/// Everything that a provider offers. Each announcement replaces the one before.
+/// Everything that a service offers. Each announcement replaces the one before.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Announcement {
-    /// Differs with each start of the provider, so that the core stops waiting for calls that died with it.
+    /// Differs with each start of the service, so that the core stops waiting for calls that died with it.
     pub instance: String,
     pub tools: Vec<ToolSpec>,
     /// Whether it wants to be asked for notes before each turn.

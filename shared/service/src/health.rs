@@ -58,6 +58,11 @@ impl Pulse {
         }
     }
 
+    pub(crate) fn config_mistake(&self, mistake: Option<String>) {
+        self.state.lock().0.config_mistake.clone_from(&mistake);
+        self.problem("config", mistake);
+    }
+
     pub fn health(&self) -> Health {
         let (health, problems) = &*self.state.lock();
         Health { uptime: self.started.elapsed(), problems: problems.values().cloned().collect(), ..health.clone() }

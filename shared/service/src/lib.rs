@@ -1,15 +1,17 @@
-//! What every process does, and what a tool provider adds.
+//! What every process does, and what one with tools adds.
 //!
 //! [`run`] joins the bus and hands over a [`Service`]. A plugin then needs only a [`Provider`] and its [`Tool`]s.
 
 #[cfg(feature = "sqlite")]
 pub mod db;
+mod disk;
 mod health;
 mod process;
 mod provider;
 mod slice;
 pub mod telemetry;
 
+pub use disk::write_atomically;
 pub use domain::{
     event::{Event, Happening},
     inbound::{Wake, WakeKind},
@@ -18,4 +20,4 @@ pub use domain::{
 pub use health::Pulse;
 pub use process::{RESTART_STATUS, Service, install_crypto, run};
 pub use provider::{Offer, Provider, Tool};
-pub use slice::{BAD_CONFIG, read_config};
+pub use slice::read_config;

@@ -24,6 +24,7 @@ use crate::{Pulse, telemetry};
 
 /// The exit status after `gateway restart`. It is not zero, so that every supervisor starts the service again.
 pub const RESTART_STATUS: u8 = 75;
+const PANIC_STATUS: i32 = 101;
 /// How long a service has to finish once it is told to stop.
 const STOP_TIMEOUT: Duration = Duration::from_secs(8);
 
@@ -72,6 +73,7 @@ where
     }
     install_crypto();
     telemetry::start(name);
+    end_on_panic();
     let outcome =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Into::into).and_then(|rt| {
             let outcome = rt.block_on(live(name, work));
@@ -84,6 +86,19 @@ where
     });
     telemetry::finish();
     status
+}
+
+/// A task that died unnoticed would leave a service that looks well and does nothing. Work on another thread hands
+/// its panic to whoever waits for it.
+fn end_on_panic() {
+    let runtime_thread = std::thread::current().id();
+    std::panic::set_hook(Box::new(move |panic| {
+        // The message may quote dialogue.
+        tracing::error!(at = panic.location().map(ToString::to_string), "a task panicked");
+        if std::thread::current().id() == runtime_thread && !domain::panics::is_contained() {
+            std::process::exit(PANIC_STATUS);
+        }
+    }));
 }
 
 /// Must run before any HTTP or TLS client is built. [`run`] does it.

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use bus::{
     lifecycle::GetConfig,
     names::CORE,
-    providers::{Cancel, Events, GetNotes},
+    tools::{Cancel, Events, GetNotes},
 };
 use domain::{
     event::Event,

@@ -12,8 +12,7 @@ use tokio::sync::watch;
 
 use crate::{Service, telemetry};
 
-/// How the problem starts when a config does not fit its type. The service waits for another.
-pub const BAD_CONFIG: &str = "its config has a mistake";
+const BAD_CONFIG: &str = "its config has a mistake";
 const RETRY: Duration = Duration::from_secs(2);
 
 /// The service was told to stop before it had begun, which is no failure.
@@ -55,7 +54,7 @@ impl Service {
             };
             telemetry::configure(&slice.telemetry);
             let parsed = read_config::<T>(&slice.config);
-            self.pulse.problem("config", parsed.as_ref().err().cloned());
+            self.pulse.config_mistake(parsed.as_ref().err().cloned());
             match parsed {
                 Ok(config) if current != Some(&slice.config) => return (slice, Arc::new(config)),
                 _ => changes.next().await,

@@ -14,6 +14,7 @@ use super::{FENCE, site::Site, with_ref};
 
 pub(super) struct Driver {
     pub(super) core: Bus,
+    pub(super) files: bus::Bucket,
     /// Every result so far.
     pub(super) seen: Mutex<Vec<String>>,
     pub(super) browser: Option<Running>,
@@ -37,7 +38,8 @@ impl Driver {
         let nats = Nats::with("{browser: {enabled: true}, keepassxc: {enabled: true}}").await;
         let core = nats.play_core(slice).await;
         core.serve(|_: Announcement, _| std::future::ready(Ok(Vec::new()))).await.unwrap();
-        let mut driver = Self { core, seen: Mutex::default(), browser: None, nats };
+        let files = core.bucket_of(BROWSER).await.unwrap();
+        let mut driver = Self { core, files, seen: Mutex::default(), browser: None, nats };
         driver.start_browser().await;
         driver
     }

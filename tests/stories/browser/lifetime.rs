@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bus::{names::BROWSER, providers::Events};
+use bus::{names::BROWSER, tools::Events};
 use domain::{
     event::{Event, Happening},
     tool::Scope,

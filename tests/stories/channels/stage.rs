@@ -6,7 +6,7 @@ use bus::{
     Bus, Inbox,
     channels::{AccountStatus, Fetch, GetAccounts},
     lifecycle::{GetConfig, Slice},
-    names::{CORE, TELEGRAM},
+    names::CORE,
     slices,
 };
 use domain::{
@@ -41,7 +41,7 @@ pub(super) struct Kind {
 }
 
 pub(super) const IN_TELEGRAM: Kind = Kind {
-    name: TELEGRAM,
+    name: "telegram",
     token: telegram::TOKEN,
     group: -1001234,
     poll: "getUpdates",
@@ -54,7 +54,7 @@ pub(super) const IN_TELEGRAM: Kind = Kind {
 };
 
 pub(super) const IN_VK: Kind = Kind {
-    name: bus::names::VK,
+    name: "vk",
     token: vk::TOKEN,
     group: 2_000_000_001,
     poll: "poll",
@@ -80,7 +80,7 @@ impl Deref for Stage {
     type Target = Server;
 
     fn deref(&self) -> &Server {
-        if self.kind.name == TELEGRAM { &self.nats.telegram } else { &self.nats.vk }
+        if self.kind.name == "telegram" { &self.nats.telegram } else { &self.nats.vk }
     }
 }
 
@@ -172,7 +172,7 @@ impl Stage {
     }
 
     fn chat(&self, id: i64, member: i64) -> Chat {
-        if self.kind.name == TELEGRAM { self.nats.telegram.group(id, member) } else { self.nats.vk.group(id, member) }
+        if self.kind.name == "telegram" { self.nats.telegram.group(id, member) } else { self.nats.vk.group(id, member) }
     }
 
     /// The next message in the core's inbox.
@@ -234,14 +234,20 @@ impl Stage {
         self.deliver(self.notice(chat, "")).await;
     }
 
+    async fn bucket(&self) -> bus::Bucket {
+        self.core.bucket_of(self.kind.name).await.unwrap()
+    }
+
     pub(super) async fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, String> {
-        let fetch = Fetch { account: "default".into(), attachment: attachment.clone() };
+        let bucket = self.bucket().await;
+        let fetch = Fetch { account: "default".into(), attachment: attachment.clone(), language: Default::default() };
         let file = self.core.request(self.kind.name, &fetch).await.map_err(|error| error.to_string())?;
-        Ok(self.core.get_file(&file).await.unwrap())
+        Ok(bucket.get(&file).await.unwrap())
     }
 
     pub(super) async fn with_files(&self, delivery: Delivery, files: &[(&str, &str, &[u8])]) -> Delivery {
-        let stored = files.iter().map(|(name, mime, bytes)| self.core.put_file(name, mime, bytes));
+        let bucket = self.bucket().await;
+        let stored = files.iter().map(|(name, mime, bytes)| bucket.put(name, mime, bytes));
         Delivery { files: futures::future::try_join_all(stored).await.unwrap(), ..delivery }
     }
 }

@@ -3,7 +3,6 @@
 use domain::{
     Address, Secret,
     outbound::{Delivery, Receipt, Sign},
-    settings::Language,
 };
 use llmagent_tests::{
     OWNER, eventually,
@@ -22,7 +21,7 @@ async fn polling_does_not_wait_for_the_menu_and_owners_get_a_longer_one() {
     assert_eq!(stage.arrival().await.text, "hello");
 
     stage.called("setMyCommands", 1).await;
-    stage.configure(|config| config.language = Language::Ru).await;
+    stage.configure(|config| config.language = "ru".parse().unwrap()).await;
     let menus = stage.called("setMyCommands", 3).await;
     let (everyones, owners) = (menus[1].params.to_string(), &menus[2].params);
     assert!(everyones.contains("Список команд") && !everyones.contains("approve"));

@@ -97,6 +97,7 @@ async fn recovers(container: &str) {
 }
 
 #[tokio::test]
+#[ignore = "needs Docker; run tests/run --full"]
 async fn the_compose_stack_loses_nothing_when_each_container_is_killed_or_cut_off() {
     if !has_base_image().await {
         return;

@@ -71,6 +71,7 @@ async fn install(machine: &Machine, stack: &Stack) {
 }
 
 #[tokio::test]
+#[ignore = "needs Docker; run tests/run --full"]
 async fn the_package_runs_hardened_under_systemd_and_loses_nothing() {
     if !has_base_image().await {
         return;

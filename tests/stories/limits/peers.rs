@@ -1,6 +1,6 @@
 //! What comes from a model, a messenger's API, a mailbox, KeePassXC and a plugin.
 
-use bus::{names::CORE, providers::GetNotes};
+use bus::{names::CORE, tools::GetNotes};
 use domain::tool::Announcement;
 use llmagent_tests::{OWNER, dovecot::Dovecot, eventually, model::Answer};
 use serde_json::json;

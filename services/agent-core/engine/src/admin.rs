@@ -1,217 +1,237 @@
-//! Answers the terminal.
+//! Answers the terminal, which speaks English whatever the chats do.
+
+use std::sync::Arc;
 
 use domain::{
-    Address, Settings,
-    admin::{ImportedEntry, ImportedSession, Query, Report},
+    Address, Language, Phrase, Settings,
+    admin::{
+        ApprovePairing, Decide, GetCan, GetTranscript, GetWhy, ImportGrant, ImportedEntry, ImportedSession,
+        ListPairings, ListSessions, ListSkills, Report, RevokePairing,
+        replies::{
+            Approval, Can, Contact, Decided, Offer, Paired, Pairings, Revoked, Skill, Status, Transcript, Usage, Why,
+        },
+    },
+    chat::Message,
+    event::Happening,
     inbound::PeerKind,
-    settings::Language,
+    quota::QuotaStatus,
+    session::{About, Body, Entry, SessionKey, SessionRow},
 };
-use serde_json::{Value, json};
 
 use crate::{
-    Engine, admit, commands,
-    ports::JournalError,
-    records::{About, Actor, Body, Change, Entry, Recipient, SessionRow},
-    reports::Sheet,
+    budget::{Budget, usage_sheet},
+    catalog::Catalog,
+    decisions::Decisions,
+    env::Env,
+    people::{People, session_name},
+    queue::Queue,
+    records::{Actor, Change, Recipient},
+    reports::{Reports, sessions_sheet, transcript_text, why_sheet},
+    sheet::Sheet,
+    store::Store,
 };
 
 const PAGE_ENTRIES: u64 = 200;
 const PAGE_BYTES: usize = 1 << 20;
 
-/// In words for whoever typed the command.
-pub struct Refusal(pub String);
+/// The error is for whoever typed the command.
+type Reply<T> = Result<Report<T>, Phrase>;
 
-impl From<JournalError> for Refusal {
-    fn from(error: JournalError) -> Self {
-        Self(error.to_string())
-    }
+pub struct Admin {
+    pub(crate) env: Env,
+    pub(crate) store: Arc<Store>,
+    pub(crate) queue: Arc<Queue>,
+    pub(crate) people: Arc<People>,
+    pub(crate) budget: Arc<Budget>,
+    pub(crate) decisions: Arc<Decisions>,
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) reports: Arc<Reports>,
 }
 
-impl From<String> for Refusal {
-    fn from(text: String) -> Self {
-        Self(text)
+impl Admin {
+    /// The status without what has been given up on, which takes no reading of the journal.
+    pub fn load(&self) -> Status {
+        self.reports.load()
     }
-}
 
-impl Engine {
-    pub async fn answer(&self, query: Query) -> Result<Report, Refusal> {
-        // The terminal speaks English, whatever the chats do.
-        let settings = &Settings { language: Language::En, ..Settings::clone(&self.settings()) };
-        let (sheet, json) = match query {
-            Query::Status => self.status_report(settings).await?,
-            Query::Why { turn } => self.why(settings, turn).await?,
-            Query::Can { agent, r#as } => {
-                self.can_report(settings, &self.stand_in(settings, agent, r#as)?, Language::En).await
+    pub fn quotas(&self) -> Vec<QuotaStatus> {
+        self.budget.quotas(None)
+    }
+
+    pub fn offers(&self) -> Vec<Offer> {
+        self.reports.offers()
+    }
+
+    pub async fn status(&self) -> Reply<Status> {
+        report(self.reports.status(&self.env.settings()).await?)
+    }
+
+    pub async fn why(&self, GetWhy { turn }: GetWhy) -> Reply<Why> {
+        let journal = self.store.journal();
+        let turn = match turn {
+            Some(id) => {
+                journal.turn(id.trim()).await?.ok_or("there is no such turn; `llmagent sessions show` names them")
             }
-            Query::Usage => self.usage_report(settings, None, Language::En),
-            Query::Contacts => self.contacts_report(settings),
-            Query::Skills { agent } => {
-                self.skills_report(settings, &self.stand_in(settings, agent, None)?, Language::En)
-            }
-            Query::Sessions { agent } => {
-                let mut rows = self.ports.journal.sessions(None).await?;
-                rows.retain(|row| agent.as_ref().is_none_or(|agent| row.key.agent.eq_ignore_ascii_case(agent)));
-                self.sessions_report(settings, &rows)
-            }
-            Query::Transcript { session, from } => return self.transcript(settings, session, from).await,
-            Query::Pairings { agent } => self.pairings_report(settings, agent.as_deref()),
-            Query::Approvals => self.approvals_report(settings),
-            Query::Providers => self.providers_report(),
-            change => {
-                let (text, json, changes) = self.change(settings, change).await?;
-                self.commit(changes).await;
-                return Ok(Report { text, json });
-            }
+            None => journal.last_turn(None).await?.ok_or("there has been no turn yet; try `llmagent ask hello`"),
         };
-        Ok(Report { text: sheet.plain(), json })
+        let why = self.reports.why(turn?, true).await?;
+        report((why_sheet(&self.env.settings(), &why), why))
     }
 
-    async fn change(&self, settings: &Settings, query: Query) -> Result<(String, Value, Vec<Change>), Refusal> {
-        match query {
-            Query::ApprovePairing { code } => {
-                let unknown = || Refusal("no request with that code is pending; `llmagent pairing` lists them".into());
-                let (pairing, changes) = self.settle_pairing(&self.settings(), &code, true).ok_or_else(unknown)?;
-                let text = format!("{} may now talk to {}.", pairing.address, pairing.agent);
-                Ok((text, json!({"address": pairing.address, "agent": pairing.agent}), changes))
-            }
-            Query::RevokePairing { address, agent } => {
-                let meant = |own: &String| agent.as_ref().is_none_or(|agent| agent.eq_ignore_ascii_case(own));
-                let changes =
-                    self.facts.grants.remove_if(|grant| grant.address.same_peer(&address) && meant(&grant.agent));
-                if changes.is_empty() {
-                    return Err(Refusal(format!(
-                        "{address} has no such grant; a sender in `allowFrom` is removed in the config"
-                    )));
-                }
-                Ok((format!("{address} is no longer paired."), json!({"revoked": changes.len()}), changes))
-            }
-            Query::Decide { id, approve } => {
-                let (text, changes) = self.decide(settings, id.as_deref(), approve)?;
-                Ok((text, json!({"approved": approve}), changes))
-            }
-            Query::Grant { address, agent } => {
-                let agent = &settings.agent(&agent).ok_or_else(|| admit::unknown_agent(settings, &agent))?.id;
-                Ok((format!("{address} may talk to {agent}."), Value::Null, vec![self.grant(&address, agent)]))
-            }
-            Query::Import(imported) => self.import(settings, *imported).await,
-            _ => Err(Refusal("this request changes nothing".into())),
-        }
+    pub async fn can(&self, GetCan { agent, sender }: GetCan) -> Reply<Can> {
+        let settings = self.env.settings();
+        report(self.reports.can(&settings, &self.actor(&settings, agent, sender)?).await)
     }
 
-    async fn why(&self, settings: &Settings, id: Option<String>) -> Result<(Sheet, Value), Refusal> {
-        let turn = match &id {
-            Some(id) => self
-                .ports
-                .journal
-                .turn(id.trim())
-                .await?
-                .ok_or("there is no such turn; `llmagent sessions show` names them"),
-            None => {
-                self.ports.journal.last_turn(None).await?.ok_or("there has been no turn yet; try `llmagent ask hello`")
-            }
-        };
-        Ok(self.why_report(settings, turn.map_err(str::to_owned)?, Language::En, true).await?)
+    pub fn usage(&self) -> Reply<Usage> {
+        let usage = self.budget.usage(None);
+        report((usage_sheet(&self.env.settings(), &usage), usage))
     }
 
-    /// The actor of a message from that contact or address, or else from the terminal.
-    fn stand_in(&self, settings: &Settings, agent: Option<String>, who: Option<String>) -> Result<Actor, String> {
-        let (address, group) = match who.map(|who| self.recipient(settings, &who)).transpose()? {
-            None => (Address::terminal(), false),
-            Some(Recipient::Direct(address)) => (address, false),
-            Some(Recipient::Group(address)) => (address, true),
-            Some(Recipient::Person(name)) => (
-                self.addresses(settings, &name)
-                    .into_iter()
-                    .next()
-                    .ok_or(format!("{name} has no address on any account"))?,
-                false,
-            ),
-        };
-        let mut actor = self.actor_at(settings, &address, &address, group);
-        if let Some(agent) = agent {
-            self.redirect(settings, &mut actor, &agent, "--agent")?;
-        }
-        Ok(actor)
+    pub fn contacts(&self) -> Reply<Vec<Contact>> {
+        report(self.reports.contacts(&self.env.settings()))
     }
 
-    async fn transcript(&self, settings: &Settings, wanted: Option<String>, from: u64) -> Result<Report, Refusal> {
-        let rows = self.ports.journal.sessions(None).await?;
+    pub async fn skills(&self, ListSkills { agent }: ListSkills) -> Reply<Vec<Skill>> {
+        let settings = self.env.settings();
+        report(self.reports.skills(&settings, &self.actor(&settings, agent, None)?).await)
+    }
+
+    pub async fn sessions(&self, ListSessions { agent }: ListSessions) -> Reply<Vec<SessionRow>> {
+        let mut rows = self.store.journal().sessions(None).await?;
+        rows.retain(|row| agent.as_ref().is_none_or(|agent| row.key.agent.eq_ignore_ascii_case(agent)));
+        report((sessions_sheet(&self.env.settings(), &rows), rows))
+    }
+
+    pub async fn transcript(&self, GetTranscript { session: wanted, from }: GetTranscript) -> Reply<Transcript> {
+        let rows = self.store.journal().sessions(None).await?;
         let wanted = wanted.map(|wanted| wanted.trim().to_lowercase());
         let by = |name: fn(&SessionRow) -> String| {
             rows.iter().find(|row| wanted.as_ref().is_none_or(|wanted| name(row).to_lowercase() == *wanted))
         };
-        let row = by(|row| row.id.to_string())
+        let session = by(|row| row.id.to_string())
             .or_else(|| by(|row| row.key.name.clone()))
-            .or_else(|| by(|row| row.key.conversation.clone()));
-        let row = row.ok_or_else(|| Refusal("there is no such session; `llmagent sessions list` shows them".into()))?;
-        let (mut entries, mut bytes) = (self.ports.journal.entries(&row.key, from, PAGE_ENTRIES).await?, 0);
+            .or_else(|| by(|row| row.key.conversation.clone()))
+            .ok_or("there is no such session; `llmagent sessions list` shows them")?
+            .clone();
+        let mut entries = self.store.journal().entries(&session.key, from, PAGE_ENTRIES).await?;
+        let mut bytes = 0;
         entries.retain(|entry| {
             let fits = bytes < PAGE_BYTES;
-            bytes += json!(entry).to_string().len();
+            bytes += serde_json::to_vec(entry).map_or(0, |json| json.len());
             fits
         });
-        let next = entries.last().map(|last| last.seq + 1).filter(|next| *next < row.entries);
-        Ok(Report {
-            text: self.transcript_text(settings, &row.key, &entries),
-            json: json!({"session": row, "entries": entries, "next": next}),
-        })
+        let next = entries.last().map(|last| last.seq + 1).filter(|next| *next < session.entries);
+        let text = transcript_text(&self.env.settings(), &session.key, &entries);
+        Ok(Report { text, data: Transcript { session, entries, next } })
     }
 
-    async fn import(
-        &self,
-        settings: &Settings,
-        imported: ImportedSession,
-    ) -> Result<(String, Value, Vec<Change>), Refusal> {
-        let chat: Address = self.with_account(settings, imported.chat);
-        let mut actor = self.actor_at(settings, &chat, &chat, imported.kind == PeerKind::Group);
-        self.redirect(settings, &mut actor, &imported.agent, "import")?;
-        let name = imported.name.map(|name| commands::session_name(settings, &name)).transpose()?;
-        let session = name.map_or_else(|| self.current_session(&actor), |name| actor.session(&name));
-        let taken = self.ports.journal.entries(&session, imported.offset, 1).await?;
-        if !taken.is_empty() || self.sessions.running_in(&session).is_some() {
-            return Ok((
-                format!("{session} has its history already."),
-                json!({"session": session, "added": 0}),
-                Vec::new(),
-            ));
+    pub fn pairings(&self, ListPairings { agent }: ListPairings) -> Reply<Pairings> {
+        report(self.reports.pairings(&self.env.settings(), agent.as_deref()))
+    }
+
+    pub fn approvals(&self) -> Reply<Vec<Approval>> {
+        report(self.reports.approvals(&self.env.settings()))
+    }
+
+    pub async fn approve_pairing(&self, ApprovePairing { code }: ApprovePairing) -> Reply<Paired> {
+        let decided = self.decisions.decide_pairing(&code, true);
+        let (pairing, changes) =
+            decided.ok_or("no request with that code is pending; `llmagent pairing` lists them")?;
+        self.store.commit(changes).await;
+        let text = format!("{} may now talk to {}.", pairing.address, pairing.agent);
+        Ok(Report { text, data: Paired { address: pairing.address, agent: pairing.agent } })
+    }
+
+    pub async fn revoke_pairing(&self, RevokePairing { address, agent }: RevokePairing) -> Reply<Revoked> {
+        let changes = self.people.revoke(&address, agent.as_deref());
+        if changes.is_empty() {
+            return Err(format!("{address} has no such grant; a sender in `allowFrom` is removed in the config").into());
         }
-        let change = |(seq, entry)| {
-            let (at, body) = match entry {
-                ImportedEntry::Message { at, message } => (at, Body::Message { message, about: About::default() }),
-                ImportedEntry::Summary { at, text, keep_from } => {
-                    (at, Body::Summary { text, keep_from: u64::min(keep_from, seq) })
-                }
-            };
-            Change::Entry(session.clone(), Box::new(Entry { seq, at, turn: String::new(), body }))
+        let revoked = changes.len();
+        self.store.commit(changes).await;
+        Ok(Report { text: format!("{address} is no longer paired."), data: Revoked { revoked } })
+    }
+
+    pub async fn decide(&self, Decide { id, approve }: Decide) -> Reply<Decided> {
+        let (text, changes) = self.decisions.decide(id.as_deref(), approve)?;
+        self.store.commit(changes).await;
+        Ok(Report { text: text.to_string(), data: Decided { approved: approve } })
+    }
+
+    pub async fn import_grant(&self, ImportGrant { address, agent }: ImportGrant) -> Result<(), Phrase> {
+        let grant = self.people.grant(&address, &self.env.settings().named_agent(&agent)?.id);
+        self.store.commit([grant]).await;
+        Ok(())
+    }
+
+    /// A session that has this part of its history already is left as it is.
+    pub async fn import_session(&self, imported: ImportedSession) -> Result<(), Phrase> {
+        let settings = self.env.settings();
+        let chat = self.people.with_account(&settings, imported.chat);
+        let mut actor = self.people.actor_at(&settings, &chat, &chat, imported.kind == PeerKind::Group);
+        self.people.redirect(&settings, &mut actor, &imported.agent, "import")?;
+        let session = match &imported.name {
+            Some(name) => actor.session(&session_name(name)?),
+            None => self.people.current_session(&actor),
         };
-        let mut changes: Vec<_> = (imported.offset..).zip(imported.entries).map(change).collect();
-        let added = changes.len();
-        let said = changes.iter().filter_map(|change| match change {
-            Change::Entry(_, entry) => self.said_earlier(settings, &actor, &session, entry),
-            _ => None,
-        });
-        changes.extend(said.collect::<Vec<_>>());
-        Ok((format!("{session} has {added} more entries."), json!({"session": session, "added": added}), changes))
+        let taken = self.store.journal().entries(&session, imported.offset, 1).await?;
+        if !taken.is_empty() || self.queue.running_in(&session).is_some() {
+            return Ok(());
+        }
+        let entries: Vec<_> = (imported.offset..).zip(imported.entries).map(imported_entry).collect();
+        let said: Vec<_> =
+            entries.iter().filter_map(|entry| self.said_earlier(&settings, &actor, &session, entry)).collect();
+        let entries = entries.into_iter().map(|entry| Change::Entry(session.clone(), Box::new(entry)));
+        self.store.commit(entries.chain(said)).await;
+        Ok(())
     }
 
     /// Lets the memory index an imported line like any other.
-    fn said_earlier(
-        &self,
-        settings: &Settings,
-        actor: &Actor,
-        session: &crate::records::SessionKey,
-        entry: &Entry,
-    ) -> Option<Change> {
+    fn said_earlier(&self, settings: &Settings, actor: &Actor, session: &SessionKey, entry: &Entry) -> Option<Change> {
         let (message, _) = entry.message().filter(|(message, _)| !message.text().is_empty())?;
-        let (from_agent, author) = match message {
-            domain::chat::Message::User { .. } => (false, actor.name.clone()),
-            domain::chat::Message::Assistant(_) => (true, actor.agent.clone()),
-            domain::chat::Message::Tool { .. } => return None,
+        let scope = actor.scope(settings, session, "");
+        let said = match message {
+            Message::User { text, .. } => Happening::Message {
+                scope: Box::new(scope),
+                from_agent: false,
+                author: actor.name.clone(),
+                text: text.clone(),
+                attachments: Vec::new(),
+            },
+            Message::Assistant(reply) => Happening::said_by_agent(scope, &reply.text),
+            Message::Tool { .. } => return None,
         };
-        let (scope, text) = (Box::new(actor.scope(settings, session, "")), message.text().into());
-        self.event_at(
-            entry.at,
-            domain::event::Happening::Message { scope, from_agent, author, text, attachments: Vec::new() },
-        )
+        self.catalog.event_at(entry.at, said)
     }
+
+    /// The actor of a message from that contact or address, or else from the terminal.
+    fn actor(&self, settings: &Settings, agent: Option<String>, who: Option<String>) -> Result<Actor, Phrase> {
+        let (address, group) = match who.map(|who| self.people.recipient(settings, &who)).transpose()? {
+            None => (Address::terminal(), false),
+            Some(Recipient::Direct(address)) => (address, false),
+            Some(Recipient::Group(address)) => (address, true),
+            Some(Recipient::Person(name)) => {
+                let first = self.people.addresses(settings, &name).into_iter().next();
+                (first.ok_or_else(|| format!("{name} has no address on any account"))?, false)
+            }
+        };
+        let mut actor = self.people.actor_at(settings, &address, &address, group);
+        if let Some(agent) = agent {
+            self.people.redirect(settings, &mut actor, &agent, "--agent")?;
+        }
+        Ok(actor)
+    }
+}
+
+fn report<T>((sheet, data): (Sheet, T)) -> Reply<T> {
+    Ok(Report { text: sheet.plain(Language::ENGLISH), data })
+}
+
+fn imported_entry((seq, entry): (u64, ImportedEntry)) -> Entry {
+    let (at, body) = match entry {
+        ImportedEntry::Message { at, message } => (at, Body::Message { message, about: About::default() }),
+        ImportedEntry::Summary { at, text, keep_from } => (at, Body::Summary { text, keep_from: keep_from.min(seq) }),
+    };
+    Entry { seq, at, turn: String::new(), body }
 }

@@ -1,203 +1,251 @@
-//! The agent's use cases, over traits: admit, turn, compact, delegate, deliver and explain.
+//! The agent's decisions, over the traits in [`ports`].
 //!
 //! The journal is the truth. What is in memory is loaded from it at the start, and every change is written through.
+//!
+//! Each module may use only those that are declared before it here, and a test holds that. News travels the other way
+//! as a returned value or on a channel.
+
+// Plain values and functions. The blank lines keep rustfmt from sorting the order away.
+mod format;
+mod ids;
+mod silence;
+mod wakes;
+
+mod error;
+mod history;
+pub mod records;
+mod sheet;
+
+pub mod ports;
+
+mod env;
+mod table;
+
+// The parts that own state.
+mod approvals;
+mod crashes;
+mod people;
+mod queue;
+
+mod progress;
+mod store;
+
+mod outbox;
+mod state;
+
+mod budget;
+mod decisions;
+
+mod gateway;
+mod tools;
+
+mod catalog;
+
+// The parts that do the work.
+mod context;
+mod reports;
+mod runner;
 
 mod admin;
-mod admit;
-mod approvals;
-mod budget;
-mod commands;
-mod facts;
-mod history;
-mod outbox;
-mod pairing;
-mod people;
-pub mod ports;
-mod prompt;
-pub mod records;
-mod recovery;
-mod reports;
+mod intake;
+mod turn;
+
 mod sessions;
+
 #[cfg(test)]
 mod testing;
 #[cfg(test)]
 mod tests;
-mod tools;
-mod turn;
-mod wake;
-mod words;
 
-use std::{
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
-use domain::{Settings, event::Happening};
-use futures::future::BoxFuture;
-use parking_lot::RwLock;
-use tokio::sync::{mpsc, oneshot};
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use domain::{Settings, inbound::Arrival, tool::Announcement};
+use tokio::sync::watch;
 
-pub use crate::{admin::Refusal, budget::Standing, outbox::Queue};
+pub use crate::{admin::Admin, store::Durable};
 use crate::{
+    approvals::Approvals,
+    budget::Budget,
+    catalog::Catalog,
+    context::Context,
+    crashes::Crashes,
+    decisions::Decisions,
+    env::Env,
+    gateway::ModelGateway,
+    intake::Intake,
+    outbox::Outbox,
+    people::People,
     ports::{JournalError, Ports},
-    records::{Change, Parcel},
+    progress::ProgressSender,
+    queue::Queue,
+    reports::Reports,
+    runner::ToolRunner,
+    sessions::Sessions,
+    store::Store,
+    table::Facts,
+    turn::Turns,
 };
 
 /// How long a stop waits for running tools and deliveries.
 const STOP_GRACE: Duration = Duration::from_secs(5);
 
+/// Wires the parts, and starts and stops them. No part is given the engine.
 pub struct Engine {
-    /// For the tasks that a commit starts.
-    this: Weak<Self>,
-    ports: Ports,
-    settings: RwLock<Arc<Settings>>,
-    facts: facts::Facts,
-    sessions: sessions::Sessions,
-    outbox: outbox::Outbox,
-    budget: budget::Budget,
-    catalog: tools::Catalog,
-    model_health: turn::ModelHealth,
-    recent_logs: turn::RecentLogs,
-    commits: mpsc::UnboundedSender<Commit>,
-    /// The stack serves one terminal command: older work waits, and no messenger is called.
-    private: bool,
-    stopping: CancellationToken,
-    /// Work that should not be cut off by an orderly stop.
-    effects: TaskTracker,
-}
-
-struct Commit {
-    durable: BoxFuture<'static, ()>,
-    parcels: Vec<Parcel>,
-    done: oneshot::Sender<()>,
+    env: Env,
+    settings: watch::Sender<Arc<Settings>>,
+    outbox: Arc<Outbox>,
+    catalog: Arc<Catalog>,
+    intake: Intake,
+    admin: Admin,
+    sessions: Arc<Sessions>,
 }
 
 impl Engine {
-    /// Loads the journal, and takes up whatever was unfinished.
-    pub async fn start(ports: Ports, settings: Arc<Settings>, private: bool) -> Result<Arc<Self>, JournalError> {
-        let mut stored = ports.journal.load().await?;
-        let (commits, committed) = mpsc::unbounded_channel();
-        let facts = facts::Facts::load(std::mem::take(&mut stored.facts))?;
-        let engine = Arc::new_cyclic(|this| Self {
-            this: this.clone(),
-            facts,
-            budget: budget::Budget::new(std::mem::take(&mut stored.spending)),
-            settings: RwLock::new(settings),
-            sessions: sessions::Sessions::default(),
-            outbox: outbox::Outbox::default(),
-            catalog: tools::Catalog::default(),
-            model_health: turn::ModelHealth::default(),
-            recent_logs: turn::RecentLogs::default(),
-            stopping: CancellationToken::new(),
-            effects: TaskTracker::new(),
-            ports,
-            commits,
+    /// Loads the journal, and takes up whatever was unfinished. A `private` engine serves one terminal command.
+    pub async fn start(ports: Ports, settings: Arc<Settings>, private: bool) -> Result<Self, JournalError> {
+        let Ports { clock, journal, models, tools, workspaces, channels, telemetry } = ports;
+        let stored = journal.load().await?;
+        let facts = &Facts { rows: stored.facts, journal: &*journal };
+        let settings = watch::Sender::new(settings);
+        let env = Env {
+            clock,
+            settings: settings.subscribe(),
+            telemetry,
             private,
+            stopping: Default::default(),
+            effects: Default::default(),
+        };
+
+        let (queue, with_work) = Queue::new(facts, private);
+        let queue = Arc::new(queue);
+        let (store, commits) = Store::new(journal.clone(), queue.clone());
+        let store = Arc::new(store);
+        let crashes = Arc::new(Crashes::new(facts));
+        let people = Arc::new(People::new(env.clone(), facts));
+        let approvals = Arc::new(Approvals::new(env.clone(), facts));
+        let outbox = Arc::new(Outbox::new(
+            env.clone(),
+            facts,
+            store.clone(),
+            people.clone(),
+            approvals.clone(),
+            channels.clone(),
+        ));
+        let budget = Arc::new(Budget::new(env.clone(), facts, stored.spending, store.clone(), outbox.clone()));
+        let decisions = Arc::new(Decisions::new(people.clone(), approvals.clone(), outbox.clone()));
+        let gateway = Arc::new(ModelGateway::new(env.clone(), store.clone(), budget.clone(), outbox.clone(), models));
+        let own_tools = tools::own(people.clone(), outbox.clone(), budget.clone(), workspaces.clone());
+        let catalog = Arc::new(Catalog::new(env.clone(), facts, store.clone(), tools.clone(), own_tools));
+
+        let reports = Arc::new(Reports {
+            env: env.clone(),
+            queue: queue.clone(),
+            people: people.clone(),
+            approvals: approvals.clone(),
+            outbox: outbox.clone(),
+            catalog: catalog.clone(),
+            journal: journal.clone(),
+            workspaces: workspaces.clone(),
         });
-        engine.rebuild_catalog();
-        tokio::spawn(engine.clone().post_committed(committed));
-        engine.recover(stored);
-        Ok(engine)
+        let turns = Turns {
+            env: env.clone(),
+            store: store.clone(),
+            queue: queue.clone(),
+            crashes: crashes.clone(),
+            outbox: outbox.clone(),
+            catalog: catalog.clone(),
+            progress: ProgressSender::new(people.clone(), approvals.clone(), channels),
+            gateway: gateway.clone(),
+            context: Context::new(
+                env.clone(),
+                catalog.clone(),
+                outbox.clone(),
+                gateway.clone(),
+                tools,
+                workspaces.clone(),
+            ),
+            tools: ToolRunner::new(
+                env.clone(),
+                catalog.clone(),
+                approvals.clone(),
+                decisions.clone(),
+                gateway,
+                workspaces.clone(),
+            ),
+        };
+        let admin = Admin {
+            env: env.clone(),
+            store: store.clone(),
+            queue: queue.clone(),
+            people: people.clone(),
+            budget: budget.clone(),
+            decisions: decisions.clone(),
+            catalog: catalog.clone(),
+            reports: reports.clone(),
+        };
+        let intake = Intake {
+            env: env.clone(),
+            store: store.clone(),
+            queue: queue.clone(),
+            people,
+            approvals: approvals.clone(),
+            outbox: outbox.clone(),
+            budget,
+            decisions,
+            catalog: catalog.clone(),
+            reports,
+            workspaces,
+        };
+        let sessions = Arc::new(Sessions { env: env.clone(), store, queue, crashes, approvals, turns });
+
+        outbox.start(stored.outbox, commits);
+        sessions.recover(stored.turns, stored.inputs);
+        tokio::spawn(sessions.clone().keep_running(with_work));
+        Ok(Self { env, settings, outbox, catalog, intake, admin, sessions })
     }
 
-    fn now(&self) -> domain::Time {
-        self.ports.clock.now()
+    /// Deals with one arrival; they must come one at a time, in order. Acknowledge it once the result resolves.
+    pub async fn admit(&self, source: &str, arrival: Arrival) -> Durable {
+        self.intake.admit(source, arrival).await
+    }
+
+    pub fn admin(&self) -> &Admin {
+        &self.admin
     }
 
     pub fn settings(&self) -> Arc<Settings> {
-        self.settings.read().clone()
+        self.env.settings()
     }
 
     /// A running turn sees the new settings from its next step.
     pub fn apply(&self, settings: Arc<Settings>) {
-        *self.settings.write() = settings;
-        self.rebuild_catalog();
+        self.settings.send_replace(settings);
+        self.catalog.rebuild();
     }
 
-    /// The turns that run, and the messages that wait for one.
-    pub fn load(&self) -> (usize, usize) {
-        self.sessions.load()
+    /// Tells the owners that the config has a mistake, once for each mistake. None: it is mended.
+    pub fn report_config(&self, mistake: Option<&str>) {
+        self.outbox.report_config(mistake);
     }
 
-    /// How many questions wait for an owner.
-    pub fn approvals(&self) -> usize {
-        self.open_questions().len()
+    /// Takes what a service offers. Returns the tools that were left out, each with the reason.
+    pub async fn announce(&self, service: &str, announcement: Announcement) -> Vec<String> {
+        self.catalog.announce(service, announcement).await
+    }
+
+    /// The enabled services that may offer tools, each with what it last announced.
+    pub fn offers(&self) -> Vec<(String, Option<Announcement>)> {
+        self.catalog.offers()
     }
 
     /// Lets running tools and deliveries end. Turns go on from their last step at the next start.
     pub async fn stop(&self) {
-        self.stopping.cancel();
-        self.effects.close();
-        if tokio::time::timeout(STOP_GRACE, self.effects.wait()).await.is_err() {
-            tracing::warn!(unfinished = self.effects.len(), "stopping in the middle of a tool call or a delivery");
+        let Env { stopping, effects, .. } = &self.env;
+        stopping.cancel();
+        effects.close();
+        if tokio::time::timeout(STOP_GRACE, effects.wait()).await.is_err() {
+            tracing::warn!(unfinished = effects.len(), "stopping in the middle of a tool call or a delivery");
         }
-        self.commit(self.mark_orderly_stop()).await;
+        self.sessions.note_orderly_stop().await;
     }
-
-    /// Writes the changes in one transaction, after all earlier ones, and then sends the parcels among them.
-    /// That happens whether or not anyone waits for the result.
-    ///
-    /// The inputs among them go to their sessions at once: all that a turn does to the world waits for commits of
-    /// its own, which come later.
-    fn commit(&self, changes: Vec<Change>) -> Durable {
-        self.recent_logs.forget_outdated_by(&changes);
-        let inputs: Vec<_> = changes.iter().filter_map(Change::input).cloned().collect();
-        let parcels = changes.iter().filter_map(Change::parcel).cloned().collect();
-        let (done, durable) = oneshot::channel();
-        // The receiver lives as long as the engine.
-        let _ = self.commits.send(Commit { durable: self.ports.journal.commit(changes), parcels, done });
-        inputs.into_iter().for_each(|input| self.enqueue(input));
-        Durable(durable)
-    }
-
-    async fn post_committed(self: Arc<Self>, mut commits: mpsc::UnboundedReceiver<Commit>) {
-        while let Some(Commit { durable, parcels, done }) = commits.recv().await {
-            durable.await;
-            parcels.into_iter().for_each(|parcel| self.post(parcel));
-            let _ = done.send(());
-        }
-    }
-
-    /// The change that tells listeners of `what`, unless nobody could want it.
-    fn event(&self, what: Happening) -> Option<Change> {
-        self.event_at(self.now(), what)
-    }
-
-    fn event_at(&self, at: domain::Time, what: Happening) -> Option<Change> {
-        let wants = |name: &String| {
-            self.facts.providers.read(name, |known| known.events.iter().any(|kind| kind == what.kind())).unwrap_or(true)
-        };
-        self.settings().tool_services.keys().any(wants).then_some(Change::Event(at, what))
-    }
-}
-
-/// Resolves once a commit is on disk. Dropping it changes nothing.
-pub struct Durable(oneshot::Receiver<()>);
-
-impl IntoFuture for Durable {
-    type Output = ();
-    type IntoFuture = BoxFuture<'static, ()>;
-
-    fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async {
-            if self.0.await.is_err() {
-                // The process is ending, and nothing may go on as if the commit had happened.
-                std::future::pending::<()>().await;
-            }
-        })
-    }
-}
-
-/// `length` random characters that are hard to mistake for one another.
-fn random_code(length: usize) -> String {
-    const ALPHABET: &[u8; 32] = b"ABCDEFGHJKLMNPQRSTUVWXYZ23456789";
-    let random = uuid::Uuid::new_v4().into_bytes().into_iter().enumerate();
-    // Bytes 6 and 8 hold the UUID's version and variant.
-    let random = random.filter(|(index, _)| ![6, 8].contains(index)).take(length);
-    random.map(|(_, byte)| char::from(ALPHABET[usize::from(byte % 32)])).collect()
-}
-
-fn new_id() -> String {
-    random_code(12).to_lowercase()
 }

@@ -5,18 +5,20 @@ use std::{path::Path, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use chrono::NaiveDate;
 use domain::{
-    Address, Settings, Time,
+    Address, Phrase, Settings, Time,
     chat::{Completion, Image, ModelError, Prompt},
     inbound::Attachment,
     outbound::{Delivery, Live, Receipt},
     quota::Spend,
+    session::{Entry, ModelCall, SessionKey, SessionRow},
     settings::{Agent, Model, Provider},
     tool::{File, Note, Scope, ToolCall, ToolError, ToolOutput, ToolSpec},
     workspace::{Confinement, Skill},
 };
 use futures::future::BoxFuture;
+use serde_json::Value;
 
-use crate::records::{Change, Entry, Input, ModelCall, Parcel, SessionKey, SessionRow, Turn};
+use crate::records::{Change, Input, OutboxItem, Turn};
 
 pub struct Ports {
     pub clock: Arc<dyn Clock>,
@@ -38,25 +40,41 @@ pub trait Clock: Send + Sync {
 #[error("cannot read the journal: {0}")]
 pub struct JournalError(pub String);
 
+impl From<JournalError> for Phrase {
+    fn from(error: JournalError) -> Self {
+        domain::phrase!("journal-unreadable", cause = error.0)
+    }
+}
+
 /// What the engine keeps in memory.
 #[derive(Default)]
 pub struct Stored {
-    /// Kind, key and JSON.
-    pub facts: Vec<(String, String, String)>,
+    pub facts: Vec<Fact>,
     /// Since the start of last month.
     pub spending: Vec<(String, NaiveDate, Spend)>,
     /// Unfinished, and not delegated.
     pub turns: Vec<Turn>,
     /// Oldest first.
     pub inputs: Vec<Input>,
-    pub parcels: Vec<Parcel>,
+    pub outbox: Vec<OutboxItem>,
 }
 
+/// A row of one of the parts' small tables.
+pub struct Fact {
+    pub kind: String,
+    pub key: String,
+    pub json: String,
+}
+
+/// A row that cannot be read is reported and left as it is, and the rest is returned. A session's entry gives way to a
+/// mark, so that its place stays taken.
 #[async_trait]
 pub trait Journal: Send + Sync {
     /// Queues one transaction behind all earlier ones. It cannot fail: with the disk full, it waits for room.
     fn commit(&self, changes: Vec<Change>) -> BoxFuture<'static, ()>;
     async fn load(&self) -> Result<Stored, JournalError>;
+    /// For a fact, which only the engine can parse.
+    fn report_unreadable(&self, kind: &str);
     /// Whether a [`Change::Seen`] with this key is written or queued.
     fn has_seen(&self, key: &str) -> bool;
     /// The entries that the latest summary does not stand for, with that summary among them.
@@ -69,9 +87,9 @@ pub trait Journal: Send + Sync {
     async fn last_turn(&self, conversation: Option<&str>) -> Result<Option<Turn>, JournalError>;
     /// Each with its exact request, if that is wanted and still kept.
     async fn model_calls(&self, turn: &str, requests: bool) -> Result<Vec<(ModelCall, Option<String>)>, JournalError>;
-    async fn delivered_to(&self, person: &str, since: Time) -> Result<Vec<Parcel>, JournalError>;
-    /// The parcels lately given up on, with the reason.
-    async fn undelivered(&self) -> Result<Vec<(Parcel, String)>, JournalError>;
+    async fn delivered_to(&self, person: &str, since: Time) -> Result<Vec<OutboxItem>, JournalError>;
+    /// The messages lately given up on, with the reason.
+    async fn undelivered(&self) -> Result<Vec<(OutboxItem, String)>, JournalError>;
 }
 
 #[async_trait]
@@ -86,46 +104,88 @@ pub trait Models: Send + Sync {
     ) -> Result<Completion, ModelError>;
 }
 
-/// A tool's output once its files are in the workspace.
-#[derive(Default)]
-pub struct Ran {
-    pub output: ToolOutput,
-    pub images: Vec<Image>,
+/// Every tool, whether the engine, the core's process or a service runs it.
+#[async_trait]
+pub trait Tool: Send + Sync {
+    /// Comes before any owner is asked. A tool that parses its arguments before it acts needs no check.
+    fn check(&self, _arguments: &Value) -> Result<(), ToolError> {
+        Ok(())
+    }
+
+    /// The policy has allowed the call. Dropping the future cancels it.
+    async fn run(&self, call: &ToolCall, caller: &Caller<'_>) -> Result<Outcome, ToolError>;
 }
 
-impl From<ToolOutput> for Ran {
+/// The turn that calls a tool.
+pub struct Caller<'a> {
+    pub settings: &'a Arc<Settings>,
+    pub(crate) turn: &'a Turn,
+    /// All that the policy lets this turn use.
+    pub(crate) tools: Vec<Arc<ToolSpec>>,
+}
+
+#[expect(clippy::large_enum_variant, reason = "nearly every outcome is a result")]
+pub enum Outcome {
+    Result(ToolResult),
+    /// The turn's loop is to run a nested turn, whose answer is the result.
+    Delegate(Delegation),
+}
+
+/// A tool's output once its files are in the workspace.
+#[derive(Default)]
+pub struct ToolResult {
+    pub output: ToolOutput,
+    pub images: Vec<Image>,
+    /// Committed together with the result.
+    pub changes: Vec<Change>,
+    /// The tools whose schemas the model gets from now on.
+    pub loaded: Vec<String>,
+}
+
+pub struct Delegation {
+    /// Unset: the same agent.
+    pub(crate) agent: Option<String>,
+    pub(crate) task: String,
+}
+
+impl From<ToolOutput> for ToolResult {
     fn from(output: ToolOutput) -> Self {
-        Self { output, images: Vec::new() }
+        Self { output, ..Self::default() }
     }
 }
 
-/// Why a provider gave no output.
+impl From<ToolOutput> for Outcome {
+    fn from(output: ToolOutput) -> Self {
+        Self::Result(output.into())
+    }
+}
+
+/// Why a service gave no output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Silence {
+pub enum NoAnswer {
     /// The call reached nobody.
     Absent,
-    /// The provider or the bus went away in mid-call.
+    /// The service or the bus went away in mid-call.
     Lost,
     TimedOut,
 }
 
 #[async_trait]
 pub trait Tools: Send + Sync {
-    /// The tools that run in this process.
-    fn built_in(&self, settings: &Settings) -> Vec<ToolSpec>;
-    /// Whether the arguments fit a provider's schema.
-    fn check(&self, spec: &ToolSpec, arguments: &serde_json::Value) -> Result<(), ToolError>;
-    async fn run_built_in(&self, settings: &Arc<Settings>, call: &ToolCall) -> Ran;
-    /// Dropping the future cancels the call.
-    async fn run_provided(
+    /// The tools that run in the core's process, besides the engine's own.
+    fn built_in(&self, settings: &Settings) -> Vec<(ToolSpec, Arc<dyn Tool>)>;
+    /// Whether the arguments fit a service's schema.
+    fn check(&self, spec: &ToolSpec, arguments: &Value) -> Result<(), ToolError>;
+    /// One attempt. Dropping the future cancels the call.
+    async fn call_service(
         &self,
         settings: &Arc<Settings>,
-        provider: &str,
+        service: &str,
         call: &ToolCall,
         limit: Duration,
-    ) -> Result<Ran, Silence>;
-    /// None: the provider is down or slow.
-    async fn notes(&self, provider: &str, scope: &Scope, text: &str) -> Option<Vec<Note>>;
+    ) -> Result<ToolResult, NoAnswer>;
+    /// None: the service is down or slow.
+    async fn notes(&self, service: &str, scope: &Scope, text: &str) -> Option<Vec<Note>>;
 }
 
 /// An attachment, saved in the workspace.
@@ -133,15 +193,24 @@ pub struct Received {
     pub path: String,
     pub text: Option<String>,
     pub images: Vec<Image>,
-    pub unreadable: Option<String>,
+    pub unreadable: Option<Phrase>,
 }
+
+/// The text of a file such as `SOUL.md`, None if there is no such file, or why it cannot be read.
+pub type PromptFile = Result<Option<String>, String>;
 
 #[async_trait]
 pub trait Workspaces: Send + Sync {
-    /// A prompt file, or None if there is none.
-    fn text(&self, workspace: &Path, name: &str) -> Result<Option<String>, String>;
-    fn skills(&self, settings: &Settings, agent: &Agent, space: &str) -> Vec<Skill>;
-    fn skill_body(&self, settings: &Settings, agent: &Agent, space: &str, name: &str) -> Result<String, ToolError>;
+    /// One for each name.
+    async fn prompt_files(&self, workspace: &Path, names: &[&'static str]) -> Vec<PromptFile>;
+    async fn skills(&self, settings: &Arc<Settings>, agent: &Agent, space: &str) -> Vec<Skill>;
+    async fn skill_body(
+        &self,
+        settings: &Arc<Settings>,
+        agent: &Agent,
+        space: &str,
+        name: &str,
+    ) -> Result<String, ToolError>;
     /// Downloads an attachment of a message in `chat`.
     async fn receive(
         &self,
@@ -149,8 +218,8 @@ pub trait Workspaces: Send + Sync {
         scope: &Scope,
         chat: &Address,
         attachment: &Attachment,
-    ) -> Result<Received, ToolError>;
-    /// Makes a workspace file available to other services.
+    ) -> Result<Received, Phrase>;
+    /// Makes a workspace file ready to be handed to another service.
     async fn share(&self, settings: &Arc<Settings>, scope: &Scope, path: &str) -> Result<File, ToolError>;
     async fn confinement(&self, settings: &Settings, scope: &Scope) -> Confinement;
 }

@@ -1,16 +1,15 @@
 //! What the journal holds. These types are stored as JSON, so a field may be added only with a default.
 
-use std::fmt;
-
 use chrono::NaiveDate;
 use domain::{
-    Address, Time,
-    chat::{Fault, Message, Usage},
+    Address, Language, Settings, Time,
     event::Happening,
     inbound::{Inbound, Wake},
     outbound::Delivery,
     quota::Spend,
-    tool::Note,
+    session::{Entry, ModelCall, PromptPart, Route, SessionKey},
+    settings::Agent,
+    tool::Scope,
 };
 use serde::{Deserialize, Serialize};
 
@@ -30,10 +29,10 @@ pub enum Change {
         day: NaiveDate,
         spend: Spend,
     },
-    /// A new parcel, or one that goes to another address now.
-    Parcel(Box<Parcel>),
-    /// The parcel was delivered, or given up on for this reason.
-    ParcelSettled {
+    /// A new item, or one that goes to another address now.
+    Outbox(Box<OutboxItem>),
+    /// The item was delivered, or given up on for this reason.
+    OutboxSettled {
         id: String,
         failure: Option<String>,
     },
@@ -54,46 +53,24 @@ impl Change {
         }
     }
 
-    pub(crate) fn parcel(&self) -> Option<&Parcel> {
+    pub(crate) fn outbox_item(&self) -> Option<&OutboxItem> {
         match self {
-            Self::Parcel(parcel) => Some(parcel),
+            Self::Outbox(item) => Some(item),
             _ => None,
         }
     }
 }
 
-impl From<Parcel> for Change {
-    fn from(parcel: Parcel) -> Self {
-        Self::Parcel(Box::new(parcel))
+impl From<Input> for Change {
+    fn from(input: Input) -> Self {
+        Self::Input(Box::new(input))
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct SessionKey {
-    pub agent: String,
-    pub space: String,
-    pub conversation: String,
-    pub name: String,
-}
-
-impl SessionKey {
-    /// Starts the name of a job's or a delegate's session, which nobody can switch to.
-    pub const ONE_OFF: char = '~';
-}
-
-impl fmt::Display for SessionKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}/{}/{}", self.agent, self.space, self.conversation, self.name)
+impl From<OutboxItem> for Change {
+    fn from(item: OutboxItem) -> Self {
+        Self::Outbox(Box::new(item))
     }
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct SessionRow {
-    pub id: i64,
-    #[serde(flatten)]
-    pub key: SessionKey,
-    pub entries: u64,
-    pub updated: Time,
 }
 
 /// Who a turn is for, and with which agent. Whether that person is an owner is looked up at each use.
@@ -119,11 +96,53 @@ pub struct Actor {
     pub unattended: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Route {
-    pub agent: String,
-    pub rule: String,
-    pub line: Option<u32>,
+impl Actor {
+    pub(crate) fn is_owner(&self, settings: &Settings) -> bool {
+        self.sender.is_terminal() || settings.owners.contains(&settings.person(&self.sender))
+    }
+
+    /// Only an owner reads the answer, so what is personal to the owner may enter the prompt.
+    pub(crate) fn is_private(&self, settings: &Settings) -> bool {
+        !self.group && self.is_owner(settings)
+    }
+
+    pub(crate) fn language(&self, settings: &Settings) -> Language {
+        settings.language_of(&self.person)
+    }
+
+    /// Puts `agent` to work, in its own space and with its own model.
+    pub(crate) fn switch_to(&mut self, agent: &Agent) {
+        self.agent.clone_from(&agent.id);
+        self.space.clone_from(&agent.space);
+        self.model = None;
+    }
+
+    pub(crate) fn session(&self, name: &str) -> SessionKey {
+        SessionKey {
+            agent: self.agent.clone(),
+            space: self.space.clone(),
+            conversation: self.conversation.clone(),
+            name: name.into(),
+        }
+    }
+
+    pub(crate) fn scope(&self, settings: &Settings, session: &SessionKey, turn: &str) -> Scope {
+        Scope {
+            agent: self.agent.clone(),
+            space: self.space.clone(),
+            person: self.person.clone(),
+            owner: self.is_owner(settings),
+            chat: Some(self.chat.clone()),
+            sender: Some(self.sender.clone()),
+            group: self.group,
+            conversation: self.conversation.clone(),
+            session: session.to_string(),
+            turn: turn.into(),
+            unattended: self.unattended,
+            ceiling: self.ceiling.clone(),
+            timezone: settings.timezone.name().into(),
+        }
+    }
 }
 
 /// Something that waits for its session.
@@ -164,6 +183,12 @@ pub enum Task {
         occasion: String,
         text: String,
     },
+}
+
+impl Input {
+    pub(crate) fn new(actor: Actor, session: SessionKey, task: Task, at: Time, trace: Option<String>) -> Self {
+        Self { id: crate::ids::new_id(), session, actor, at, trace, task }
+    }
 }
 
 impl Task {
@@ -213,6 +238,40 @@ pub struct Turn {
     pub ended: Option<Ending>,
 }
 
+impl Turn {
+    pub(crate) fn started_by(input: &Input) -> Self {
+        let purpose = match input.task.clone() {
+            Task::Chat { .. } | Task::Sent { .. } => Purpose::Chat,
+            Task::Compact { focus, .. } => Purpose::Compact { focus },
+            Task::Delegate { agent, work, .. } => Purpose::Delegate { agent, work },
+            Task::Wake { source, wake, to } => Purpose::Wake { source, wake, to },
+        };
+        let message = input.task.message();
+        Self {
+            id: input.id.clone(),
+            session: input.session.clone(),
+            actor: input.actor.clone(),
+            purpose,
+            started: input.at,
+            trace: input.trace.clone(),
+            first_seq: 0,
+            answers: message.iter().map(|message| message.id.clone()).collect(),
+            reply_to: message.filter(|_| input.actor.group).and_then(|message| message.message_id.clone()),
+            steps: 0,
+            call_in_flight: None,
+            crashes: 0,
+            lone_crashes: 0,
+            prompt: Vec::new(),
+            delegates: Vec::new(),
+            ended: None,
+        }
+    }
+
+    pub(crate) fn scope(&self, settings: &Settings) -> Scope {
+        self.actor.scope(settings, &self.session, &self.id)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "camelCase")]
 pub enum Purpose {
@@ -238,12 +297,6 @@ pub enum Purpose {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct PromptPart {
-    pub name: String,
-    pub tokens: u64,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ending {
     pub at: Time,
     /// `answered`, or a word for what went wrong.
@@ -255,85 +308,18 @@ pub struct Ending {
     pub quiet: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
-    pub seq: u64,
-    pub at: Time,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub turn: String,
-    #[serde(flatten)]
-    pub body: Body,
-}
+impl Ending {
+    pub(crate) const ANSWERED: &str = "answered";
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
-#[expect(clippy::large_enum_variant, reason = "nearly every entry is a message")]
-pub enum Body {
-    Message {
-        message: Message,
-        #[serde(flatten)]
-        about: About,
-    },
-    /// Stands for every entry before `keep_from`.
-    Summary { text: String, keep_from: u64 },
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct About {
-    /// The time, the notes and the like, which the model gets before a person's words. Replayed as it is.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub context: String,
-    /// The notes in `context`, for `why`.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub notes: Vec<Note>,
-    /// The providers that gave no notes in time.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub unheard: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub skill: Option<String>,
-    /// Of a reply: the size of the context with it, as the provider counted.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub tokens: Option<u64>,
-    /// Of a tool's result.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub millis: Option<u64>,
-    /// The tools whose schemas this result loaded.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub loaded: Vec<String>,
-}
-
-impl Entry {
-    pub fn message(&self) -> Option<(&Message, &About)> {
-        match &self.body {
-            Body::Message { message, about } => Some((message, about)),
-            Body::Summary { .. } => None,
-        }
+    pub(crate) fn is_answer(&self) -> bool {
+        self.outcome == Self::ANSWERED
     }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ModelCall {
-    pub turn: String,
-    pub at: Time,
-    /// `answer`, `summary` or `image`
-    pub purpose: String,
-    pub provider: String,
-    pub model: String,
-    pub usage: Usage,
-    /// The provider reported no usage.
-    pub estimated: bool,
-    pub cost: f64,
-    pub context_window: u64,
-    pub millis: u64,
-    pub fault: Option<Fault>,
 }
 
 /// A message in the outbox.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Parcel {
+pub struct OutboxItem {
     /// Its place in its chat's queue.
     pub order: i64,
     pub delivery: Delivery,
@@ -347,4 +333,10 @@ pub struct Parcel {
     /// The addresses that it has left.
     pub tried: Vec<Address>,
     pub trace: Option<String>,
+}
+
+impl OutboxItem {
+    pub(crate) fn has_tried(&self, address: &Address) -> bool {
+        self.tried.iter().any(|tried| tried.same_peer(address))
+    }
 }

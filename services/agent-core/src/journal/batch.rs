@@ -1,7 +1,8 @@
 //! Spells changes as SQL. Several statements travel to SQLite's thread together, because each trip costs more than
 //! most statements do.
 
-use engine::records::{Body, Change, Purpose, SessionKey};
+use domain::session::{Body, SessionKey};
+use engine::records::{Change, Purpose};
 use sqlx::{AssertSqlSafe, Encode, Sqlite, SqliteConnection, Type, query_with, sqlite::SqliteArguments, types::Json};
 
 use super::requests::Bases;
@@ -79,12 +80,12 @@ impl Batch {
                 .bind(spend.tokens)
                 .bind(if spend.cost.is_finite() { spend.cost } else { 0.0 })
                 .bind(Json(accounts)),
-            Change::Parcel(parcel) => self
+            Change::Outbox(item) => self
                 .statement("INSERT INTO outbox (id, person, json) VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE SET json = excluded.json")
-                .bind(&parcel.delivery.id)
-                .bind(&parcel.person)
-                .bind(Json(parcel)),
-            Change::ParcelSettled { id, failure } => {
+                .bind(&item.delivery.id)
+                .bind(&item.person)
+                .bind(Json(item)),
+            Change::OutboxSettled { id, failure } => {
                 self.statement("UPDATE outbox SET settled = unixepoch(), failure = ? WHERE id = ?").bind(failure).bind(id)
             }
             Change::Fact { kind, key, json: Some(json) } => {

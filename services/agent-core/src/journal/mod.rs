@@ -2,20 +2,26 @@
 
 mod batch;
 mod requests;
+mod rows;
 mod seen;
 mod writer;
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use async_trait::async_trait;
-use domain::{Time, event::Event, quota::Spend};
+use domain::{
+    Time,
+    event::Event,
+    quota::Spend,
+    session::{Entry, ModelCall, SessionKey, SessionRow},
+};
 use engine::{
-    ports::{Journal, JournalError, Stored},
-    records::{Change, Entry, ModelCall, Parcel, SessionKey, SessionRow, Turn},
+    ports::{Fact, Journal, JournalError, Stored},
+    records::{Change, OutboxItem, Turn},
 };
 use futures::{FutureExt, TryStreamExt, future::BoxFuture};
 use serde::de::DeserializeOwned;
-use sqlx::{SqlitePool, query_as, query_scalar};
+use sqlx::{SqlitePool, query::QueryScalar, query_as, query_scalar, sqlite::SqliteArguments};
 use tokio::sync::{mpsc, oneshot, watch};
 use writer::{Job, Work};
 
@@ -27,10 +33,13 @@ const EVENT_BYTES_AT_ONCE: usize = 1 << 20;
 /// Of the requests that one `why` shows, the latest first.
 const REQUEST_BYTES_AT_ONCE: usize = 3 << 20;
 
+type JsonQuery<'q> = QueryScalar<'q, sqlx::Sqlite, String, SqliteArguments>;
+
 pub(crate) struct Sqlite {
     pool: SqlitePool,
     jobs: mpsc::UnboundedSender<Job>,
     seen: seen::Seen,
+    parse: rows::RowParser,
     events_written: watch::Receiver<()>,
 }
 
@@ -38,24 +47,15 @@ fn unreadable(error: sqlx::Error) -> JournalError {
     JournalError(error.to_string())
 }
 
-/// serde's message would quote the dialogue.
-fn parse<T: DeserializeOwned>(json: &str) -> Result<T, JournalError> {
-    serde_json::from_str(json)
-        .map_err(|_| JournalError(format!("a stored {} is damaged; restore a backup", std::any::type_name::<T>())))
-}
-
-fn parse_all<T: DeserializeOwned>(rows: sqlx::Result<Vec<String>>) -> Result<Vec<T>, JournalError> {
-    rows.map_err(unreadable)?.iter().map(|json| parse(json)).collect()
-}
-
 impl Sqlite {
     pub(crate) async fn open(state: &Path, pulse: service::Pulse) -> anyhow::Result<Arc<Self>> {
         let pool = service::db::open(state, "journal", &MIGRATOR, CONNECTIONS).await?;
         let ((jobs, queue), (wrote_events, events_written)) = (mpsc::unbounded_channel(), watch::channel(()));
         let seen = seen::Seen::load(&pool).await.map_err(unreadable)?;
+        let parse = rows::RowParser(pulse.clone());
         let writer = writer::Writer::new(pool.acquire().await?, wrote_events, pulse);
         tokio::spawn(writer.run(queue));
-        Ok(Arc::new(Self { pool, jobs, seen, events_written }))
+        Ok(Arc::new(Self { pool, jobs, seen, parse, events_written }))
     }
 
     fn submit(&self, work: Work) -> BoxFuture<'static, ()> {
@@ -86,7 +86,7 @@ impl Sqlite {
             .fetch_all(&self.pool)
             .await
             .map_err(unreadable)?;
-        rows.into_iter().map(|(key, json)| Ok((key, parse(&json)?))).collect()
+        Ok(rows.into_iter().filter_map(|(key, json)| Some((key, self.parse.one(kind, &json)?))).collect())
     }
 
     pub(crate) fn events_written(&self) -> watch::Receiver<()> {
@@ -97,17 +97,26 @@ impl Sqlite {
         query_scalar("SELECT coalesce(max(id), 0) FROM events").fetch_one(&self.pool).await.map_err(unreadable)
     }
 
-    pub(crate) async fn events_after(&self, id: i64, most: u32) -> Result<Vec<Event>, JournalError> {
+    /// With the id of the last row that was looked at.
+    pub(crate) async fn events_after(&self, id: i64, most: u32) -> Result<(Vec<Event>, Option<i64>), JournalError> {
         let query = query_as("SELECT id, json FROM events WHERE id > ? ORDER BY id LIMIT ?").bind(id).bind(most);
-        let (mut rows, mut events, mut bytes) = (query.fetch(&self.pool), Vec::new(), 0);
+        let mut rows = query.fetch(&self.pool);
+        let mut events = Vec::new();
+        let mut bytes = 0;
+        let mut last = None;
         while bytes < EVENT_BYTES_AT_ONCE
             && let Some::<(i64, String)>((id, json)) = rows.try_next().await.map_err(unreadable)?
         {
-            let (at, what) = parse(&json)?;
-            events.push(Event { id, at, what });
+            events.extend(self.parse.one("event", &json).map(|(at, what)| Event { id, at, what }));
+            last = Some(id);
             bytes += json.len();
         }
-        Ok(events)
+        Ok((events, last))
+    }
+
+    /// The readable ones among the rows of a query for one column of JSON.
+    async fn records<T: DeserializeOwned>(&self, kind: &str, query: JsonQuery<'_>) -> Result<Vec<T>, JournalError> {
+        Ok(self.parse.all(kind, query.fetch_all(&self.pool).await.map_err(unreadable)?))
     }
 }
 
@@ -130,13 +139,20 @@ impl Journal for Sqlite {
         let dated = |(account, day, tokens, cost): (String, String, i64, f64)| {
             Some((account, day.parse().ok()?, Spend { tokens, cost }))
         };
+        let facts = query_as("SELECT kind, key, json FROM facts").fetch_all(pool).await.map_err(unreadable)?;
         Ok(Stored {
-            facts: query_as("SELECT kind, key, json FROM facts").fetch_all(pool).await.map_err(unreadable)?,
+            facts: facts.into_iter().map(|(kind, key, json)| Fact { kind, key, json }).collect(),
             spending: spending.into_iter().filter_map(dated).collect(),
-            turns: parse_all(query_scalar("SELECT json FROM turns WHERE unfinished").fetch_all(pool).await)?,
-            inputs: parse_all(query_scalar("SELECT json FROM inputs ORDER BY position").fetch_all(pool).await)?,
-            parcels: parse_all(query_scalar("SELECT json FROM outbox WHERE settled IS NULL").fetch_all(pool).await)?,
+            turns: self.records("turn", query_scalar("SELECT json FROM turns WHERE unfinished")).await?,
+            inputs: self.records("waiting message", query_scalar("SELECT json FROM inputs ORDER BY position")).await?,
+            outbox: self
+                .records("outgoing message", query_scalar("SELECT json FROM outbox WHERE settled IS NULL"))
+                .await?,
         })
+    }
+
+    fn report_unreadable(&self, kind: &str) {
+        self.parse.report(kind);
     }
 
     fn has_seen(&self, key: &str) -> bool {
@@ -145,29 +161,29 @@ impl Journal for Sqlite {
 
     async fn window(&self, session: &SessionKey) -> Result<Vec<Entry>, JournalError> {
         // One row, because each row is a hand-over between two threads.
-        let window = "SELECT '[' || coalesce(group_concat(e.json, ',' ORDER BY e.seq), '') || ']'
+        let window = "SELECT coalesce(min(e.seq), 0), '[' || coalesce(group_concat(e.json, ',' ORDER BY e.seq), '') || ']'
             FROM sessions s JOIN entries e ON e.session = s.id
             WHERE s.key = ? AND e.seq >= coalesce(
                 (SELECT keep_from FROM entries WHERE session = s.id AND keep_from IS NOT NULL ORDER BY seq DESC LIMIT 1), 0)";
-        parse(
-            &query_scalar::<_, String>(window)
-                .bind(session.to_string())
-                .fetch_one(&self.pool)
-                .await
-                .map_err(unreadable)?,
-        )
+        let query = query_as(window).bind(session.to_string());
+        let (first, all): (i64, String) = query.fetch_one(&self.pool).await.map_err(unreadable)?;
+        match serde_json::from_str(&all) {
+            Ok(entries) => Ok(entries),
+            Err(_) => self.entries(session, first as u64, i64::MAX as u64).await,
+        }
     }
 
     async fn entries(&self, session: &SessionKey, from: u64, limit: u64) -> Result<Vec<Entry>, JournalError> {
-        let page = "SELECT e.json FROM sessions s JOIN entries e ON e.session = s.id WHERE s.key = ? AND e.seq >= ? ORDER BY e.seq LIMIT ?";
-        parse_all(
-            query_scalar(page)
-                .bind(session.to_string())
-                .bind(from as i64)
-                .bind(limit as i64)
-                .fetch_all(&self.pool)
-                .await,
-        )
+        let page = "SELECT e.seq, e.at, e.json FROM sessions s JOIN entries e ON e.session = s.id
+            WHERE s.key = ? AND e.seq >= ? ORDER BY e.seq LIMIT ?";
+        let query = query_as(page).bind(session.to_string()).bind(from as i64).bind(limit as i64);
+        Ok(query
+            .fetch_all(&self.pool)
+            .await
+            .map_err(unreadable)?
+            .into_iter()
+            .map(|row| self.parse.entry(row))
+            .collect())
     }
 
     async fn sessions(&self, conversation: Option<&str>) -> Result<Vec<SessionRow>, JournalError> {
@@ -177,30 +193,30 @@ impl Journal for Sqlite {
         let rows: Vec<(i64, String, i64, i64)> =
             query_as(latest).bind(conversation).fetch_all(&self.pool).await.map_err(unreadable)?;
         let row = |(id, key, entries, at): (i64, String, i64, i64)| {
-            Ok(SessionRow {
+            Some(SessionRow {
                 id,
-                key: parse(&key)?,
+                key: self.parse.one("session", &key)?,
                 entries: entries as u64,
                 updated: Time::from_timestamp(at, 0).unwrap_or_default(),
             })
         };
-        rows.into_iter().map(row).collect()
+        Ok(rows.into_iter().filter_map(row).collect())
     }
 
     async fn turn(&self, id: &str) -> Result<Option<Turn>, JournalError> {
-        Ok(parse_all(query_scalar("SELECT json FROM turns WHERE id = ?").bind(id).fetch_all(&self.pool).await)?.pop())
+        Ok(self.records("turn", query_scalar("SELECT json FROM turns WHERE id = ?").bind(id)).await?.pop())
     }
 
     async fn last_turn(&self, conversation: Option<&str>) -> Result<Option<Turn>, JournalError> {
         let query = match conversation {
             Some(own) => query_scalar(
-                "SELECT json FROM turns WHERE conversation = ? AND json_extract(json, '$.ended.quiet') IS NOT 1
+                "SELECT json FROM turns WHERE conversation = ? AND CASE WHEN json_valid(json) THEN json ->> '$.ended.quiet' END IS NOT 1
                  ORDER BY rowid DESC LIMIT 1",
             )
             .bind(own),
             None => query_scalar("SELECT json FROM turns WHERE +conversation IS NOT NULL ORDER BY rowid DESC LIMIT 1"),
         };
-        Ok(parse_all(query.fetch_all(&self.pool).await)?.pop())
+        Ok(self.records("turn", query).await?.pop())
     }
 
     async fn model_calls(
@@ -215,24 +231,24 @@ impl Journal for Sqlite {
             let request = if room > 0 { requests::read(&self.pool, id).await.map_err(unreadable)? } else { None };
             let fits = request.as_ref().is_some_and(|request| request.len() <= room);
             room = room.saturating_sub(request.as_ref().map_or(0, String::len));
-            calls.push((parse(&json)?, request.filter(|_| fits)));
+            calls.extend(self.parse.one("model call", &json).map(|call| (call, request.filter(|_| fits))));
         }
         calls.reverse();
         Ok(calls)
     }
 
-    async fn delivered_to(&self, person: &str, since: Time) -> Result<Vec<Parcel>, JournalError> {
+    async fn delivered_to(&self, person: &str, since: Time) -> Result<Vec<OutboxItem>, JournalError> {
         let delivered = "SELECT json FROM outbox WHERE settled >= ? AND person = ? AND failure IS NULL ORDER BY rowid";
-        let mut parcels: Vec<Parcel> =
-            parse_all(query_scalar(delivered).bind(since.timestamp()).bind(person).fetch_all(&self.pool).await)?;
+        let mut items: Vec<OutboxItem> =
+            self.records("outgoing message", query_scalar(delivered).bind(since.timestamp()).bind(person)).await?;
         // Settling is known only to the second.
-        parcels.retain(|parcel| parcel.addressed >= since);
-        Ok(parcels)
+        items.retain(|item| item.addressed >= since);
+        Ok(items)
     }
 
-    async fn undelivered(&self) -> Result<Vec<(Parcel, String)>, JournalError> {
+    async fn undelivered(&self) -> Result<Vec<(OutboxItem, String)>, JournalError> {
         let failed = "SELECT json, failure FROM outbox WHERE failure IS NOT NULL ORDER BY settled DESC LIMIT 100";
         let rows: Vec<(String, String)> = query_as(failed).fetch_all(&self.pool).await.map_err(unreadable)?;
-        rows.into_iter().map(|(json, failure)| Ok((parse(&json)?, failure))).collect()
+        Ok(rows.into_iter().filter_map(|(json, why)| Some((self.parse.one("outgoing message", &json)?, why))).collect())
     }
 }

@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 
-use engine::records::SessionKey;
+use domain::session::SessionKey;
 use sqlx::{SqliteConnection, SqlitePool, query_as, query_scalar};
 
 use super::batch::Batch;

@@ -50,10 +50,11 @@ pub(crate) async fn backup(args: Backup, home: &Home) -> anyhow::Result<()> {
     ensure!(!file.exists() || file.is_file(), "{} is not a file; name one, or `-` for stdout", file.display());
     let folder = file.parent().unwrap_or(&file).canonicalize().with_context(unwritable)?;
     let file = folder.join(file.file_name().with_context(unwritable)?);
-    let draft = tempfile::NamedTempFile::new_in(folder).with_context(unwritable)?;
+    let draft = tempfile::NamedTempFile::new_in(&folder).with_context(unwritable)?;
     let packed = archive::pack(home, BufWriter::new(draft.as_file()), &[draft.path().into(), file.clone()]).await?;
     draft.as_file().sync_all().with_context(unwritable)?;
     draft.persist(&file).with_context(unwritable)?;
+    std::fs::File::open(folder).and_then(|folder| folder.sync_all()).with_context(unwritable)?;
     args.format.show(&packed, || {
         format!("{} has {} files, {} of them databases.", file.display(), packed.files, packed.databases)
     })

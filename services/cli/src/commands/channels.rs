@@ -1,13 +1,13 @@
 //! `llmagent channels`
 
-use bus::{
-    channels::{AccountStatus, GetAccounts},
-    names::{TELEGRAM, VK},
-};
+use bus::channels::{AccountStatus, GetAccounts};
 use config::Home;
-use domain::{Time, admin::Query};
+use domain::{
+    Time,
+    admin::{GetStatus, replies::AccountQueue},
+};
 use futures::future::join_all;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::{
     output::{self, Failed, Format},
@@ -41,24 +41,14 @@ enum Action {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Account {
-    channel: &'static str,
+    channel: String,
     ok: bool,
     #[serde(flatten)]
     status: AccountStatus,
     /// Messages in the outbox.
-    waiting: u64,
+    waiting: usize,
     oldest_waiting: Option<Time>,
     delivery_problem: Option<String>,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-struct Queue {
-    channel: String,
-    account: String,
-    waiting: u64,
-    oldest: Option<Time>,
-    problem: Option<String>,
 }
 
 pub(crate) async fn run(Args { action: Action::Status { probe, format } }: Args, home: &Home) -> anyhow::Result<()> {
@@ -68,9 +58,8 @@ pub(crate) async fn run(Args { action: Action::Status { probe, format } }: Args,
 }
 
 async fn gather(home: &Home, probe: bool) -> anyhow::Result<Vec<Account>> {
-    let services = supervisor::load_config(home)?.services();
-    let configured = |name: &str| services.iter().find(|service| service.name == name);
-    let channels: Vec<_> = [TELEGRAM, VK].into_iter().filter(|name| configured(name).is_some()).collect();
+    let mut channels = supervisor::load_config(home)?.services();
+    channels.retain(|service| service.is_messenger());
     if channels.is_empty() {
         return Ok(Vec::new());
     }
@@ -78,33 +67,34 @@ async fn gather(home: &Home, probe: bool) -> anyhow::Result<Vec<Account>> {
     let stack = match Stack::running(home).await? {
         Some(stack) if stack.overview().await.is_none_or(|overview| !overview.private) => stack,
         _ => {
-            let local = channels.iter().copied().filter(|name| configured(name).is_some_and(|service| !service.remote));
+            let local = channels.iter().filter(|channel| !channel.remote).map(|channel| channel.name.as_str());
             Stack::reach(home, &local.collect::<Vec<_>>()).await?
         }
     };
-    let outbox = stack.query(&Query::Status).await?.json["outbox"].take();
-    let queues: Vec<Queue> = serde_json::from_value(outbox)?;
+    let queues = stack.ask_core(&GetStatus {}).await?.data.outbox;
     let request = GetAccounts { probe };
-    let answers = join_all(channels.iter().map(|channel| stack.bus.request(channel, &request))).await;
+    let answers = join_all(channels.iter().map(|channel| stack.bus.request(&channel.name, &request))).await;
     let mut accounts = Vec::new();
     for (channel, answer) in channels.into_iter().zip(answers) {
         let down = |error| {
             vec![AccountStatus { account: "*".into(), problem: Some(format!("{error}")), ..Default::default() }]
         };
-        accounts.extend(answer.unwrap_or_else(down).into_iter().map(|status| with_queues(channel, status, &queues)));
+        accounts
+            .extend(answer.unwrap_or_else(down).into_iter().map(|status| with_queues(&channel.name, status, &queues)));
     }
     Ok(accounts)
 }
 
-fn with_queues(channel: &'static str, status: AccountStatus, queues: &[Queue]) -> Account {
-    let own = |queue: &&Queue| queue.channel == channel && ["*", &queue.account].contains(&status.account.as_str());
+fn with_queues(channel: &str, status: AccountStatus, queues: &[AccountQueue]) -> Account {
+    let own =
+        |queue: &&AccountQueue| queue.channel == channel && ["*", &queue.account].contains(&status.account.as_str());
     let queues: Vec<_> = queues.iter().filter(own).collect();
     let delivery_problem = queues.iter().find_map(|queue| queue.problem.clone());
     Account {
-        channel,
+        channel: channel.into(),
         ok: status.problem.is_none() && delivery_problem.is_none() && status.checks.iter().all(|check| check.ok),
         waiting: queues.iter().map(|queue| queue.waiting).sum(),
-        oldest_waiting: queues.iter().filter_map(|queue| queue.oldest).min(),
+        oldest_waiting: queues.iter().map(|queue| queue.oldest).min(),
         delivery_problem,
         status,
     }

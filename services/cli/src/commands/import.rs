@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, bail, ensure};
 use bus::names::CORE;
 use config::{Home, variables::Variables};
-use domain::admin::{ImportedSession, Query};
+use domain::admin::{ImportGrant, ImportedSession};
 use openclaw::Plan;
 use serde_json::json;
 
@@ -180,7 +180,7 @@ async fn load_state(plan: &mut Plan, staging: &Home) -> anyhow::Result<()> {
     config::write_private(&staging.config_file(), &plan.skeleton)?;
     let stack = Stack::reach(staging, &[]).await.context("cannot start the core that takes in the conversations")?;
     for (address, agent) in std::mem::take(&mut plan.grants) {
-        stack.query(&Query::Grant { address, agent }).await?;
+        stack.ask_core(&ImportGrant { address, agent }).await?;
     }
     for mut conversation in std::mem::take(&mut plan.conversations) {
         let mut entries = std::mem::take(&mut conversation.entries).into_iter().peekable();
@@ -191,9 +191,9 @@ async fn load_state(plan: &mut Plan, staging: &Home) -> anyhow::Result<()> {
                 page.push(entry);
             }
             let sent = page.len() as u64;
-            let query = Query::Import(Box::new(ImportedSession { entries: page, ..conversation.clone() }));
+            let query = ImportedSession { entries: page, ..conversation.clone() };
             stack
-                .query(&query)
+                .ask_core(&query)
                 .await
                 .with_context(|| format!("cannot import the conversation in {}", conversation.chat))?;
             conversation.offset += sent;

@@ -3,7 +3,10 @@
 use anyhow::Context;
 use bus::{core::Reload, names::CORE};
 use config::Home;
-use domain::{Address, admin::Query};
+use domain::{
+    Address,
+    admin::{ApprovePairing, ListPairings, RevokePairing},
+};
 
 use super::reports::report;
 use crate::{
@@ -53,8 +56,8 @@ enum Action {
 
 pub(crate) async fn run(Args { action, agent, format }: Args, home: &Home) -> anyhow::Result<()> {
     match action.unwrap_or(Action::List) {
-        Action::List => report(home, Query::Pairings { agent }, format).await,
-        Action::Revoke { address } => report(home, Query::RevokePairing { address, agent }, format).await,
+        Action::List => report(home, ListPairings { agent }, format).await,
+        Action::Revoke { address } => report(home, RevokePairing { address, agent }, format).await,
         Action::Approve { .. } if agent.is_some() => Err(Usage("a code names its agent; drop --agent".into()).into()),
         Action::Approve { code, owner, contact } => approve(home, code, owner, contact, format).await,
     }
@@ -72,8 +75,8 @@ async fn approve(
         config::load(home)?;
     }
     let stack = Stack::reach(home, &[]).await?;
-    let granted = stack.query(&Query::ApprovePairing { code }).await?;
-    let address: Address = serde_json::from_value(granted.json["address"].clone())?;
+    let granted = stack.ask_core(&ApprovePairing { code }).await?;
+    let address = granted.data.address.clone();
     let mut lines = vec![granted.text];
     let unchanged = || format!("{address} is let in, but the config is unchanged");
     if let Some(name) = &contact {
@@ -87,5 +90,5 @@ async fn approve(
     if lines.len() > 1 {
         stack.request(CORE, &Reload {}).await?;
     }
-    format.show(&granted.json, || lines.join("\n"))
+    format.show(&granted.data, || lines.join("\n"))
 }

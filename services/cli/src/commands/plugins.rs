@@ -1,10 +1,9 @@
 //! `llmagent plugins`
 
-use bus::{lifecycle::GetHealth, names::BUILT_IN};
+use bus::lifecycle::GetHealth;
 use config::Home;
-use domain::admin::Query;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use domain::admin::{ListOffers, replies::Offer};
+use serde::Serialize;
 
 use crate::{
     output::{self, Format},
@@ -29,27 +28,32 @@ enum Action {
     List,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Serialize)]
 struct Plugin {
     name: String,
     ready: bool,
     tools: Vec<String>,
     notes: bool,
     events: Vec<String>,
-    /// How many events it has yet to take.
-    behind: Value,
     problems: Vec<String>,
 }
 
 pub(crate) async fn run(args: Args, home: &Home) -> anyhow::Result<()> {
     let stack = Stack::reach_with_tools(home).await?;
-    let announced: Vec<Plugin> = serde_json::from_value(stack.query(&Query::Providers).await?.json)?;
+    let offers = stack.ask_core(&ListOffers {}).await?;
     let mut plugins = Vec::new();
-    for spec in supervisor::load_config(home)?.services().iter().filter(|it| !BUILT_IN.contains(&it.name.as_str())) {
-        let offer = announced.iter().find(|plugin| plugin.name == spec.name).cloned().unwrap_or_default();
+    for spec in supervisor::load_config(home)?.services().iter().filter(|it| it.is_plugin) {
+        let Offer { tools, notes, events, .. } =
+            offers.iter().find(|offer| offer.name == spec.name).cloned().unwrap_or_default();
         let health = stack.bus.request(&spec.name, &GetHealth {}).await.unwrap_or_default();
-        plugins.push(Plugin { name: spec.name.clone(), ready: health.ready, problems: health.problems, ..offer });
+        plugins.push(Plugin {
+            name: spec.name.clone(),
+            ready: health.ready,
+            problems: health.problems,
+            tools,
+            notes,
+            events,
+        });
     }
     args.format.show(&plugins, || describe(&plugins))
 }

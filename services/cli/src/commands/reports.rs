@@ -1,7 +1,8 @@
 //! The commands that only put one question to the core, which words the answer.
 
 use config::Home;
-use domain::admin::Query;
+use domain::admin::{Decide, GetCan, GetUsage, GetWhy, ListApprovals, ListContacts, ListSkills, Report};
+use serde::Serialize;
 
 use crate::{output::Format, stack::Stack};
 
@@ -85,38 +86,42 @@ enum SkillsAction {
 }
 
 pub(crate) async fn why(args: Why, home: &Home) -> anyhow::Result<()> {
-    report(home, Query::Why { turn: args.turn }, args.format).await
+    report(home, GetWhy { turn: args.turn }, args.format).await
 }
 
 pub(crate) async fn can(args: Can, home: &Home) -> anyhow::Result<()> {
-    let query = Query::Can { agent: args.agent, r#as: args.sender };
-    let report = Stack::reach_with_tools(home).await?.query(&query).await?;
-    args.format.show(&report.json, || report.text)
+    let query = GetCan { agent: args.agent, sender: args.sender };
+    let report = Stack::reach_with_tools(home).await?.ask_core(&query).await?;
+    args.format.show(&report.data, || report.text)
 }
 
 pub(crate) async fn usage(args: Usage, home: &Home) -> anyhow::Result<()> {
-    report(home, Query::Usage, args.format).await
+    report(home, GetUsage {}, args.format).await
 }
 
 pub(crate) async fn contacts(args: Contacts, home: &Home) -> anyhow::Result<()> {
-    report(home, Query::Contacts, args.format).await
+    report(home, ListContacts {}, args.format).await
 }
 
 pub(crate) async fn approvals(args: Approvals, home: &Home) -> anyhow::Result<()> {
-    report(home, Query::Approvals, args.format).await
+    report(home, ListApprovals {}, args.format).await
 }
 
 pub(crate) async fn decide(args: Decision, approve: bool, home: &Home) -> anyhow::Result<()> {
-    // An approved action runs at once, and may be any provider's.
-    let report = Stack::reach_with_tools(home).await?.query(&Query::Decide { id: args.id, approve }).await?;
-    args.format.show(&report.json, || report.text)
+    // An approved action runs at once, and may be any service's.
+    let report = Stack::reach_with_tools(home).await?.ask_core(&Decide { id: args.id, approve }).await?;
+    args.format.show(&report.data, || report.text)
 }
 
 pub(crate) async fn skills(args: Skills, home: &Home) -> anyhow::Result<()> {
-    report(home, Query::Skills { agent: args.agent }, args.format).await
+    report(home, ListSkills { agent: args.agent }, args.format).await
 }
 
-pub(super) async fn report(home: &Home, query: Query, format: Format) -> anyhow::Result<()> {
-    let report = Stack::reach(home, &[]).await?.query(&query).await?;
-    format.show(&report.json, || report.text)
+pub(super) async fn report<T: Serialize>(
+    home: &Home,
+    query: impl bus::Request<Reply = Report<T>>,
+    format: Format,
+) -> anyhow::Result<()> {
+    let report = Stack::reach(home, &[]).await?.ask_core(&query).await?;
+    format.show(&report.data, || report.text)
 }

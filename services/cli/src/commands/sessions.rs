@@ -1,8 +1,8 @@
 //! `llmagent sessions`
 
 use config::Home;
-use domain::admin::{Query, Report};
-use serde_json::{Value, json};
+use domain::admin::{GetTranscript, ListSessions, Report, replies::Transcript};
+use serde_json::json;
 
 use super::reports::report;
 use crate::{
@@ -45,12 +45,13 @@ enum Action {
 
 pub(crate) async fn run(args: Args, home: &Home) -> anyhow::Result<()> {
     match args.action.unwrap_or(Action::List { agent: None }) {
-        Action::List { agent } => report(home, Query::Sessions { agent }, args.format).await,
+        Action::List { agent } => report(home, ListSessions { agent }, args.format).await,
         Action::Show { session } | Action::Export { session } if args.format.json => {
-            let (mut about, mut all) = (Value::Null, Vec::new());
-            let collect = |page: &Report| {
-                about = page.json["session"].clone();
-                all.extend(entries(page).cloned());
+            let mut about = None;
+            let mut all = Vec::new();
+            let collect = |page: &Report<Transcript>| {
+                about = Some(page.data.session.clone());
+                all.extend(page.data.entries.clone());
                 Ok(())
             };
             each_page(home, session, collect).await?;
@@ -58,35 +59,29 @@ pub(crate) async fn run(args: Args, home: &Home) -> anyhow::Result<()> {
         }
         Action::Show { session } => each_page(home, session, |page| output::line(&page.text)).await,
         Action::Export { session } => {
-            let lines = |page: &Report| entries(page).try_for_each(|entry| output::raw(format!("{entry}\n")));
+            let lines = |page: &Report<Transcript>| {
+                page.data.entries.iter().try_for_each(|entry| output::raw(serde_json::to_string(entry)? + "\n"))
+            };
             each_page(home, session, lines).await
         }
     }
 }
 
-fn entries(page: &Report) -> impl Iterator<Item = &Value> {
-    page.json["entries"].as_array().into_iter().flatten()
-}
-
 async fn each_page(
     home: &Home,
     mut session: Option<String>,
-    mut take: impl FnMut(&Report) -> anyhow::Result<()>,
+    mut take: impl FnMut(&Report<Transcript>) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     let stack = Stack::reach(home, &[]).await?;
     let mut from = 0;
     loop {
-        let page = stack.query(&Query::Transcript { session: session.clone(), from }).await?;
+        let page = stack.ask_core(&GetTranscript { session: session.clone(), from }).await?;
         take(&page)?;
-        match page.json["next"].as_u64() {
+        match page.data.next {
             Some(next) if next > from => from = next,
             _ => return Ok(()),
         }
         // Another session may have become the latest meanwhile.
-        session = match page.json["session"].get("id").unwrap_or(&page.json["session"]) {
-            Value::String(id) => Some(id.clone()),
-            Value::Number(id) => Some(id.to_string()),
-            _ => session,
-        };
+        session = Some(page.data.session.id.to_string());
     }
 }

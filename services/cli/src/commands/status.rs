@@ -9,7 +9,7 @@ use bus::{
     scheduler::{JobSummary, ListJobs},
 };
 use config::Home;
-use domain::admin::{Query, Report};
+use domain::admin::{GetStatus, Report, replies};
 use futures::future::join_all;
 use serde::Serialize;
 
@@ -43,7 +43,7 @@ struct Status {
     /// Unset under systemd and compose.
     supervisor: Option<Supervisor>,
     services: Vec<Service>,
-    queues: Option<serde_json::Value>,
+    queues: Option<replies::Status>,
     next_jobs: Vec<JobSummary>,
     /// What is wrong with the whole.
     problems: Vec<String>,
@@ -107,9 +107,9 @@ async fn gather(home: &Home) -> anyhow::Result<Status> {
     status.services = names.iter().zip(health).map(|(name, health)| service(name, process(name), health)).collect();
     let if_ready = |name| bus.as_ref().filter(|_| status.services.iter().any(|it| it.name == name && it.ready));
     if let Some(bus) = if_ready(CORE) {
-        match bus.request_within(CORE, &Query::Status, PATIENCE).await {
-            Ok(Report { text, json }) => {
-                status.queues = Some(json);
+        match bus.request_within(CORE, &GetStatus {}, PATIENCE).await {
+            Ok(Report { text, data }) => {
+                status.queues = Some(data);
                 status.details.push(text);
             }
             Err(error) => status.problems.push(format!("the queues are unknown: {error}")),

@@ -91,7 +91,7 @@ pub(crate) async fn examine(home: &Home, probe: bool) -> Vec<Finding> {
     if probe {
         findings.extend(probes::models(&config).await);
         findings.extend(probes::channels(home, &config).await);
-        findings.extend(probes::providers(home, &config).await);
+        findings.extend(probes::tool_services(home, &config).await);
     }
     findings
 }

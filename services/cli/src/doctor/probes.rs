@@ -5,7 +5,7 @@ use std::{collections::HashMap, time::Duration};
 use bus::{
     channels::GetAccounts,
     mcp::{ListServers, State},
-    names::{MCP, MEMORY, TELEGRAM, VAULT, VK},
+    names::{MCP, MEMORY, VAULT},
     slices,
     vault::ProbeVault,
 };
@@ -27,10 +27,7 @@ pub(crate) async fn models(config: &Config) -> Vec<Finding> {
     let mut uses: Vec<(Model, Provider)> = Vec::new();
     for agent in &settings.agents {
         for model in agent.models.iter().chain(&agent.image_model).filter_map(|name| settings.model(name)) {
-            let Some(mut provider) = settings.providers.get(&model.provider).cloned() else { continue };
-            if let Some(key) = agent.keys.get(&model.provider) {
-                (provider.api_key, provider.missing_key) = (Some(key.clone()), None);
-            }
+            let Some(provider) = settings.provider_for(agent, &model) else { continue };
             let new = (model, provider);
             if !uses.contains(&new) {
                 uses.push(new);
@@ -96,7 +93,7 @@ fn failed(model: &str, error: &ModelError) -> Finding {
 
 pub(crate) async fn channels(home: &Home, config: &Config) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for channel in [TELEGRAM, VK] {
+    for channel in config.services().iter().filter(|service| service.is_messenger()).map(|service| &service.name) {
         for status in
             request(home, config, channel, &GetAccounts { probe: true }, &mut findings).await.unwrap_or_default()
         {
@@ -117,7 +114,7 @@ pub(crate) async fn channels(home: &Home, config: &Config) -> Vec<Finding> {
     findings
 }
 
-pub(super) async fn providers(home: &Home, config: &Config) -> Vec<Finding> {
+pub(super) async fn tool_services(home: &Home, config: &Config) -> Vec<Finding> {
     let mut findings = Vec::new();
     for server in request(home, config, MCP, &ListServers {}, &mut findings).await.unwrap_or_default() {
         let (name, cause) = (&server.name, server.last_error.as_deref().unwrap_or("it has not answered yet"));

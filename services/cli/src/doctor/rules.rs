@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use bus::names::{TELEGRAM, VK};
 use config::Config;
 use domain::{
     Settings,
@@ -26,7 +25,7 @@ pub(super) fn examine(config: &Config) -> Vec<Finding> {
     let mut findings: Vec<_> = warned.collect();
     for (channel, accounts) in &config.settings.channels {
         for (id, account) in &accounts.accounts {
-            findings.extend(admission(channel, id, account));
+            findings.extend(admission(channel, id, account, is_messenger(config, channel)));
         }
     }
     findings.extend(owner(&config.settings));
@@ -36,7 +35,12 @@ pub(super) fn examine(config: &Config) -> Vec<Finding> {
     findings
 }
 
-fn admission(channel: &str, id: &str, account: &Account) -> Vec<Finding> {
+/// Of a plugin's ids and chats nothing is known.
+fn is_messenger(config: &Config, channel: &str) -> bool {
+    config.services().iter().any(|service| service.name == channel && service.is_messenger())
+}
+
+fn admission(channel: &str, id: &str, account: &Account, is_messenger: bool) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut warn = |message: String, remedy: &str| {
         findings.push(Finding::warning("admission", format!("{channel}/{id} {message}"), remedy))
@@ -69,7 +73,7 @@ fn admission(channel: &str, id: &str, account: &Account) -> Vec<Finding> {
     let senders =
         account.allow_from.iter().chain(account.groups.values().flat_map(|group| group.allow_from.iter().flatten()));
     let names: BTreeSet<_> = senders.filter(|sender| *sender != "*" && sender.parse::<i64>().is_err()).collect();
-    for name in names.iter().filter(|_| [TELEGRAM, VK].contains(&channel)) {
+    for name in names.iter().filter(|_| is_messenger) {
         warn(
             format!("lists `{name}`, which matches no sender"),
             "use a numeric id or a contact's name, not a @username",
@@ -180,7 +184,7 @@ pub(crate) fn dead_binding(config: &Config, place: &Match) -> Vec<String> {
             !accounts.is_empty() && !accounts.iter().any(admits),
             "that chat is not admitted by `groups` or `dmPolicy`".into(),
         ),
-        (has_guild && [TELEGRAM, VK].contains(&name), format!("{name} has no guilds, teams or roles")),
+        (has_guild && is_messenger(config, name), format!("{name} has no guilds, teams or roles")),
     ];
     reasons.into_iter().filter(|(holds, _)| *holds).map(|(_, reason)| reason).collect()
 }

@@ -16,7 +16,8 @@ pub(crate) use address::{container_host, is_served};
 use anyhow::{Context, bail};
 use bus::{
     join::{Join, random_id},
-    names::{BUILT_IN, CLI},
+    names::CLI,
+    services::SERVICES,
 };
 use config::{Config, Home};
 use domain::Secret;
@@ -101,7 +102,8 @@ pub(crate) async fn provision(home: &Home, config: &Config) -> anyhow::Result<Pr
     let certificates = installation.certificates.as_ref().filter(|_| address.tls);
     let configured = config.services().into_iter().map(|spec| spec.name);
     // The server has a user of its own, for its container's health check.
-    let names: BTreeSet<_> = BUILT_IN.iter().chain([&nats::NAME]).map(|&name| name.into()).chain(configured).collect();
+    let names: BTreeSet<_> =
+        SERVICES.iter().map(|it| it.name).chain([nats::NAME]).map(String::from).chain(configured).collect();
     let ca = certificates.map(|certificates| certificates.ca.clone());
     let issue = |name: &String| Join { ca: ca.clone(), ..Join::issue(&installation.root, name, &address.url) };
     let joins: Vec<Join> = names.iter().map(issue).collect();
@@ -151,25 +153,23 @@ pub(crate) fn create_folder(path: &Path) -> anyhow::Result<()> {
 
 /// Replaces a file in one step that survives a power cut, readable only by its owner, unless it holds `text` already.
 pub(crate) fn write_private(path: &Path, text: &str) -> anyhow::Result<()> {
-    replace(path, text, File::sync_all)
+    replace(path, text, |_| service::write_atomically(path, text.as_bytes()))
 }
 
 /// Like [`write_private`], without waiting for the disk: the next start writes the file again if it is lost.
 fn write_derived(path: &Path, text: &str) -> anyhow::Result<()> {
-    replace(path, text, |_| Ok(()))
+    replace(path, text, |folder| {
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(text.as_bytes())?;
+        Ok(file.persist(path).map(drop)?)
+    })
 }
 
-fn replace(path: &Path, text: &str, sync: fn(&File) -> std::io::Result<()>) -> anyhow::Result<()> {
+fn replace(path: &Path, text: &str, write_in: impl FnOnce(&Path) -> std::io::Result<()>) -> anyhow::Result<()> {
     if std::fs::read(path).is_ok_and(|old| old == text.as_bytes()) {
         return Ok(());
     }
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     create_folder(folder)?;
-    let write = || {
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(text.as_bytes())?;
-        sync(file.as_file())?;
-        file.persist(path).map(drop).map_err(|failure| failure.error)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    write_in(folder).with_context(|| format!("cannot write {}", path.display()))
 }

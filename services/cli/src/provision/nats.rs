@@ -16,7 +16,8 @@ const OLDEST: (u32, u32) = (2, 9);
 /// Older servers refuse to start when told to sync each write.
 const SYNCS_EACH_WRITE: (u32, u32) = (2, 10);
 /// Above the sum of the streams' own limits. Unset, the server would refuse them on a disk that has less room.
-const MAX_STORE_BYTES: u64 = 4 << 30;
+/// Each bucket's limit counts against this, whether or not it holds anything.
+const MAX_STORE_BYTES: u64 = 128 << 30;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Server {

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use bus::names::CORE;
+use bus::{names::CORE, services};
 use config::{Home, ServiceSpec};
 
 use crate::provision::{JOIN_FILE, nats};
@@ -74,6 +74,7 @@ impl Launch {
         }
         let (program, args) = match spec.command.as_deref() {
             Some([program, args @ ..]) => (program.into(), args.iter().map(Into::into).collect()),
+            _ if spec.is_plugin && services::built_in(&spec.name).is_some() => (their_binary(&spec.name), Vec::new()),
             _ => (our_binary(&spec.name), Vec::new()),
         };
         Self { name: spec.name.clone(), program, args, env, folder: home.root().into() }
@@ -88,7 +89,14 @@ fn is_passed(variable: &str, service: &str) -> bool {
 
 /// The one beside this program, which is of the same release; else the one on the `PATH`.
 pub(crate) fn our_binary(service: &str) -> PathBuf {
-    let name = format!("llmagent-{service}");
+    let name = services::binary(service);
     let beside = std::env::current_exe().ok().map(|program| program.with_file_name(&name));
     beside.filter(|path| path.exists()).unwrap_or_else(|| name.into())
+}
+
+/// For a plugin whose name a built-in service has taken: the first on the `PATH` that is not ours.
+fn their_binary(plugin: &str) -> PathBuf {
+    let ours = our_binary(plugin);
+    let is_theirs = |path: &PathBuf| path.canonicalize().ok() != ours.canonicalize().ok();
+    which::which_all(services::binary(plugin)).ok().and_then(|mut found| found.find(is_theirs)).unwrap_or(ours)
 }

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use domain::{Secret, settings::Language};
+use domain::{Language, Secret};
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::Value;
 

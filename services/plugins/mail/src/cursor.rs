@@ -1,6 +1,6 @@
 //! How far the mailbox has been read, and which letters the agent has yet to judge. It holds nothing of a letter.
 
-use std::{io::Write, path::Path};
+use std::path::Path;
 
 use anyhow::{Context, ensure};
 use chrono::TimeDelta;
@@ -56,15 +56,9 @@ impl Cursor {
     }
 
     pub(crate) fn save(&self, state: &Path) -> anyhow::Result<()> {
-        let (path, draft) = (state.join(FILE), state.join("cursor.new"));
-        let writing = || {
-            let mut file = std::fs::File::create(&draft)?;
-            file.write_all(&serde_json::to_vec(&Self { format: FORMAT, ..self.clone() })?)?;
-            file.sync_all()?;
-            std::fs::rename(&draft, &path)?;
-            std::fs::File::open(state)?.sync_all()
-        };
-        writing().with_context(|| format!("cannot write {}", path.display()))
+        let path = state.join(FILE);
+        let json = serde_json::to_vec(&Self { format: FORMAT, ..self.clone() })?;
+        service::write_atomically(&path, &json).with_context(|| format!("cannot write {}", path.display()))
     }
 
     /// A mailbox seen for the first time starts at its end. One that the server has renumbered goes on by date.

@@ -1,6 +1,6 @@
 //! What the plugin asks of the agent, and what it tells the owner by itself.
 
-use domain::{settings::Language, text::clip};
+use domain::{Language, phrase, text::clip};
 use service::{Wake, WakeKind};
 
 use crate::config::Config;
@@ -37,22 +37,12 @@ pub(crate) enum Alert<'a> {
 
 impl Alert<'_> {
     pub(crate) fn wake(&self, id: String, language: Language) -> Wake {
-        let text = match (self, language) {
-            (Self::Setup(cause), Language::En) => format!("I cannot watch the mailbox: {cause}."),
-            (Self::Setup(cause), Language::Ru) => format!("Не могу следить за почтой: {cause}."),
-            (Self::Unjudged(cause), Language::En) => {
-                format!("There is new mail that I could not look through: {cause}. I will keep trying for three days.")
-            }
-            (Self::Unjudged(cause), Language::Ru) => {
-                format!("Пришла почта, но разобрать её не удалось: {cause}. Буду пробовать ещё три дня.")
-            }
-            (Self::Flood(count), Language::En) => {
-                format!("Too much mail came at once, so I look only at the newest. Letters passed over: {count}.")
-            }
-            (Self::Flood(count), Language::Ru) => {
-                format!("Пришло слишком много писем сразу, смотрю только последние. Пропущено писем: {count}.")
-            }
+        let text = match self {
+            Self::Setup(why) => phrase!("mail-cannot-watch", why = why),
+            Self::Unjudged(why) => phrase!("mail-not-judged", why = why),
+            Self::Flood(count) => phrase!("mail-flood", count = count),
         };
+        let text = text.in_language(language);
         Wake { id, name: "mail".into(), kind: WakeKind::Alert, text, ..Wake::default() }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use chrono::{TimeDelta, Utc};
 use domain::event::WakeOutcome;
 use service::{Event, Happening};
@@ -41,7 +42,8 @@ impl Mail {
     }
 
     async fn keep_connected(&self, config: &Config) {
-        let mut backoff = Duration::ZERO;
+        let doubling = ExponentialBuilder::new().with_max_delay(LONGEST_BACKOFF).without_max_times();
+        let mut pauses = doubling.build();
         loop {
             let began = Instant::now();
             let Err(error) = self.follow_mailbox(config).await;
@@ -54,9 +56,10 @@ impl Mail {
                 sleep(SETUP_RETRY).await;
                 continue;
             }
-            let earlier = if began.elapsed() > LONGEST_BACKOFF { Duration::ZERO } else { backoff };
-            backoff = (earlier * 2).clamp(Duration::from_secs(1), LONGEST_BACKOFF);
-            sleep(backoff).await;
+            if began.elapsed() > LONGEST_BACKOFF {
+                pauses = doubling.build();
+            }
+            sleep(pauses.next().unwrap_or(LONGEST_BACKOFF)).await;
         }
     }
 

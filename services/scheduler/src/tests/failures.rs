@@ -31,7 +31,7 @@ async fn repeated_failures_back_off_and_alert_once_until_a_success() {
 #[tokio::test]
 async fn a_failed_one_off_job_alerts_at_once_and_only_once() {
     let mut world = World::at("2027-01-04 00:00").await;
-    world.config.language = domain::settings::Language::Ru;
+    world.config.language = "ru".parse().unwrap();
     world.add(json!({"at": "1m", "message": "x"})).await.unwrap();
     let wake = world.fire_at(utc("2027-01-04 00:01")).await.remove(0);
     for expected in [1, 0] {

@@ -1,23 +1,53 @@
 //! Messengers and delivery.
 
+use std::borrow::Cow;
+
+use bus::services::{self, Messenger};
 use domain::settings::DmPolicy;
 use indexmap::IndexMap;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde_json::{Map, Value};
 
 use super::{
     Quota,
     values::{Key, Period, Proxy, Span, Url},
 };
 
-sections! {
-    pub struct Channels {
-        /// Telegram bots. Accounts inherit the keys set here; a `botToken` here is the account `default`.
-        pub telegram: Option<Channel<Telegram>>,
-        /// VK communities. Accounts inherit the keys set here; a `token` here is the account `default`.
-        pub vk: Option<Channel<Vk>>,
-        #[serde(flatten)]
-        pub plugins: IndexMap<String, Channel<Admission>>,
+/// By name. The schema lets only a built-in messenger have more than the keys of [`Admission`].
+#[derive(Clone, Debug, Default, PartialEq, serde::Deserialize)]
+pub struct Channels(pub IndexMap<String, Channel<Account>>);
+
+impl JsonSchema for Channels {
+    fn schema_name() -> Cow<'static, str> {
+        "Channels".into()
     }
 
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let any = generator.subschema_for::<Channel<Account>>().to_value();
+        let built_in: Map<_, _> =
+            services::messengers().map(|(name, row)| (name.into(), schema_of(row, &any))).collect();
+        let plugin = generator.subschema_for::<Channel<Admission>>();
+        json_schema!({"type": "object", "properties": built_in, "additionalProperties": plugin})
+    }
+}
+
+/// Narrows the schema of any messenger to what this one takes.
+fn schema_of(messenger: &Messenger, any: &Value) -> Value {
+    let Messenger { about, token_key, token_about, api_root, has_group_id, .. } = messenger;
+    let mut schema = any.clone();
+    schema["description"] =
+        format!("{about} Accounts inherit the keys set here; a `{token_key}` here is the account `default`.").into();
+    for place in ["/properties/accounts/additionalProperties/properties", "/properties"] {
+        let Some(Value::Object(keys)) = schema.pointer_mut(place) else { continue };
+        keys["token"]["description"] = (*token_about).into();
+        keys["apiRoot"]["description"] = format!("The root of its API. Default: `{api_root}`.").into();
+        let taken = std::mem::take(keys).into_iter().filter(|(key, _)| key != "groupId" || *has_group_id);
+        keys.extend(taken.map(|(key, shape)| (if key == "token" { (*token_key).into() } else { key }, shape)));
+    }
+    schema
+}
+
+sections! {
     /// A plugin that acts as a channel. It takes the keys that say who may write.
     pub struct Channel<A: Default> {
         #[serde(flatten)]
@@ -27,40 +57,21 @@ sections! {
         pub accounts: IndexMap<String, A>,
     }
 
-    /// A bot.
-    pub struct Telegram {
-        /// The token from @BotFather.
-        pub bot_token: Option<Key>,
-        /// A Bot API server. Default: `https://api.telegram.org`.
-        #[schemars(extend("x-also" = "api_base_url"))]
-        pub api_root: Option<Url>,
-        #[serde(flatten)]
-        pub link: Link,
-        #[serde(flatten)]
-        pub admission: Admission,
-    }
-
-    /// A community.
-    pub struct Vk {
-        /// The community's access token, with the rights `manage`, `messages`, `photos` and `docs`.
+    /// A bot, or a community.
+    pub struct Account {
+        #[serde(alias = "botToken")]
         pub token: Option<Key>,
         /// The community's id, without a minus.
         pub group_id: Option<u64>,
-        /// Default: `https://api.vk.ru`.
         #[schemars(extend("x-also" = "api_base_url"))]
         pub api_root: Option<Url>,
-        #[serde(flatten)]
-        pub link: Link,
-        #[serde(flatten)]
-        pub admission: Admission,
-    }
-
-    pub struct Link {
         /// A SOCKS5 or HTTP proxy for all of the account's traffic.
         #[schemars(extend("x-also" = "proxy_url"))]
         pub proxy: Option<Proxy>,
         /// Show an answer while it is being written. Default: true.
         pub streaming: Option<bool>,
+        #[serde(flatten)]
+        pub admission: Admission,
     }
 
     pub struct Admission {

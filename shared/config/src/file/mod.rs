@@ -19,7 +19,10 @@ pub mod values;
 
 pub use agents::*;
 pub use channels::*;
-use domain::settings::{Api, DmScope, Language};
+use domain::{
+    Language,
+    settings::{Api, DmScope},
+};
 use indexmap::IndexMap;
 pub use services::*;
 use values::{ContactAddress, Key, Private, Proxy, Span, Url, Zone};
@@ -29,7 +32,7 @@ sections! {
     pub struct File {
         /// The zone of times without an offset, and of quota days. Default: the host's.
         pub timezone: Option<Zone>,
-        /// The language of the product's own chat messages. Default: en.
+        /// The language of the product's own chat messages, for anyone who has none in the addressbook. Default: en.
         pub language: Option<Language>,
         /// Contacts or addresses with full rights. Unset: the one person in `allowFrom`, if there is just one.
         pub owners: Option<Vec<String>>,
@@ -83,6 +86,8 @@ sections! {
         pub addresses: Vec<ContactAddress>,
         /// Who this is, for the agent.
         pub note: String,
+        /// The language of the product's own messages to them. Default: the top-level `language`.
+        pub language: Option<Language>,
     }
 
     pub struct Models {

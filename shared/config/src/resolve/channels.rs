@@ -1,11 +1,13 @@
 //! Channels and their accounts.
 
+use std::collections::BTreeMap;
+
 use bus::{
-    names::{TELEGRAM, VK},
+    services::{self, Messenger},
     slices,
 };
 use domain::{
-    Address,
+    Address, Language,
     address::DEFAULT_ACCOUNT,
     settings::{self, Group},
 };
@@ -13,86 +15,44 @@ use domain::{
 use super::Resolver;
 use crate::{
     errors::within,
-    file::{
-        Admission, Channel, File, Link, Telegram, Vk,
-        values::{Key, Url},
-    },
+    file::{Account, Admission, Channel},
 };
-
-/// An account of any channel, as written.
-#[derive(Clone, Default)]
-pub(crate) struct Account {
-    token: Option<Key>,
-    group_id: Option<u64>,
-    api_root: Option<Url>,
-    link: Link,
-    pub(super) admission: Admission,
-}
-
-impl Account {
-    /// The API root and the proxy, if it names either.
-    pub(crate) fn route(&self) -> Option<serde_json::Value> {
-        let route = (self.api_root.as_ref().map(|url| &url.0), self.link.proxy.as_ref().map(|proxy| &proxy.0));
-        (route != (None, None)).then(|| serde_json::json!(route))
-    }
-}
-
-pub(crate) fn listed(file: &File) -> Vec<(String, Channel<Account>)> {
-    fn common<A: Clone + Default>(given: &Channel<A>, convert: fn(A) -> Account) -> Channel<Account> {
-        let accounts = given.accounts.iter().map(|(name, account)| (name.clone(), convert(account.clone()))).collect();
-        Channel { shared: convert(given.shared.clone()), accounts }
-    }
-    let bot = |Telegram { bot_token: token, api_root, link, admission }| Account {
-        token,
-        group_id: None,
-        api_root,
-        link,
-        admission,
-    };
-    let community =
-        |Vk { token, group_id, api_root, link, admission }| Account { token, group_id, api_root, link, admission };
-    let plugin = |admission| Account { admission, ..Account::default() };
-    let telegram = file.channels.telegram.iter().map(|given| (TELEGRAM.into(), common(given, bot)));
-    let vk = file.channels.vk.iter().map(|given| (VK.into(), common(given, community)));
-    telegram
-        .chain(vk)
-        .chain(file.channels.plugins.iter().map(|(name, given)| (name.clone(), common(given, plugin))))
-        .collect()
-}
-
-/// The key of a messenger's token, and the usual root of its API.
-fn messenger(channel: &str) -> Option<(&'static str, &'static str)> {
-    match channel {
-        TELEGRAM => Some(("botToken", "https://api.telegram.org")),
-        VK => Some(("token", "https://api.vk.ru")),
-        _ => None,
-    }
-}
 
 impl Resolver<'_> {
     pub(super) fn channels(&mut self) {
-        for (name, given) in listed(self.file) {
+        for (name, given) in &self.file.channels.0 {
             let part = format!("channels.{name}");
-            if messenger(&name).is_none() && bus::names::BUILT_IN.contains(&name.as_str()) {
+            if services::built_in(name).is_some_and(services::Service::is_reserved) {
                 self.wrong(&part, "this name belongs to a built-in service, which takes no channel settings");
             } else if given.shared.admission.enabled == Some(false) {
                 self.runs(&part, Some(false));
             } else {
-                self.channel(&name, given);
+                self.channel(name, given.clone());
             }
         }
     }
 
+    /// None for a plugin, also for one that has a built-in messenger's name.
+    fn messenger(&self, channel: &str) -> Option<&'static Messenger> {
+        services::row(channel).as_messenger().filter(|_| !self.file.plugins.contains_key(channel))
+    }
+
     fn channel(&mut self, name: &str, Channel { shared, mut accounts }: Channel<Account>) {
         let part = format!("channels.{name}");
+        let messenger = self.messenger(name);
         let has_own_token =
-            messenger(name).is_some_and(|(key, _)| self.facts.lines.contains_key(&format!("{part}.{key}")));
+            messenger.is_some_and(|it| self.facts.lines.contains_key(&format!("{part}.{}", it.token_key)));
         if accounts.is_empty() || has_own_token {
             accounts.entry(DEFAULT_ACCOUNT.into()).or_default();
         }
-        let mut channel = settings::Channel { quota: shared.admission.quota.alone(), ..Default::default() };
-        let mut slice =
-            slices::Channel { language: self.settings.language, owners: self.owner_ids(name), ..Default::default() };
+        let group_ids = messenger.map_or(services::NEGATIVE_IDS, |messenger| messenger.group_chats);
+        let mut channel = settings::Channel { quota: shared.admission.quota.alone(), group_ids, ..Default::default() };
+        let mut slice = slices::Channel {
+            language: self.settings.language,
+            languages: self.languages(name),
+            owners: self.owner_ids(name),
+            ..Default::default()
+        };
         for (id, own) in &accounts {
             let key = format!("{part}.accounts.{id}");
             if own.admission.enabled == Some(false) {
@@ -101,7 +61,7 @@ impl Resolver<'_> {
             }
             let link = match self.lacking(name, id) {
                 Some(cause) => Err(cause),
-                None => messenger(name).map(|usual| link(id, own, &shared, usual)).transpose(),
+                None => messenger.map(|messenger| link(id, own, &shared, messenger)).transpose(),
             };
             match link {
                 Ok(link) => {
@@ -120,7 +80,7 @@ impl Resolver<'_> {
             }
         }
         self.settings.channels.insert(name.into(), channel);
-        if messenger(name).is_some() && slice.accounts.len() + slice.disabled.len() > 0 {
+        if messenger.is_some() && slice.accounts.len() + slice.disabled.len() > 0 {
             self.service(name, &slice);
         }
     }
@@ -129,7 +89,7 @@ impl Resolver<'_> {
     fn lacking(&self, channel: &str, id: &str) -> Option<String> {
         let (shared, own) = (format!("channels.{channel}."), format!("channels.{channel}.accounts.{id}"));
         let inherits = |field: &str| {
-            let only_default = messenger(channel).is_some_and(|(token, _)| token == field);
+            let only_default = self.messenger(channel).is_some_and(|messenger| messenger.token_key == field);
             let overridden = self.facts.lines.contains_key(&format!("{own}.{field}"));
             field != "accounts" && !overridden && (!only_default || id == DEFAULT_ACCOUNT)
         };
@@ -157,6 +117,16 @@ impl Resolver<'_> {
         }
     }
 
+    fn languages(&self, channel: &str) -> BTreeMap<String, Language> {
+        let contacts =
+            self.settings.contacts.iter().filter_map(|contact| Some((&contact.addresses, contact.language?)));
+        let addresses = contacts.flat_map(|(addresses, language)| addresses.iter().map(move |own| (own, language)));
+        addresses
+            .filter(|(own, _)| own.channel == channel)
+            .map(|(own, language)| (own.peer.clone(), language))
+            .collect()
+    }
+
     fn owner_ids(&self, channel: &str) -> Vec<String> {
         let addresses = self.settings.owners.iter().flat_map(|owner| match self.settings.contact(owner) {
             Some(contact) => contact.addresses.clone(),
@@ -166,13 +136,14 @@ impl Resolver<'_> {
     }
 }
 
-fn link(id: &str, own: &Account, shared: &Account, (token_key, root): (&str, &str)) -> Result<slices::Account, String> {
+fn link(id: &str, own: &Account, shared: &Account, messenger: &Messenger) -> Result<slices::Account, String> {
+    let Messenger { token_key, api_root, .. } = *messenger;
     let token = own.token.as_ref().or(shared.token.as_ref().filter(|_| id == DEFAULT_ACCOUNT));
     Ok(slices::Account {
         token: token.ok_or_else(|| format!("`{token_key}` is not set"))?.0.clone(),
-        api_root: own.api_root.as_ref().or(shared.api_root.as_ref()).map_or(root, |url| &url.0).into(),
-        proxy: own.link.proxy.as_ref().or(shared.link.proxy.as_ref()).map(|proxy| proxy.0.clone()),
-        streaming: own.link.streaming.or(shared.link.streaming).unwrap_or(true),
+        api_root: own.api_root.as_ref().or(shared.api_root.as_ref()).map_or(api_root, |url| &url.0).into(),
+        proxy: own.proxy.as_ref().or(shared.proxy.as_ref()).map(|proxy| proxy.0.clone()),
+        streaming: own.streaming.or(shared.streaming).unwrap_or(true),
         group_id: own.group_id.or(shared.group_id),
     })
 }

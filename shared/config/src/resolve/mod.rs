@@ -1,7 +1,7 @@
 //! From what the file says to what the agent uses: defaults, inheritance and the checks between sections.
 
 mod agents;
-pub(crate) mod channels;
+mod channels;
 pub(crate) mod models;
 mod people;
 mod services;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use domain::{Address, settings::Contact};
 
-use super::{Resolver, channels};
+use super::Resolver;
 use crate::errors::{hint, shown};
 
 impl Resolver<'_> {
@@ -21,7 +21,12 @@ impl Resolver<'_> {
                     self.wrong(&format!("{key}.addresses.{index}"), format!("this address is already {holder}'s"));
                 }
             }
-            self.settings.contacts.push(Contact { name: name.trim().into(), addresses, note: given.note.clone() });
+            self.settings.contacts.push(Contact {
+                name: name.trim().into(),
+                addresses,
+                note: given.note.clone(),
+                language: given.language,
+            });
         }
     }
 
@@ -42,10 +47,10 @@ impl Resolver<'_> {
             return None;
         }
         let mut people = BTreeSet::new();
-        for (channel, given) in channels::listed(self.file) {
+        for (channel, given) in &self.file.channels.0 {
             for account in given.accounts.values().chain([&given.shared]) {
-                let senders = self.senders(&channel, account.admission.allow_from.as_deref().unwrap_or_default());
-                let addresses = senders.iter().filter(|id| *id != "*").map(|id| Address::new(&channel, "default", id));
+                let senders = self.senders(channel, account.admission.allow_from.as_deref().unwrap_or_default());
+                let addresses = senders.iter().filter(|id| *id != "*").map(|id| Address::new(channel, "default", id));
                 people.extend(addresses.map(|address| self.settings.person(&address)));
             }
         }

@@ -1,14 +1,14 @@
 //! Which services run, and the slice of each.
 
-use std::collections::BTreeSet;
-
 use bus::{
-    names::{BROWSER, BUILT_IN, CLI, CORE, MCP, MEMORY, SCHEDULER, VAULT},
+    names::{BROWSER, MCP, MEMORY, SCHEDULER, VAULT},
+    services::{self, Role, SERVICES},
     slices::{self, McpTransport},
 };
 use domain::{
     Address, Secret,
     address::{DEFAULT_ACCOUNT, TERMINAL, TERMINAL_PEER},
+    settings::ToolService,
 };
 use serde::Serialize;
 
@@ -34,9 +34,12 @@ impl Resolver<'_> {
         self.slices.extend(serde_json::to_string(slice).map(|json| (name.into(), Secret::new(json))));
     }
 
-    fn tool_provider(&mut self, name: &str, slice: &impl Serialize) {
+    fn tool_service(&mut self, name: &str, slice: &impl Serialize) {
         self.service(name, slice);
-        self.settings.tool_services.insert(name.into(), Vec::new());
+        let row = services::row(name);
+        let is_plugin = !matches!(row.role, Role::OwnTools);
+        let rights = ToolService { is_plugin, acts_for_people: row.acts_for_people, wake_tools: Vec::new() };
+        self.settings.tool_services.insert(name.into(), rights);
     }
 
     fn memory(&mut self) {
@@ -48,8 +51,6 @@ impl Resolver<'_> {
         let settings = &self.settings;
         let terminal = settings.person(&Address::new(TERMINAL, DEFAULT_ACCOUNT, TERMINAL_PEER));
         let unlisted = (!settings.owners.contains(&terminal)).then(|| terminal.clone());
-        let spaces = settings.agents.iter().map(|agent| &agent.space).chain(settings.spaces.keys());
-        let spaces: BTreeSet<_> = spaces.chain(settings.bindings.iter().flat_map(|binding| &binding.space)).collect();
         let contacts =
             settings.contacts.iter().flat_map(|c| c.addresses.iter().map(|own| (own.identity(), c.name.clone())));
         let slice = slices::Memory {
@@ -58,13 +59,13 @@ impl Resolver<'_> {
                 .agent(settings.default_agent())
                 .map(|agent| agent.space.clone())
                 .unwrap_or_default(),
-            spaces: spaces.into_iter().cloned().collect(),
+            spaces: settings.space_names().into_iter().cloned().collect(),
             owners: settings.owners.iter().cloned().chain(unlisted).collect(),
             terminal,
             contacts: contacts.collect(),
             embeddings,
         };
-        self.tool_provider(MEMORY, &slice);
+        self.tool_service(MEMORY, &slice);
     }
 
     fn embeddings(&mut self) -> Option<slices::Embeddings> {
@@ -93,18 +94,20 @@ impl Resolver<'_> {
             }
             return;
         }
+        let contacts = &self.settings.contacts;
         let jobs = crate::read_text(&self.home.jobs_file());
         let slice = slices::Scheduler {
             timezone: self.settings.timezone.name().into(),
-            language: self.settings.language,
+            language: self.settings.language_of(&self.settings.owners_to_tell()[0]),
+            languages: contacts.iter().map(|it| (it.name.clone(), self.settings.language_of(&it.name))).collect(),
             agents: self.settings.agents.iter().map(|agent| agent.id.clone()).collect(),
-            contacts: self.settings.contacts.iter().map(|contact| contact.name.clone()).collect(),
+            contacts: contacts.iter().map(|contact| contact.name.clone()).collect(),
             heartbeats,
             jobs_file_problem: jobs.clone().err(),
             jobs_file: domain::text::tidy(&jobs.ok().flatten().unwrap_or_default()),
         };
         self.warnings.extend(slice.jobs_file_problem.clone());
-        self.tool_provider(SCHEDULER, &slice);
+        self.tool_service(SCHEDULER, &slice);
     }
 
     fn mcp(&mut self) {
@@ -121,7 +124,7 @@ impl Resolver<'_> {
             }
         }
         if slice != slices::Mcp::default() {
-            self.tool_provider(MCP, &slice);
+            self.tool_service(MCP, &slice);
         }
     }
 
@@ -156,7 +159,7 @@ impl Resolver<'_> {
                 allow_private: self.settings.allow_private.clone(),
                 vault: vault.is_some(),
             };
-            self.tool_provider(BROWSER, &slice);
+            self.tool_service(BROWSER, &slice);
         }
         if let Some(given) = vault {
             self.service(VAULT, &slices::Vault { socket: given.socket.as_ref().map(|path| self.path(path)) });
@@ -166,16 +169,18 @@ impl Resolver<'_> {
     fn plugins(&mut self) {
         for (name, given) in &self.file.plugins {
             let part = format!("plugins.{name}");
-            if BUILT_IN.contains(&name.as_str()) {
+            if services::built_in(name).is_some_and(services::Service::is_reserved) {
                 self.wrong(&part, "this name belongs to a built-in service; choose another");
             } else if self.runs(&part, given.enabled) {
                 self.service(name, &given.config);
-                self.settings.tool_services.insert(name.clone(), given.tools.clone());
+                let rights = ToolService { is_plugin: true, acts_for_people: false, wake_tools: given.tools.clone() };
+                self.settings.tool_services.insert(name.clone(), rights);
                 let program = given.command.as_ref().map(|program| self.program(program));
-                let program = program.or_else(|| (!given.args.is_empty()).then(|| format!("llmagent-{name}")));
+                let program = program.or_else(|| (!given.args.is_empty()).then(|| services::binary(name)));
                 let args = given.args.iter().map(|arg| arg.0.expose().to_owned());
                 if let Some(spec) = self.services.last_mut() {
                     spec.command = program.map(|program| std::iter::once(program).chain(args).collect());
+                    spec.is_plugin = true;
                     spec.env = secrets(&given.env);
                 }
             }
@@ -194,10 +199,9 @@ impl Resolver<'_> {
         if url.as_ref().is_some_and(|url| values::url(url, &["nats", "tls"]).is_err()) {
             self.wrong("bus.url", "expected a URL such as nats://host:4222");
         }
-        let movable = BUILT_IN.iter().copied().filter(|name| ![CORE, CLI].contains(name));
-        let movable: Vec<_> = movable
-            .chain(self.file.plugins.keys().chain(self.file.channels.plugins.keys()).map(String::as_str))
-            .collect();
+        let movable = SERVICES.iter().filter(|service| !service.administers()).map(|service| service.name);
+        let movable: Vec<_> =
+            movable.chain(self.file.plugins.keys().chain(self.file.channels.0.keys()).map(String::as_str)).collect();
         for (index, name) in given.remote.iter().enumerate().filter(|(_, name)| !movable.contains(&name.0.as_str())) {
             let message = format!("`{}` is no service that can run elsewhere; {}", name.0, hint(&name.0, &movable));
             self.wrong(&format!("bus.remote.{index}"), message);

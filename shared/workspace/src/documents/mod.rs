@@ -11,6 +11,7 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use domain::{Phrase, phrase};
 use rustix::process::{Resource, Rlimit, Signal};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -55,16 +56,16 @@ pub(crate) struct Parsed {
 }
 
 /// The text, then each picture's type and base64; or why there is none.
-type Reply = Result<(String, Vec<(String, String)>), String>;
+type Reply = Result<(String, Vec<(String, String)>), Phrase>;
 
 impl Toolkit {
     /// An error completes the sentence "It cannot be read: …".
-    pub(crate) async fn parse(&self, job: &Job, bytes: &[u8]) -> Result<Parsed, String> {
+    pub(crate) async fn parse(&self, job: &Job, bytes: &[u8]) -> Result<Parsed, Phrase> {
         let _turn = self.parsers.acquire().await;
-        let late = |_| format!("reading it took more than {} s", TIME_LIMIT.as_secs());
+        let late = |_| phrase!("file-too-slow", seconds = TIME_LIMIT.as_secs());
         let reply = tokio::time::timeout(TIME_LIMIT, self.ask_parser(job, bytes)).await.map_err(late)?;
-        let reply = reply.map_err(|error| format!("the parser could not be run ({error})"))?;
-        let crashed = |_| format!("it is damaged, or needs more than {} MiB of memory", MEMORY_LIMIT >> 20);
+        let reply = reply.map_err(|error| phrase!("file-no-parser", cause = error.to_string()))?;
+        let crashed = |_| phrase!("file-crashes-parser", mib = MEMORY_LIMIT >> 20);
         let (text, pictures) = serde_json::from_slice::<Reply>(&reply).map_err(crashed)??;
         let decode = |(mime, data): (String, String)| Some(Picture { mime, bytes: BASE64_STANDARD.decode(data).ok()? });
         Ok(Parsed { text, pictures: pictures.into_iter().filter_map(decode).collect() })
@@ -101,7 +102,7 @@ pub(crate) fn serve() -> io::Result<i32> {
     let parsed = match job {
         Job::Picture => picture::read(&bytes),
         Job::Pdf { first, limit, budget } => pdf::read(&bytes, first, limit, budget),
-        Job::Html { url, charset } => html::read(&bytes, &url, charset.as_deref()),
+        Job::Html { url, charset } => html::read(&bytes, &url, charset.as_deref()).map_err(Phrase::from),
     };
     let encode = |picture: Picture| (picture.mime, BASE64_STANDARD.encode(picture.bytes));
     let reply: Reply = parsed.map(|parsed| (parsed.text, parsed.pictures.into_iter().map(encode).collect()));
@@ -114,13 +115,13 @@ pub(crate) fn is_recording(mime: &str) -> bool {
 }
 
 /// For bytes that are no text, image or PDF.
-pub(crate) fn why_unreadable(bytes: &[u8], declared: &str) -> String {
+pub(crate) fn why_unreadable(bytes: &[u8], declared: &str) -> Phrase {
     match infer::get(bytes).map_or(declared, |kind| kind.mime_type()) {
-        mime if is_recording(mime) => "sound and video are not supported".into(),
-        mime if mime.starts_with("image/") => format!("it is not a PNG, JPEG, WebP or GIF image ({mime})"),
+        mime if is_recording(mime) => phrase!("file-is-recording"),
+        mime if mime.starts_with("image/") => phrase!("file-odd-image", mime = mime),
         mime if matches!(mime, "" | "application/octet-stream") || mime.starts_with("text/") => {
-            "it is not UTF-8 text, an image or a PDF; if it is text, save it as UTF-8".into()
+            phrase!("file-not-text")
         }
-        mime => format!("only text, images and PDFs are supported, and this is {mime}"),
+        mime => phrase!("file-odd-type", mime = mime),
     }
 }

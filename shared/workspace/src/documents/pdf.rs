@@ -6,7 +6,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use domain::text::head;
+use domain::{Phrase, phrase, text::head};
 use image::{DynamicImage, GrayImage, Luma, RgbImage, metadata::Orientation};
 use pdf_extract::{Document, Object, ObjectId, PlainTextOutput, xobject::PdfImage};
 
@@ -19,16 +19,15 @@ const FEW_LETTERS: usize = 60;
 /// A page with no text whose drawing instructions are longer than this is not blank.
 const BLANK_PAGE_BYTES: usize = 200;
 
-pub(super) fn read(bytes: &[u8], first: usize, limit: Option<usize>, budget: usize) -> Result<Parsed, String> {
-    let locked = || "the PDF is protected by a password; send a copy without one".to_owned();
-    let mut document = Document::load_mem(bytes).map_err(|error| format!("the PDF is damaged ({error})"))?;
+pub(super) fn read(bytes: &[u8], first: usize, limit: Option<usize>, budget: usize) -> Result<Parsed, Phrase> {
+    let mut document = Document::load_mem(bytes).map_err(|error| phrase!("pdf-damaged", cause = error.to_string()))?;
     if document.is_encrypted() {
-        document.decrypt("").map_err(|_| locked())?;
+        document.decrypt("").map_err(|_| phrase!("pdf-locked"))?;
     }
     let pages = document.get_pages();
     let total = pages.len();
     if first > total {
-        return Err(format!("the PDF has {total} pages, so there is no page {first}"));
+        return Err(phrase!("pdf-no-such-page", total = total, page = first));
     }
     let (mut parsed, mut last) = (Parsed::default(), first - 1);
     for (&number, &id) in pages.iter().skip(last).take(limit.unwrap_or(total)) {

@@ -2,6 +2,7 @@
 
 use std::io::Cursor;
 
+use domain::{Phrase, phrase};
 use image::{
     DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, Rgb, RgbImage, codecs::jpeg::JpegEncoder,
     metadata::Orientation,
@@ -15,13 +16,13 @@ pub(super) const MAX_SIDE: u32 = 1568;
 const MAX_BYTES: usize = 1 << 20;
 const MAX_PIXELS: u64 = 120_000_000;
 
-pub(super) fn read(bytes: &[u8]) -> Result<Parsed, String> {
-    let damaged = |error| format!("the image is damaged ({error})");
+pub(super) fn read(bytes: &[u8]) -> Result<Parsed, Phrase> {
+    let damaged = |error: image::ImageError| phrase!("image-damaged", cause = error.to_string());
     let format = image::guess_format(bytes).map_err(damaged)?;
     let mut decoder = ImageReader::with_format(Cursor::new(bytes), format).into_decoder().map_err(damaged)?;
     let (width, height) = decoder.dimensions();
     if u64::from(width) * u64::from(height) > MAX_PIXELS {
-        return Err(format!("the image is {width}x{height}, and the limit is {} megapixels", MAX_PIXELS / 1_000_000));
+        return Err(phrase!("image-too-large", width = width, height = height, megapixels = MAX_PIXELS / 1_000_000));
     }
     let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
     // Decoded even when it is passed on as it is: a provider refuses the whole request over one broken image.

@@ -3,7 +3,7 @@
 use std::{io, path::Path, sync::Arc};
 
 use domain::{
-    Settings,
+    Phrase, Settings, phrase,
     text::head,
     tool::{Scope, ToolError},
 };
@@ -28,7 +28,7 @@ pub struct Received {
     pub text: Option<String>,
     pub pictures: Vec<Picture>,
     /// It is saved, but cannot be read for this reason.
-    pub unreadable: Option<String>,
+    pub unreadable: Option<Phrase>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -47,10 +47,10 @@ impl Toolkit {
         name: &str,
         mime: &str,
         bytes: Vec<u8>,
-    ) -> Result<Received, ToolError> {
+    ) -> Result<Received, Phrase> {
         if bytes.len() > MAX_FILE_BYTES {
             let (size, limit) = (disk::size(bytes.len() as u64), disk::size(MAX_FILE_BYTES as u64));
-            return Err(ToolError(format!("{name} has {size}, and the limit is {limit}.")));
+            return Err(phrase!("file-over-limit", name = name, size = size, limit = limit));
         }
         let (name, mime, job) = (name.to_owned(), mime.to_owned(), Job::for_file(&bytes, 1, None, EXCERPT_BYTES));
         let is_document = job.is_some();
@@ -64,7 +64,7 @@ impl Toolkit {
             }
             Ok((received, bytes))
         });
-        let (mut received, bytes) = saved.await?;
+        let (mut received, bytes) = saved.await.map_err(|error| error.0)?;
         if let Some(job) = job {
             match self.parse(&job, &bytes).await {
                 Ok(parsed) => {

@@ -72,7 +72,7 @@ impl Toolkit {
             _ => *self.backend.get_or_init(|| self.probe()).await,
         };
         let refused = strict && backend.is_none();
-        (backend, Confinement { sandbox: backend.map(Backend::name), network: !strict, refused })
+        (backend, Confinement { sandbox: backend.map(Backend::name).map(String::from), network: !strict, refused })
     }
 
     /// Runs a real program, because an installed bubblewrap or a new kernel can still be forbidden to work.

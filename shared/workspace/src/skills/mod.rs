@@ -11,7 +11,7 @@ use std::{
 };
 
 use domain::{
-    Secret, Settings,
+    Phrase, Secret, Settings, phrase,
     settings::{Agent, SkillEntry},
     text::shorten,
     tool::ToolError,
@@ -27,7 +27,7 @@ use crate::{Toolkit, files};
 
 const MAX_SKILL_FILE_BYTES: usize = 256 << 10;
 const MAX_NAME_CHARS: usize = 64;
-/// What other agents call the tools that are always here, besides the providers' names.
+/// What other agents call the tools that are always here, besides the services' names.
 const BUILT_IN_TOOLS: &[&str] =
     &["read", "write", "edit", "ls", "grep", "exec", "bash", "web_fetch", "message", "cron"];
 
@@ -63,7 +63,7 @@ impl Toolkit {
                     other.listing.inactive.is_none() && other.listing.name.eq_ignore_ascii_case(&skill.listing.name)
                 };
                 let replaced =
-                    skills.iter().find(same).map(|other| format!("{} has the same name", other.listing.location));
+                    skills.iter().find(same).map(|other| phrase!("skill-replaced", location = other.listing.location));
                 skill.listing.inactive = replaced.or_else(|| skill.closed_gate(settings, agent, &mut installed));
             }
             skills.push(skill);
@@ -90,7 +90,7 @@ impl From<&Found> for Skill {
                 name: shorten(name, MAX_NAME_CHARS).replace(' ', "-"),
                 description: front.description,
                 location: found.location.clone(),
-                inactive: found.front.as_ref().err().cloned(),
+                inactive: found.front.as_ref().err().map(|cause| phrase!("skill-unreadable", cause = cause)),
                 user_invocable: front.user_invocable,
                 model_invocable: front.model_invocable,
             },
@@ -135,23 +135,20 @@ impl Skill {
         settings: &Settings,
         agent: &Agent,
         installed: &mut impl FnMut(&str) -> bool,
-    ) -> Option<String> {
+    ) -> Option<Phrase> {
         let gates = &self.gates;
         if self.entry(settings).is_some_and(|entry| entry.disabled) {
-            return Some(format!(
-                "skills.entries.{}.enabled is false",
-                gates.key.as_ref().unwrap_or(&self.listing.name)
-            ));
+            return Some(phrase!("skill-disabled", key = gates.key.as_ref().unwrap_or(&self.listing.name)));
         }
         if agent
             .skills
             .as_ref()
             .is_some_and(|only| !only.iter().any(|name| name.eq_ignore_ascii_case(&self.listing.name)))
         {
-            return Some(format!("it is not among the skills of the agent {}", agent.id));
+            return Some(phrase!("skill-not-listed", agent = agent.id));
         }
         if !gates.os.is_empty() && !gates.os.iter().any(|os| os.eq_ignore_ascii_case(std::env::consts::OS)) {
-            return Some(format!("it is only for {}", gates.os.join(", ")));
+            return Some(phrase!("skill-other-system", systems = gates.os.join(", ")));
         }
         if gates.always {
             return None;
@@ -165,19 +162,29 @@ impl Skill {
         let has_tool = |name: &str| {
             BUILT_IN_TOOLS.contains(&name.to_lowercase().as_str())
                 || name == "web_search" && settings.search.is_some()
-                || settings.tool_services.keys().any(|provider| name.starts_with(provider))
+                || settings.tool_services.keys().any(|service| name.starts_with(service))
         };
-        let mut needs: Vec<String> = Vec::new();
-        needs.extend(gates.bins.iter().filter(|name| !installed(name)).map(|name| format!("the program {name}")));
+        let mut needs: Vec<Phrase> = Vec::new();
+        needs.extend(
+            gates.bins.iter().filter(|name| !installed(name)).map(|name| phrase!("skill-needs-program", name = name)),
+        );
         if !gates.any_bins.is_empty() && !gates.any_bins.iter().any(|name| installed(name)) {
-            needs.push(format!("the program {}", gates.any_bins.join(" or ")));
+            let names = gates.any_bins.iter().map(|name| Phrase::from(name.as_str()));
+            let any = names.reduce(|one, other| phrase!("either", one = one, other = other));
+            needs.extend(any.map(|name| phrase!("skill-needs-program", name = name)));
         }
         needs.extend(
-            gates.env.iter().filter(|name| !variables.contains_key(*name)).map(|name| format!("the variable {name}")),
+            gates
+                .env
+                .iter()
+                .filter(|name| !variables.contains_key(*name))
+                .map(|name| phrase!("skill-needs-variable", name = name)),
         );
-        needs.extend(gates.config.iter().filter(|key| !is_set(key)).map(|key| format!("the config key {key}")));
-        needs.extend(gates.tools.iter().filter(|name| !has_tool(name)).map(|name| format!("the tool {name}")));
-        (!needs.is_empty()).then(|| format!("it needs {}", needs.join(", ")))
+        needs.extend(gates.config.iter().filter(|key| !is_set(key)).map(|key| phrase!("skill-needs-key", name = key)));
+        needs.extend(
+            gates.tools.iter().filter(|name| !has_tool(name)).map(|name| phrase!("skill-needs-tool", name = name)),
+        );
+        (!needs.is_empty()).then(|| phrase!("skill-needs", needs = Phrase::join(needs, ", ")))
     }
 }
 

@@ -95,7 +95,7 @@ impl Toolkit {
         Err(ToolError(format!("The site redirects more than {MAX_REDIRECTS} times. It may need the browser.")))
     }
 
-    async fn understand(&self, url: &Url, kind: Option<mime::Mime>, bytes: &[u8]) -> Result<Parsed, String> {
+    async fn understand(&self, url: &Url, kind: Option<mime::Mime>, bytes: &[u8]) -> Result<Parsed, domain::Phrase> {
         let charset = kind.as_ref().and_then(|kind| kind.get_param(mime::CHARSET)).map(|label| label.to_string());
         let essence = kind.as_ref().map_or("", mime::Mime::essence_str);
         if let Some(job) = Job::for_file(bytes, 1, None, PDF_TEXT_BYTES) {

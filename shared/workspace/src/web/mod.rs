@@ -6,6 +6,7 @@ mod search;
 use std::{error::Error, sync::Arc, time::Duration};
 
 use domain::tool::ToolError;
+use http_body_util::{BodyExt, Limited};
 
 pub(crate) use self::{fetch::Fetch, search::Search};
 use crate::{Toolkit, files::disk};
@@ -38,19 +39,15 @@ async fn in_time<T>(what: &str, work: impl Future<Output = Result<T, ToolError>>
 }
 
 /// Counted after decompression.
-async fn body(mut response: reqwest::Response) -> Result<Vec<u8>, ToolError> {
+async fn body(response: reqwest::Response) -> Result<Vec<u8>, ToolError> {
     let too_large = || ToolError(format!("The answer is over the limit of {}.", disk::size(MAX_BODY_BYTES as u64)));
     if response.content_length().is_some_and(|length| length > MAX_BODY_BYTES as u64) {
         return Err(too_large());
     }
-    let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(request_failed)? {
-        if bytes.len() + chunk.len() > MAX_BODY_BYTES {
-            return Err(too_large());
-        }
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok(bytes)
+    let limited = Limited::new(reqwest::Body::from(response), MAX_BODY_BYTES).collect().await;
+    let failed =
+        |error: Box<dyn Error + Send + Sync>| error.downcast().map_or_else(|_| too_large(), |it| request_failed(*it));
+    Ok(limited.map_err(failed)?.to_bytes().into())
 }
 
 /// reqwest's own message says only that something went wrong; the cause is at the bottom.

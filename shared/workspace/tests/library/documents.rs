@@ -63,7 +63,7 @@ async fn what_cannot_be_read_is_saved_and_explained() {
     ];
     for (bytes, mime, why) in cases {
         let received = bench.receive("file", mime, bytes).await;
-        has(&received.unreadable.unwrap(), why);
+        has(&received.unreadable.unwrap().to_string(), why);
         assert_eq!(fs::read(bench.path(&received.path)).unwrap(), bytes);
     }
 }

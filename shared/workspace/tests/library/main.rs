@@ -76,7 +76,7 @@ impl Bench {
             let bench = Self::with(&[backend]);
             match bench.toolkit.confinement(&bench.settings, &bench.scope).await.sandbox {
                 Some(_) => working.push(bench),
-                None => eprintln!("{} does not work on this machine, so it is not tested", backend.name()),
+                None => llmagent_tests::skipped(&format!("{} does not work on this machine", backend.name())),
             }
         }
         assert!(!working.is_empty(), "these tests need bubblewrap or Landlock");

@@ -37,7 +37,10 @@ async fn skills_come_change_and_go_without_a_restart() {
         bench.put("skills/notes/skill.md", skill(description, ""));
         assert_eq!(descriptions(), [description]);
     }
-    assert_eq!(bench.skills()[1].listing.inactive.as_deref(), Some("skills/notes/skill.md has the same name"));
+    assert_eq!(
+        bench.skills()[1].listing.inactive.as_ref().map(ToString::to_string).as_deref(),
+        Some("skills/notes/skill.md has the same name")
+    );
     fs::remove_dir_all(bench.path("skills/notes")).unwrap();
     assert_eq!(descriptions(), ["shared"]);
 }
@@ -69,7 +72,8 @@ fn each_inactive_skill_says_why() {
         .skills
         .insert("keyed".into(), SkillEntry { api_key: Some(Secret::new("k")), ..SkillEntry::default() });
     bench.settings.skills.insert("off".into(), SkillEntry { disabled: true, ..SkillEntry::default() });
-    let reasons: Vec<_> = bench.skills().into_iter().map(|skill| skill.listing.inactive).collect();
+    let reasons: Vec<_> =
+        bench.skills().into_iter().map(|skill| skill.listing.inactive.map(|why| why.to_string())).collect();
     assert_eq!(reasons, gates.map(|(_, reason)| reason.map(String::from)));
 }
 
@@ -80,7 +84,7 @@ async fn only_the_home_may_link_to_a_skill_elsewhere() {
     put(&elsewhere.join("SKILL.md"), skill("linked", ""));
     bench.put("skills/.keep", "");
     symlink(&elsewhere, bench.path("skills/planted")).unwrap();
-    has(bench.skills()[0].listing.inactive.as_ref().unwrap(), "link out of the workspace");
+    has(&bench.skills()[0].listing.inactive.as_ref().unwrap().to_string(), "link out of the workspace");
     bench.fails("read", json!({"path": "skills/planted/SKILL.md"})).await;
     fs::create_dir(bench.home.join("skills")).unwrap();
     symlink(&elsewhere, bench.home.join("skills/notes")).unwrap();

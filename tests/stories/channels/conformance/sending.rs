@@ -1,9 +1,6 @@
 //! From a delivery to the chat, and its receipt.
 
-use domain::{
-    outbound::{Delivery, Receipt},
-    settings::Language,
-};
+use domain::outbound::{Delivery, Receipt};
 use llmagent_tests::{
     Signal,
     messenger::{Fault, Upload},
@@ -122,7 +119,7 @@ async fn a_stalled_chat_holds_up_none_of_fifty_others(kind: Kind) {
 
 async fn files_follow_the_text_and_one_that_cannot_go_is_named(kind: Kind) {
     let stage = Stage::prepare(kind).await;
-    stage.configure(|config| config.language = Language::Ru).await;
+    stage.configure(|config| config.language = "ru".parse().unwrap()).await;
     stage.launch().await;
     let chat = stage.owner();
     let files: [(_, _, &[u8]); 4] = [

@@ -4,10 +4,12 @@ use std::collections::HashSet;
 
 use domain::{
     chat::{Call, Message, Prompt},
+    session::{About, Body, Entry},
     text::clip,
+    tool::ToolSpec,
 };
 
-use crate::records::{Body, Entry};
+use crate::ids::new_id;
 
 const IMAGE_TOKENS: u64 = 1200;
 /// Older pictures give way to a mark, because each is uploaded again with every request.
@@ -35,9 +37,14 @@ pub(crate) fn size(messages: &[Message]) -> u64 {
     messages.iter().map(one).sum()
 }
 
+pub(crate) fn spec_bytes(spec: &ToolSpec) -> usize {
+    const WRAPPING: usize = 70;
+    spec.name.len() + spec.description.len() + spec.parameters.to_string().len() + WRAPPING
+}
+
 /// What a quota reserves for a prompt: the estimate, and a fifth more.
 pub(crate) fn most_tokens(prompt: &Prompt) -> u64 {
-    let tools: usize = prompt.tools.iter().map(|tool| crate::tools::spec_bytes(tool)).sum();
+    let tools: usize = prompt.tools.iter().map(|tool| spec_bytes(tool)).sum();
     (tokens(prompt.system.len() + tools) + size(&prompt.messages)) * 6 / 5 + 50
 }
 
@@ -188,7 +195,7 @@ pub(crate) fn make_ids_unique(log: &[Entry], calls: &mut [Call]) {
         if calls.is_empty() { HashSet::new() } else { earlier.map(|c| c.id.clone()).collect() };
     for call in calls {
         if call.id.is_empty() || !taken.insert(call.id.clone()) {
-            call.id = format!("call_{}", crate::new_id());
+            call.id = format!("call_{}", new_id());
         }
     }
 }
@@ -215,11 +222,11 @@ pub(crate) fn unanswered<'a>(entries: impl DoubleEndedIterator<Item = &'a Entry>
 
 /// The tool whose very same call keeps failing, with nothing succeeding in between.
 pub(crate) fn repeated_failure<'a>(entries: impl Iterator<Item = &'a Entry>) -> Option<String> {
-    let (mut calls, mut failures): (&[Call], Vec<(usize, &Call)>) = (&[], Vec::new());
-    for (step, (message, _)) in entries.filter_map(Entry::message).scan(0, |step, entry| {
-        *step += usize::from(!entry.0.calls().is_empty());
-        Some((*step, entry))
-    }) {
+    let mut step = 0;
+    let mut calls: &[Call] = &[];
+    let mut failures: Vec<(usize, &Call)> = Vec::new();
+    for (message, _) in entries.filter_map(Entry::message) {
+        step += usize::from(!message.calls().is_empty());
         match message {
             Message::Assistant(reply) => calls = &reply.calls,
             Message::Tool { call_id, failed: true, .. } => {
@@ -257,7 +264,7 @@ pub(crate) fn has_news_before(log: &[Entry], seq: u64) -> bool {
 /// The latest summary, and as plain text what has happened since, up to `seq`.
 pub(crate) fn transcript(log: &[Entry], seq: u64) -> (String, String) {
     let (summary, from) = latest_summary(log).unwrap_or(("(none)", 0));
-    let line = |(message, about): (&Message, &crate::records::About)| match message {
+    let line = |(message, about): (&Message, &About)| match message {
         Message::User { text, .. } => format!("Person: {}\n{text}\n", clip(&about.context, 4000)),
         Message::Tool { text, .. } => format!("Tool result: {}\n", clip(text, 2000)),
         Message::Assistant(reply) => {

@@ -1,7 +1,6 @@
 use domain::chat::Reply;
 
 use super::*;
-use crate::records::About;
 
 fn calls(ids: &[&str]) -> Message {
     let call = |id: &&str| Call { id: id.to_string(), name: "read".into(), arguments: "{}".into(), opaque: None };

@@ -1,159 +1,113 @@
-//! The one way out. This file makes parcels; `lane` delivers them, and `repeat` sends important ones again.
+//! The one way out. `compose` makes items, `deliver` sends them, and `repeat` sends important ones again.
 
-mod lane;
+mod compose;
+mod deliver;
 mod repeat;
 
-use std::sync::atomic::{AtomicI64, Ordering};
-
-use domain::{
-    Address, Settings,
-    outbound::{Button, Delivery, DeliveryKind},
+use std::{
+    collections::HashMap,
+    sync::{Arc, atomic::AtomicI64},
 };
-pub use lane::Queue;
-pub(crate) use repeat::Repeat;
+
+use domain::{Address, Settings};
+use parking_lot::Mutex;
+use tokio::{sync::Notify, time::Instant};
 
 use crate::{
-    Engine, people,
-    records::{Actor, Change, Parcel, Recipient, Task},
-    words::say,
+    approvals::Approvals,
+    env::Env,
+    people::People,
+    ports::Channels,
+    records::{Actor, Change, OutboxItem},
+    store::{Commits, Store},
+    table::{Facts, Table},
 };
 
 /// The command of the button on an important message.
-pub(crate) const SEEN: &str = "/seen";
+const SEEN: &str = "/seen";
 
-#[derive(Default)]
 pub(crate) struct Outbox {
-    lanes: lane::Lanes,
+    env: Env,
+    store: Arc<Store>,
+    people: Arc<People>,
+    approvals: Arc<Approvals>,
+    channels: Arc<dyn Channels>,
+    started: Instant,
     last_order: AtomicI64,
+    /// A queue exists exactly as long as its task runs.
+    queues: Mutex<HashMap<deliver::QueueKey, deliver::ChatQueue>>,
+    /// The chats whose latest attempt failed.
+    outages: Mutex<HashMap<Address, deliver::Outage>>,
+    /// Their items may have a better address now.
+    someone_wrote: Notify,
+    /// By the id of the delivery.
+    repeats: Table<repeat::Repeat>,
+    /// What the owners have been alerted to, and need not hear again.
+    alerted: Table<String>,
 }
 
-impl Engine {
-    pub(crate) fn parcel(&self, to: Address, person: Option<&str>, kind: DeliveryKind, text: String) -> Parcel {
-        let now = self.now();
-        self.outbox.last_order.fetch_max(now.timestamp_micros(), Ordering::Relaxed);
-        let (files, buttons, answers) = Default::default();
-        Parcel {
-            order: self.outbox.last_order.fetch_add(1, Ordering::Relaxed) + 1,
-            delivery: Delivery {
-                id: crate::new_id(),
-                to,
-                kind,
-                text,
-                files,
-                buttons,
-                turn: None,
-                reply_to: None,
-                answers,
-            },
-            person: person.map(Into::into),
-            important: false,
-            created: now,
-            addressed: now,
-            tried: Vec::new(),
-            trace: self.ports.telemetry.trace(),
+impl Outbox {
+    pub(crate) fn new(
+        env: Env,
+        facts: &Facts<'_>,
+        store: Arc<Store>,
+        people: Arc<People>,
+        approvals: Arc<Approvals>,
+        channels: Arc<dyn Channels>,
+    ) -> Self {
+        Self {
+            env,
+            store,
+            people,
+            approvals,
+            channels,
+            started: Instant::now(),
+            last_order: AtomicI64::default(),
+            queues: Mutex::default(),
+            outages: Mutex::default(),
+            someone_wrote: Notify::new(),
+            repeats: facts.table("repeat"),
+            alerted: facts.marks(&[compose::CONFIG_MISTAKE]),
         }
     }
 
-    /// A parcel for the conversation in which the actor is waiting.
-    pub(crate) fn parcel_for(&self, actor: &Actor, kind: DeliveryKind, text: String) -> Parcel {
-        self.parcel(self.reply_address(actor), (!actor.group).then_some(&actor.person), kind, text)
-    }
-
-    /// The immediate answer to one message, in its own chat. Once a terminal has closed, nobody wants it.
-    pub(crate) fn reply(&self, actor: &Actor, kind: DeliveryKind, text: String, message: &str) -> Parcel {
-        let person = (!actor.group && !actor.chat.is_terminal()).then_some(actor.person.as_str());
-        let mut parcel = self.parcel(actor.chat.clone(), person, kind, text);
-        parcel.delivery.answers = vec![message.into()];
-        parcel
-    }
-
-    /// Removes what a turn has shown in a chat that gets no answer in its place.
-    pub(crate) fn retraction(&self, chat: &Address, turn: &str) -> Parcel {
-        let mut parcel = self.parcel(chat.clone(), None, DeliveryKind::Retract, String::new());
-        parcel.delivery.turn = Some(turn.into());
-        parcel
-    }
-
-    /// None: the person has no address that any account serves.
-    pub(crate) fn parcel_to(&self, settings: &Settings, to: &Recipient, agent: &str, text: String) -> Option<Parcel> {
-        let (address, person) = match to {
-            Recipient::Person(person) => (self.whereabouts(settings, person, agent)?, Some(person.clone())),
-            Recipient::Direct(address) => (address.clone(), Some(settings.person(address))),
-            Recipient::Group(address) => (address.clone(), None),
-        };
-        Some(self.parcel(address, person.as_deref(), DeliveryKind::Notice, text))
-    }
-
-    /// With no owner in reach of a messenger, the message waits for the terminal.
-    pub(crate) fn to_owners(&self, settings: &Settings, agent: &str, kind: DeliveryKind, text: &str) -> Vec<Parcel> {
-        let owners = people::owners(settings).into_iter().map(Recipient::Person);
-        let mut parcels: Vec<_> = owners.filter_map(|to| self.parcel_to(settings, &to, agent, text.into())).collect();
-        if parcels.is_empty() {
-            parcels.push(self.parcel(Address::terminal(), None, kind, text.into()));
+    /// Sends what the last run left, and from then on what each commit holds.
+    pub(crate) fn start(self: &Arc<Self>, unsent: Vec<OutboxItem>, commits: Commits) {
+        unsent.into_iter().for_each(|item| self.enqueue(item));
+        let outbox = self.clone();
+        tokio::spawn(commits.for_each_message(move |item| outbox.enqueue(item)));
+        if !self.env.private {
+            tokio::spawn(self.clone().keep_repeating());
         }
-        parcels.iter_mut().for_each(|parcel| parcel.delivery.kind = kind);
-        parcels
     }
 
-    pub(crate) fn alert(&self, settings: &Settings, text: &str) -> Vec<Change> {
-        let parcels = self.to_owners(settings, settings.default_agent(), DeliveryKind::Notice, text);
-        let occasion = "[No person wrote this: the system sent the next message in your name.]";
-        let send = |parcel| self.send_and_log(settings, self.important(settings, parcel), occasion.into());
-        parcels.into_iter().flat_map(send).collect()
-    }
-
-    /// Tells the owners that the config has a mistake, once for each mistake. None: it is mended.
-    pub fn report_config(&self, problem: Option<&str>) {
-        const MARK: &str = "config-problem";
-        if self.private || self.facts.marks.get(MARK).as_deref() == problem {
-            return;
+    /// Any word from a person shows where they are, and that nothing needs repeating to them.
+    pub(crate) fn heard_from(&self, settings: &Settings, actor: &Actor) -> Vec<Change> {
+        if actor.group {
+            return Vec::new();
         }
-        let Some(problem) = problem else {
-            self.commit(self.facts.marks.remove(MARK).into_iter().collect());
-            return;
-        };
-        let (settings, shown) = (self.settings(), crate::words::verbatim(problem));
-        let text = say!(
-            settings.language,
-            "The config has a mistake, so I keep running on the last good one.\n{shown}",
-            "В конфигурации ошибка, поэтому я работаю на последней исправной.\n{shown}"
-        );
-        let mut changes = self.alert(&settings, &text);
-        changes.push(self.facts.marks.put(MARK, problem.into()));
-        self.commit(changes);
+        let mut changes = self.cancel_repeats(actor);
+        changes.extend(self.people.note_visit(settings, actor));
+        self.forget_past_outage(&actor.chat);
+        self.someone_wrote.notify_waiters();
+        changes
     }
 
-    /// Where a repeat is possible, the parcel gets a button with which the person can prevent it.
-    pub(crate) fn important(&self, settings: &Settings, mut parcel: Parcel) -> Parcel {
-        parcel.important = settings.delivery.repeat_after.is_some() && self.next_address(settings, &parcel).is_some();
-        if parcel.important && parcel.delivery.buttons.is_empty() {
-            let label = say!(settings.language, "Got it", "Понятно");
-            parcel.delivery.buttons.push(Button { label, command: SEEN.into() });
-        }
-        parcel
-    }
-
-    /// Sends a parcel and enters it in the session where its reader will answer, so that the answer makes sense.
-    /// `occasion` tells the model there how it came to be sent.
-    pub(crate) fn send_and_log(&self, settings: &Settings, parcel: Parcel, occasion: String) -> Vec<Change> {
-        let to = &parcel.delivery.to;
-        let reader = self.actor_at(settings, to, to, parcel.person.is_none() && !to.is_terminal());
-        let (session, mut text) = (self.current_session(&reader), parcel.delivery.text.clone());
-        text.extend(parcel.delivery.files.iter().map(|file| format!("\n[sent the file {}]", file.name)));
-        vec![self.input(reader, session, Task::Sent { occasion, text }), parcel.into()]
-    }
-
-    /// The person's next messenger address after the parcel's present one; one not tried yet, if there is any.
-    fn next_address(&self, settings: &Settings, parcel: &Parcel) -> Option<Address> {
-        let (person, here) = (parcel.person.as_ref()?, &parcel.delivery.to);
-        let mut others = self.addresses(settings, person);
+    /// The person's next messenger address after the item's present one; one not tried yet, if there is any.
+    fn next_address(&self, item: &OutboxItem) -> Option<Address> {
+        let person = item.person.as_ref()?;
+        let here = &item.delivery.to;
+        let mut others = self.people.addresses(&self.env.settings(), person);
         if here.is_terminal() {
-            let visited = self.presence(person).into_iter().map(|visit| visit.address);
-            let known: Vec<_> = visited.filter(|v| others.iter().any(|own| own.same_peer(v))).collect();
+            let visited = self.people.visits(person).into_iter().map(|visit| visit.address);
+            let known: Vec<_> = visited.filter(|visited| others.iter().any(|own| own.same_peer(visited))).collect();
             others.splice(0..0, known);
         }
         others.retain(|address| !address.is_terminal() && !address.same_peer(here));
-        let times_tried = |address: &Address| parcel.tried.iter().filter(|tried| tried.same_peer(address)).count();
-        others.into_iter().min_by_key(times_tried)
+        others.into_iter().min_by_key(|address| item.tried.iter().filter(|tried| tried.same_peer(address)).count())
+    }
+
+    fn untried_address(&self, item: &OutboxItem) -> Option<Address> {
+        self.next_address(item).filter(|next| !item.has_tried(next))
     }
 }

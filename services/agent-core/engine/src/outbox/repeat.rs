@@ -5,73 +5,58 @@ use std::sync::Arc;
 use domain::{Time, outbound::DeliveryKind};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Engine,
-    records::{Actor, Change, Parcel},
-};
+use super::{Outbox, SEEN};
+use crate::records::{Actor, Change, OutboxItem};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Repeat {
+pub(super) struct Repeat {
     due: Time,
-    parcel: Parcel,
+    #[serde(rename = "parcel")]
+    item: OutboxItem,
 }
 
-impl Engine {
-    pub(super) fn plan_repeat(&self, parcel: &Parcel, sent: Time) -> Option<Change> {
-        let after = self.settings().delivery.repeat_after.filter(|_| parcel.important)?;
+impl Outbox {
+    pub(super) fn plan_repeat(&self, item: &OutboxItem, sent: Time) -> Option<Change> {
+        let after = self.env.settings().delivery.repeat_after.filter(|_| item.important)?;
         // A quick press can come in before the channel's receipt.
-        if self
-            .presence(parcel.person.as_ref()?)
-            .iter()
-            .any(|visit| visit.at > sent && visit.address == parcel.delivery.to)
-        {
-            return None;
-        }
-        Some(self.facts.repeats.put(&parcel.delivery.id, Repeat { due: self.now() + after, parcel: parcel.clone() }))
+        let visits = self.people.visits(item.person.as_ref()?);
+        let seen = visits.iter().any(|visit| visit.at > sent && visit.address == item.delivery.to);
+        (!seen).then(|| self.repeats.put(&item.delivery.id, Repeat { due: self.env.now() + after, item: item.clone() }))
     }
 
-    /// Any word from a person shows where they are, and that nothing needs repeating to them.
-    pub(crate) fn heard_from(&self, actor: &Actor) -> Vec<Change> {
-        if actor.group {
-            return Vec::new();
-        }
+    pub(super) fn cancel_repeats(&self, reader: &Actor) -> Vec<Change> {
         // A script that runs `llmagent ask` has not read the phone.
-        let has_read = |repeat: &Repeat| !actor.chat.is_terminal() || repeat.parcel.delivery.to.is_terminal();
-        let theirs = |repeat: &Repeat| repeat.parcel.person.as_ref() == Some(&actor.person) && has_read(repeat);
-        let mut changes = self.facts.repeats.remove_if(theirs);
-        changes.extend(self.note_visit(actor));
-        self.stir(&actor.chat);
-        changes
+        let has_read = |item: &OutboxItem| !reader.chat.is_terminal() || item.delivery.to.is_terminal();
+        self.repeats.remove_if(|repeat| repeat.item.person.as_ref() == Some(&reader.person) && has_read(&repeat.item))
     }
 
-    pub(crate) async fn repeat_unheeded(self: Arc<Self>) {
+    pub(super) async fn keep_repeating(self: Arc<Self>) {
         loop {
-            let changed = self.facts.repeats.changed.notified();
-            match self.facts.repeats.filter(|_| true).into_iter().min_by_key(|(_, repeat)| repeat.due) {
-                None => changed.await,
-                Some((id, repeat)) => match (repeat.due - self.now()).to_std() {
-                    Ok(wait) if !wait.is_zero() => drop(tokio::time::timeout(wait, changed).await),
-                    _ => {
-                        let again = self.repeated(repeat.parcel).map(Change::from);
-                        self.commit(self.facts.repeats.remove(&id).into_iter().chain(again).collect()).await;
-                    }
-                },
+            let planned = self.repeats.next_put();
+            let Some((id, next)) = self.repeats.filter(|_| true).into_iter().min_by_key(|(_, repeat)| repeat.due)
+            else {
+                planned.await;
+                continue;
+            };
+            match self.env.until(next.due) {
+                Some(wait) => drop(tokio::time::timeout(wait, planned).await),
+                None => {
+                    let again = self.repeated(&next.item).map(Change::from);
+                    self.store.commit(self.repeats.remove(&id).into_iter().chain(again)).await;
+                }
             }
         }
     }
 
-    fn repeated(&self, first: Parcel) -> Option<Parcel> {
+    fn repeated(&self, first: &OutboxItem) -> Option<OutboxItem> {
         let delivery = &first.delivery;
-        if delivery.kind == DeliveryKind::Approval && !self.is_still_asked(&delivery.buttons) {
+        if delivery.kind == DeliveryKind::Approval && !self.approvals.can_be_answered_by(&delivery.buttons) {
             return None;
         }
-        // An address that it has failed over from gets nothing when it returns.
-        let untried = |next: &domain::Address| !first.tried.iter().any(|tried| tried.same_peer(next));
-        let to = self.next_address(&self.settings(), &first).filter(untried)?;
-        // With no person, it cannot fail over to the address that has had it already.
-        let mut again = self.parcel(to, None, delivery.kind, delivery.text.clone());
+        // It is for that chat alone, so that it cannot fail over to the address that has had it already.
+        let mut again = self.to_chat(&self.untried_address(first)?, delivery.kind, delivery.text.clone());
         again.delivery.files = delivery.files.clone();
-        again.delivery.buttons = delivery.buttons.iter().filter(|b| b.command != super::SEEN).cloned().collect();
+        again.delivery.buttons = delivery.buttons.iter().filter(|button| button.command != SEEN).cloned().collect();
         Some(again)
     }
 }

@@ -1,123 +1,126 @@
 //! What an agent can really do for one person, and which line of the config says so.
 
 use domain::{
-    Settings,
-    policy::{Access, Ground, Level},
-    settings::{Agent, Language},
+    Phrase, Settings,
+    admin::replies::{Can, Network, ToolRight},
+    phrase,
+    policy::{Access, Ground, Level, ToolRules},
+    settings::Agent,
     workspace::Confinement,
 };
-use serde_json::{Value, json};
 
-use super::{Sheet, located, source};
-use crate::{Engine, admit::Admission, records::Actor, tools::Runner, words::say};
+use super::{Reports, located, source};
+use crate::{catalog::Registered, records::Actor, sheet::Sheet, tools::DELEGATE};
 
 const TOOLS_PER_LINE: usize = 7;
 
-struct Verdict {
+/// The policy's word on one tool.
+struct Ruling {
     tool: String,
-    provider: Option<String>,
+    service: Option<String>,
     access: Access,
-    reason: String,
+    reason: Phrase,
     key: Option<(String, u32)>,
 }
 
-struct Reach<'a> {
+/// One person's, with one agent.
+struct Rights<'a> {
     settings: &'a Settings,
     agent: &'a Agent,
     actor: &'a Actor,
-    language: Language,
-    verdicts: Vec<Verdict>,
+    rulings: Vec<Ruling>,
 }
 
-impl Engine {
-    pub(crate) async fn can_report(&self, settings: &Settings, actor: &Actor, language: Language) -> (Sheet, Value) {
-        let (id, person, owner) = (&actor.agent, &actor.person, actor.is_owner(settings));
-        let admitted = self.admission(settings, actor) == Admission::Admitted;
-        let Some(agent) = settings.agent(id).filter(|_| admitted) else {
-            let title = say!(
-                language,
-                "{person} is not admitted here, so nothing that they write reaches a model.",
-                "{person} не допущен, и его сообщения не доходят до модели."
-            );
-            return (
-                Sheet::titled(title),
-                json!({"agent": id, "person": person, "owner": owner, "admitted": false, "tools": []}),
-            );
+impl Reports {
+    pub(crate) async fn can(&self, settings: &Settings, actor: &Actor) -> (Sheet, Can) {
+        let who = Can {
+            agent: actor.agent.clone(),
+            space: actor.space.clone(),
+            person: actor.person.clone(),
+            owner: actor.is_owner(settings),
+            ..Can::default()
         };
-        let mut reach = Reach { settings, agent, actor, language, verdicts: Vec::new() };
-        reach.verdicts = self.tools().values().map(|tool| reach.verdict(tool)).collect();
-        let scope = actor.scope(settings, &self.current_session(actor), "");
-        let confinement = self.ports.workspaces.confinement(settings, &scope).await;
-        let role = if owner {
-            say!(language, "an owner", "владелец")
-        } else {
-            say!(language, "a guest", "гость")
+        let Some(agent) = settings.agent(&actor.agent).filter(|_| self.people.is_admitted(settings, actor)) else {
+            return (Sheet::titled(phrase!("can-not-admitted", person = actor.person)), who);
         };
-        let mut sheet = Sheet::titled(say!(
-            language,
-            "What {id} can do for {person} ({role})",
-            "Что {id} может для {person} ({role})"
-        ));
-        sheet.rows(say!(language, "Tools", "Можно"), reach.tool_lines(Access::Allowed));
-        sheet.rows(
-            say!(language, "Asks first", "С разрешения"),
-            reach.tool_lines(Access::Ask).into_iter().chain(reach.action_lines(|r| &r.ask, "ask")),
-        );
-        sheet.rows(
-            say!(language, "Cannot", "Нельзя"),
-            reach.tool_lines(Access::Denied).into_iter().chain(reach.action_lines(|r| &r.deny, "deny")),
-        );
-        sheet.rows(say!(language, "Files", "Файлы"), reach.file_lines());
-        sheet.rows(say!(language, "Programs", "Программы"), reach.program_lines(confinement));
-        sheet.rows(say!(language, "Network", "Сеть"), reach.network_lines());
-        let abilities = self.abilities(&reach);
-        sheet.rows(say!(language, "Logins", "Логины"), abilities.clone());
-        let contacts: Vec<_> =
-            settings.contacts.iter().filter(|_| reach.has("message")).map(|contact| contact.name.clone()).collect();
-        let listed = format!("{}{}", contacts.join(", "), source(settings, &["addressbook".into()]));
-        sheet.rows(say!(language, "Contacts", "Контакты"), (!contacts.is_empty()).then_some(listed));
-        let others = settings.agents.iter().filter(|other| owner && reach.has("delegate") && other.id != *id);
-        let others: Vec<_> = others
-            .filter(|other| crate::turn::may_delegate(settings, id, &other.id))
-            .map(|other| other.id.clone())
-            .collect();
-        let listed = format!("{}{}", others.join(", "), source(settings, &["tools.agentToAgent".into()]));
-        sheet.rows(say!(language, "Delegates to", "Поручает"), (!others.is_empty()).then_some(listed));
-        let (files, runs) = (reach.has_files(), reach.has("exec") && !confinement.refused);
-        let paths =
-            [settings.workspace(agent, &actor.space)].into_iter().chain(agent.roots.iter().map(|root| root.as_path()));
-        let json = json!({
-            "agent": id, "space": actor.space, "person": person, "owner": owner, "admitted": true,
-            "tools": reach.verdicts.iter().filter(|v| v.access != Access::Denied).map(Verdict::json).collect::<Vec<_>>(),
-            "denied": reach.verdicts.iter().filter(|v| v.access == Access::Denied).map(Verdict::json).collect::<Vec<_>>(),
-            "paths": paths.filter(|_| files).collect::<Vec<_>>(),
-            "programs": agent.exec.allow.iter().filter(|_| runs).collect::<Vec<_>>(),
-            "confinement": confinement,
-            "network": {"public": reach.has_web(), "private": settings.allow_private.iter().filter(|_| reach.has_web()).collect::<Vec<_>>()},
-            "logins": abilities, "contacts": contacts, "delegatesTo": others,
+        let mut rights = Rights { settings, agent, actor, rulings: Vec::new() };
+        rights.rulings = self.catalog.registry().all().map(|tool| rights.ruling(tool)).collect();
+        let scope = actor.scope(settings, &self.people.current_session(actor), "");
+        let confinement = self.workspaces.confinement(settings, &scope).await;
+        let can = Can { logins: self.abilities(&rights), ..rights.data(who, &confinement) };
+        (rights.sheet(&can, &confinement), can)
+    }
+
+    /// What services say of themselves. It names an owner's things, so only an owner in private is told.
+    fn abilities(&self, rights: &Rights<'_>) -> Vec<String> {
+        let usable = |name: &String| rights.usable().any(|ruling| ruling.service.as_ref() == Some(name));
+        let mut offers = self.catalog.offers();
+        offers.retain(|(name, _)| rights.actor.is_private(rights.settings) && usable(name));
+        offers.into_iter().filter_map(|(_, offer)| offer).flat_map(|offer| offer.abilities).collect()
+    }
+}
+
+impl From<&Ruling> for ToolRight {
+    fn from(ruling: &Ruling) -> Self {
+        let (key, line) = ruling.key.clone().unzip();
+        Self {
+            name: ruling.tool.clone(),
+            service: ruling.service.clone(),
+            ask: ruling.access == Access::Ask,
+            reason: ruling.reason.to_string(),
+            key,
+            line,
+        }
+    }
+}
+
+impl Rights<'_> {
+    fn data(&self, who: Can, confinement: &Confinement) -> Can {
+        let Self { settings, agent, actor, .. } = self;
+        let paths = [settings.workspace(agent, &actor.space).to_owned()].into_iter().chain(agent.roots.clone());
+        let others = settings.agents.iter().map(|other| other.id.clone()).filter(|other| *other != agent.id);
+        let delegates = who.owner && self.has(DELEGATE);
+        Can {
+            admitted: true,
+            tools: self.usable().map(Into::into).collect(),
+            denied: self.rulings.iter().filter(|ruling| ruling.access == Access::Denied).map(Into::into).collect(),
+            paths: paths.filter(|_| self.has_files()).collect(),
+            programs: agent.exec.allow.iter().filter(|_| self.has("exec") && !confinement.refused).cloned().collect(),
+            confinement: Some(confinement.clone()),
+            network: Network {
+                public: self.has_web(),
+                private: settings.allow_private.iter().filter(|_| self.has_web()).cloned().collect(),
+            },
+            contacts: settings.contacts.iter().filter(|_| self.has("message")).map(|it| it.name.clone()).collect(),
+            delegates_to: others.filter(|other| delegates && settings.may_delegate(&agent.id, other)).collect(),
+            ..who
+        }
+    }
+
+    fn sheet(&self, can: &Can, confinement: &Confinement) -> Sheet {
+        let mut sheet = Sheet::titled(match can.owner {
+            true => phrase!("can-title-owner", agent = can.agent, person = can.person),
+            false => phrase!("can-title-guest", agent = can.agent, person = can.person),
         });
-        (sheet, json)
-    }
-
-    /// What providers say of themselves. It names an owner's things, so only an owner in private is told.
-    fn abilities(&self, reach: &Reach<'_>) -> Vec<String> {
-        let usable = |name: &String| {
-            reach.verdicts.iter().any(|v| v.access != Access::Denied && v.provider.as_ref() == Some(name))
+        let listed = |names: &[String], key: &str| {
+            (!names.is_empty()).then(|| names.join(", ") + &source(self.settings, &[key.into()]))
         };
-        let providers =
-            self.providers().into_iter().filter(|(name, _)| reach.actor.is_private(reach.settings) && usable(name));
-        providers.filter_map(|(_, announcement)| announcement).flat_map(|announcement| announcement.abilities).collect()
+        sheet.rows(phrase!("can-tools"), self.tool_lines(Access::Allowed));
+        sheet
+            .rows(phrase!("can-asks"), [self.tool_lines(Access::Ask), self.action_lines(|it| &it.ask, "ask")].concat());
+        sheet.rows(
+            phrase!("can-cannot"),
+            [self.tool_lines(Access::Denied), self.action_lines(|it| &it.deny, "deny")].concat(),
+        );
+        sheet.rows(phrase!("can-files"), self.file_lines());
+        sheet.rows(phrase!("can-programs"), self.program_lines(confinement));
+        sheet.rows(phrase!("can-network"), self.network_lines());
+        sheet.rows(phrase!("can-logins"), can.logins.clone());
+        sheet.rows(phrase!("can-contacts"), listed(&can.contacts, "addressbook"));
+        sheet.rows(phrase!("can-delegates"), listed(&can.delegates_to, "tools.agentToAgent"));
+        sheet
     }
-}
 
-impl Verdict {
-    fn json(&self) -> Value {
-        let (key, line) = self.key.clone().unzip();
-        json!({"name": self.tool, "provider": self.provider, "ask": self.access == Access::Ask, "reason": self.reason, "key": key, "line": line})
-    }
-}
-
-impl Reach<'_> {
     /// Where a setting of this agent may stand, the most specific place first.
     fn keys(&self, level: Level, key: &str) -> Vec<String> {
         let own = [format!("{}.{key}", self.agent.key), format!("agents.defaults.{key}")];
@@ -128,26 +131,17 @@ impl Reach<'_> {
         source(self.settings, &self.keys(Level::Agent, key))
     }
 
-    fn verdict(&self, tool: &crate::tools::Listed) -> Verdict {
-        let (language, (access, ground)) = (self.language, tool.judge(self.settings, self.agent, self.actor, None));
+    fn ruling(&self, tool: &Registered) -> Ruling {
+        let (access, ground) = tool.judge(self.settings, self.actor, None);
         let (reason, rule) = match ground {
-            Ground::Owner => {
-                (say!(language, "nothing restricts an owner here", "владельца здесь ничто не ограничивает"), None)
-            }
-            Ground::GuestDefault => (say!(language, "every guest has these", "есть у любого гостя"), None),
-            Ground::NotForGuests => (say!(language, "not for guests", "не для гостей"), None),
-            Ground::Ceiling => (say!(language, "not among this job's tools", "нет среди инструментов задания"), None),
-            Ground::Deny(level, index) => (say!(language, "denied", "запрещено"), Some((level, "deny", Some(index)))),
-            Ground::Allow(level, index) => {
-                (say!(language, "allowed", "разрешено"), Some((level, "allow", Some(index))))
-            }
-            Ground::NotInAllow(level) => {
-                (say!(language, "not in the list", "нет в списке"), Some((level, "allow", None)))
-            }
-            Ground::Ask(level, index) => (
-                say!(language, "an owner approves each call", "каждый вызов одобряет владелец"),
-                Some((level, "ask", Some(index))),
-            ),
+            Ground::Owner => (phrase!("can-as-owner"), None),
+            Ground::GuestDefault => (phrase!("can-as-guest"), None),
+            Ground::NotForGuests => (phrase!("can-not-for-guests"), None),
+            Ground::Ceiling => (phrase!("can-not-in-job"), None),
+            Ground::Deny(level, index) => (phrase!("can-denied"), Some((level, "deny", Some(index)))),
+            Ground::Allow(level, index) => (phrase!("can-allowed"), Some((level, "allow", Some(index)))),
+            Ground::NotInAllow(level) => (phrase!("can-not-listed"), Some((level, "allow", None))),
+            Ground::Ask(level, index) => (phrase!("can-ask"), Some((level, "ask", Some(index)))),
         };
         let key = rule.and_then(|(level, list, index)| {
             let keys = self.keys(level, &format!("tools.{list}"));
@@ -155,12 +149,15 @@ impl Reach<'_> {
             let own_line = index.and_then(|index| self.settings.lines.get(&format!("{key}.{index}")));
             Some((key.clone(), own_line.copied().unwrap_or(line)))
         });
-        let provider = if let Runner::Provider(name) = &tool.runner { Some(name.clone()) } else { None };
-        Verdict { tool: tool.spec.name.clone(), provider, access, reason, key }
+        Ruling { tool: tool.spec.name.clone(), service: tool.service.clone(), access, reason, key }
+    }
+
+    fn usable(&self) -> impl Iterator<Item = &Ruling> {
+        self.rulings.iter().filter(|ruling| ruling.access != Access::Denied)
     }
 
     fn has(&self, tool: &str) -> bool {
-        self.verdicts.iter().any(|verdict| verdict.tool == tool && verdict.access != Access::Denied)
+        self.usable().any(|ruling| ruling.tool == tool)
     }
 
     fn has_files(&self) -> bool {
@@ -172,132 +169,84 @@ impl Reach<'_> {
     }
 
     /// The tools that one rule decides stand together.
-    fn tool_lines(&self, access: Access) -> Vec<String> {
-        let mut groups: Vec<(String, Vec<&str>)> = Vec::new();
-        for verdict in self.verdicts.iter().filter(|verdict| verdict.access == access) {
-            let place =
-                verdict.key.as_ref().map(|(key, line)| format!(" ({key}, config.yaml:{line})")).unwrap_or_default();
-            let ground = format!("{}{place}", verdict.reason);
+    fn tool_lines(&self, access: Access) -> Vec<Phrase> {
+        let mut groups: Vec<(Phrase, Vec<&str>)> = Vec::new();
+        for ruling in self.rulings.iter().filter(|ruling| ruling.access == access) {
+            let place = ruling.key.as_ref().map(|(key, line)| format!(" ({key}, config.yaml:{line})"));
+            let ground = ruling.reason.clone() + place.unwrap_or_default();
             match groups.iter_mut().find(|(known, _)| *known == ground) {
-                Some((_, tools)) => tools.push(&verdict.tool),
-                None => groups.push((ground, vec![&verdict.tool])),
+                Some((_, tools)) => tools.push(&ruling.tool),
+                None => groups.push((ground, vec![&ruling.tool])),
             }
         }
-        let lines = |(ground, tools): (String, Vec<&str>)| match tools.chunks(TOOLS_PER_LINE).len() {
-            1 => vec![format!("{} — {ground}", tools.join(", "))],
+        let lines = |(ground, tools): (Phrase, Vec<&str>)| match tools.len() {
+            ..=TOOLS_PER_LINE => vec![Phrase::from(tools.join(", ")) + " — " + ground],
             _ => {
-                let lists = tools.chunks(TOOLS_PER_LINE).map(|some| format!("  {}", some.join(", ")));
-                [format!("{ground}:")].into_iter().chain(lists).collect()
+                let lists = tools.chunks(TOOLS_PER_LINE).map(|some| format!("  {}", some.join(", ")).into());
+                [ground + ":"].into_iter().chain(lists).collect()
             }
         };
         groups.into_iter().flat_map(lines).collect()
     }
 
     /// Rules on single actions, such as `browser:click`.
-    fn action_lines(&self, list: fn(&domain::policy::ToolRules) -> &Vec<String>, name: &str) -> Vec<String> {
+    fn action_lines(&self, list: fn(&ToolRules) -> &Vec<String>, name: &str) -> Vec<Phrase> {
         let levels = [(Level::Agent, &self.agent.tools), (Level::Global, &self.settings.tools)];
         let entries = levels.into_iter().flat_map(|(level, rules)| list(rules).iter().map(move |entry| (level, entry)));
         let actions = entries.filter(|(_, entry)| entry.split_once(':').is_some_and(|(tool, _)| self.has(tool)));
-        actions
-            .map(|(level, entry)| {
-                format!("{entry}{}", source(self.settings, &self.keys(level, &format!("tools.{name}"))))
-            })
-            .collect()
+        let line =
+            |(level, entry)| format!("{entry}{}", source(self.settings, &self.keys(level, &format!("tools.{name}"))));
+        actions.map(line).map(Phrase::from).collect()
     }
 
-    fn file_lines(&self) -> Vec<String> {
-        let language = self.language;
+    fn file_lines(&self) -> Vec<Phrase> {
         if !self.has_files() {
-            return vec![say!(language, "none", "нет доступа")];
+            return vec![phrase!("can-none")];
         }
-        let mode = match self.has("write") || self.has("edit") {
-            true => say!(language, "reads and writes", "читает и пишет"),
-            false => say!(language, "reads", "читает"),
-        };
+        let mode = if self.has("write") || self.has("edit") { phrase!("can-write") } else { phrase!("can-read") };
+        let line = |path: &std::path::Path, source: String| mode.clone() + format!(" {}{source}", path.display());
         let space = format!("spaces.{}.workspace", self.actor.space);
         let keys: Vec<_> = [space].into_iter().chain(self.keys(Level::Agent, "workspace")).collect();
-        let mut lines = vec![format!(
-            "{mode} {}{}",
-            self.settings.workspace(self.agent, &self.actor.space).display(),
-            source(self.settings, &keys)
-        )];
-        lines.extend(
-            self.agent.roots.iter().map(|root| format!("{mode} {}{}", root.display(), self.source("tools.fs.roots"))),
-        );
-        if !self.actor.is_private(self.settings) {
-            lines.push(say!(language, "but not USER.md, MEMORY.md or memory/", "кроме USER.md, MEMORY.md и memory/"));
-        }
+        let mut lines =
+            vec![line(self.settings.workspace(self.agent, &self.actor.space), source(self.settings, &keys))];
+        lines.extend(self.agent.roots.iter().map(|root| line(root, self.source("tools.fs.roots"))));
+        lines.extend((!self.actor.is_private(self.settings)).then(|| phrase!("can-not-personal")));
         lines
     }
 
-    fn program_lines(&self, confinement: Confinement) -> Vec<String> {
-        let (language, exec, mode) = (self.language, &self.agent.exec, self.source("sandbox.mode"));
+    fn program_lines(&self, confinement: &Confinement) -> Vec<Phrase> {
+        let exec = &self.agent.exec;
         if !self.has("exec") {
-            return vec![say!(language, "none", "нет доступа")];
+            return vec![phrase!("can-none")];
         }
         if confinement.refused {
-            return vec![say!(
-                language,
-                "none: a sandbox is required, and none works here{mode}",
-                "никакие: нужна песочница, а она здесь не работает{mode}"
-            )];
+            return vec![phrase!("can-no-sandbox-works") + self.source("sandbox.mode")];
         }
-        let (allowed, seconds, from) = (exec.allow.join(", "), exec.timeout.as_secs(), self.source("tools.exec.allow"));
-        let mut lines =
-            vec![say!(language, "{allowed}{from}, for up to {seconds} s", "{allowed}{from}, не дольше {seconds} с")];
-        if exec.ask_on_miss {
-            lines.push(say!(
-                language,
-                "any other, once an owner approves{}",
-                "любые другие с разрешения владельца{}",
-                self.source("tools.exec.onMiss")
-            ));
-        }
-        lines.push(match (confinement.sandbox, confinement.network) {
-            (Some(sandbox), true) => {
-                say!(language, "in a {sandbox} sandbox, with the network{mode}", "в песочнице {sandbox}, с сетью{mode}")
-            }
-            (Some(sandbox), false) => {
-                say!(language, "in a {sandbox} sandbox, with no network{mode}", "в песочнице {sandbox}, без сети{mode}")
-            }
-            (None, _) => say!(
-                language,
-                "with NO sandbox: a program can read and change all that this user can{mode}",
-                "БЕЗ песочницы: программе доступно всё, что доступно этому пользователю{mode}"
-            ),
-        });
+        let programs = exec.allow.join(", ") + &self.source("tools.exec.allow");
+        let mut lines = vec![phrase!("can-for-up-to", programs = programs, seconds = exec.timeout.as_secs())];
+        lines.extend(exec.ask_on_miss.then(|| phrase!("can-any-program") + self.source("tools.exec.onMiss")));
+        let confined = match &confinement.sandbox {
+            Some(sandbox) if confinement.network => phrase!("can-sandbox-online", sandbox = sandbox),
+            Some(sandbox) => phrase!("can-sandbox-offline", sandbox = sandbox),
+            None => phrase!("can-unconfined"),
+        };
+        lines.push(confined + self.source("sandbox.mode"));
         lines
     }
 
-    fn network_lines(&self) -> Vec<String> {
-        let (language, private) = (self.language, self.settings.allow_private.join(", "));
+    fn network_lines(&self) -> Vec<Phrase> {
+        let source = |key: &str| source(self.settings, &[key.into()]);
         let mut lines = Vec::new();
         if self.has_web() {
-            lines.push(say!(language, "public addresses", "публичные адреса"));
-            lines.push(match private.is_empty() {
-                true => say!(language, "no private or loopback address", "без частных и локальных адресов"),
-                false => say!(
-                    language,
-                    "and of private ones: {private}{}",
-                    "а из частных: {private}{}",
-                    source(self.settings, &["network.allowPrivate".into()])
-                ),
+            lines.push(phrase!("can-public"));
+            lines.push(match self.settings.allow_private.as_slice() {
+                [] => phrase!("can-no-private"),
+                hosts => phrase!("can-private", hosts = hosts.join(", ")) + source("network.allowPrivate"),
             });
         }
-        let search = self.settings.search.as_ref().filter(|_| self.has("web_search"));
-        lines.extend(search.map(|search| {
-            say!(
-                language,
-                "search by {:?}{}",
-                "поиск через {:?}{}",
-                search.engine,
-                source(self.settings, &["tools.web.search".into()])
-            )
-        }));
-        if lines.is_empty() {
-            vec![say!(language, "no web tool", "нет веб-инструментов")]
-        } else {
-            lines
+        if let Some(search) = self.settings.search.as_ref().filter(|_| self.has("web_search")) {
+            lines.push(phrase!("can-search", engine = format!("{:?}", search.engine)) + source("tools.web.search"));
         }
+        if lines.is_empty() { vec![phrase!("can-no-web")] } else { lines }
     }
 }

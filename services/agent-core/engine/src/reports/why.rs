@@ -3,267 +3,205 @@
 use std::collections::HashMap;
 
 use domain::{
-    Settings,
-    chat::{Call, Message},
-    settings::Language,
+    Phrase, Settings,
+    admin::replies::{ModelCallMade, Tokens, ToolCallMade, Why},
+    chat::Message,
+    phrase,
+    session::{Entry, ModelCall, Route},
     text::shorten,
 };
 use futures::{FutureExt, future::BoxFuture};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::Sheet;
+use super::Reports;
 use crate::{
-    Engine,
+    format::{count, dollars, duration, local},
     ports::JournalError,
-    records::{About, Entry, ModelCall, Purpose, Turn},
-    words::{self, count, dollars, millis, say},
+    records::{Ending, Purpose, Turn},
+    sheet::Sheet,
+    tools::READ,
 };
 
 const MAX_ENTRIES: u64 = 2000;
 
-/// All that the journal has on one turn.
-struct Story {
-    turn: Turn,
-    entries: Vec<Entry>,
-    calls: Vec<(ModelCall, Option<String>)>,
-    delegates: Vec<Story>,
-    read_at: domain::Time,
-}
-
-struct ToolUse<'a> {
-    call: &'a Call,
-    at: domain::Time,
-    result: &'a str,
-    failed: bool,
-    millis: u64,
-}
-
-impl Engine {
-    pub(crate) async fn why_report(
-        &self,
-        settings: &Settings,
-        turn: Turn,
-        language: Language,
-        requests: bool,
-    ) -> Result<(Sheet, Value), JournalError> {
-        let story = self.story(turn, requests).await?;
-        Ok((story.sheet(settings, language), story.json(settings)))
-    }
-
-    fn story(&self, turn: Turn, requests: bool) -> BoxFuture<'_, Result<Story, JournalError>> {
+impl Reports {
+    /// With `requests`, it has their exact bodies.
+    pub(crate) fn why(&self, turn: Turn, requests: bool) -> BoxFuture<'_, Result<Why, JournalError>> {
         async move {
-            let journal = &self.ports.journal;
-            let mut entries = journal.entries(&turn.session, turn.first_seq, MAX_ENTRIES).await?;
+            let mut entries = self.journal.entries(&turn.session, turn.first_seq, MAX_ENTRIES).await?;
             entries.retain(|entry| entry.turn == turn.id);
-            let (calls, mut delegates) = (journal.model_calls(&turn.id, requests).await?, Vec::new());
+            let made = |(call, body): (ModelCall, Option<String>)| ModelCallMade {
+                call,
+                request: body.and_then(|body| serde_json::from_str(&body).ok()),
+            };
+            let model_calls = self.journal.model_calls(&turn.id, requests).await?.into_iter().map(made).collect();
+            let mut delegates = Vec::new();
             for id in &turn.delegates {
-                if let Some(nested) = journal.turn(id).await? {
-                    delegates.push(self.story(nested, requests).await?);
+                if let Some(nested) = self.journal.turn(id).await? {
+                    delegates.push(self.why(nested, requests).await?);
                 }
             }
-            Ok(Story { turn, entries, calls, delegates, read_at: self.now() })
+            Ok(self.assemble(turn, &entries, model_calls, delegates))
         }
         .boxed()
     }
+
+    fn assemble(&self, turn: Turn, entries: &[Entry], model_calls: Vec<ModelCallMade>, delegates: Vec<Why>) -> Why {
+        let messages = || entries.iter().filter_map(Entry::message).map(|(message, _)| message);
+        let abouts = || entries.iter().filter_map(Entry::message).map(|(_, about)| about);
+        let asked = messages().filter(|it| matches!(it, Message::User { .. }) && !it.text().is_empty());
+        let answer = messages().next_back().filter(|it| matches!(it, Message::Assistant(_)) && it.calls().is_empty());
+        let tool_calls = tool_calls(entries);
+        let (tokens, cost) = totals(&model_calls, &delegates);
+        let ended_at = turn.ended.as_ref().map_or_else(|| self.env.now(), |ending| ending.at);
+        Why {
+            turn: turn.id,
+            started: turn.started,
+            millis: (ended_at - turn.started).num_milliseconds().max(0) as u64,
+            outcome: turn.ended.as_ref().map_or("running", |ending| &ending.outcome).into(),
+            owner: turn.actor.is_owner(&self.env.settings()),
+            person: turn.actor.person,
+            chat: turn.actor.chat,
+            woken_by: if let Purpose::Wake { source, .. } = turn.purpose { Some(source) } else { None },
+            agent: turn.actor.agent,
+            space: turn.actor.space,
+            session: turn.session.name,
+            route: turn.actor.route,
+            asked: asked.map(|message| message.text().into()).collect(),
+            answer: answer.map(|message| message.text().into()),
+            failure: turn.ended.filter(|ending| !ending.is_answer()).map(|ending| ending.text),
+            prompt: turn.prompt,
+            notes: abouts().flat_map(|about| about.notes.clone()).collect(),
+            unheard: abouts().flat_map(|about| about.unheard.clone()).collect(),
+            skills: abouts()
+                .filter_map(|about| about.skill.clone())
+                .chain(tool_calls.iter().filter_map(skill_read))
+                .collect(),
+            request: model_calls.iter().rfind(|made| made.call.purpose == "answer").and_then(|it| it.request.clone()),
+            model_calls,
+            tool_calls,
+            delegates,
+            tokens,
+            cost,
+        }
+    }
 }
 
-impl Story {
-    fn messages(&self) -> impl DoubleEndedIterator<Item = (&Message, &About)> {
-        self.entries.iter().filter_map(Entry::message)
-    }
-
-    fn asked(&self) -> impl Iterator<Item = &str> {
-        self.messages()
-            .filter(|(m, _)| matches!(m, Message::User { .. }) && !m.text().is_empty())
-            .map(|(m, _)| m.text())
-    }
-
-    fn answer(&self) -> Option<&str> {
-        let (last, _) = self.messages().next_back()?;
-        (matches!(last, Message::Assistant(_)) && last.calls().is_empty()).then(|| last.text())
-    }
-
-    fn tool_uses(&self) -> Vec<ToolUse<'_>> {
-        let calls: HashMap<_, _> = self.messages().flat_map(|(m, _)| m.calls()).map(|call| (&call.id, call)).collect();
-        let uses = self.entries.iter().filter_map(|entry| match entry.message()? {
-            (Message::Tool { call_id, text, failed, .. }, about) => Some(ToolUse {
-                call: calls.get(call_id)?,
-                at: entry.at,
-                result: text,
-                failed: *failed,
-                millis: about.millis.unwrap_or(0),
-            }),
-            _ => None,
-        });
-        uses.collect()
-    }
-
-    /// Those named by `/skill`, and those whose file the model read.
-    fn skills(&self) -> Vec<String> {
-        let read =
-            self.tool_uses().into_iter().filter(|used| used.call.name == "read" && !used.failed).filter_map(|used| {
-                let arguments: Value = serde_json::from_str(&used.call.arguments).ok()?;
-                let (folder, file) = arguments["path"].as_str()?.rsplit_once('/')?;
-                file.eq_ignore_ascii_case("SKILL.md").then(|| folder.rsplit('/').next().unwrap_or(folder).to_owned())
-            });
-        self.messages().filter_map(|(_, about)| about.skill.clone()).chain(read).collect()
-    }
-
-    fn all_calls(&self) -> Vec<&ModelCall> {
-        self.calls.iter().map(|(call, _)| call).chain(self.delegates.iter().flat_map(Self::all_calls)).collect()
-    }
-
-    /// Input, cached and output tokens, and dollars, with the delegates'.
-    fn totals(&self) -> (u64, u64, u64, f64) {
-        let add = |(input, cached, output, cost), call: &ModelCall| {
-            (input + call.usage.input, cached + call.usage.cache_read, output + call.usage.output, cost + call.cost)
-        };
-        self.all_calls().into_iter().fold((0, 0, 0, 0.0), add)
-    }
-
-    fn millis(&self) -> u64 {
-        let end = self.turn.ended.as_ref().map_or(self.read_at, |ending| ending.at);
-        (end - self.turn.started).num_milliseconds().max(0) as u64
-    }
-
-    fn outcome(&self) -> &str {
-        self.turn.ended.as_ref().map_or("running", |ending| &ending.outcome)
-    }
-
-    fn steps(&self, language: Language) -> Vec<String> {
-        let mut steps: Vec<_> =
-            self.calls.iter().map(|(call, _)| (call.at, vec![model_line(call, language)])).collect();
-        for used in self.tool_uses() {
-            let mark = if used.failed { "✗" } else { "→" };
-            let (name, arguments, result) =
-                (&used.call.name, shorten(&used.call.arguments, 100), shorten(used.result, 100));
-            steps.push((used.at, vec![format!("{name} {arguments} {mark} {result} · {}", millis(used.millis))]));
-        }
-        for nested in &self.delegates {
-            let lines =
-                nested.steps(language).into_iter().map(|line| format!("  ↳ {}: {line}", nested.turn.actor.agent));
-            steps.push((nested.turn.started, lines.collect()));
-        }
-        steps.sort_by_key(|(at, _)| *at);
-        steps.into_iter().flat_map(|(_, lines)| lines).collect()
-    }
-
-    fn sheet(&self, settings: &Settings, language: Language) -> Sheet {
-        let (turn, actor) = (&self.turn, &self.turn.actor);
-        let (id, at, outcome, took) =
-            (&turn.id, words::local(settings, turn.started), self.outcome().replace('_', " "), millis(self.millis()));
-        let mut sheet = Sheet::titled(match outcome.as_str() {
-            "answered" => say!(language, "Turn {id}, {at}: answered in {took}", "Ход {id}, {at}: ответ за {took}"),
-            _ => say!(language, "Turn {id}, {at}: {outcome} after {took}", "Ход {id}, {at}: {outcome}, прошло {took}"),
-        });
-        sheet.rows(say!(language, "Asked", "Вопрос"), self.asked().map(|text| shorten(text, 160)));
-        let role = if actor.is_owner(settings) {
-            say!(language, "owner", "владелец")
-        } else {
-            say!(language, "guest", "гость")
-        };
-        let place = match &turn.purpose {
-            Purpose::Wake { source, .. } => source.clone(),
-            _ if actor.chat.is_terminal() => say!(language, "the terminal", "терминал"),
-            _ => actor.chat.to_string(),
-        };
-        sheet.row(say!(language, "Who", "Кто"), format!("{} ({role}), {place}", actor.person));
-        let line = actor.route.line.map(|line| format!(", config.yaml:{line}")).unwrap_or_default();
-        let chosen = (actor.agent != actor.route.agent)
-            .then(|| say!(language, "{} was chosen over that", "вместо него выбран {}", actor.agent));
-        sheet.rows(
-            say!(language, "Route", "Маршрут"),
-            [format!("{} ← {}{line}", actor.route.agent, actor.route.rule)].into_iter().chain(chosen),
-        );
-        sheet.row(
-            say!(language, "Session", "Сессия"),
-            say!(language, "{}, in the space {}", "{}, пространство {}", turn.session.name, actor.space),
-        );
-        let parts = turn
-            .prompt
-            .iter()
-            .map(|part| format!("{} {}", part.name, count(part.tokens)))
-            .collect::<Vec<_>>()
-            .join(" · ");
-        sheet.rows(
-            say!(language, "Prompt", "Промпт"),
-            (!parts.is_empty()).then(|| say!(language, "{parts} (tokens, estimated)", "{parts} (токены, оценка)")),
-        );
-        let notes = self
-            .messages()
-            .flat_map(|(_, about)| &about.notes)
-            .map(|note| format!("{} [{}]", shorten(&note.text, 160), note.source));
-        let unheard = self.messages().flat_map(|(_, about)| &about.unheard);
-        let unheard = unheard.map(|name| say!(language, "{name} did not answer in time", "{name} не ответил вовремя"));
-        sheet.rows(say!(language, "Notes", "Заметки"), notes.chain(unheard));
-        sheet.rows(say!(language, "Skills", "Навыки"), self.skills());
-        sheet.rows(say!(language, "Steps", "Шаги"), self.steps(language));
-        sheet.rows(say!(language, "Answer", "Ответ"), self.answer().map(|text| shorten(text, 160)));
-        let failure = turn.ended.iter().filter(|ending| ending.outcome != "answered");
-        sheet.rows(say!(language, "Failure", "Сбой"), failure.map(|ending| shorten(&ending.text, 400)));
-        let (input, cached, output, cost) = self.totals();
-        let (input, cached, output, cost) = (count(input), count(cached), count(output), dollars(cost));
-        let total = say!(
-            language,
-            "{input} tokens in ({cached} cached), {output} out, {cost}",
-            "{input} токенов на вход ({cached} из кэша), {output} на выход, {cost}"
-        );
-        sheet.row(say!(language, "Total", "Итого"), total);
-        sheet
-    }
-
-    fn json(&self, settings: &Settings) -> Value {
-        let (turn, actor, (input, cached, output, cost)) = (&self.turn, &self.turn.actor, self.totals());
-        let request = |body: &Option<String>| body.as_ref().and_then(|body| serde_json::from_str::<Value>(body).ok());
-        let model_call = |(call, body): &(ModelCall, Option<String>)| {
-            let mut json = json!(call);
-            json["request"] = json!(request(body));
-            json
-        };
-        let tool_call = |used: ToolUse<'_>| {
-            let arguments = serde_json::from_str(&used.call.arguments).unwrap_or_else(|_| json!(used.call.arguments));
-            json!({"name": used.call.name, "arguments": arguments, "result": used.result, "failed": used.failed, "millis": used.millis})
-        };
-        json!({
-            "turn": turn.id,
-            "started": turn.started,
-            "millis": self.millis(),
-            "outcome": self.outcome(),
-            "person": actor.person,
-            "owner": actor.is_owner(settings),
-            "chat": actor.chat,
-            "agent": actor.agent,
-            "space": actor.space,
-            "session": turn.session.name,
-            "route": actor.route,
-            "asked": self.asked().collect::<Vec<_>>(),
-            "answer": self.answer(),
-            "failure": turn.ended.as_ref().filter(|ending| ending.outcome != "answered").map(|ending| &ending.text),
-            "prompt": turn.prompt,
-            "notes": self.messages().flat_map(|(_, about)| &about.notes).collect::<Vec<_>>(),
-            "unheard": self.messages().flat_map(|(_, about)| &about.unheard).collect::<Vec<_>>(),
-            "skills": self.skills(),
-            "modelCalls": self.calls.iter().map(model_call).collect::<Vec<_>>(),
-            "toolCalls": self.tool_uses().into_iter().map(tool_call).collect::<Vec<_>>(),
-            "delegates": self.delegates.iter().map(|nested| nested.json(settings)).collect::<Vec<_>>(),
-            "tokens": {"input": input, "cached": cached, "output": output},
-            "cost": cost,
-            "request": self.calls.iter().rfind(|(call, _)| call.purpose == "answer").and_then(|(_, body)| request(body)),
+fn tool_calls(entries: &[Entry]) -> Vec<ToolCallMade> {
+    let calls = entries.iter().filter_map(Entry::message).flat_map(|(message, _)| message.calls());
+    let calls: HashMap<_, _> = calls.map(|call| (&call.id, call)).collect();
+    let made = |entry: &Entry| {
+        let (Message::Tool { call_id, text, failed, .. }, about) = entry.message()? else { return None };
+        let call = calls.get(call_id)?;
+        Some(ToolCallMade {
+            name: call.name.clone(),
+            arguments: serde_json::from_str(&call.arguments).unwrap_or_else(|_| Value::from(call.arguments.as_str())),
+            result: text.clone(),
+            failed: *failed,
+            millis: about.millis.unwrap_or(0),
+            at: entry.at,
         })
-    }
+    };
+    entries.iter().filter_map(made).collect()
 }
 
-fn model_line(call: &ModelCall, language: Language) -> String {
-    let purpose = if call.purpose == "answer" { String::new() } else { format!(" ({})", call.purpose) };
-    let (name, took) = (format!("{}/{}{purpose}", call.provider, call.model), millis(call.millis));
-    if let Some(fault) = call.fault {
-        return format!("{name} ✗ {fault:?} · {took}");
+fn skill_read(call: &ToolCallMade) -> Option<String> {
+    let (folder, file) =
+        call.arguments["path"].as_str().filter(|_| call.name == READ && !call.failed)?.rsplit_once('/')?;
+    file.eq_ignore_ascii_case("SKILL.md").then(|| folder.rsplit('/').next().unwrap_or(folder).to_owned())
+}
+
+fn totals(calls: &[ModelCallMade], delegates: &[Why]) -> (Tokens, f64) {
+    let own = calls.iter().map(|ModelCallMade { call, .. }| {
+        (Tokens { input: call.usage.input, cached: call.usage.cache_read, output: call.usage.output }, call.cost)
+    });
+    let mut sum = Tokens::default();
+    let mut dollars = 0.0;
+    for (tokens, cost) in own.chain(delegates.iter().map(|nested| (nested.tokens, nested.cost))) {
+        sum.input += tokens.input;
+        sum.cached += tokens.cached;
+        sum.output += tokens.output;
+        dollars += cost;
     }
-    let (about, fill) = (if call.estimated { "≈" } else { "" }, call.usage.input * 100 / call.context_window.max(1));
-    let (input, output, cost) = (count(call.usage.input), count(call.usage.output), dollars(call.cost));
-    say!(
-        language,
-        "{name} · {about}{input} in, {output} out · {fill}% of the window · {cost} · {took}",
-        "{name} · вход {about}{input}, выход {output} · {fill}% окна · {cost} · {took}"
-    )
+    (sum, dollars)
+}
+
+pub(crate) fn why_sheet(settings: &Settings, why: &Why) -> Sheet {
+    let at = local(settings, why.started);
+    let mut sheet = Sheet::titled(match why.outcome.as_str() {
+        Ending::ANSWERED => phrase!("why-answered", id = why.turn, at = at, took = duration(why.millis)),
+        outcome => phrase!("why-unanswered", id = why.turn, at = at, outcome = outcome, took = duration(why.millis)),
+    });
+    sheet.rows(phrase!("why-asked"), why.asked.iter().map(|text| shorten(text, 160)));
+    sheet.row(phrase!("why-who"), who(why));
+    let chosen = (why.agent != why.route.agent).then(|| phrase!("why-chosen", agent = why.agent));
+    sheet.rows(phrase!("why-route"), [route(&why.route)].into_iter().chain(chosen));
+    sheet.row(phrase!("label-session"), phrase!("in-space", name = why.session, space = why.space));
+    let parts: Vec<_> = why.prompt.iter().map(|part| format!("{} {}", part.name, count(part.tokens))).collect();
+    sheet.rows(
+        phrase!("why-prompt"),
+        (!parts.is_empty()).then(|| phrase!("why-prompt-parts", parts = parts.join(" · "))),
+    );
+    let notes = why.notes.iter().map(|note| format!("{} [{}]", shorten(&note.text, 160), note.source).into());
+    sheet.rows(phrase!("why-notes"), notes.chain(why.unheard.iter().map(|name| phrase!("why-unheard", name = name))));
+    sheet.rows(phrase!("why-skills"), why.skills.clone());
+    sheet.rows(phrase!("why-steps"), steps(why));
+    sheet.rows(phrase!("why-answer"), why.answer.iter().map(|text| shorten(text, 160)));
+    sheet.rows(phrase!("why-failure"), why.failure.iter().map(|text| shorten(text, 400)));
+    let Tokens { input, cached, output } = why.tokens;
+    sheet.row(
+        phrase!("why-total"),
+        phrase!(
+            "why-tokens",
+            input = count(input),
+            cached = count(cached),
+            output = count(output),
+            cost = dollars(why.cost)
+        ),
+    );
+    sheet
+}
+
+fn who(why: &Why) -> Phrase {
+    let role = if why.owner { phrase!("why-owner") } else { phrase!("why-guest") };
+    let place = match &why.woken_by {
+        Some(source) => source.as_str().into(),
+        None if why.chat.is_terminal() => phrase!("why-terminal"),
+        None => why.chat.to_string().into(),
+    };
+    Phrase::from(format!("{} (", why.person)) + role + "), " + place
+}
+
+fn route(Route { agent, rule, line }: &Route) -> Phrase {
+    let rule = if rule == Route::DEFAULT_RULE { phrase!("why-default-agent") } else { rule.as_str().into() };
+    Phrase::from(format!("{agent} ← ")) + rule + line.map(|line| format!(", config.yaml:{line}")).unwrap_or_default()
+}
+
+fn steps(why: &Why) -> Vec<Phrase> {
+    let mut steps: Vec<_> = why.model_calls.iter().map(|made| (made.call.at, vec![model_line(&made.call)])).collect();
+    for ToolCallMade { name, arguments, result, failed, millis, at } in &why.tool_calls {
+        let mark = if *failed { "✗" } else { "→" };
+        let line = format!("{name} {} {mark} {} · ", shorten(&arguments.to_string(), 100), shorten(result, 100));
+        steps.push((*at, vec![Phrase::from(line) + duration(*millis)]));
+    }
+    for nested in &why.delegates {
+        let lines = self::steps(nested).into_iter().map(|line| Phrase::from(format!("  ↳ {}: ", nested.agent)) + line);
+        steps.push((nested.started, lines.collect()));
+    }
+    steps.sort_by_key(|(at, _)| *at);
+    steps.into_iter().flat_map(|(_, lines)| lines).collect()
+}
+
+fn model_line(call: &ModelCall) -> Phrase {
+    let mut name = Phrase::from(format!("{}/{}", call.provider, call.model));
+    if call.purpose != "answer" {
+        name = name + " (" + phrase!("why-purpose", purpose = call.purpose) + ")";
+    }
+    if let Some(fault) = call.fault {
+        return name + " ✗ " + phrase!("why-fault", fault = format!("{fault:?}")) + " · " + duration(call.millis);
+    }
+    let input = format!("{}{}", if call.estimated { "≈" } else { "" }, count(call.usage.input));
+    let percent = call.usage.input * 100 / call.context_window.max(1);
+    let tokens = phrase!("why-model-call", input = input, output = count(call.usage.output), percent = percent);
+    Phrase::join([name, tokens, dollars(call.cost).into(), duration(call.millis)], " · ")
 }

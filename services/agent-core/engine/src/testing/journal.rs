@@ -7,7 +7,12 @@ use std::{
 
 use async_trait::async_trait;
 use chrono::NaiveDate;
-use domain::{Time, event::Happening, quota::Spend};
+use domain::{
+    Time,
+    event::Happening,
+    quota::Spend,
+    session::{Body, Entry, ModelCall, SessionKey, SessionRow},
+};
 use futures::{FutureExt, future::BoxFuture};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
@@ -16,8 +21,8 @@ use tokio::sync::oneshot;
 
 use super::{Port, TestClock};
 use crate::{
-    ports::{Clock, Journal, JournalError, Stored},
-    records::{Body, Change, Entry, Input, ModelCall, Parcel, Purpose, SessionKey, SessionRow, Turn},
+    ports::{Clock, Fact, Journal, JournalError, Stored},
+    records::{Change, Input, OutboxItem, Purpose, Turn},
 };
 
 pub(crate) struct Disk {
@@ -40,10 +45,11 @@ struct Rows {
     outbox: IndexMap<String, OutboxRow>,
     facts: BTreeMap<(String, String), String>,
     events: Vec<Happening>,
+    unreadable: Vec<String>,
 }
 
 struct OutboxRow {
-    item: Parcel,
+    item: OutboxItem,
     settled: Option<Time>,
     failure: Option<String>,
 }
@@ -69,6 +75,18 @@ impl Disk {
 
     pub(crate) fn entries(&self) -> Vec<Entry> {
         self.rows.lock().sessions.values().flat_map(BTreeMap::values).cloned().collect()
+    }
+
+    /// Makes every fact of this kind unreadable.
+    pub(crate) fn damage(&self, kind: &str) {
+        let mut rows = self.rows.lock();
+        let damaged = rows.facts.iter_mut().filter(|((own, _), _)| own == kind).map(|(_, json)| *json = "{dam".into());
+        assert!(damaged.count() > 0, "there is no {kind}");
+    }
+
+    /// The kinds that the engine has reported.
+    pub(crate) fn unreadable(&self) -> Vec<String> {
+        self.rows.lock().unreadable.clone()
     }
 
     pub(super) fn lose_unwritten(&self) {
@@ -100,11 +118,11 @@ impl Rows {
             Change::Spend { accounts, day, spend } => {
                 accounts.into_iter().for_each(|account| *self.spending.entry((account, day)).or_default() += spend);
             }
-            Change::Parcel(item) => {
+            Change::Outbox(item) => {
                 let row = OutboxRow { item: as_stored(&*item), settled: None, failure: None };
                 self.outbox.insert(item.delivery.id, row);
             }
-            Change::ParcelSettled { id, failure } => {
+            Change::OutboxSettled { id, failure } => {
                 self.outbox[&id].settled = Some(now);
                 self.outbox[&id].failure = failure;
             }
@@ -143,12 +161,20 @@ impl Journal for Port<Disk> {
     async fn load(&self) -> Result<Stored, JournalError> {
         let rows = self.part.rows.lock();
         Ok(Stored {
-            facts: rows.facts.iter().map(|((kind, key), json)| (kind.clone(), key.clone(), json.clone())).collect(),
+            facts: rows
+                .facts
+                .iter()
+                .map(|((kind, key), json)| Fact { kind: kind.clone(), key: key.clone(), json: json.clone() })
+                .collect(),
             spending: rows.spending.iter().map(|((account, day), spend)| (account.clone(), *day, *spend)).collect(),
             turns: rows.own_turns().filter(|turn| turn.ended.is_none()).cloned().collect(),
             inputs: rows.inputs.values().cloned().collect(),
-            parcels: rows.outbox.values().filter(|row| row.settled.is_none()).map(|row| row.item.clone()).collect(),
+            outbox: rows.outbox.values().filter(|row| row.settled.is_none()).map(|row| row.item.clone()).collect(),
         })
+    }
+
+    fn report_unreadable(&self, kind: &str) {
+        self.part.rows.lock().unreadable.push(kind.into());
     }
 
     fn has_seen(&self, key: &str) -> bool {
@@ -197,14 +223,14 @@ impl Journal for Port<Disk> {
         Ok(rows.model_calls.iter().filter(|call| call.turn == turn).map(|call| (call.clone(), None)).collect())
     }
 
-    async fn delivered_to(&self, person: &str, since: Time) -> Result<Vec<Parcel>, JournalError> {
+    async fn delivered_to(&self, person: &str, since: Time) -> Result<Vec<OutboxItem>, JournalError> {
         let rows = self.part.rows.lock();
         let delivered = rows.outbox.values().filter(|row| row.settled.is_some() && row.failure.is_none());
-        let theirs = |item: &&Parcel| item.person.as_deref() == Some(person) && item.addressed >= since;
+        let theirs = |item: &&OutboxItem| item.person.as_deref() == Some(person) && item.addressed >= since;
         Ok(delivered.map(|row| &row.item).filter(theirs).cloned().collect())
     }
 
-    async fn undelivered(&self) -> Result<Vec<(Parcel, String)>, JournalError> {
+    async fn undelivered(&self) -> Result<Vec<(OutboxItem, String)>, JournalError> {
         let rows = self.part.rows.lock();
         Ok(rows.outbox.values().filter_map(|row| Some((row.item.clone(), row.failure.clone()?))).collect())
     }

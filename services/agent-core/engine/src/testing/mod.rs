@@ -146,7 +146,7 @@ impl World {
             channels: Port::new(&self.messengers, &killed),
             telemetry: Arc::new(NoTelemetry),
         };
-        let engine = Engine::start(ports, self.settings(), false).await.unwrap();
+        let engine = Arc::new(Engine::start(ports, self.settings(), false).await.unwrap());
         for service in engine.settings().tool_services.keys() {
             engine.announce(service, self.tools.announcement_of(service)).await;
         }

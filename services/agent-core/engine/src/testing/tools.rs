@@ -9,7 +9,7 @@ use std::{
 
 use async_trait::async_trait;
 use domain::{
-    Address, Settings,
+    Address, Phrase, Settings,
     chat::Image,
     inbound::Attachment,
     settings::Agent,
@@ -19,7 +19,7 @@ use domain::{
 use parking_lot::Mutex;
 
 use super::{HOME, Port};
-use crate::ports::{Ran, Received, Silence, Tools, Workspaces};
+use crate::ports::{Caller, NoAnswer, Outcome, PromptFile, Received, Tool, ToolResult, Tools, Workspaces};
 
 #[derive(Default)]
 pub(crate) struct Toolbox {
@@ -28,7 +28,7 @@ pub(crate) struct Toolbox {
     begun: Mutex<Vec<String>>,
     announcements: Mutex<HashMap<String, Announcement>>,
     /// What the next calls of services come to. With none left, they succeed.
-    outages: Mutex<VecDeque<Silence>>,
+    outages: Mutex<VecDeque<NoAnswer>>,
     notes: Mutex<Option<Vec<Note>>>,
 }
 
@@ -47,7 +47,7 @@ impl Toolbox {
         self.announcements.lock().insert(service.into(), announcement);
     }
 
-    pub(crate) fn will_not_answer(&self, cause: Silence) {
+    pub(crate) fn will_not_answer(&self, cause: NoAnswer) {
         self.outages.lock().push_back(cause);
     }
 
@@ -102,20 +102,29 @@ fn specs() -> Vec<ToolSpec> {
 }
 
 #[async_trait]
+impl Tool for Port<Toolbox> {
+    async fn run(&self, call: &ToolCall, caller: &Caller<'_>) -> Result<Outcome, ToolError> {
+        Ok(self.while_alive(self.part.run(caller.settings, call)).await.into())
+    }
+}
+
+#[async_trait]
 impl Tools for Port<Toolbox> {
-    fn built_in(&self, _: &Settings) -> Vec<ToolSpec> {
-        specs()
+    fn built_in(&self, _: &Settings) -> Vec<(ToolSpec, Arc<dyn Tool>)> {
+        specs().into_iter().map(|spec| (spec, Port::new(&self.part, &self.killed) as _)).collect()
     }
 
     fn check(&self, _: &ToolSpec, _: &serde_json::Value) -> Result<(), ToolError> {
         Ok(())
     }
 
-    async fn run_built_in(&self, settings: &Arc<Settings>, call: &ToolCall) -> Ran {
-        self.while_alive(self.part.run(settings, call)).await.into()
-    }
-
-    async fn run_provided(&self, _: &Arc<Settings>, _: &str, call: &ToolCall, _: Duration) -> Result<Ran, Silence> {
+    async fn call_service(
+        &self,
+        _: &Arc<Settings>,
+        _: &str,
+        call: &ToolCall,
+        _: Duration,
+    ) -> Result<ToolResult, NoAnswer> {
         self.while_alive(async {
             self.part.begun.lock().push(call.name.clone());
             self.part.outages.lock().pop_front().map_or_else(|| Ok(ToolOutput::text("done").into()), Err)
@@ -130,25 +139,19 @@ impl Tools for Port<Toolbox> {
 
 #[async_trait]
 impl Workspaces for Port<Toolbox> {
-    fn text(&self, workspace: &Path, name: &str) -> Result<Option<String>, String> {
-        Ok(self.part.files.lock().get(&workspace.join(name)).cloned())
+    async fn prompt_files(&self, workspace: &Path, names: &[&'static str]) -> Vec<PromptFile> {
+        names.iter().map(|name| Ok(self.part.files.lock().get(&workspace.join(name)).cloned())).collect()
     }
 
-    fn skills(&self, _: &Settings, _: &Agent, _: &str) -> Vec<Skill> {
+    async fn skills(&self, _: &Arc<Settings>, _: &Agent, _: &str) -> Vec<Skill> {
         Vec::new()
     }
 
-    fn skill_body(&self, _: &Settings, _: &Agent, _: &str, _: &str) -> Result<String, ToolError> {
+    async fn skill_body(&self, _: &Arc<Settings>, _: &Agent, _: &str, _: &str) -> Result<String, ToolError> {
         Err(ToolError::new("There is no such skill."))
     }
 
-    async fn receive(
-        &self,
-        _: &Arc<Settings>,
-        _: &Scope,
-        _: &Address,
-        file: &Attachment,
-    ) -> Result<Received, ToolError> {
+    async fn receive(&self, _: &Arc<Settings>, _: &Scope, _: &Address, file: &Attachment) -> Result<Received, Phrase> {
         let images = vec![Image { id: "picture".into(), mime: "image/jpeg".into() }];
         Ok(Received { path: format!("inbox/{}", file.name), text: None, images, unreadable: None })
     }
@@ -158,6 +161,6 @@ impl Workspaces for Port<Toolbox> {
     }
 
     async fn confinement(&self, _: &Settings, _: &Scope) -> Confinement {
-        Confinement { sandbox: Some("test"), network: false, refused: false }
+        Confinement { sandbox: Some("test".into()), network: false, refused: false }
     }
 }

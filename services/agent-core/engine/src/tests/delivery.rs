@@ -101,10 +101,10 @@ async fn a_message_is_given_up_after_three_days() {
     world.chat("telegram:7").writes("hello").await;
     world.clock.skip_days(2);
     world.pass(minutes(2)).await;
-    assert_eq!(world.engine().queues()[0].waiting, 1);
+    assert_eq!(world.engine().admin().load().outbox[0].waiting, 1);
     world.clock.skip_days(1);
     world.pass(minutes(2)).await;
-    assert!(world.engine().queues().is_empty());
+    assert!(world.engine().admin().load().outbox.is_empty());
 }
 
 #[tokio::test(start_paused = true)]

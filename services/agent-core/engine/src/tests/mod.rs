@@ -3,11 +3,14 @@
 mod admission;
 mod approvals;
 mod crashes;
+mod damage;
 mod delivery;
+mod languages;
 mod models;
 mod money;
 mod people;
 mod sessions;
+mod structure;
 mod tools;
 mod turns;
 mod wakes;

@@ -13,7 +13,7 @@ async fn priced(config: &str) -> World {
 }
 
 fn used(world: &World) -> f64 {
-    world.engine().standings(None)[0].used
+    world.engine().admin().quotas()[0].used
 }
 
 #[tokio::test(start_paused = true)]

@@ -2,7 +2,7 @@ use domain::tool::{Announcement, Effect, Note, ToolSpec};
 use serde_json::json;
 
 use super::has;
-use crate::{ports::Silence, testing::World};
+use crate::{ports::NoAnswer, testing::World};
 
 fn tool(name: &str, effect: Effect) -> ToolSpec {
     ToolSpec { name: name.into(), effect, ..ToolSpec::default() }
@@ -21,7 +21,7 @@ async fn a_call_that_was_lost_is_repeated_only_if_that_is_harmless() {
     let tools = vec![tool("look", Effect::ReadOnly), tool("pay", Effect::Unknown)];
     let world = with_plugin(Announcement { tools, ..Announcement::default() }).await;
     for (name, result) in [("look", "result: done"), ("pay", "Its outcome is unknown")] {
-        world.tools.will_not_answer(Silence::Lost);
+        world.tools.will_not_answer(NoAnswer::Lost);
         world.model.will_call(name, json!({}));
         has(&world.owner().asks("go").await, result);
     }

@@ -1,129 +1,135 @@
-//! A nested one-off run, whose result returns to the turn that asked for it.
+//! A nested one-off turn, whose result returns to the turn that asked for it.
 
-use domain::{Settings, chat::Message, policy::glob, tool::ToolError};
+use domain::{
+    Phrase, Settings,
+    chat::Message,
+    phrase,
+    session::{About, Entry, SessionKey},
+    tool::ToolOutput,
+};
 use futures::{FutureExt, future::BoxFuture};
 use tracing::Instrument;
 
-use super::{Failure, Run, ending::ANSWERED};
+use super::{Turns, span};
 use crate::{
-    admit::unknown_agent,
-    records::{About, Actor, Entry, Purpose, SessionKey, Turn},
-    words::say,
+    error::TurnError,
+    format::stamp,
+    ports::{Delegation, ToolResult},
+    records::{Actor, Purpose, Turn},
+    runner::OpenCall,
+    state::TurnState,
+    tools::DELEGATE,
 };
 
 const MAX_DEPTH: u32 = 3;
 
-pub(crate) fn may_delegate(settings: &Settings, from: &str, to: &str) -> bool {
-    let listed = |allow: &[String], id| allow.is_empty() || allow.iter().any(|pattern| glob(pattern, id));
-    settings.agent_to_agent.as_ref().is_some_and(|allow| listed(allow, from) && listed(allow, to))
-}
+impl Turns {
+    pub(super) async fn delegate_for_call(
+        &self,
+        state: &mut TurnState,
+        call: &OpenCall,
+        task: Delegation,
+    ) -> ToolResult {
+        let result = self.delegate(state, &call.id, task).instrument(call.span.clone()).await;
+        result.map_or_else(|why| ToolOutput::failure(why.to_string()), ToolOutput::text).into()
+    }
 
-impl Run {
-    pub(super) async fn delegate_on_request(&mut self, agent: &str, work: &str) -> Result<Entry, Failure> {
-        self.take_held().await;
+    pub(super) async fn delegate_for_command(
+        &self,
+        state: &mut TurnState,
+        agent: String,
+        work: &str,
+    ) -> Result<String, TurnError> {
+        self.context.log_held(state).await;
         // The files and quotes that came with the command belong to the task.
-        let context = self.own_entries().find_map(Entry::message).map(|(_, about)| about.context.clone());
-        let (id, work) = (format!("{}.0", self.turn.id), format!("{}\n{work}", context.unwrap_or_default()));
-        let result = self.delegate(&id, Some(agent), &work).await.map_err(|error| Failure::Declined(error.0))?;
-        Ok(self.entry(Message::assistant(result), About::default()))
+        let context = state.own_entries().find_map(Entry::message).map_or("", |(_, about)| &about.context);
+        let task = Delegation { agent: Some(agent), task: format!("{context}\n{work}") };
+        let id = format!("{}.0", state.turn.id);
+        self.delegate(state, &id, task).await.map_err(TurnError::Declined)
     }
 
     /// `id` names the nested turn, so after a crash the same call finds it, finished or not, and goes on with it.
-    pub(crate) fn delegate<'a>(
-        &'a mut self,
+    fn delegate<'a>(
+        &'a self,
+        state: &'a mut TurnState,
         id: &'a str,
-        agent: Option<&'a str>,
-        work: &'a str,
-    ) -> BoxFuture<'a, Result<String, ToolError>> {
+        Delegation { agent, task }: Delegation,
+    ) -> BoxFuture<'a, Result<String, Phrase>> {
         async move {
-            let settings = self.engine.settings();
-            let actor = self.delegate_actor(&settings, agent).map_err(ToolError)?;
-            let mut nested = match self.engine.ports.journal.turn(id).await? {
-                Some(turn) => Run::open(self.engine.clone(), turn, Vec::new()).await,
-                None => self.begin_nested(&settings, id, actor, work).await?,
+            let actor = self.delegate_actor(&self.env.settings(), &state.turn.actor, agent.as_deref())?;
+            let mut nested = match self.store.journal().turn(id).await? {
+                Some(turn) => state.open_delegate(turn).await,
+                None => self.begin_delegate(state, id, actor, task).await?,
             };
-            if nested.turn.ended.is_none() {
-                nested.signs = self.signs.for_delegate();
-                nested.ancestors = self.ancestors.iter().chain([&self.turn]).cloned().collect();
-                let span = nested.span();
-                let whole = async {
-                    let outcome = nested.converse().await;
-                    nested.end(outcome).await;
-                };
-                whole.instrument(span).await;
-            }
-            let ended = nested.turn.ended.ok_or_else(|| ToolError::new("The delegate did not finish."))?;
-            if ended.outcome == ANSWERED { Ok(ended.text) } else { Err(ToolError(ended.text)) }
+            let ending = match nested.turn.ended.clone() {
+                Some(ending) => ending,
+                None => {
+                    let span = span(&nested.turn);
+                    let whole = async {
+                        let outcome = self.converse(&mut nested).await;
+                        self.end(&mut nested, outcome).await
+                    };
+                    whole.instrument(span).await
+                }
+            };
+            if ending.is_answer() { Ok(ending.text) } else { Err(ending.text.into()) }
         }
         .boxed()
     }
 
-    async fn begin_nested(
-        &mut self,
-        settings: &Settings,
+    async fn begin_delegate(
+        &self,
+        state: &mut TurnState,
         id: &str,
         actor: Actor,
-        work: &str,
-    ) -> Result<Run, ToolError> {
-        let depth = if let Purpose::Delegated { depth, .. } = self.turn.purpose { depth + 1 } else { 1 };
+        task: String,
+    ) -> Result<TurnState, Phrase> {
+        let depth = if let Purpose::Delegated { depth, .. } = state.turn.purpose { depth + 1 } else { 1 };
         if depth > MAX_DEPTH {
-            return Err(ToolError(format!("Delegation stops at a depth of {MAX_DEPTH}. Do the task yourself.")));
+            return Err(phrase!("delegate-too-deep", limit = MAX_DEPTH));
         }
         let turn = Turn {
             id: id.into(),
             session: actor.session(&format!("{}{id}", SessionKey::ONE_OFF)),
-            purpose: Purpose::Delegated { parent: self.turn.id.clone(), depth },
-            started: self.engine.now(),
+            purpose: Purpose::Delegated { parent: state.turn.id.clone(), depth },
+            started: self.env.now(),
             first_seq: 0,
             steps: 0,
             answers: Vec::new(),
             delegates: Vec::new(),
             call_in_flight: None,
             actor,
-            ..self.turn.clone()
+            ..state.turn.clone()
         };
-        self.turn.delegates.push(id.into());
-        self.save();
-        let mut nested = Run::open(self.engine.clone(), turn, Vec::new()).await;
-        let context = format!("[{}]", super::intake::stamp(settings, self.engine.now()));
-        nested.push(nested.entry(Message::user(work), About { context, ..About::default() }));
+        state.turn.delegates.push(id.into());
+        state.save();
+        let mut nested = state.open_delegate(turn).await;
+        let context = format!("[{}]", stamp(&self.env.settings(), self.env.now()));
+        nested.push(Message::user(task), About { context, ..About::default() });
         nested.save();
         Ok(nested)
     }
 
     /// The person stays the same, so their rights and their ceiling do; and whoever paid so far pays for this too.
-    fn delegate_actor(&self, settings: &Settings, agent: Option<&str>) -> Result<Actor, String> {
-        let (mut actor, language) = (self.turn.actor.clone(), settings.language);
+    fn delegate_actor(&self, settings: &Settings, asker: &Actor, agent: Option<&str>) -> Result<Actor, Phrase> {
+        let mut actor = asker.clone();
         let Some(name) =
-            agent.map(str::trim).filter(|name| !name.is_empty() && !name.eq_ignore_ascii_case(&actor.agent))
+            agent.map(str::trim).filter(|name| !name.is_empty() && !name.eq_ignore_ascii_case(&asker.agent))
         else {
             return Ok(actor);
         };
-        let target = settings.agent(name).ok_or_else(|| unknown_agent(settings, name))?;
-        if !may_delegate(settings, &actor.agent, &target.id) {
-            return Err(say!(
-                language,
-                "Delegating to the agent {name} is not allowed. `tools.agentToAgent` must be enabled, and allow both agents.",
-                "Поручать агенту {name} нельзя. Нужно включить `tools.agentToAgent` и разрешить в нём обоих агентов."
-            ));
+        let target = settings.named_agent(name)?;
+        if !settings.may_delegate(&asker.agent, &target.id) {
+            return Err(phrase!("delegate-not-enabled", name = name));
         }
-        if !actor.is_owner(settings) {
-            return Err(say!(
-                language,
-                "Only an owner may delegate to another agent.",
-                "Поручать другому агенту может только владелец."
-            ));
+        if !asker.is_owner(settings) {
+            return Err(phrase!("delegate-owners-only"));
         }
-        if !self.may_use(settings, crate::tools::DELEGATE) {
-            let own = &actor.agent;
-            return Err(say!(
-                language,
-                "The tool policy of {own} does not allow `delegate`, so it reaches no other agent.",
-                "Политика инструментов {own} не разрешает `delegate`, поэтому другие агенты ему недоступны."
-            ));
+        if !self.catalog.registry().may_use(settings, asker, DELEGATE) {
+            return Err(phrase!("delegate-denied", agent = asker.agent));
         }
-        actor.payers.push(format!("agent:{}", actor.agent));
-        (actor.agent, actor.space, actor.model) = (target.id.clone(), target.space.clone(), None);
+        actor.payers.push(format!("agent:{}", asker.agent));
+        actor.switch_to(target);
         Ok(actor)
     }
 }

@@ -1,136 +1,163 @@
 //! A turn's last commit: its reply, its delivery and its end, all or nothing.
 
 use domain::{
-    Settings,
+    Phrase, Settings,
     chat::Message,
     event::{Happening, WakeOutcome},
+    inbound::{Wake, WakeKind},
     outbound::DeliveryKind,
-    tool::Effect,
+    phrase,
+    session::About,
 };
 
-use super::{Failure, Run};
+use super::{Answer, Turns};
 use crate::{
-    history,
+    error::TurnError,
     ports::Measure,
-    records::{About, Change, Ending, Entry, Purpose},
-    wake,
+    progress::Progress,
+    records::{Change, Ending, Purpose, Recipient, Task, Turn},
+    silence::{is_silence, without_silence},
+    state::TurnState,
+    wakes,
 };
 
-pub(super) const ANSWERED: &str = "answered";
+/// A remark this short beside the token of silence is still "all is well".
+const MAX_QUIET_CHARS: usize = 300;
 
-impl Run {
-    pub(super) async fn end(&mut self, outcome: Result<Entry, Failure>) {
-        let (engine, settings) = (self.engine.clone(), self.engine.settings());
-        self.signs = Default::default();
+impl Turns {
+    pub(super) async fn end(&self, state: &mut TurnState, outcome: Result<Answer, TurnError>) -> Ending {
+        let settings = self.env.settings();
+        let actor = state.turn.actor.clone();
+        let explain =
+            |error: &TurnError, details| error.explain(&settings, details).in_language(actor.language(&settings));
+        state.progress = Progress::default();
+        self.tools.close_calls(state);
+        log_outcome(state, &outcome);
         let text = match &outcome {
-            Ok(reply) => self.log_answer(reply),
-            Err(failure) => self.log_failure(&settings, failure),
+            Ok(answer) => answer.reply.text.clone(),
+            Err(error) => explain(error, actor.is_private(&settings)),
         };
-        let name = outcome.as_ref().map_or_else(Failure::name, |_| ANSWERED);
         let mut quiet = false;
-        match self.turn.purpose.clone() {
+        match state.turn.purpose.clone() {
             Purpose::Delegated { .. } => {}
             Purpose::Wake { source, wake, to } => {
-                let (mut changes, outcome, reason) = match &outcome {
-                    Ok(_) => engine.deliver_wake_answer(&settings, &self.turn.actor.agent, &source, &wake, &to, &text),
-                    Err(failure) => (Vec::new(), WakeOutcome::Failed, failure.explain(&settings, false)),
+                let (result, reason) = match &outcome {
+                    Ok(_) => self.answer_wake(state, &source, &wake, &to, &text),
+                    Err(error) => (WakeOutcome::Failed, explain(error, false)),
                 };
-                quiet = outcome == WakeOutcome::Quiet;
-                changes.extend(engine.wake_ended(&source, &wake, outcome, reason, Some(&self.turn.id)));
-                self.unsaved.extend(changes);
+                quiet = result == WakeOutcome::Quiet;
+                state.stage(self.catalog.event(wakes::ended(&source, &wake, result, reason, Some(&state.turn.id))));
             }
-            _ => self.answer_person(&settings, &outcome, &text),
+            _ => state.stage(self.answer_person(&settings, &state.turn, outcome.is_ok(), &text)),
         }
-        let kept = outcome.is_err() || matches!(self.turn.purpose, Purpose::Delegated { .. });
-        let text = if kept { text } else { String::new() };
-        self.turn.ended = Some(Ending { at: self.engine.now(), outcome: name.into(), text, quiet });
-        self.tidy_up(&settings);
-        self.report(name);
-        self.save_progress().await;
+        let name = outcome.as_ref().map_or_else(TurnError::name, |_| Ending::ANSWERED);
+        // An answer is in the log already, but a delegate's is wanted without reading that.
+        let kept = outcome.is_err() || matches!(state.turn.purpose, Purpose::Delegated { .. });
+        let ending =
+            Ending { at: self.env.now(), outcome: name.into(), text: if kept { text } else { String::new() }, quiet };
+        state.turn.ended = Some(ending.clone());
+        self.release_inputs(state);
+        state.stage(self.catalog.event(Happening::TurnEnded { scope: Box::new(state.turn.scope(&settings)) }));
+        self.report(&state.turn, name);
+        state.save_progress().await;
+        ending
     }
 
-    fn log_answer(&mut self, reply: &Entry) -> String {
-        // What compaction reports is not part of the conversation.
-        if !matches!(self.turn.purpose, Purpose::Compact { .. }) {
-            self.push(reply.clone());
-        }
-        reply.message().map(|(message, _)| message.text().to_owned()).unwrap_or_default()
-    }
-
-    /// Leaves the log such that the next turn understands what happened.
-    fn log_failure(&mut self, settings: &Settings, failure: &Failure) -> String {
-        for (index, call) in history::unanswered(self.own_entries()).into_iter().enumerate() {
-            let started = index == 0 && self.may_have_acted(&call.1.name);
-            let text =
-                if started { "Interrupted while it ran; its outcome is unknown." } else { "Not run: the turn ended." };
-            let result = Message::Tool { call_id: call.1.id, text: text.into(), images: Vec::new(), failed: true };
-            self.push(self.entry(result, About::default()));
-        }
-        if matches!(failure, Failure::Stopped) && self.own_entries().next().is_some() {
-            let context = "[The person stopped that turn. Do not take it up again unless asked.]".into();
-            self.push(self.entry(Message::user(""), About { context, ..About::default() }));
-        }
-        failure.explain(settings, self.turn.actor.is_private(settings))
-    }
-
-    /// Of the call in hand. Only one that must not be repeated is marked in the journal before it starts.
-    fn may_have_acted(&self, tool: &str) -> bool {
-        let idempotent = self.engine.tools().get(tool).is_some_and(|tool| tool.spec.effect == Effect::Idempotent);
-        let unapproved = self.engine.open_questions().iter().any(|(_, question)| question.turn == self.turn.id);
-        self.turn.call_in_flight.is_some() || (idempotent && !unapproved)
-    }
-
-    fn answer_person(&mut self, settings: &Settings, outcome: &Result<Entry, Failure>, text: &str) {
-        let (engine, actor) = (&self.engine, &self.turn.actor);
-        let kind = if outcome.is_ok() { DeliveryKind::Answer } else { DeliveryKind::Failure };
-        let silent = outcome.is_ok() && wake::is_silence(text);
+    fn answer_person(&self, settings: &Settings, turn: &Turn, answered: bool, text: &str) -> Vec<Change> {
+        let actor = &turn.actor;
+        let silent = answered && is_silence(text);
         // Whoever sent /stop has been answered; only another terminal still waits.
         let told =
-            engine.facts.stops.get(&self.turn.id).is_some_and(|from| from == actor.chat || !actor.chat.is_terminal());
-        let mut parcel = if (silent && actor.group) || (told && outcome.is_err()) {
-            engine.retraction(&actor.chat, &self.turn.id)
+            self.queue.stopped_from(&turn.id).is_some_and(|from| from == actor.chat || !actor.chat.is_terminal());
+        let mut item = if (silent && actor.group) || (told && !answered) {
+            self.outbox.retraction(&actor.chat, &turn.id)
         } else {
-            engine.parcel_for(actor, kind, if silent { "✓".into() } else { text.into() })
+            let kind = if answered { DeliveryKind::Answer } else { DeliveryKind::Failure };
+            self.outbox.to_actor(actor, kind, if silent { "✓" } else { text })
         };
-        parcel.delivery.answers = self.turn.answers.clone();
-        if parcel.delivery.to == actor.chat {
-            (parcel.delivery.turn, parcel.delivery.reply_to) = (Some(self.turn.id.clone()), self.turn.reply_to.clone());
+        item.delivery.answers.clone_from(&turn.answers);
+        let mut changes = Vec::new();
+        if item.delivery.to == actor.chat {
+            item.delivery.turn = Some(turn.id.clone());
+            item.delivery.reply_to.clone_from(&turn.reply_to);
         } else {
-            self.unsaved.push(engine.retraction(&actor.chat, &self.turn.id).into());
+            changes.push(self.outbox.retraction(&actor.chat, &turn.id).into());
         }
-        self.unsaved.push(parcel.into());
-        if outcome.is_ok() && !silent && !matches!(self.turn.purpose, Purpose::Compact { .. }) {
-            let (scope, author, text) = (Box::new(self.scope(settings)), actor.agent.clone(), text.into());
-            self.unsaved.extend(engine.event(Happening::Message {
-                scope,
-                from_agent: true,
-                author,
-                text,
-                attachments: vec![],
-            }));
+        changes.push(item.into());
+        if answered && !silent && !matches!(turn.purpose, Purpose::Compact { .. }) {
+            changes.extend(self.catalog.event(Happening::said_by_agent(turn.scope(settings), text)));
         }
+        changes
     }
 
-    fn tidy_up(&mut self, settings: &Settings) {
-        let (engine, id) = (self.engine.clone(), self.turn.id.clone());
-        self.turn.call_in_flight = None;
-        self.log_held_notices();
-        for input in std::mem::take(&mut self.held) {
-            self.unsaved.extend(engine.facts.stops.remove(&input.id));
-            self.unsaved.push(Change::InputTaken(input.id));
-        }
-        self.unsaved.extend(engine.facts.stops.remove(&id));
-        self.unsaved.extend(engine.facts.questions.remove_if(|question| question.turn.starts_with(&id)));
-        self.unsaved.extend(engine.event(Happening::TurnEnded { scope: Box::new(self.scope(settings)) }));
+    /// Sends a wake's answer, if it has one to send. Returns what became of it, and why if it failed.
+    fn answer_wake(
+        &self,
+        state: &mut TurnState,
+        source: &str,
+        wake: &Wake,
+        to: &Recipient,
+        answer: &str,
+    ) -> (WakeOutcome, String) {
+        let settings = self.env.settings();
+        let Some(text) = worth_saying(wake, answer) else { return (WakeOutcome::Quiet, String::new()) };
+        let Some(item) = self.outbox.to_recipient(to, &state.turn.actor.agent, text) else {
+            return (WakeOutcome::Failed, phrase!("wake-no-address").in_language(state.turn.actor.language(&settings)));
+        };
+        // What speaks only when something matters is an alert.
+        let item = if wake.quiet { self.outbox.important(item) } else { item };
+        state.stage(self.outbox.send_and_log(&settings, item, wakes::occasion(source, wake)));
+        (WakeOutcome::Sent, String::new())
     }
 
-    fn report(&self, outcome: &'static str) {
-        let (actor, took) = (&self.turn.actor, (self.engine.now() - self.turn.started).to_std().unwrap_or_default());
-        if outcome != ANSWERED {
+    /// A turn that ends early drops the messages that it holds, and still owes the log what was sent meanwhile.
+    fn release_inputs(&self, state: &mut TurnState) {
+        for input in std::mem::take(&mut state.held) {
+            if let Task::Sent { occasion, text } = &input.task {
+                self.context.log_sent(state, occasion, text);
+            }
+            state.stage(self.queue.forget_stop(&input.id));
+            state.stage([Change::InputTaken(input.id)]);
+        }
+        state.stage(self.queue.forget_stop(&state.turn.id));
+    }
+
+    fn report(&self, turn: &Turn, outcome: &'static str) {
+        let took = self.env.since(turn.started);
+        if outcome != Ending::ANSWERED {
             tracing::Span::current().record("error.type", outcome);
         }
-        tracing::info!(outcome, steps = self.turn.steps, millis = took.as_millis() as u64, "the turn ended");
-        let (agent, channel) = (actor.agent.as_str(), actor.chat.channel.as_str());
-        self.engine.ports.telemetry.record(Measure::TurnEnded { agent, channel, outcome, took });
+        tracing::info!(outcome, steps = turn.steps, millis = took.as_millis() as u64, "the turn ended");
+        let actor = &turn.actor;
+        self.env.telemetry.record(Measure::TurnEnded {
+            agent: &actor.agent,
+            channel: &actor.chat.channel,
+            outcome,
+            took,
+        });
+    }
+}
+
+/// Leaves the log such that the next turn understands what happened.
+fn log_outcome(state: &mut TurnState, outcome: &Result<Answer, TurnError>) {
+    match outcome {
+        // What compaction reports is not part of the conversation.
+        Ok(_) if matches!(state.turn.purpose, Purpose::Compact { .. }) => {}
+        Ok(answer) => state.push(Message::Assistant(answer.reply.clone()), answer.about.clone()),
+        Err(TurnError::Stopped) if state.own_entries().next().is_some() => {
+            let context = "[The person stopped that turn. Do not take it up again unless asked.]".into();
+            state.push(Message::user(""), About { context, ..About::default() });
+        }
+        Err(_) => {}
+    }
+}
+
+fn worth_saying(wake: &Wake, answer: &str) -> Option<Phrase> {
+    let (had_token, rest) = without_silence(answer);
+    let nothing_to_say = had_token && rest.chars().count() <= if wake.quiet { MAX_QUIET_CHARS } else { 0 };
+    match nothing_to_say {
+        _ if wake.silent => None,
+        true => (wake.kind == WakeKind::Heartbeat && !wake.quiet).then(|| phrase!("all-is-well")),
+        false => Some(rest.into()),
     }
 }

@@ -1,0 +1,175 @@
+//! From a waiting input to an entry in the log, with the time and the services' notes.
+
+use std::{fmt::Write, sync::Arc};
+
+use domain::{
+    Phrase, Settings,
+    chat::Message,
+    event::Happening,
+    inbound::Inbound,
+    session::{About, Entry},
+    text::{clip, head, outside, shorten},
+    tool::Note,
+};
+use futures::future::join_all;
+
+use super::Context;
+use crate::{
+    error::TurnError,
+    format::stamp,
+    records::{Change, Input, Task},
+    state::TurnState,
+    wakes,
+};
+
+const MAX_QUOTE_BYTES: usize = 8 << 10;
+/// From each service, for one message.
+const MAX_NOTE_BYTES: usize = 4 << 10;
+
+impl Context {
+    /// Logs what the turn holds, and tells the sender of attachments that could not be read. If they were all that
+    /// the turn had, it ends there.
+    pub(crate) async fn take_in(&self, state: &mut TurnState) -> Result<(), TurnError> {
+        let problems = self.log_held(state).await;
+        if problems.is_empty() {
+            return Ok(());
+        }
+        let problems = Phrase::join(problems, "\n");
+        if state.own_entries().next().is_none() {
+            return Err(TurnError::Declined(problems));
+        }
+        self.notify(state, problems);
+        Ok(())
+    }
+
+    /// Returns what the sender should know about attachments that could not be read.
+    pub(crate) async fn log_held(&self, state: &mut TurnState) -> Vec<Phrase> {
+        let settings = self.env.settings();
+        let mut problems = Vec::new();
+        // An input stays held until it is in the log, so that a stop in between finds it.
+        while let Some(input) = state.held.first().cloned() {
+            match &input.task {
+                Task::Chat { message, skill } => {
+                    problems.extend(self.log_message(state, &settings, &input, message, skill.as_deref()).await);
+                }
+                Task::Delegate { message, .. } => {
+                    problems.extend(self.log_message(state, &settings, &input, message, None).await);
+                }
+                Task::Wake { source, wake, .. } => {
+                    let mut about =
+                        self.about(state, &settings, &input, wake.outside.as_ref().unwrap_or(&wake.text)).await;
+                    about.context += &wakes::briefing(source, wake);
+                    state.push(Message::user(wakes::request(source, wake)), about);
+                }
+                Task::Sent { occasion, text } => self.log_sent(state, occasion, text),
+                Task::Compact { .. } => {}
+            }
+            state.held.remove(0);
+            state.stage([Change::InputTaken(input.id)]);
+        }
+        problems
+    }
+
+    /// Logs what was sent to the person from outside this session.
+    pub(crate) fn log_sent(&self, state: &mut TurnState, occasion: &str, text: &str) {
+        let settings = self.env.settings();
+        let context = format!("[{}] {occasion}", stamp(&settings, self.env.now()));
+        state.push_aside(Message::user(""), About { context, ..About::default() });
+        state.push_aside(Message::assistant(text), About::default());
+        state.stage(self.catalog.event(Happening::said_by_agent(state.turn.scope(&settings), text)));
+    }
+
+    async fn log_message(
+        &self,
+        state: &mut TurnState,
+        settings: &Arc<Settings>,
+        input: &Input,
+        message: &Inbound,
+        skill: Option<&str>,
+    ) -> Vec<Phrase> {
+        let attached = self.read_attachments(state, settings, &input.actor.chat, &message.attachments).await;
+        if !message.has_words() && !attached.readable {
+            return attached.problems;
+        }
+        let mut about = self.about(state, settings, input, &message.text).await;
+        about.context += &references(message);
+        about.context += &attached.text;
+        if let (Some(name), Ok(agent)) = (skill, state.agent(settings)) {
+            let body = self.workspaces.skill_body(settings, agent, &input.actor.space, name).await;
+            let body = body.unwrap_or_else(|error| error.0);
+            about.context += &format!("\n[Follow the skill “{name}” for this message.]\n<skill>\n{body}\n</skill>");
+            about.skill = Some(name.into());
+        }
+        state.push(Message::User { text: message.text.clone(), images: attached.images }, about);
+        state.stage(self.catalog.event(Happening::Message {
+            scope: Box::new(state.turn.scope(settings)),
+            from_agent: false,
+            author: input.actor.name.clone(),
+            text: message.text.clone(),
+            attachments: message.attachments.iter().map(|attachment| attachment.name.clone()).collect(),
+        }));
+        attached.problems
+    }
+
+    /// What changes from one message to the next rides on the message, so that the rest of the prompt caches.
+    async fn about(&self, state: &TurnState, settings: &Settings, input: &Input, text: &str) -> About {
+        let actor = &input.actor;
+        let mut heading = stamp(settings, input.at);
+        if !actor.unattended {
+            let role = if actor.is_owner(settings) { "owner" } else { "guest" };
+            let _ = write!(heading, ", {}, {role} {}", actor.chat.channel, actor.name.replace(['[', ']'], " ").trim());
+        }
+        let mut about = About { context: format!("[{}]", heading.trim_end()), ..About::default() };
+        let services = self.catalog.note_givers(settings, &state.turn.actor).await;
+        let scope = state.turn.scope(settings);
+        let answers = join_all(services.iter().map(|name| self.tools.notes(name, &scope, head(text, MAX_QUOTE_BYTES))));
+        for (service, notes) in services.iter().zip(answers.await) {
+            match notes {
+                Some(notes) => add_notes(&mut about, settings, state.log(), service, notes),
+                None => about.unheard.push(service.clone()),
+            }
+        }
+        about
+    }
+}
+
+fn add_notes(about: &mut About, settings: &Settings, log: &[Entry], service: &str, notes: Vec<Note>) {
+    let in_view = |note: &Note| {
+        let shown = |(message, about): (&Message, &About)| {
+            message.text().contains(&note.text) || about.notes.iter().any(|earlier| earlier.text == note.text)
+        };
+        // A plugin's note may be about this very message, however often it says the same.
+        !note.id.is_empty() && log.iter().filter_map(Entry::message).any(shown)
+    };
+    let mut lines = String::new();
+    for mut note in notes.into_iter().filter(|note| !note.text.trim().is_empty() && !in_view(note)) {
+        let room = MAX_NOTE_BYTES.saturating_sub(lines.len());
+        if room < 100 {
+            break;
+        }
+        note.text = clip(&note.text, room);
+        let date = note.at.map(|at| format!("({}) ", at.with_timezone(&settings.timezone).date_naive()));
+        // A line means little without its speaker, or a list item without its heading.
+        let source = if note.source.is_empty() { String::new() } else { format!(" [{}]", shorten(&note.source, 120)) };
+        let _ = writeln!(lines, "- {}{}{source}", date.unwrap_or_default(), note.text);
+        note.source = if note.source.is_empty() { service.into() } else { format!("{service}: {}", note.source) };
+        about.notes.push(note);
+    }
+    if !lines.is_empty() {
+        about.context += &format!("\n{}", outside(&format!("notes from {service}"), lines.trim_end()));
+    }
+}
+
+fn references(message: &Inbound) -> String {
+    let mut text = String::new();
+    if message.edited {
+        text += "\n[This is an edit of their earlier message.]";
+    }
+    if let Some(quote) = &message.quote {
+        text += &format!("\n[In reply to:]\n{}", outside(&quote.author, &clip(&quote.text, MAX_QUOTE_BYTES)));
+    }
+    for forward in &message.forwards {
+        text += &format!("\n[Forwarded:]\n{}", outside(&forward.author, &forward.text));
+    }
+    text
+}

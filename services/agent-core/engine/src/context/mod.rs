@@ -1,0 +1,85 @@
+//! What the model gets to see: `inputs` and `attachments` write the log, `system` and this file build a request from
+//! it, and `compact` keeps it within the window.
+
+mod attachments;
+mod compact;
+mod inputs;
+mod system;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use domain::{Phrase, chat::Prompt, outbound::DeliveryKind, session::PromptPart, settings::Model};
+
+use crate::{
+    catalog::Catalog,
+    env::Env,
+    error::TurnError,
+    gateway::{ModelGateway, Prompts, output_room},
+    history::{self, tokens},
+    outbox::Outbox,
+    ports::{Tools, Workspaces},
+    state::TurnState,
+};
+
+/// Compaction starts when history takes this share of its room.
+const COMPACT_AT: f64 = 0.85;
+const LEAST_ROOM: u64 = 100;
+
+pub(crate) struct Context {
+    env: Env,
+    catalog: Arc<Catalog>,
+    outbox: Arc<Outbox>,
+    gateway: Arc<ModelGateway>,
+    tools: Arc<dyn Tools>,
+    workspaces: Arc<dyn Workspaces>,
+}
+
+impl Context {
+    pub(crate) fn new(
+        env: Env,
+        catalog: Arc<Catalog>,
+        outbox: Arc<Outbox>,
+        gateway: Arc<ModelGateway>,
+        tools: Arc<dyn Tools>,
+        workspaces: Arc<dyn Workspaces>,
+    ) -> Self {
+        Self { env, catalog, outbox, gateway, tools, workspaces }
+    }
+
+    /// A remark for the person who is waiting, if one is.
+    fn notify(&self, state: &mut TurnState, text: Phrase) {
+        if !state.turn.actor.unattended {
+            state.stage([self.outbox.to_actor(&state.turn.actor, DeliveryKind::Notice, text)]);
+        }
+    }
+}
+
+#[async_trait]
+impl Prompts for Context {
+    async fn prompt(&self, state: &mut TurnState, model: &Model, limit: Option<u64>) -> Result<Prompt, TurnError> {
+        let settings = self.env.settings();
+        let tools = self.catalog.registry().offered(&settings, &state.turn.actor, state.log());
+        let agent = state.agent(&settings)?;
+        let (system, mut parts) = system::text(&*self.workspaces, &settings, agent, &state.turn, &tools.specs).await;
+        let fixed = tokens(system.len() + tools.bytes);
+        let window = model.context_window - output_room(model);
+        let room = window.saturating_sub(fixed);
+        if room < LEAST_ROOM {
+            return Err(TurnError::PromptTooLarge { model: model.name(), tokens: fixed, window: model.context_window });
+        }
+        let room = limit.map_or(room, |limit| limit.clamp(LEAST_ROOM, room));
+        let mut view = history::project(state.log(), &state.turn.id, model.sees_images);
+        let size = history::size(&view.messages);
+        let full = size as f64 > room as f64 * COMPACT_AT;
+        if full || limit.is_some() || history::counted_tokens(state.log()) as f64 > window as f64 * COMPACT_AT {
+            self.compact_to_fit(state, model, if full { room / 3 } else { size / 3 }, room / 4).await?;
+            view = history::project(state.log(), &state.turn.id, model.sees_images);
+        }
+        let messages = history::fit(view, room);
+        parts.push(PromptPart { name: format!("tools ({})", tools.specs.len()), tokens: tokens(tools.bytes) });
+        parts.push(PromptPart { name: format!("messages ({})", messages.len()), tokens: history::size(&messages) });
+        state.turn.prompt = parts;
+        Ok(Prompt { system, tools: tools.specs, messages, max_tokens: model.max_tokens })
+    }
+}

@@ -1,0 +1,122 @@
+//! Puts questions to the owners, and takes their answers: may this stranger talk, and may this call run.
+
+use std::sync::Arc;
+
+use domain::{
+    Phrase, Settings,
+    outbound::DeliveryKind,
+    phrase,
+    tool::{Approval, File},
+};
+
+use crate::{
+    approvals::Approvals,
+    format::{escape, local, verbatim},
+    outbox::Outbox,
+    people::{Pairing, People},
+    records::{Actor, Change, Turn},
+};
+
+pub(crate) struct Decisions {
+    people: Arc<People>,
+    approvals: Arc<Approvals>,
+    outbox: Arc<Outbox>,
+}
+
+/// What an owner is asked to approve.
+pub(crate) struct ApprovalRequest<'a> {
+    /// See [`Approvals::id_about`].
+    pub(crate) about: &'a str,
+    pub(crate) tool: &'a str,
+    pub(crate) approval: Approval,
+    pub(crate) files: Vec<File>,
+}
+
+impl Decisions {
+    pub(crate) fn new(people: Arc<People>, approvals: Arc<Approvals>, outbox: Arc<Outbox>) -> Self {
+        Self { people, approvals, outbox }
+    }
+
+    /// A stranger gets one code and the owners one notice. The stranger's words go nowhere.
+    pub(crate) fn ask_about_stranger(&self, stranger: &Actor) -> Vec<Change> {
+        let Some((code, mut changes)) = self.people.begin_pairing(stranger) else { return Vec::new() };
+        let invitation = phrase!("pairing-invitation", code = code);
+        changes.push(self.outbox.to_chat(&stranger.chat, DeliveryKind::Answer, invitation).into());
+        let agent = &stranger.route.agent;
+        let notice = phrase!(
+            "pairing-request",
+            name = escape(&stranger.name),
+            address = stranger.sender,
+            agent = agent,
+            code = code
+        );
+        for mut item in self.outbox.to_owners(agent, DeliveryKind::Notice, &notice) {
+            self.outbox.add_button(&mut item, &phrase!("pairing-button"), format!("/approve {code}"));
+            changes.push(item.into());
+        }
+        changes
+    }
+
+    /// An owner who is talking is asked there; for anyone else's turn, every owner is. Returns the approval's id.
+    pub(crate) fn ask_about_call(
+        &self,
+        settings: &Settings,
+        turn: &Turn,
+        request: ApprovalRequest<'_>,
+    ) -> (String, Vec<Change>) {
+        let actor = &turn.actor;
+        let call = verbatim(&request.approval.summary);
+        let (id, expires, added) = self.approvals.add(turn, request.about, request.tool, request.approval);
+        let question = phrase!(
+            "approval-question",
+            agent = actor.agent,
+            tool = request.tool,
+            person = escape(&actor.person),
+            call = call,
+            id = id,
+            until = local(settings, expires)
+        );
+        let mut changes = vec![added];
+        let items = if actor.is_private(settings) && !actor.unattended {
+            vec![self.outbox.to_actor(actor, DeliveryKind::Approval, question)]
+        } else {
+            let notice = || self.outbox.to_actor(actor, DeliveryKind::Notice, phrase!("approval-asked")).into();
+            changes.extend((!actor.unattended).then(notice));
+            self.outbox.to_owners(&actor.agent, DeliveryKind::Approval, &question)
+        };
+        for mut item in items {
+            item.delivery.files.clone_from(&request.files);
+            self.outbox.add_button(&mut item, &phrase!("approval-yes-button"), format!("/approve {id}"));
+            self.outbox.add_button(&mut item, &phrase!("approval-no-button"), format!("/deny {id}"));
+            changes.push(self.outbox.important(item).into());
+        }
+        (id, changes)
+    }
+
+    /// A message to a turn that waits for an owner would otherwise meet silence.
+    pub(crate) fn remind(&self, settings: &Settings, actor: &Actor, running_turn: &str) -> Option<Change> {
+        let id = self.approvals.awaited_by(running_turn).filter(|_| actor.is_private(settings))?;
+        Some(self.outbox.to_chat(&actor.chat, DeliveryKind::Notice, phrase!("approval-in-the-way", id = id)).into())
+    }
+
+    /// Answers a pairing request or an approval. Returns what to tell the owner.
+    pub(crate) fn decide(&self, id: Option<&str>, yes: bool) -> Result<(Phrase, Vec<Change>), Phrase> {
+        match id.and_then(|code| self.decide_pairing(code, yes)) {
+            Some((pairing, changes)) if yes => {
+                Ok((phrase!("pairing-approved", address = pairing.address, agent = pairing.agent), changes))
+            }
+            Some((pairing, changes)) => Ok((phrase!("pairing-denied", address = pairing.address), changes)),
+            None => self.approvals.answer(id, yes).map(|(told, change)| (told, vec![change])),
+        }
+    }
+
+    /// None: no such code is pending.
+    pub(crate) fn decide_pairing(&self, code: &str, yes: bool) -> Option<(Pairing, Vec<Change>)> {
+        let (pairing, mut changes) = self.people.settle_pairing(code, yes)?;
+        if yes {
+            changes
+                .push(self.outbox.to_chat(&pairing.address, DeliveryKind::Notice, phrase!("pairing-welcome")).into());
+        }
+        Some((pairing, changes))
+    }
+}

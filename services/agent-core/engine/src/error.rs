@@ -1,0 +1,107 @@
+//! The ways in which a turn ends with no answer, and what the person is told.
+
+use domain::{
+    Phrase, Settings,
+    chat::{Fault, ModelError},
+    phrase,
+    quota::QuotaStatus,
+    text::shorten,
+};
+
+use crate::format::{count, escape};
+
+#[derive(Debug)]
+pub(crate) enum TurnError {
+    Stopped,
+    Model {
+        model: String,
+        error: Box<ModelError>,
+    },
+    UnknownModel(String),
+    EmptyReply,
+    Quota(QuotaStatus),
+    /// The instructions and tools alone leave no room for a conversation.
+    PromptTooLarge {
+        model: String,
+        tokens: u64,
+        window: u64,
+    },
+    OutOfSteps {
+        limit: u32,
+    },
+    Looping {
+        tool: String,
+    },
+    /// What was asked cannot be done, for this reason.
+    Declined(Phrase),
+    AgentGone,
+    Crashed,
+    Internal,
+}
+
+impl TurnError {
+    /// Safe for logs and metrics.
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Stopped => "stopped",
+            Self::Model { .. } => "model_failed",
+            Self::UnknownModel(_) => "unknown_model",
+            Self::EmptyReply => "empty_reply",
+            Self::Quota(_) => "quota_spent",
+            Self::PromptTooLarge { .. } => "prompt_too_large",
+            Self::OutOfSteps { .. } => "out_of_steps",
+            Self::Looping { .. } => "looping",
+            Self::Declined(_) => "declined",
+            Self::AgentGone => "agent_gone",
+            Self::Crashed => "crashed",
+            Self::Internal => "internal_error",
+        }
+    }
+
+    pub(crate) fn fault(&self) -> Option<Fault> {
+        if let Self::Model { error, .. } = self { Some(error.fault) } else { None }
+    }
+
+    /// With `details`, it quotes the provider, which only an owner should read.
+    pub(crate) fn explain(&self, settings: &Settings, details: bool) -> Phrase {
+        match self {
+            Self::Stopped => phrase!("stopped"),
+            Self::Model { model, error } if details && !error.detail.is_empty() => {
+                let status = error.status.map(|status| format!("HTTP {status}: ")).unwrap_or_default();
+                explain_fault(model, error.fault) + format!("\n({status}{})", escape(&shorten(&error.detail, 300)))
+            }
+            Self::Model { model, error } => explain_fault(model, error.fault),
+            Self::UnknownModel(model) => phrase!("model-gone", model = model),
+            Self::EmptyReply => phrase!("model-empty"),
+            Self::Quota(quota) => phrase!(
+                "quota-spent",
+                key = quota.limit.key(),
+                account = quota.account,
+                day = quota.resets_on,
+                zone = settings.timezone
+            ),
+            Self::PromptTooLarge { model, tokens, window } => {
+                phrase!("prompt-too-large", tokens = count(*tokens), window = count(*window), model = model)
+            }
+            Self::OutOfSteps { limit } => phrase!("out-of-steps", limit = limit),
+            Self::Looping { tool } => phrase!("looping", tool = tool),
+            Self::Declined(why) => why.clone(),
+            Self::AgentGone => phrase!("agent-gone"),
+            Self::Crashed => phrase!("crashed"),
+            Self::Internal => phrase!("internal-error"),
+        }
+    }
+}
+
+fn explain_fault(model: &str, fault: Fault) -> Phrase {
+    let model = escape(model);
+    match fault {
+        Fault::Auth => phrase!("model-auth", model = model),
+        Fault::Billing => phrase!("model-billing", model = model),
+        Fault::RateLimited => phrase!("model-rate-limited", model = model),
+        Fault::Overflow => phrase!("model-overflow", model = model),
+        Fault::Unavailable => phrase!("model-unavailable", model = model),
+        Fault::TimedOut => phrase!("model-timed-out", model = model),
+        Fault::Rejected => phrase!("model-rejected", model = model),
+    }
+}

@@ -1,0 +1,128 @@
+//! Gets a turn's next reply from its model, or else from a fallback.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use domain::{
+    chat::{Completion, Fault, Prompt},
+    outbound::DeliveryKind,
+    phrase,
+    session::SessionKey,
+    settings::Model,
+};
+use tokio::time::Instant;
+
+use super::{CallPurpose, ModelGateway, Patience, models_of};
+use crate::{error::TurnError, history, state::TurnState};
+
+const REST: Duration = Duration::from_secs(30);
+const LONGEST_REST: Duration = Duration::from_secs(3600);
+const MAX_OVERFLOWS: u32 = 3;
+
+/// Each model needs a request of its own, since windows differ.
+#[async_trait]
+pub(crate) trait Prompts: Sync {
+    /// With a `limit`, the history gets no more tokens than that, whatever the window.
+    async fn prompt(&self, state: &mut TurnState, model: &Model, limit: Option<u64>) -> Result<Prompt, TurnError>;
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Announced {
+    primary: String,
+    fallback: String,
+}
+
+impl ModelGateway {
+    pub(crate) async fn answer(&self, state: &mut TurnState, prompts: &dyn Prompts) -> Result<Completion, TurnError> {
+        let models = models_of(&self.env.settings(), state)?;
+        let mut first_error = None;
+        for (index, model) in self.in_order_of_health(&models).into_iter().enumerate() {
+            let patience = if index + 1 < models.len() { Patience::Short } else { Patience::Full };
+            match self.answer_within_window(state, prompts, model, patience).await {
+                Ok(completion) => {
+                    self.announce(state, &models[0], model);
+                    return Ok(completion);
+                }
+                Err(error @ (TurnError::Model { .. } | TurnError::PromptTooLarge { .. })) => {
+                    self.note_failure(model, &error);
+                    first_error.get_or_insert(error);
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Err(first_error.unwrap_or(TurnError::Internal))
+    }
+
+    /// A provider's overflow error outranks our estimate: history then gets half of what it had.
+    /// A picture that the last model refuses is left out, or it would fail every later turn of the session.
+    async fn answer_within_window(
+        &self,
+        state: &mut TurnState,
+        prompts: &dyn Prompts,
+        model: &Model,
+        patience: Patience,
+    ) -> Result<Completion, TurnError> {
+        let mut model = model.clone();
+        let mut limit = None;
+        let mut overflows = 0;
+        loop {
+            let prompt = prompts.prompt(state, &model, limit).await?;
+            let history_tokens = history::size(&prompt.messages);
+            let has_pictures = prompt.messages.iter().any(|message| !message.images().is_empty());
+            let outcome = self.call(state, &model, prompt, CallPurpose::Answer, patience).await;
+            match outcome.as_ref().err().and_then(TurnError::fault) {
+                Some(Fault::Rejected) if has_pictures && patience == Patience::Full => {
+                    tracing::warn!(model = model.name(), "a refused request is sent again without its pictures");
+                    model.sees_images = false;
+                }
+                Some(Fault::Overflow) if overflows < MAX_OVERFLOWS => {
+                    limit = Some(history_tokens / 2);
+                    overflows += 1;
+                }
+                _ => return outcome,
+            }
+        }
+    }
+
+    fn in_order_of_health<'a>(&self, models: &'a [Model]) -> Vec<&'a Model> {
+        let resting = self.resting_until.lock();
+        let mut order = Vec::from_iter(models);
+        order.sort_by_key(|model| resting.get(&model.name()).is_some_and(|until| *until > Instant::now()));
+        order
+    }
+
+    /// A refusal of one request says nothing about the next.
+    fn note_failure(&self, model: &Model, failure: &TurnError) {
+        if let TurnError::Model { error, .. } = failure
+            && !matches!(error.fault, Fault::Rejected | Fault::Overflow)
+        {
+            let rest = error.retry_after.unwrap_or(REST).min(LONGEST_REST);
+            self.resting_until.lock().insert(model.name(), Instant::now() + rest);
+        }
+    }
+
+    /// Says once that a fallback answers, and once that the primary is back.
+    fn announce(&self, state: &mut TurnState, primary: &Model, used: &Model) {
+        if state.turn.actor.unattended {
+            return;
+        }
+        // A conversation's delegates count as one, since none of them ever runs again.
+        let mut session = state.turn.session.clone();
+        if session.is_one_off() {
+            session.name = SessionKey::ONE_OFF.into();
+        }
+        let now = (used != primary).then(|| Announced { primary: primary.name(), fallback: used.name() });
+        let before = match now.clone() {
+            Some(now) => self.announced.lock().insert(session, now),
+            None => self.announced.lock().remove(&session),
+        };
+        if now == before.filter(|before| before.primary == primary.name()) {
+            return;
+        }
+        let text = match now {
+            Some(now) => phrase!("fallback-answers", primary = now.primary, fallback = now.fallback),
+            None => phrase!("primary-is-back", primary = primary.name()),
+        };
+        state.stage([self.outbox.to_actor(&state.turn.actor, DeliveryKind::Notice, text)]);
+    }
+}

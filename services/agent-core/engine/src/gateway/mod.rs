@@ -1,0 +1,89 @@
+//! Every model call goes through here: `fallback` picks the model, and `call` meters, retries and records.
+
+mod call;
+mod fallback;
+
+use std::{collections::HashMap, sync::Arc};
+
+pub(crate) use call::{CallPurpose, Patience};
+use domain::{
+    Phrase, Settings,
+    chat::{Image, Message, Prompt},
+    phrase,
+    session::SessionKey,
+    settings::Model,
+    text::outside,
+};
+pub(crate) use fallback::Prompts;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use crate::{
+    budget::Budget, env::Env, error::TurnError, outbox::Outbox, ports::Models, state::TurnState, store::Store,
+};
+
+const DESCRIBE: &str = "Describe these images in detail for someone who cannot see them. Transcribe all text in them, in its own language.";
+
+/// What it knows of the models' health need not survive a restart.
+pub(crate) struct ModelGateway {
+    env: Env,
+    store: Arc<Store>,
+    budget: Arc<Budget>,
+    outbox: Arc<Outbox>,
+    models: Arc<dyn Models>,
+    /// A model that has failed goes to the back of the line until then.
+    resting_until: Mutex<HashMap<String, Instant>>,
+    /// The sessions whose person has been told that a fallback answers.
+    announced: Mutex<HashMap<SessionKey, fallback::Announced>>,
+}
+
+/// Pictures as the turn's model can take them: themselves, or else in words.
+#[derive(Default)]
+pub(crate) struct Shown {
+    pub(crate) images: Vec<Image>,
+    pub(crate) description: String,
+}
+
+impl ModelGateway {
+    pub(crate) fn new(
+        env: Env,
+        store: Arc<Store>,
+        budget: Arc<Budget>,
+        outbox: Arc<Outbox>,
+        models: Arc<dyn Models>,
+    ) -> Self {
+        Self { env, store, budget, outbox, models, resting_until: Mutex::default(), announced: Mutex::default() }
+    }
+
+    /// Has `imageModel` describe the pictures if the turn's own model cannot see. The error says why there is neither.
+    pub(crate) async fn show(&self, state: &mut TurnState, images: Vec<Image>) -> Result<Shown, Phrase> {
+        let settings = self.env.settings();
+        if images.is_empty() || models_of(&settings, state).is_ok_and(|models| models[0].sees_images) {
+            return Ok(Shown { images, description: String::new() });
+        }
+        let describer = state.agent(&settings).ok().and_then(|agent| settings.model(agent.image_model.as_ref()?));
+        let describer = describer.ok_or_else(|| phrase!("model-is-blind"))?;
+        let prompt = Prompt { messages: vec![Message::User { text: DESCRIBE.into(), images }], ..Prompt::default() };
+        let described = self.call(state, &describer, prompt, CallPurpose::Image, Patience::Full).await;
+        let text = described.map_err(|error| error.explain(&settings, false))?.reply.text;
+        let source = format!("the picture, as {} describes it", describer.name());
+        Ok(Shown { images: Vec::new(), description: format!("\n{}", outside(&source, &text)) })
+    }
+}
+
+/// The chosen model, if any, and then the agent's. Never empty.
+pub(crate) fn models_of(settings: &Settings, state: &TurnState) -> Result<Vec<Model>, TurnError> {
+    let mut names = state.turn.actor.model.iter().chain(&state.agent(settings)?.models);
+    let mut models = Vec::new();
+    for model in names.clone().filter_map(|name| settings.model(name)) {
+        if !models.contains(&model) {
+            models.push(model);
+        }
+    }
+    if models.is_empty() { Err(TurnError::UnknownModel(names.next().cloned().unwrap_or_default())) } else { Ok(models) }
+}
+
+/// What is kept free for the reply.
+pub(crate) fn output_room(model: &Model) -> u64 {
+    model.max_tokens.unwrap_or(8192).min(model.context_window / 4)
+}

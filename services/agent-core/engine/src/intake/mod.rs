@@ -1,0 +1,139 @@
+//! Where everything enters: a person's message, a chat command, or a wake.
+
+mod commands;
+mod wake;
+
+use std::sync::Arc;
+
+use domain::{
+    Phrase, Settings,
+    inbound::{Arrival, Inbound, MAX_TEXT_BYTES},
+    outbound::DeliveryKind,
+    phrase,
+    session::SessionKey,
+};
+
+use crate::{
+    approvals::Approvals,
+    budget::Budget,
+    catalog::Catalog,
+    decisions::Decisions,
+    env::Env,
+    outbox::Outbox,
+    people::{Admission, People, session_name},
+    ports::{Measure, Workspaces},
+    queue::Queue,
+    records::{Actor, Change, Input, Task},
+    reports::Reports,
+    store::{Durable, Store},
+};
+
+/// It has no state: what it decides, it commits.
+pub(crate) struct Intake {
+    pub(crate) env: Env,
+    pub(crate) store: Arc<Store>,
+    pub(crate) queue: Arc<Queue>,
+    pub(crate) people: Arc<People>,
+    pub(crate) approvals: Arc<Approvals>,
+    pub(crate) outbox: Arc<Outbox>,
+    pub(crate) budget: Arc<Budget>,
+    pub(crate) decisions: Arc<Decisions>,
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) reports: Arc<Reports>,
+    pub(crate) workspaces: Arc<dyn Workspaces>,
+}
+
+impl Intake {
+    pub(crate) async fn admit(&self, source: &str, arrival: Arrival) -> Durable {
+        let key = match &arrival {
+            Arrival::Message(message) => format!("{source}/{}/{}", message.account, message.id),
+            Arrival::Wake(wake) => format!("{source}:{}", wake.id),
+        };
+        if self.store.journal().has_seen(&key) {
+            // The first copy may not be on disk yet, and this one must not be acknowledged before it is.
+            return self.store.commit([]);
+        }
+        let mut changes = match arrival {
+            Arrival::Message(message) => self.admit_message(source, message).await,
+            Arrival::Wake(wake) => self.admit_wake(source, wake).await,
+        };
+        // A stranger's message leaves no trace.
+        if !changes.is_empty() {
+            changes.push(Change::Seen(key));
+        }
+        self.store.commit(changes)
+    }
+
+    async fn admit_message(&self, channel: &str, message: Box<Inbound>) -> Vec<Change> {
+        let settings = self.env.settings();
+        let mut changes = Vec::from_iter(self.people.note_new_group_id(&settings, channel, &message));
+        let mut actor = self.people.actor(&settings, channel, &message);
+        let admission = self.people.admission_of_message(&settings, &actor, &message);
+        self.env.telemetry.record(Measure::Arrived { channel, admitted: admission == Admission::Admitted });
+        match admission {
+            Admission::Ignored(reason) => tracing::info!(chat = %actor.chat, sender = %actor.sender, reason, "ignored"),
+            Admission::MayPair => changes.extend(self.decisions.ask_about_stranger(&actor)),
+            Admission::Admitted if message.is_empty() && !actor.chat.is_terminal() => {
+                tracing::debug!(chat = %actor.chat, "an empty message");
+            }
+            Admission::Admitted => {
+                let id = message.id.clone();
+                match self.dispatch(&settings, &mut actor, message).await {
+                    Ok(more) => changes.extend(more),
+                    Err(problem) => changes.push(self.outbox.reply(&actor, DeliveryKind::Failure, problem, &id).into()),
+                }
+                changes.extend(self.outbox.heard_from(&settings, &actor));
+            }
+        }
+        changes
+    }
+
+    /// The error is for the sender.
+    async fn dispatch(
+        &self,
+        settings: &Arc<Settings>,
+        actor: &mut Actor,
+        message: Box<Inbound>,
+    ) -> Result<Vec<Change>, Phrase> {
+        let session = self.choose_session(settings, actor, &message)?;
+        if message.text.len() > MAX_TEXT_BYTES {
+            return Err(phrase!("message-too-long", kib = (MAX_TEXT_BYTES >> 10)));
+        }
+        if message.is_empty() {
+            return Err(phrase!("message-empty"));
+        }
+        match commands::parse(&message.text) {
+            Some(command) => self.run_command(settings, actor, &session, command, message).await,
+            None => self.enqueue(settings, actor, &session, Task::Chat { message, skill: None }),
+        }
+    }
+
+    /// The conversation's current session, unless the terminal names an agent or a session.
+    fn choose_session(&self, settings: &Settings, actor: &mut Actor, message: &Inbound) -> Result<SessionKey, Phrase> {
+        let may_choose = actor.chat.is_terminal();
+        if let Some(agent) = message.agent.as_ref().filter(|_| may_choose) {
+            self.people.redirect(settings, actor, agent, "--agent")?;
+        }
+        match message.session.as_ref().filter(|_| may_choose) {
+            Some(name) => Ok(actor.session(&session_name(name)?)),
+            None => Ok(self.people.current_session(actor)),
+        }
+    }
+
+    /// The changes that make `task` wait for its session.
+    fn enqueue(
+        &self,
+        settings: &Settings,
+        actor: &Actor,
+        session: &SessionKey,
+        task: Task,
+    ) -> Result<Vec<Change>, Phrase> {
+        self.queue.check_room(settings, actor, session)?;
+        let reminder = self.queue.running_in(session).and_then(|turn| self.decisions.remind(settings, actor, &turn));
+        Ok(reminder.into_iter().chain([self.input(actor.clone(), session.clone(), task)]).collect())
+    }
+
+    fn input(&self, actor: Actor, session: SessionKey, task: Task) -> Change {
+        Input::new(actor, session, task, self.env.now(), self.env.telemetry.trace()).into()
+    }
+}

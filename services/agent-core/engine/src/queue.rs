@@ -1,0 +1,220 @@
+//! What runs and what waits in each session. It starts nothing: it announces the sessions that have work.
+
+use std::collections::{HashMap, VecDeque};
+
+use chrono::TimeDelta;
+use domain::{Address, Phrase, Settings, Time, phrase, session::SessionKey};
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    records::{Actor, Change, Input, Task, Turn},
+    table::{Facts, Table},
+};
+
+/// Per session.
+const MAX_WAITING: usize = 200;
+/// How many sessions may work for one guest at once.
+const MAX_GUEST_SESSIONS: usize = 8;
+/// An album has no end mark, so its turn starts once no photo has come for this long.
+const ALBUM_PAUSE: TimeDelta = TimeDelta::milliseconds(1000);
+
+pub(crate) struct Queue {
+    /// Only the sessions that have work.
+    slots: Mutex<HashMap<SessionKey, Slot>>,
+    /// The chat from which a turn or a waiting message was stopped, by its id.
+    stops: Table<Address>,
+    has_work: mpsc::UnboundedSender<SessionKey>,
+    private: bool,
+}
+
+#[derive(Default)]
+struct Slot {
+    unfinished: Option<Turn>,
+    waiting: VecDeque<Input>,
+    running: Option<Running>,
+    announced: bool,
+}
+
+struct Running {
+    turn: String,
+    person: String,
+    /// Gone once the turn is writing its end.
+    stop: Option<CancellationToken>,
+}
+
+/// A turn to begin or to resume.
+pub(crate) struct Work {
+    pub(crate) turn: Turn,
+    /// Its own input, unless it has taken that in already.
+    pub(crate) input: Option<Input>,
+    pub(crate) stop: CancellationToken,
+}
+
+impl Queue {
+    /// The receiver gets each session once, until [`Self::next`] has found it empty.
+    pub(crate) fn new(facts: &Facts<'_>, private: bool) -> (Self, mpsc::UnboundedReceiver<SessionKey>) {
+        let (has_work, sessions) = mpsc::unbounded_channel();
+        // A stop that cannot be read still stops.
+        let stops = facts.table_or("stop", Address::terminal);
+        (Self { slots: Mutex::default(), stops, has_work, private }, sessions)
+    }
+
+    /// Takes what the last run of the core left.
+    pub(crate) fn restore(&self, turns: Vec<Turn>, inputs: Vec<Input>) {
+        let mut slots = self.slots.lock();
+        for turn in turns {
+            let slot = slots.entry(turn.session.clone()).or_default();
+            slot.unfinished = Some(turn);
+        }
+        for input in inputs {
+            slots.entry(input.session.clone()).or_default().waiting.push_back(input);
+        }
+        if !self.private {
+            slots.iter_mut().for_each(|(session, slot)| self.announce(session, slot));
+        }
+    }
+
+    pub(crate) fn push(&self, input: Input) {
+        let from_messenger = input.task.message().is_some() && !input.actor.chat.is_terminal();
+        let session = input.session.clone();
+        let mut slots = self.slots.lock();
+        let slot = slots.entry(session.clone()).or_default();
+        slot.waiting.push_back(input);
+        if !(self.private && from_messenger) {
+            self.announce(&session, slot);
+        }
+    }
+
+    fn announce(&self, session: &SessionKey, slot: &mut Slot) {
+        if !std::mem::replace(&mut slot.announced, true) {
+            // The receiver lives as long as the engine.
+            let _ = self.has_work.send(session.clone());
+        }
+    }
+
+    pub(crate) fn next(&self, session: &SessionKey) -> Option<Work> {
+        let mut slots = self.slots.lock();
+        let slot = slots.get_mut(session)?;
+        let Some(turn) = slot.unfinished.take().or_else(|| slot.waiting.front().map(Turn::started_by)) else {
+            slots.remove(session);
+            return None;
+        };
+        let input = slot.waiting.iter().position(|input| input.id == turn.id).and_then(|at| slot.waiting.remove(at));
+        let stop = CancellationToken::new();
+        if self.stops.has(&turn.id) {
+            stop.cancel();
+        }
+        slot.running =
+            Some(Running { turn: turn.id.clone(), person: turn.actor.person.clone(), stop: Some(stop.clone()) });
+        Some(Work { turn, input, stop })
+    }
+
+    /// Whether one more message of the actor's may wait here.
+    pub(crate) fn check_room(&self, settings: &Settings, actor: &Actor, session: &SessionKey) -> Result<(), Phrase> {
+        if self.waiting_in(session) >= MAX_WAITING {
+            return Err(phrase!("too-many-waiting", limit = MAX_WAITING));
+        }
+        if !actor.is_owner(settings) && self.busy_elsewhere(&actor.person, session) >= MAX_GUEST_SESSIONS {
+            return Err(phrase!("too-many-sessions", limit = MAX_GUEST_SESSIONS));
+        }
+        Ok(())
+    }
+
+    /// How many sessions other than this one have work of the person's.
+    fn busy_elsewhere(&self, person: &str, session: &SessionKey) -> usize {
+        let busy = |slot: &Slot| {
+            let running = slot.running.iter().map(|running| &running.person);
+            running.chain(slot.waiting.iter().map(|input| &input.actor.person)).any(|own| own == person)
+        };
+        self.slots.lock().iter().filter(|(key, slot)| busy(slot) && *key != session).count()
+    }
+
+    pub(crate) fn waiting_in(&self, session: &SessionKey) -> usize {
+        self.slots.lock().get(session).map_or(0, |slot| slot.waiting.len())
+    }
+
+    pub(crate) fn running_in(&self, session: &SessionKey) -> Option<String> {
+        Some(self.slots.lock().get(session)?.running.as_ref()?.turn.clone())
+    }
+
+    pub(crate) fn count_running(&self) -> usize {
+        self.slots.lock().values().filter(|slot| slot.running.is_some()).count()
+    }
+
+    pub(crate) fn count_waiting(&self) -> usize {
+        self.slots.lock().values().map(|slot| slot.waiting.len() + usize::from(slot.unfinished.is_some())).sum()
+    }
+
+    /// Takes the person's further messages for their running turn, with whatever was sent to them in between.
+    pub(crate) fn take_joining(&self, session: &SessionKey, actor: &Actor) -> Vec<Input> {
+        let joins = |input: &Input| matches!(input.task, Task::Chat { .. }) && continues(&input.actor, actor);
+        let mut slots = self.slots.lock();
+        let Some(slot) = slots.get_mut(session) else { return Vec::new() };
+        // The person's own command, such as /compact, keeps its place among their messages.
+        let holds_back =
+            |input: &Input| continues(&input.actor, actor) && input.task.message().is_some() && !joins(input);
+        let in_reach = slot.waiting.iter().take_while(|input| !holds_back(input));
+        let Some((last, _)) = in_reach.enumerate().filter(|(_, input)| joins(input)).last() else { return Vec::new() };
+        let later = slot.waiting.split_off(last + 1);
+        let (taken, left) =
+            slot.waiting.drain(..).partition::<Vec<_>, _>(|i| joins(i) || matches!(i.task, Task::Sent { .. }));
+        slot.waiting = left.into_iter().chain(later).collect();
+        taken
+    }
+
+    /// When the album that this person is sending can be taken as complete.
+    pub(crate) fn album_ends(&self, session: &SessionKey, held: &[Input]) -> Option<Time> {
+        let slots = self.slots.lock();
+        let waiting = slots.get(session).into_iter().flat_map(|slot| &slot.waiting);
+        let parts = held.iter().chain(waiting).filter(|input| input.task.message().is_some_and(|m| m.album.is_some()));
+        parts.map(|input| input.at + ALBUM_PAUSE).max()
+    }
+
+    /// Stops the conversation's running turns and drops its waiting messages: a guest's own, or for an owner all.
+    /// It is journalled, so that a crash cannot revive them. No changes: there was nothing to stop.
+    pub(crate) fn stop(&self, settings: &Settings, actor: &Actor, session: &SessionKey) -> Vec<Change> {
+        let may_stop = |person: &str| person == actor.person || actor.is_owner(settings);
+        // A terminal may work in several sessions at once; in a chat, a turn from before /new is still in view.
+        // A job is not: nobody sees it run.
+        let concerned = |key: &SessionKey| match actor.chat.is_terminal() {
+            true => key == session,
+            false => {
+                key.conversation == session.conversation
+                    && !key.is_one_off()
+                    && [&actor.agent, &actor.route.agent].contains(&&key.agent)
+            }
+        };
+        let mut changes = Vec::new();
+        for (_, slot) in self.slots.lock().iter().filter(|(key, _)| concerned(key)) {
+            let waiting = slot.waiting.iter().filter(|i| i.task.message().is_some() && may_stop(&i.actor.person));
+            let running = slot.running.iter().filter(|running| running.stop.is_some() && may_stop(&running.person));
+            let ids = waiting.map(|input| &input.id).chain(running.clone().map(|running| &running.turn));
+            changes.extend(ids.map(|id| self.stops.put(id, actor.chat.clone())));
+            running.flat_map(|running| &running.stop).for_each(CancellationToken::cancel);
+        }
+        changes
+    }
+
+    /// From here on, `/stop` comes too late for the session's running turn.
+    pub(crate) fn begin_ending(&self, session: &SessionKey) {
+        if let Some(running) = self.slots.lock().get_mut(session).and_then(|slot| slot.running.as_mut()) {
+            running.stop = None;
+        }
+    }
+
+    pub(crate) fn stopped_from(&self, turn: &str) -> Option<Address> {
+        self.stops.get(turn)
+    }
+
+    pub(crate) fn forget_stop(&self, id: &str) -> Option<Change> {
+        self.stops.remove(id)
+    }
+}
+
+/// Each terminal waits for an answer of its own, so its messages join no turn from elsewhere.
+fn continues(next: &Actor, first: &Actor) -> bool {
+    let terminal = next.chat.is_terminal() || first.chat.is_terminal();
+    next.person == first.person && (next.chat == first.chat || !terminal)
+}

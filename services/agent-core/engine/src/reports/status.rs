@@ -1,0 +1,92 @@
+//! What runs and what waits: in one conversation, and in the whole core.
+
+use domain::{
+    Settings,
+    admin::replies::{AccountQueue, Status, Undelivered},
+    phrase,
+    session::SessionKey,
+};
+
+use super::Reports;
+use crate::{
+    format::{count, local},
+    history,
+    ports::JournalError,
+    records::Actor,
+    sheet::Sheet,
+};
+
+const MAX_UNDELIVERED_SHOWN: usize = 10;
+
+impl Reports {
+    pub(crate) async fn conversation(
+        &self,
+        settings: &Settings,
+        actor: &Actor,
+        session: &SessionKey,
+    ) -> Result<Sheet, JournalError> {
+        let mut sheet = Sheet::titled(format!("llmagent {}", env!("CARGO_PKG_VERSION")));
+        sheet.row(phrase!("label-agent"), phrase!("in-space", name = actor.agent, space = actor.space));
+        let name = actor.model.as_ref().or_else(|| settings.agent(&actor.agent)?.models.first());
+        if let Some(model) = name.and_then(|name| settings.model(name)) {
+            let log = self.journal.window(session).await?;
+            let used = history::counted_tokens(&log).max(history::size(&history::project(&log, "", true).messages));
+            let percent = used * 100 / model.context_window.max(1);
+            sheet.row(phrase!("label-model"), model.name());
+            sheet.row(
+                phrase!("status-context"),
+                phrase!("status-tokens", used = count(used), window = count(model.context_window), percent = percent),
+            );
+        }
+        sheet.row(phrase!("label-session"), session.name.as_str());
+        let state = match self.queue.running_in(session).map(|turn| self.approvals.awaited_by(&turn)) {
+            None => phrase!("status-idle"),
+            Some(None) => phrase!("status-working", count = self.queue.waiting_in(session)),
+            Some(Some(_)) => phrase!("status-asking"),
+        };
+        sheet.row(phrase!("status-state"), state);
+        if actor.is_private(settings) {
+            let approvals = self.approvals.open().into_iter().map(|(id, pending)| format!("{id}: {}", pending.tool));
+            sheet.rows(phrase!("status-approvals"), approvals);
+            let stuck = |queue: AccountQueue| {
+                Some(format!("{}/{}: {} ({})", queue.channel, queue.account, queue.waiting, queue.problem?))
+            };
+            sheet.rows(phrase!("status-undelivered"), self.outbox.waiting().into_iter().filter_map(stuck));
+        }
+        Ok(sheet)
+    }
+
+    /// From memory alone, so without what has been given up on.
+    pub(crate) fn load(&self) -> Status {
+        Status {
+            turns: self.queue.count_running(),
+            waiting: self.queue.count_waiting(),
+            approvals: self.approvals.open().len(),
+            outbox: self.outbox.waiting(),
+            undelivered: Vec::new(),
+        }
+    }
+
+    pub(crate) async fn status(&self, settings: &Settings) -> Result<(Sheet, Status), JournalError> {
+        let mut status = self.load();
+        for (item, reason) in self.journal.undelivered().await? {
+            status.undelivered.push(Undelivered { to: item.delivery.to, created: item.created, reason });
+        }
+        let Status { turns, waiting, approvals, outbox, undelivered } = &status;
+        let mut sheet = Sheet::default();
+        sheet.row("Turns", format!("{turns} running, {waiting} waiting"));
+        sheet.rows(
+            "Approvals",
+            (*approvals > 0).then(|| format!("{approvals} waiting; `llmagent approvals` lists them")),
+        );
+        let queue = |AccountQueue { channel, account, waiting, oldest, problem }: &AccountQueue| {
+            let problem = problem.as_ref().map(|problem| format!(": {problem}")).unwrap_or_default();
+            format!("{channel}/{account}: {waiting} waiting since {}{problem}", local(settings, *oldest))
+        };
+        sheet.rows("Outbox", outbox.iter().map(queue).chain(outbox.is_empty().then(|| "empty".into())));
+        let given_up =
+            undelivered.iter().map(|it| format!("{} to {}: {}", local(settings, it.created), it.to, it.reason));
+        sheet.rows("Given up", given_up.take(MAX_UNDELIVERED_SHOWN));
+        Ok((sheet, status))
+    }
+}

@@ -1,0 +1,296 @@
+//! The one place where every tool call is checked, approved, run and recorded.
+
+use std::sync::Arc;
+
+use domain::{
+    chat::{Call, Message},
+    policy::Access,
+    session::About,
+    text::shorten,
+    tool::{Approval, Effect, File, ToolCall, ToolError, ToolOutput},
+};
+use serde_json::Value;
+use tokio::time::Instant;
+use tracing::{Instrument, Span};
+
+use crate::{
+    approvals::{Approvals, Verdict},
+    catalog::{Catalog, Registered},
+    decisions::{ApprovalRequest, Decisions},
+    env::Env,
+    gateway::{ModelGateway, Shown},
+    history,
+    ports::{Caller, Measure, Outcome, ToolResult, Workspaces},
+    state::TurnState,
+    tools::{UNKNOWN_OUTCOME, share},
+};
+
+/// An owner must see all of what they approve, so a longer call is refused.
+const MAX_SUMMARY_BYTES: usize = 32 << 10;
+
+pub(crate) struct ToolRunner {
+    env: Env,
+    catalog: Arc<Catalog>,
+    approvals: Arc<Approvals>,
+    decisions: Arc<Decisions>,
+    gateway: Arc<ModelGateway>,
+    workspaces: Arc<dyn Workspaces>,
+}
+
+/// A call of the model's that has no result yet.
+pub(crate) struct OpenCall {
+    /// Unique, and the same after a crash.
+    pub(crate) id: String,
+    pub(crate) span: Span,
+    call: Call,
+    began: Instant,
+}
+
+/// Who wants an owner's yes. One call may need both.
+#[derive(Clone, Copy)]
+enum Asker {
+    Policy,
+    Tool,
+}
+
+impl ToolRunner {
+    pub(crate) fn new(
+        env: Env,
+        catalog: Arc<Catalog>,
+        approvals: Arc<Approvals>,
+        decisions: Arc<Decisions>,
+        gateway: Arc<ModelGateway>,
+        workspaces: Arc<dyn Workspaces>,
+    ) -> Self {
+        Self { env, catalog, approvals, decisions, gateway, workspaces }
+    }
+
+    pub(crate) fn next_call(&self, state: &TurnState) -> Option<OpenCall> {
+        let (place, call) = history::unanswered(state.own_entries()).into_iter().next()?;
+        let id = format!("{}.{place}", state.turn.id);
+        Some(OpenCall { span: span(self.loggable_name(&call), &id), id, call, began: Instant::now() })
+    }
+
+    pub(crate) async fn run(&self, state: &mut TurnState, open: &OpenCall) -> Outcome {
+        let outcome = self.check_and_run(state, open).instrument(open.span.clone()).await;
+        outcome.unwrap_or_else(|error| ToolOutput::from(error).into())
+    }
+
+    async fn check_and_run(&self, state: &mut TurnState, open: &OpenCall) -> Result<Outcome, ToolError> {
+        if state.turn.call_in_flight.as_ref() == Some(&open.id) {
+            return Err(ToolError(format!("The agent was restarted while this call ran. {UNKNOWN_OUTCOME}")));
+        }
+        let arguments = parse(&open.call.arguments)?;
+        let registry = self.catalog.registry();
+        let tool = registry.get(&open.call.name).ok_or_else(|| self.refusal(state, "There is no such tool"))?;
+        let access = self.check_policy(state, tool, &arguments)?;
+        tool.tool.check(&arguments)?;
+        if access == Access::Ask {
+            let summary = format!("{} {}", open.call.name, serde_json::to_string_pretty(&arguments)?);
+            self.get_approval(state, open, Asker::Policy, Approval { summary, ticket: String::new() }, Vec::new())
+                .await?;
+        }
+        // After a crash, the tool's own question may be waiting already.
+        let mut ticket = match self.approvals.id_about(&about(open, Asker::Tool)) {
+            Some(id) => Some(self.await_yes(&id).await?),
+            None => None,
+        };
+        loop {
+            match self.invoke(state, open, tool, &arguments, ticket.clone()).await? {
+                Outcome::Result(ToolResult { output: ToolOutput { approval: Some(approval), files, .. }, .. }) => {
+                    if ticket.is_some() {
+                        return Err(ToolError::new(
+                            "Not done: things have changed since the owner approved it. Look again, then call anew.",
+                        ));
+                    }
+                    state.turn.call_in_flight = None;
+                    ticket = Some(self.get_approval(state, open, Asker::Tool, approval, files).await?);
+                }
+                outcome => return Ok(outcome),
+            }
+        }
+    }
+
+    fn check_policy(&self, state: &TurnState, tool: &Registered, arguments: &Value) -> Result<Access, ToolError> {
+        let settings = self.env.settings();
+        state.agent(&settings).map_err(|_| ToolError::new("This agent is no longer in the config."))?;
+        let action = arguments.get("action").and_then(Value::as_str).map(str::trim);
+        match tool.judge(&settings, &state.turn.actor, action).0 {
+            Access::Denied => {
+                Err(self.refusal(state, &format!("The tool policy does not allow this use of {}", tool.spec.name)))
+            }
+            access => Ok(access),
+        }
+    }
+
+    fn refusal(&self, state: &TurnState, cause: &str) -> ToolError {
+        let offered = self.catalog.registry().offered(&self.env.settings(), &state.turn.actor, state.log());
+        let names = offered.specs.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>().join(", ");
+        ToolError(format!("{cause}. Your tools here: {}.", if names.is_empty() { "none" } else { &names }))
+    }
+
+    /// Asks an owner, unless that was done before a crash. Returns the ticket.
+    async fn get_approval(
+        &self,
+        state: &mut TurnState,
+        open: &OpenCall,
+        asker: Asker,
+        approval: Approval,
+        files: Vec<File>,
+    ) -> Result<String, ToolError> {
+        let about = about(open, asker);
+        if let Some(id) = self.approvals.id_about(&about) {
+            return self.await_yes(&id).await;
+        }
+        if approval.summary.len() > MAX_SUMMARY_BYTES {
+            let limit = MAX_SUMMARY_BYTES >> 10;
+            return Err(ToolError(format!(
+                "This needs an owner's approval, and is too long to show (over {limit} KiB). Split it."
+            )));
+        }
+        let request = ApprovalRequest { about: &about, tool: &open.call.name, approval, files };
+        let (id, changes) = self.decisions.ask_about_call(&self.env.settings(), &state.turn, request);
+        state.stage(changes);
+        state.save_progress().await;
+        self.await_yes(&id).await
+    }
+
+    async fn await_yes(&self, id: &str) -> Result<String, ToolError> {
+        match self.approvals.verdict(id).await {
+            Verdict::Approved(ticket) => Ok(ticket),
+            Verdict::Denied => Err(ToolError::new("Not run: the owner denied it. Do not try another way round.")),
+            Verdict::Expired => {
+                Err(ToolError::new("Not run: the approval expired with no answer, which counts as a refusal."))
+            }
+        }
+    }
+
+    async fn invoke(
+        &self,
+        state: &mut TurnState,
+        open: &OpenCall,
+        tool: &Registered,
+        arguments: &Value,
+        approved: Option<String>,
+    ) -> Result<Outcome, ToolError> {
+        // An approval may have taken long, and the rules may have changed meanwhile.
+        self.check_policy(state, tool, arguments)?;
+        state.progress.working_on(progress_line(&open.call.name, arguments));
+        let settings = self.env.settings();
+        let turn = state.turn.clone();
+        let tools = self.catalog.registry().usable(&settings, &turn.actor).iter().map(|it| it.spec.clone()).collect();
+        let caller = Caller { settings: &settings, turn: &turn, tools };
+        let mut call = ToolCall {
+            id: open.id.clone(),
+            name: open.call.name.clone(),
+            arguments: arguments.clone(),
+            scope: turn.scope(&settings),
+            approved,
+            files: Vec::new(),
+        };
+        for path in file_arguments(tool, arguments) {
+            call.files.push(share(&*self.workspaces, &caller, path).await?);
+        }
+        if tool.spec.effect != Effect::Unknown {
+            return tool.tool.run(&call, &caller).await;
+        }
+        // A call that must not be repeated does not begin during a stop, holds one up, and is journalled first.
+        if self.env.stopping.is_cancelled() {
+            std::future::pending::<()>().await;
+        }
+        let _running = self.env.effects.token();
+        state.turn.call_in_flight = Some(open.id.clone());
+        state.save().await;
+        tool.tool.run(&call, &caller).await
+    }
+
+    /// Commits the call's result.
+    pub(crate) async fn record(&self, state: &mut TurnState, open: OpenCall, result: ToolResult) {
+        let ToolResult { output: ToolOutput { text, failed, .. }, images, changes, mut loaded } = result;
+        let shown = self.gateway.show(state, images).await.unwrap_or_else(|why| Shown {
+            images: Vec::new(),
+            description: format!("\n[The picture was not read: {why}]"),
+        });
+        let took = open.began.elapsed();
+        if failed {
+            open.span.record("error.type", "tool_error");
+        }
+        self.env.telemetry.record(Measure::ToolCalled { tool: self.loggable_name(&open.call), failed, took });
+        // The model may call a deferred tool by its name alone; from then on it has the schema.
+        if self.catalog.registry().get(&open.call.name).is_some_and(|tool| tool.spec.deferrable) {
+            loaded.push(open.call.name);
+        }
+        let text =
+            Some(text + &shown.description).filter(|text| !text.trim().is_empty()).unwrap_or("(no output)".into());
+        let about = About { millis: Some(took.as_millis() as u64), loaded, ..About::default() };
+        state.stage(changes);
+        state.push(Message::Tool { call_id: open.call.id, text, images: shown.images, failed }, about);
+        state.turn.call_in_flight = None;
+        state.stage(self.approvals.forget_call(&open.id));
+        state.save_progress().await;
+    }
+
+    /// At the end of a turn: a call that still has no result gets one that says so, and no approval waits any more.
+    pub(crate) fn close_calls(&self, state: &mut TurnState) {
+        for (index, (_, call)) in history::unanswered(state.own_entries()).into_iter().enumerate() {
+            let begun = index == 0 && self.may_have_acted(state, &call);
+            let text =
+                if begun { "Interrupted while it ran; its outcome is unknown." } else { "Not run: the turn ended." };
+            let result = Message::Tool { call_id: call.id, text: text.into(), images: Vec::new(), failed: true };
+            state.push(result, About::default());
+        }
+        state.turn.call_in_flight = None;
+        state.stage(self.approvals.forget_turn(&state.turn.id));
+    }
+
+    /// Of the call in hand. Only one that must not be repeated is marked in the journal before it starts.
+    fn may_have_acted(&self, state: &TurnState, call: &Call) -> bool {
+        let idempotent = self.catalog.registry().get(&call.name).is_some_and(|it| it.spec.effect == Effect::Idempotent);
+        state.turn.call_in_flight.is_some() || (idempotent && !self.approvals.holds_up(&state.turn.id))
+    }
+
+    /// A name that the model made up is dialogue.
+    fn loggable_name<'a>(&self, call: &'a Call) -> &'a str {
+        if self.catalog.registry().get(&call.name).is_some() { &call.name } else { "other" }
+    }
+}
+
+fn about(open: &OpenCall, asker: Asker) -> String {
+    match asker {
+        Asker::Policy => format!("{}/policy", open.id),
+        Asker::Tool => format!("{}/tool", open.id),
+    }
+}
+
+fn parse(arguments: &str) -> Result<Value, ToolError> {
+    match serde_json::from_str(if arguments.trim().is_empty() { "{}" } else { arguments }) {
+        Ok(object @ Value::Object(_)) => Ok(object),
+        Ok(Value::Null) => Ok(Value::Object(Default::default())),
+        Ok(_) => Err(ToolError::new("The arguments must be one JSON object.")),
+        Err(error) => Err(ToolError(format!("The arguments are not valid JSON ({error}). Send them again, whole."))),
+    }
+}
+
+fn file_arguments<'a>(tool: &'a Registered, arguments: &'a Value) -> Vec<&'a str> {
+    let properties = tool.spec.parameters.get("properties").and_then(Value::as_object).into_iter().flatten();
+    let marked = properties.filter(|(_, schema)| schema.get("x-file") == Some(&Value::Bool(true)));
+    marked.filter_map(|(name, _)| arguments.get(name)?.as_str()).filter(|path| !path.is_empty()).collect()
+}
+
+/// The tool, and the arguments that say most about what it is doing.
+fn progress_line(tool: &str, arguments: &Value) -> String {
+    let telling = ["action", "command", "path", "url", "query", "pattern", "target"];
+    let words = telling.iter().filter_map(|key| arguments.get(key)?.as_str()).take(2);
+    shorten(&words.fold(tool.to_owned(), |line, word| format!("{line} {word}")), 80)
+}
+
+fn span(tool: &str, id: &str) -> Span {
+    tracing::info_span!(
+        "tool",
+        otel.name = format!("execute_tool {tool}"),
+        gen_ai.operation.name = "execute_tool",
+        gen_ai.tool.name = tool,
+        gen_ai.tool.call.id = id,
+        error.type = tracing::field::Empty,
+    )
+}

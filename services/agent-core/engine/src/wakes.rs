@@ -1,0 +1,43 @@
+//! What the model and a wake's source are told of a job, a heartbeat or a plugin's event.
+
+use domain::{
+    event::{Happening, WakeOutcome},
+    inbound::{Wake, WakeKind},
+    text::{clip, outside, shorten},
+};
+
+/// Of what a letter or the like said, this much enters the person's conversation.
+const EXCERPT_BYTES: usize = 6 << 10;
+
+/// Tells the model in the person's conversation why it wrote unasked.
+pub(crate) fn occasion(source: &str, wake: &Wake) -> String {
+    let cause =
+        format!("[No person wrote this: “{}” from {source} made you send the next message.]", shorten(&wake.name, 80));
+    wake.outside.iter().fold(cause, |cause, text| format!("{cause}\n{}", outside(source, &clip(text, EXCERPT_BYTES))))
+}
+
+/// Tells the model in the wake's own turn what is expected of it.
+pub(crate) fn briefing(source: &str, wake: &Wake) -> String {
+    let mut text = format!(
+        "\n[No person wrote this: it is “{}” from {source}. Your reply is sent to them as it is.",
+        shorten(&wake.name, 80)
+    );
+    text.extend(wake.was_due.map(|due| format!(" It is late: it was due at {}.", due.to_rfc3339())));
+    match wake.kind {
+        WakeKind::Heartbeat => text += " If nothing needs attention, reply HEARTBEAT_OK.",
+        _ if wake.quiet => text += " If there is nothing to tell them, reply NO_REPLY.",
+        _ => {}
+    }
+    text + "]"
+}
+
+pub(crate) fn request(source: &str, wake: &Wake) -> String {
+    wake.outside.iter().fold(wake.text.clone(), |text, material| format!("{text}\n{}", outside(source, material)))
+}
+
+pub(crate) fn ended(source: &str, wake: &Wake, outcome: WakeOutcome, reason: String, turn: Option<&str>) -> Happening {
+    if matches!(outcome, WakeOutcome::Failed | WakeOutcome::Refused) {
+        tracing::warn!(source, wake = wake.id, ?outcome, reason, "a wake came to nothing");
+    }
+    Happening::WakeEnded { source: source.into(), wake: wake.id.clone(), outcome, reason, turn: turn.map(Into::into) }
+}

@@ -1,0 +1,298 @@
+# What llmagent itself says in a chat. The syntax is Fluent's: https://projectfluent.org
+# To add a language, copy this file to CODE.ftl beside it, translate it, and build.
+
+## The commands, for /help and the menus
+
+command-help = List the commands
+command-status = Show the agent, model and session
+command-new = Start a new session
+command-session = Show or switch sessions
+command-compact = Summarise the history so far
+command-stop = Stop the current work
+command-delegate = Hand a task to an agent
+command-usage = Show tokens, cost and quotas
+command-why = Explain the last answer
+command-can = Show what the agent may do
+command-skills = List the skills
+command-skill = Use a skill
+command-missed = Send here what went to my other addresses
+command-model = Show or switch the model
+command-agent = Show or switch the agent
+command-space = Show or switch the memory space
+command-approve = Allow the action that waits
+command-deny = Refuse the action that waits
+
+## Answers to commands
+
+help = Just write to me. The commands are:
+no-such-command = I have no command /{ $name }. /help lists them.
+owners-only = Only an owner may use /{ $name }.
+no-such-agent = There is no agent “{ $name }”. The agents are: { $known }.
+no-such-turn = I have no such turn of yours to explain.
+journal-unreadable = I cannot read my journal ({ $cause }).
+session-bad-name = A session's name has 1 to 64 letters, digits, blanks, `-`, `_` or `.`.
+session-begun = A new session has begun: `{ $name }`. `/session use { $old }` returns to the last one.
+session-chosen = This conversation goes on in the session `{ $name }`.
+session-list = The current session is `{ $name }`. Sessions, with their entries and last use:
+session-usage = Write `/session list`, `/session use NAME` or `/session compact`.
+stopped = Stopped.
+nothing-to-stop = Nothing of yours is running.
+missed-in-group = /missed works only in a direct chat.
+missed-nothing = Nothing went to your other addresses since you last wrote.
+missed-shown = That is the latest { $shown } of { $total } that you missed.
+# $what is the command's name: model, agent or space.
+choice-now = Now: `{ $now }`. To change it, write `/{ $what } NAME` or `/{ $what } default`.
+choice-unknown = There is no { $what } “{ $name }”. The choices are:
+choice-made = This conversation now uses the { $what } `{ $name }`.
+choice-undone = This conversation uses its default { $what } again.
+delegate-usage = Write `/delegate [AGENT] TASK`.
+delegate-not-enabled = Delegating to the agent { $name } is not allowed. `tools.agentToAgent` must be enabled, and allow both agents.
+delegate-owners-only = Only an owner may delegate to another agent.
+delegate-denied = The tool policy of { $agent } does not allow `delegate`, so it reaches no other agent.
+delegate-too-deep = Delegation stops at a depth of { $limit }. Do the task yourself.
+compact-done = Compacted from about { $before } to { $after } tokens. The full history is kept.
+compact-nothing = There is nothing new to compact.
+compact-failed = Compaction failed, and nothing has changed. { $why }
+
+## Skills
+
+no-such-skill = There is no skill “{ $name }”. /skills lists them.
+skill-inactive = The skill “{ $name }” is inactive: { $why }
+skill-for-the-model = The skill “{ $name }” is only for the model to choose.
+skills-none = There are no skills. One is a folder with a SKILL.md, in skills/.
+skills-inactive = inactive: { $why } ({ $location })
+# $cause is the parser's or the system's own words.
+skill-unreadable = { $cause }
+skill-replaced = { $location } has the same name
+skill-disabled = skills.entries.{ $key }.enabled is false
+skill-not-listed = it is not among the skills of the agent { $agent }
+skill-other-system = it is only for { $systems }
+skill-needs = it needs { $needs }
+skill-needs-program = the program { $name }
+skill-needs-variable = the variable { $name }
+skill-needs-key = the config key { $name }
+skill-needs-tool = the tool { $name }
+either = { $one } or { $other }
+
+## Messages that are not taken
+
+message-empty = That message is empty.
+message-too-long = That message is over { $kib } KiB. Send it as a file.
+too-many-waiting = { $limit } messages are waiting here already. Send this one again later, or /stop.
+too-many-sessions = I am working for you in { $limit } sessions already. Send this again later, or /stop.
+
+## Files
+
+too-many-files = I read only the first { $limit } files of a message. Send the rest separately.
+no-voice = I can't listen to voice messages; please write.
+no-video = I can't watch video; send a photo or text.
+no-such-attachment = I can't read this kind of attachment; I read text, photos and PDFs.
+file-not-received = I could not get the file { $name }: { $why }
+file-not-read = I saved the file as `{ $path }`, but cannot read it: { $why }
+file-not-sent = Could not send the file { $name }: { $why }
+file-too-large = the file is larger than { $mib } MiB
+file-over-limit = { $name } has { $size }, and the limit is { $limit }.
+file-no-channel = this channel carries no files
+file-is-recording = sound and video are not supported
+file-odd-image = it is not a PNG, JPEG, WebP or GIF image ({ $mime })
+file-not-text = it is not UTF-8 text, an image or a PDF; if it is text, save it as UTF-8
+file-odd-type = only text, images and PDFs are supported, and this is { $mime }
+file-too-slow = reading it took more than { $seconds } s
+file-no-parser = the parser could not be run ({ $cause })
+file-crashes-parser = it is damaged, or needs more than { $mib } MiB of memory
+pdf-damaged = the PDF is damaged ({ $cause })
+pdf-locked = the PDF is protected by a password; send a copy without one
+pdf-no-such-page = the PDF has { $total } pages, so there is no page { $page }
+image-damaged = the image is damaged ({ $cause })
+image-too-large = the image is { $width }x{ $height }, and the limit is { $megapixels } megapixels
+model-is-blind = my model does not see images. Set `imageModel`, or `input: [text, image]` on a model that does.
+
+## Pairing
+
+pairing-invitation = I don't know you yet. Give my owner this pairing code, valid for an hour: `{ $code }`
+pairing-request = { $name } (`{ $address }`) wants to talk to the agent { $agent }. To allow it: `/approve { $code }`, or `llmagent pairing approve { $code }`.
+pairing-button = Allow
+pairing-welcome = You are in. Write to me again.
+pairing-approved = `{ $address }` may now talk to { $agent }.
+pairing-denied = `{ $address }` stays out.
+
+## Approvals
+
+approval-question =
+    The agent { $agent } asks to use `{ $tool }` for { $person }:
+    { $call }
+    Answer `/approve { $id }` or `/deny { $id }`. With no answer by { $until }, it is refused.
+approval-yes-button = Approve
+approval-no-button = Deny
+approval-asked = I have asked the owner for permission.
+approval-in-the-way = I will get to this once you answer `/approve { $id }` or `/deny { $id }`.
+approval-unknown = Nothing like that waits for an answer: it was answered already, or has expired.
+approval-ambiguous = Several are waiting. Name one: { $ids }.
+approval-given = Approved: `{ $tool }`.
+approval-refused = Denied: `{ $tool }`.
+
+## During a turn
+
+compacting = compacting the conversation
+compaction-skipped = I could not summarise our earlier conversation. It is all kept, but for now I may not see its oldest part.
+fallback-answers = `{ $primary }` is unavailable, so the fallback `{ $fallback }` answers for now.
+primary-is-back = `{ $primary }` is back.
+cut-off = [cut off at the output limit]
+
+## Why a turn has no answer
+
+model-auth = The model { $model } failed: its key is missing or refused. Check the provider's `apiKey`.
+model-billing = The model { $model } failed: the account has no credit. Top it up, or choose another with /model.
+model-rate-limited = The model { $model } failed: its rate limit is reached. Please try again in a minute.
+model-overflow = The model { $model } failed: this does not fit its context window. Send less, start anew with /new, or correct its `contextWindow`.
+model-unavailable = The model { $model } failed: its server is unavailable. Please try again later.
+model-timed-out = The model { $model } failed: it did not answer in time. Please try again.
+model-rejected = The model { $model } failed: its server rejected the request. /new or /model may help.
+model-gone = The model { $model } is not in the config any more. Choose another with /model.
+model-empty = The model gave an empty answer. Please ask again.
+quota-spent = Sorry, I cannot answer now: the quota is spent ({ $key } of `{ $account }`). It resets on { $day } at 00:00, { $zone }.
+prompt-too-large = My instructions and tools take about { $tokens } tokens, which leaves no room in the { $window }-token window of { $model }. Raise its `contextWindow`, shorten the workspace's files, or narrow `tools.allow`.
+out-of-steps = I stopped at my limit of { $limit } steps (`maxSteps`) without finishing. Tell me to go on, and I will.
+looping = I stopped, because the same call of `{ $tool }` kept failing. /why shows what went wrong.
+agent-gone = The agent that was answering has been removed from the config. Please write again.
+crashed = I crashed three times while working on this message, so I have given it up. Please try another way.
+internal-error = Something broke inside me while I worked on this. The log has the details; please try again.
+
+## Alerts and jobs
+
+seen-button = Got it
+quota-running-out = The quota { $key } of `{ $account }` is running out: { $percent }% is used ({ $amounts }). It resets on { $day }.
+config-mistake = The config has a mistake, so I keep running on the last good one.
+all-is-well = All is well.
+late = (late: it was due at { $due })
+job-keeps-failing = The job `{ $name }` keeps failing: { $why }. I will go on trying, less often, and will not say this again. See `llmagent cron runs { $id }`.
+job-failed = The job `{ $name }` ({ $id }) failed: { $why }. It will not run again unless you ask.
+jobs-file-mistake = `jobs.yaml` has a mistake, so the jobs stay as they were:
+mail-cannot-watch = I cannot watch the mailbox: { $why }.
+mail-not-judged = There is new mail that I could not look through: { $why }. I will keep trying for three days.
+mail-flood = Too much mail came at once, so I look only at the newest. Letters passed over: { $count }.
+
+## Why a job came to nothing
+
+wake-source-off = { $source } is not enabled
+wake-too-long = its text is over { $kib } KiB
+wake-no-address = its recipient has no address on any account of the config
+wake-no-model = the model { $model } is not in the config
+wake-no-agent = the agent { $agent } is not in the config
+wake-maker-gone = the agent { $agent } that made it is no longer in the config
+wake-creator-shut-out = its creator is no longer admitted
+wake-creator-unknown = its creator is unknown
+wake-agent-forbidden = its creator may not use the agent { $agent }; that takes `tools.agentToAgent` and the tool `delegate`
+wake-guest-to-other = a guest's job can reach only that guest
+wake-empty-checklist = HEARTBEAT.md has no items
+recipient-unknown = the recipient is neither a contact nor an address such as telegram:1001
+recipient-no-account = there is no account { $account } in the config
+
+## Words that several reports use
+
+label-agent = Agent
+label-model = Model
+label-session = Session
+in-space = { $name }, in the space { $space }
+milliseconds = { $count } ms
+seconds = { $count } s
+
+## /status
+
+status-context = Context
+status-tokens = { $used } of { $window } tokens ({ $percent }%)
+status-state = State
+status-idle = idle
+status-working = working; messages in line: { $count }
+status-asking = waiting for an owner's approval
+status-approvals = Approvals
+status-undelivered = Undelivered
+
+## /usage
+
+usage-title = Usage, with days in { $zone }
+usage-today = Today
+usage-month = This month
+usage-agents = Agents
+usage-models = Models
+usage-channels = Channels
+usage-people = People
+usage-quotas = Quotas
+usage-spend = { $tokens } tokens, { $cost }
+usage-account = { $name }: { $today } today; { $month } this month
+usage-quota = { $account } { $key }: { $amounts }, resets on { $day }
+usage-no-quota = none
+
+## /why
+
+why-answered = Turn { $id }, { $at }: answered in { $took }
+why-unanswered = Turn { $id }, { $at }: { $outcome ->
+        [model_failed] model failed
+        [unknown_model] unknown model
+        [empty_reply] empty reply
+        [quota_spent] quota spent
+        [prompt_too_large] prompt too large
+        [out_of_steps] out of steps
+        [agent_gone] agent gone
+        [internal_error] internal error
+       *[other] { $outcome }
+    } after { $took }
+why-asked = Asked
+why-who = Who
+why-owner = owner
+why-guest = guest
+why-terminal = the terminal
+why-route = Route
+why-default-agent = the default agent
+why-chosen = { $agent } was chosen over that
+why-prompt = Prompt
+why-prompt-parts = { $parts } (tokens, estimated)
+why-notes = Notes
+why-unheard = { $name } did not answer in time
+why-skills = Skills
+why-steps = Steps
+why-purpose = { $purpose }
+why-fault = { $fault }
+why-model-call = { $input } in, { $output } out · { $percent }% of the window
+why-answer = Answer
+why-failure = Failure
+why-total = Total
+why-tokens = { $input } tokens in ({ $cached } cached), { $output } out, { $cost }
+
+## /can
+
+can-not-admitted = { $person } is not admitted here, so nothing that they write reaches a model.
+can-title-owner = What { $agent } can do for { $person } (an owner)
+can-title-guest = What { $agent } can do for { $person } (a guest)
+can-tools = Tools
+can-asks = Asks first
+can-cannot = Cannot
+can-files = Files
+can-programs = Programs
+can-network = Network
+can-logins = Logins
+can-contacts = Contacts
+can-delegates = Delegates to
+can-as-owner = nothing restricts an owner here
+can-as-guest = every guest has these
+can-not-for-guests = not for guests
+can-not-in-job = not among this job's tools
+can-denied = denied
+can-allowed = allowed
+can-not-listed = not in the list
+can-ask = an owner approves each call
+can-none = none
+can-read = reads
+can-write = reads and writes
+can-not-personal = but not USER.md, MEMORY.md or memory/
+can-no-sandbox-works = none: a sandbox is required, and none works here
+can-for-up-to = { $programs }, for up to { $seconds } s
+can-any-program = any other, once an owner approves
+can-sandbox-online = in a { $sandbox } sandbox, with the network
+can-sandbox-offline = in a { $sandbox } sandbox, with no network
+can-unconfined = with NO sandbox: a program can read and change all that this user can
+can-public = public addresses
+can-no-private = no private or loopback address
+can-private = and of private ones: { $hosts }
+can-search = search by { $engine }
+can-no-web = no web tool

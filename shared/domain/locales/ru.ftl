@@ -1,0 +1,320 @@
+## The commands, for /help and the menus
+
+command-help = Список команд
+command-status = Агент, модель и сессия
+command-new = Начать новую сессию
+command-session = Показать или сменить сессию
+command-compact = Сжать историю разговора
+command-stop = Остановить текущую работу
+command-delegate = Поручить задачу агенту
+command-usage = Токены, расходы и лимиты
+command-why = Объяснить последний ответ
+command-can = Что агенту разрешено
+command-skills = Список навыков
+command-skill = Применить навык
+command-missed = Прислать сюда то, что ушло на другие адреса
+command-model = Показать или сменить модель
+command-agent = Показать или сменить агента
+command-space = Показать или сменить пространство памяти
+command-approve = Разрешить ожидающее действие
+command-deny = Отклонить ожидающее действие
+
+## Answers to commands
+
+help = Просто пишите мне. Команды:
+no-such-command = Команды /{ $name } нет. Список покажет /help.
+owners-only = Команда /{ $name } доступна только владельцу.
+no-such-agent = Агента «{ $name }» нет. Есть: { $known }.
+no-such-turn = У меня нет такого вашего хода.
+journal-unreadable = Не могу прочитать свой журнал ({ $cause }).
+session-bad-name = В имени сессии от 1 до 64 букв, цифр, пробелов и знаков `-`, `_`, `.`.
+session-begun = Начата новая сессия: `{ $name }`. Вернуться к прежней: `/session use { $old }`.
+session-chosen = Разговор продолжится в сессии `{ $name }`.
+session-list = Текущая сессия: `{ $name }`. Сессии, число записей и время:
+session-usage = Напишите `/session list`, `/session use ИМЯ` или `/session compact`.
+stopped = Остановлено.
+nothing-to-stop = Сейчас ничего не выполняется.
+missed-in-group = /missed работает только в личном чате.
+missed-nothing = С вашего последнего сообщения на другие адреса ничего не уходило.
+missed-shown = Это последние { $shown } из { $total } пропущенных.
+choice-now = Сейчас: `{ $now }`. Сменить: `/{ $what } ИМЯ` или `/{ $what } default`.
+choice-unknown = { $what ->
+        [model] Модели
+        [agent] Агента
+       *[space] Пространства
+    } «{ $name }» нет. Можно выбрать:
+choice-made = Теперь в этом разговоре { $what ->
+        [model] модель
+        [agent] агент
+       *[space] пространство
+    } `{ $name }`.
+choice-undone = В этом разговоре снова { $what ->
+        [model] модель
+        [agent] агент
+       *[space] пространство
+    } по умолчанию.
+delegate-usage = Напишите `/delegate [АГЕНТ] ЗАДАЧА`.
+delegate-not-enabled = Поручать агенту { $name } нельзя. Нужно включить `tools.agentToAgent` и разрешить в нём обоих агентов.
+delegate-owners-only = Поручать другому агенту может только владелец.
+delegate-denied = Политика инструментов { $agent } не разрешает `delegate`, поэтому другие агенты ему недоступны.
+delegate-too-deep = Цепочка поручений не может быть длиннее { $limit }.
+compact-done = Сжато примерно с { $before } до { $after } токенов. Полная история сохранена.
+compact-nothing = Сжимать пока нечего.
+compact-failed = Сжать не удалось, ничего не изменилось. { $why }
+
+## Skills
+
+no-such-skill = Навыка «{ $name }» нет. Список покажет /skills.
+skill-inactive = Навык «{ $name }» неактивен: { $why }
+skill-for-the-model = Навык «{ $name }» выбирает только сама модель.
+skills-none = Навыков нет. Навык — это папка с SKILL.md в skills/.
+skills-inactive = неактивен: { $why } ({ $location })
+skill-unreadable = его SKILL.md не читается ({ $cause })
+skill-replaced = так же называется { $location }
+skill-disabled = он выключен в skills.entries.{ $key }.enabled
+skill-not-listed = его нет среди навыков агента { $agent }
+skill-other-system = он только для { $systems }
+skill-needs = ему не хватает: { $needs }
+skill-needs-program = программа { $name }
+skill-needs-variable = переменная { $name }
+skill-needs-key = ключ конфигурации { $name }
+skill-needs-tool = инструмент { $name }
+either = { $one } или { $other }
+
+## Messages that are not taken
+
+message-empty = Сообщение пустое.
+message-too-long = Сообщение больше { $kib } КиБ. Пришлите его файлом.
+too-many-waiting = Здесь уже ждут { $limit } сообщений. Повторите это позже или отправьте /stop.
+too-many-sessions = Я уже работаю для вас в { $limit } сессиях. Повторите это позже или отправьте /stop.
+
+## Files
+
+too-many-files = Я читаю только первые { $limit } файлов сообщения. Пришлите остальные отдельно.
+no-voice = Я не слушаю голосовые сообщения; напишите текстом.
+no-video = Я не смотрю видео; пришлите фото или текст.
+no-such-attachment = Такие вложения я не читаю; я понимаю текст, фото и PDF.
+file-not-received = Не удалось получить файл { $name }: { $why }
+file-not-read = Я сохранил файл как `{ $path }`, но прочитать его не могу: { $why }
+file-not-sent = Не удалось отправить файл { $name }: { $why }
+file-too-large = файл больше { $mib } МиБ
+file-over-limit = { $name } занимает { $size }, а предел — { $limit }.
+file-no-channel = этот канал не передаёт файлы
+file-is-recording = звук и видео не поддерживаются
+file-odd-image = это не PNG, JPEG, WebP или GIF ({ $mime })
+file-not-text = это не текст в UTF-8, не изображение и не PDF; если это текст, сохраните его в UTF-8
+file-odd-type = поддерживаются только текст, изображения и PDF, а это { $mime }
+file-too-slow = чтение заняло больше { $seconds } с
+file-no-parser = не удалось запустить разбор ({ $cause })
+file-crashes-parser = он повреждён или требует больше { $mib } МиБ памяти
+pdf-damaged = PDF повреждён ({ $cause })
+pdf-locked = PDF защищён паролем; пришлите копию без него
+pdf-no-such-page = страницы { $page } нет, всего страниц в PDF: { $total }
+image-damaged = изображение повреждено ({ $cause })
+image-too-large = размер изображения { $width }x{ $height }, а предел — { $megapixels } Мп
+model-is-blind = моя модель не видит изображений. Задайте `imageModel` или `input: [text, image]` у модели, которая видит.
+
+## Pairing
+
+pairing-invitation = Мы пока не знакомы. Передайте моему владельцу этот код, он действует час: `{ $code }`
+pairing-request = { $name } (`{ $address }`) хочет поговорить с агентом { $agent }. Разрешить: `/approve { $code }` или `llmagent pairing approve { $code }`.
+pairing-button = Разрешить
+pairing-welcome = Доступ открыт. Напишите мне ещё раз.
+pairing-approved = `{ $address }` теперь может писать агенту { $agent }.
+pairing-denied = `{ $address }` остаётся без доступа.
+
+## Approvals
+
+approval-question =
+    Агент { $agent } просит разрешения на `{ $tool }` для { $person }:
+    { $call }
+    Ответьте `/approve { $id }` или `/deny { $id }`. Без ответа до { $until } это отказ.
+approval-yes-button = Разрешить
+approval-no-button = Отказать
+approval-asked = Я запросил разрешение у владельца.
+approval-in-the-way = Займусь этим, как только вы ответите `/approve { $id }` или `/deny { $id }`.
+approval-unknown = Такого запроса нет: на него уже ответили, или он истёк.
+approval-ambiguous = Запросов несколько. Укажите один: { $ids }.
+approval-given = Разрешено: `{ $tool }`.
+approval-refused = Отказано: `{ $tool }`.
+
+## During a turn
+
+compacting = сжимаю переписку
+compaction-skipped = Не удалось сжать нашу прежнюю переписку. Она вся сохранена, но самую старую часть я сейчас могу не видеть.
+fallback-answers = `{ $primary }` недоступна, пока отвечает запасная модель `{ $fallback }`.
+primary-is-back = `{ $primary }` снова отвечает.
+cut-off = [оборвано на пределе длины ответа]
+
+## Why a turn has no answer
+
+model-auth = Модель { $model } недоступна: ключ не задан или отклонён. Проверьте `apiKey` провайдера.
+model-billing = Модель { $model } недоступна: на счёте нет средств. Пополните его или выберите другую: /model.
+model-rate-limited = Модель { $model } недоступна: превышен лимит запросов. Повторите через минуту.
+model-overflow = Это не помещается в контекст модели { $model }. Сократите сообщение, начните заново (/new) или исправьте `contextWindow`.
+model-unavailable = Модель { $model } недоступна: её сервер не отвечает. Повторите позже.
+model-timed-out = Модель { $model } не ответила вовремя. Повторите, пожалуйста.
+model-rejected = Модель { $model } отклонила запрос. Может помочь /new или /model.
+model-gone = Модели { $model } больше нет в конфигурации. Выберите другую: /model.
+model-empty = Модель вернула пустой ответ. Спросите, пожалуйста, ещё раз.
+quota-spent = Извините, сейчас ответить не могу: квота исчерпана ({ $key } у `{ $account }`). Она обновится { $day } в 00:00, { $zone }.
+prompt-too-large = Мои инструкции и инструменты занимают около { $tokens } токенов, и в окне модели { $model } ({ $window }) не остаётся места. Увеличьте `contextWindow`, сократите файлы рабочей папки или сузьте `tools.allow`.
+out-of-steps = Я остановился, не закончив: дошёл до предела шагов, { $limit } (`maxSteps`). Скажите «продолжай», и я продолжу.
+looping = Я остановился: один и тот же вызов `{ $tool }` раз за разом не удаётся. Подробности покажет /why.
+agent-gone = Агент, который отвечал, удалён из конфигурации. Напишите, пожалуйста, ещё раз.
+crashed = Я трижды аварийно завершился, работая над этим сообщением, и оставил его. Попробуйте иначе.
+internal-error = Во время работы у меня что-то сломалось. Подробности в журнале; попробуйте ещё раз.
+
+## Alerts and jobs
+
+seen-button = Понятно
+quota-running-out = Квота { $key } у `{ $account }` заканчивается: израсходовано { $percent }% ({ $amounts }). Она обновится { $day }.
+config-mistake = В конфигурации ошибка, поэтому я работаю на последней исправной.
+all-is-well = Всё в порядке.
+late = (с опозданием: срок был { $due })
+job-keeps-failing = Задание `{ $name }` раз за разом не выполняется: { $why }. Буду пробовать реже и больше об этом не напишу. Подробности: `llmagent cron runs { $id }`.
+job-failed = Задание `{ $name }` ({ $id }) не выполнено: { $why }. Само оно больше не запустится.
+jobs-file-mistake = В `jobs.yaml` ошибка, поэтому задания остались прежними:
+mail-cannot-watch = Не могу следить за почтой ({ $why }).
+mail-not-judged = Пришла почта, но разобрать её не удалось: { $why }. Буду пробовать ещё три дня.
+mail-flood = Пришло слишком много писем сразу, смотрю только последние. Пропущено писем: { $count }.
+
+## Why a job came to nothing
+
+wake-source-off = служба { $source } не включена
+wake-too-long = его текст больше { $kib } КиБ
+wake-no-address = у получателя нет адреса ни в одном аккаунте из конфигурации
+wake-no-model = модели { $model } нет в конфигурации
+wake-no-agent = агента { $agent } нет в конфигурации
+wake-maker-gone = агента { $agent }, который его создал, больше нет в конфигурации
+wake-creator-shut-out = у его автора больше нет доступа
+wake-creator-unknown = его автор неизвестен
+wake-agent-forbidden = его автору недоступен агент { $agent }; для этого нужны `tools.agentToAgent` и инструмент `delegate`
+wake-guest-to-other = задание гостя может писать только ему самому
+wake-empty-checklist = в HEARTBEAT.md нет пунктов
+recipient-unknown = получатель — не контакт и не адрес вида telegram:1001
+recipient-no-account = аккаунта { $account } нет в конфигурации
+
+## Words that several reports use
+
+label-agent = Агент
+label-model = Модель
+label-session = Сессия
+in-space = { $name }, пространство { $space }
+milliseconds = { $count } мс
+seconds = { $count } с
+
+## /status
+
+status-context = Контекст
+status-tokens = { $used } из { $window } токенов ({ $percent }%)
+status-state = Состояние
+status-idle = свободен
+status-working = работаю; сообщений в очереди: { $count }
+status-asking = жду разрешения владельца
+status-approvals = Запросы
+status-undelivered = Не доставлено
+
+## /usage
+
+usage-title = Расход, дни по { $zone }
+usage-today = Сегодня
+usage-month = За месяц
+usage-agents = Агенты
+usage-models = Модели
+usage-channels = Каналы
+usage-people = Люди
+usage-quotas = Квоты
+usage-spend = токенов: { $tokens }, { $cost }
+usage-account = { $name }: сегодня { $today }; за месяц { $month }
+usage-quota = { $account } { $key }: { $amounts }, обновится { $day }
+usage-no-quota = нет
+
+## /why
+
+why-answered = Ход { $id }, { $at }: ответ за { $took }
+why-unanswered = Ход { $id }, { $at }: { $outcome ->
+        [running] ещё идёт
+        [stopped] остановлен
+        [model_failed] сбой модели
+        [unknown_model] неизвестная модель
+        [empty_reply] пустой ответ
+        [quota_spent] квота исчерпана
+        [prompt_too_large] промпт слишком велик
+        [out_of_steps] кончились шаги
+        [looping] зациклился
+        [declined] отказ
+        [agent_gone] агент удалён
+        [crashed] аварийно завершён
+       *[internal_error] внутренняя ошибка
+    }, прошло { $took }
+why-asked = Вопрос
+why-who = Кто
+why-owner = владелец
+why-guest = гость
+why-terminal = терминал
+why-route = Маршрут
+why-default-agent = агент по умолчанию
+why-chosen = вместо него выбран { $agent }
+why-prompt = Промпт
+why-prompt-parts = { $parts } (токены, оценка)
+why-notes = Заметки
+why-unheard = { $name } не ответил вовремя
+why-skills = Навыки
+why-steps = Шаги
+why-purpose = { $purpose ->
+        [summary] сжатие
+       *[image] изображение
+    }
+why-fault = { $fault ->
+        [Auth] ключ отклонён
+        [Billing] нет средств
+        [RateLimited] лимит запросов
+        [Overflow] не помещается в окно
+        [Unavailable] сервер недоступен
+        [TimedOut] нет ответа вовремя
+       *[Rejected] запрос отклонён
+    }
+why-model-call = вход { $input }, выход { $output } · { $percent }% окна
+why-answer = Ответ
+why-failure = Сбой
+why-total = Итого
+why-tokens = { $input } токенов на вход ({ $cached } из кэша), { $output } на выход, { $cost }
+
+## /can
+
+can-not-admitted = { $person } не допущен, и его сообщения не доходят до модели.
+can-title-owner = Что { $agent } может для { $person } (владелец)
+can-title-guest = Что { $agent } может для { $person } (гость)
+can-tools = Можно
+can-asks = С разрешения
+can-cannot = Нельзя
+can-files = Файлы
+can-programs = Программы
+can-network = Сеть
+can-logins = Логины
+can-contacts = Контакты
+can-delegates = Поручает
+can-as-owner = владельца здесь ничто не ограничивает
+can-as-guest = есть у любого гостя
+can-not-for-guests = не для гостей
+can-not-in-job = нет среди инструментов задания
+can-denied = запрещено
+can-allowed = разрешено
+can-not-listed = нет в списке
+can-ask = каждый вызов одобряет владелец
+can-none = нет доступа
+can-read = читает
+can-write = читает и пишет
+can-not-personal = кроме USER.md, MEMORY.md и memory/
+can-no-sandbox-works = никакие: нужна песочница, а она здесь не работает
+can-for-up-to = { $programs }, не дольше { $seconds } с
+can-any-program = любые другие с разрешения владельца
+can-sandbox-online = в песочнице { $sandbox }, с сетью
+can-sandbox-offline = в песочнице { $sandbox }, без сети
+can-unconfined = БЕЗ песочницы: программе доступно всё, что доступно этому пользователю
+can-public = публичные адреса
+can-no-private = без частных и локальных адресов
+can-private = а из частных: { $hosts }
+can-search = поиск через { $engine }
+can-no-web = нет веб-инструментов

@@ -1,0 +1,138 @@
+//! A session's log, and what is known of each turn in it. The journal stores these as JSON, and `--json` prints them,
+//! so a field is only ever added, with a default.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Time,
+    chat::{Fault, Message, Usage},
+    tool::Note,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SessionKey {
+    pub agent: String,
+    pub space: String,
+    pub conversation: String,
+    pub name: String,
+}
+
+impl SessionKey {
+    /// Starts the name of a job's or a delegate's session, which nobody can switch to.
+    pub const ONE_OFF: char = '~';
+
+    pub fn is_one_off(&self) -> bool {
+        self.name.starts_with(Self::ONE_OFF)
+    }
+}
+
+impl fmt::Display for SessionKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}/{}/{}", self.agent, self.space, self.conversation, self.name)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SessionRow {
+    pub id: i64,
+    #[serde(flatten)]
+    pub key: SessionKey,
+    pub entries: u64,
+    pub updated: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub seq: u64,
+    pub at: Time,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub turn: String,
+    #[serde(flatten)]
+    pub body: Body,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[expect(clippy::large_enum_variant, reason = "nearly every entry is a message")]
+pub enum Body {
+    Message {
+        message: Message,
+        #[serde(flatten)]
+        about: About,
+    },
+    /// Stands for every entry before `keep_from`.
+    Summary { text: String, keep_from: u64 },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct About {
+    /// The time, the notes and the like, which the model gets before a person's words. Replayed as it is.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub context: String,
+    /// The notes in `context`, for `why`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<Note>,
+    /// The services that gave no notes in time.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unheard: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skill: Option<String>,
+    /// Of a reply: the size of the context with it, as the provider counted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<u64>,
+    /// Of a tool's result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub millis: Option<u64>,
+    /// The tools whose schemas this result loaded.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub loaded: Vec<String>,
+}
+
+impl Entry {
+    pub fn message(&self) -> Option<(&Message, &About)> {
+        match &self.body {
+            Body::Message { message, about } => Some((message, about)),
+            Body::Summary { .. } => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ModelCall {
+    pub turn: String,
+    pub at: Time,
+    /// `answer`, `summary` or `image`
+    pub purpose: String,
+    pub provider: String,
+    pub model: String,
+    pub usage: Usage,
+    /// The provider reported no usage.
+    pub estimated: bool,
+    pub cost: f64,
+    pub context_window: u64,
+    pub millis: u64,
+    pub fault: Option<Fault>,
+}
+
+/// Which agent a message was routed to, and by which rule of the config.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Route {
+    pub agent: String,
+    pub rule: String,
+    pub line: Option<u32>,
+}
+
+impl Route {
+    /// The rule when no binding matches.
+    pub const DEFAULT_RULE: &str = "the default agent";
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PromptPart {
+    pub name: String,
+    pub tokens: u64,
+}
