@@ -42,10 +42,12 @@ pub(crate) async fn run(args: Args) {
 }
 
 fn print_memory(stack: &Stack) {
-    let (mut all, mut all_anonymous) = (0.0, 0.0);
+    let mut all = 0.0;
+    let mut all_anonymous = 0.0;
     println!("   PSS  anonymous, MiB");
     for (pid, command) in stack.processes() {
-        let (own, anonymous) = (process::mebibytes(pid, "Pss"), process::mebibytes(pid, "Pss_Anon"));
+        let own = process::mebibytes(pid, "Pss");
+        let anonymous = process::mebibytes(pid, "Pss_Anon");
         (all, all_anonymous) = (all + own, all_anonymous + anonymous);
         println!("{own:6.1} {anonymous:6.1}  {}", command.split(' ').next().unwrap().rsplit('/').next().unwrap());
     }

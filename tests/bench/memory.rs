@@ -111,25 +111,31 @@ fn phrase(random: &mut fastrand::Rng, words: usize) -> String {
 }
 
 async fn at_scale(entries: usize) {
-    let (stack, mut random) = (Stack::start("").await, fastrand::Rng::with_seed(1));
+    let stack = Stack::start("").await;
+    let mut random = fastrand::Rng::with_seed(1);
     let record = |n: usize| {
-        let (at, author) = (1_600_000_000 + n * 1500, ["Анна", "Борис"][n % 2]);
+        let at = 1_600_000_000 + n * 1500;
+        let author = ["Анна", "Борис"][n % 2];
         json!({"id": n, "text": phrase(&mut random, 8 + n % 25), "author": author, "at": at, "thread": n / 30})
     };
-    let (records, started) = ((0..entries).map(record).collect::<Vec<_>>(), Instant::now());
+    let records = (0..entries).map(record).collect::<Vec<_>>();
+    let started = Instant::now();
     memory::import(&stack, "main", &records).await;
     println!("imported {entries} entries in {:.1?}", started.elapsed());
     print_memory(&stack, "after the import").await;
-    let (terminal, core) = (stack.bus().await, stack.bus_as(CORE).await);
+    let terminal = stack.bus().await;
+    let core = stack.bus_as(CORE).await;
     let scope = Scope { space: "main".into(), person: "me".into(), owner: true, ..Scope::default() };
-    let (mut searches, mut recalls) = (Vec::new(), Vec::new());
+    let mut searches = Vec::new();
+    let mut recalls = Vec::new();
     for n in 0..400 {
         let query = format!("{} {}", phrase(&mut random, 2 + n % 9), ["", "", "Анна", "в марте 2022"][n % 4]);
         let search = Search { view: View::default(), query: query.clone(), limit: 10 };
         let started = Instant::now();
         terminal.request(MEMORY, &search).await.unwrap();
         searches.push(started.elapsed());
-        let (notes, started) = (GetNotes { scope: scope.clone(), text: query }, Instant::now());
+        let notes = GetNotes { scope: scope.clone(), text: query };
+        let started = Instant::now();
         core.request_within(MEMORY, &notes, Duration::from_secs(60)).await.unwrap();
         recalls.push(started.elapsed());
     }

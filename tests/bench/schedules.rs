@@ -19,7 +19,9 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args) {
     let stack = Stack::start("channels: {telegram: {}}").await;
-    let (chat, bus, pid) = (stack.telegram.user(OWNER), stack.bus().await, stack.pid(SCHEDULER).await);
+    let chat = stack.telegram.user(OWNER);
+    let bus = stack.bus().await;
+    let pid = stack.pid(SCHEDULER).await;
     for count in [0, args.jobs] {
         let jobs = (0..count).map(|n| format!("- {{name: j{n}, cron: '{} 3 29 2 *', text: Hello}}\n", n % 60));
         stack.write("jobs.yaml", format!("jobs:\n{}", jobs.collect::<String>()));
@@ -32,14 +34,17 @@ pub(crate) async fn run(args: Args) {
         let delay = (chrono::Utc::now() - due).num_milliseconds();
 
         chat.asks("/new").await;
-        let (before, mut times) = (cpu_time(pid), Vec::new());
+        let before = cpu_time(pid);
+        let mut times = Vec::new();
         for _ in 0..21 {
             let started = Instant::now();
             chat.asks("Hello").await;
             times.push(started.elapsed());
         }
         times.sort();
-        let (turn, busy, before) = (times[10], (cpu_time(pid) - before) / 21, cpu_time(pid));
+        let turn = times[10];
+        let busy = (cpu_time(pid) - before) / 21;
+        let before = cpu_time(pid);
         tokio::time::sleep(Duration::from_secs(args.idle_seconds)).await;
         let idle = (cpu_time(pid) - before).as_secs_f64() / args.idle_seconds as f64 * 100.0;
         println!(

@@ -47,9 +47,11 @@ fn sentence(rng: &mut fastrand::Rng) -> String {
 /// The median time to the reply, and the core's processor time for each turn.
 async fn measure(stack: &Stack, chat: &Chat, rng: &mut fastrand::Rng, turns: u32) -> (Duration, Duration) {
     let core = stack.pid(CORE).await;
-    let (before, mut times) = (process::processor_time(core), Vec::new());
+    let before = process::processor_time(core);
+    let mut times = Vec::new();
     for _ in 0..turns {
-        let (text, began) = (sentence(rng), Instant::now());
+        let text = sentence(rng);
+        let began = Instant::now();
         assert_eq!(chat.asks(&text).await, "Записал.");
         times.push(began.elapsed());
     }
@@ -62,7 +64,8 @@ pub(crate) async fn conversation(args: Conversation) {
     let model = json!({"models": [{"id": "model", "contextWindow": args.window}]});
     let stack = Stack::start(json!({"channels": {"telegram": {}}, "models": {"providers": {"fake": model}}})).await;
     stack.model.set_brain(|_| Answer::say("Записал.")).set_context_window(args.window);
-    let (chat, mut rng) = (stack.telegram.user(OWNER), fastrand::Rng::with_seed(1));
+    let chat = stack.telegram.user(OWNER);
+    let mut rng = fastrand::Rng::with_seed(1);
     println!("turns         median to the reply   core's processor time");
     // A sample spans several compactions, since a turn's cost rises and falls with the history in its window.
     for first in (0..args.turns / SAMPLE).map(|sample| sample * SAMPLE) {
@@ -75,7 +78,8 @@ pub(crate) async fn conversation(args: Conversation) {
 pub(crate) async fn scale(args: Scale) {
     let stack = Stack::start("channels: {telegram: {accounts: {default: {dmPolicy: open, allowFrom: ['*']}}}}").await;
     stack.model.set_brain(|_| Answer::say("Записал."));
-    let (owner, mut rng) = (stack.telegram.user(OWNER), fastrand::Rng::with_seed(1));
+    let owner = stack.telegram.user(OWNER);
+    let mut rng = fastrand::Rng::with_seed(1);
     let mut report = async |store: &str, first_chat: i64| {
         owner.asks("/new").await;
         let (median, core) = measure(&stack, &owner, &mut rng, 50).await;
@@ -93,9 +97,10 @@ pub(crate) async fn scale(args: Scale) {
 }
 
 async fn all_at_once(stack: &Stack, first: i64, count: i64) -> (Duration, Duration) {
-    let (core, chats) =
-        (stack.pid(CORE).await, (first..first + count).map(|id| stack.telegram.user(id)).collect::<Vec<_>>());
-    let (before, began) = (process::processor_time(core), Instant::now());
+    let core = stack.pid(CORE).await;
+    let chats = (first..first + count).map(|id| stack.telegram.user(id)).collect::<Vec<_>>();
+    let before = process::processor_time(core);
+    let began = Instant::now();
     join_all(chats.iter().map(|chat| chat.asks("Привет"))).await;
     (began.elapsed(), (process::processor_time(core) - before) / count.max(1) as u32)
 }
@@ -103,7 +108,8 @@ async fn all_at_once(stack: &Stack, first: i64, count: i64) -> (Duration, Durati
 /// Ten people's past sessions, the owner among them, which the memory indexes too.
 async fn fill(stack: &Stack, args: &Scale) {
     const SESSION: usize = 1000;
-    let (bus, mut rng) = (stack.bus().await, fastrand::Rng::with_seed(2));
+    let bus = stack.bus().await;
+    let mut rng = fastrand::Rng::with_seed(2);
     for session in 0..args.messages / SESSION {
         let entry = |index: usize| {
             let message = if index.is_multiple_of(2) {
@@ -114,7 +120,8 @@ async fn fill(stack: &Stack, args: &Scale) {
             ImportedEntry::Message { at: chrono::Utc::now(), message }
         };
         let chat = format!("telegram:{}", OWNER + session as i64 % 10).parse().unwrap();
-        let (name, entries) = (Some(format!("past-{session}")), (0..SESSION).map(entry).collect());
+        let name = Some(format!("past-{session}"));
+        let entries = (0..SESSION).map(entry).collect();
         let imported = ImportedSession { agent: "main".into(), chat, kind: PeerKind::Direct, name, offset: 0, entries };
         bus.request(CORE, &imported).await.unwrap();
     }

@@ -71,7 +71,8 @@ pub async fn run(plan: Plan) -> Findings {
         storm.kill_one().await;
     }
     storm.settle().await;
-    let (answered, (effects, reminders, repeats)) = (storm.written(), storm.audit());
+    let answered = storm.written();
+    let (effects, reminders, repeats) = storm.audit();
 
     let lost_previews = storm.previews().count();
 
@@ -89,7 +90,8 @@ pub async fn run(plan: Plan) -> Findings {
 
     let mut kills = BTreeMap::new();
     storm.kills.iter().for_each(|(victim, _)| *kills.entry(*victim).or_default() += 1);
-    let (descriptors, memory) = ((before.0, after.0), (before.1, after.1));
+    let descriptors = (before.0, after.0);
+    let memory = (before.1, after.1);
     Findings { answered, kills, faults: storm.faults, effects, reminders, repeats, lost_previews, descriptors, memory }
 }
 
@@ -169,7 +171,8 @@ impl Storm {
     }
 
     fn upset_a_fake(&mut self) {
-        let (stack, times) = (&self.stack, self.rng.usize(1..4));
+        let stack = &self.stack;
+        let times = self.rng.usize(1..4);
         let fault = [Fault::BadGateway, Fault::Drop, Fault::DropAfter, Fault::Flood(1)][self.rng.usize(..4)].clone();
         match self.rng.u8(..6) {
             0 | 1 => stack.telegram.fail("sendMessage", fault, times),

@@ -63,7 +63,8 @@ pub struct Collector {
 
 impl Collector {
     pub async fn start() -> Self {
-        let (listener, received) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::<Mutex<Received>>::default());
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let received = Arc::<Mutex<Received>>::default();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let router = Router::new().route("/v1/{signal}", post(receive)).with_state(received.clone());
         let server = tokio::spawn(async move { axum::serve(listener, router).await.unwrap() });

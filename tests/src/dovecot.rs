@@ -124,7 +124,9 @@ impl Dovecot {
         }
         fs::write(self.path("users"), format!("me:{{PLAIN}}{PASSWORD}\n")).unwrap();
         fs::set_permissions(self.path("users"), fs::Permissions::from_mode(0o644)).unwrap();
-        let (folder, port, starttls_port) = (self.folder.path().display(), self.port, self.starttls_port);
+        let folder = self.folder.path().display();
+        let port = self.port;
+        let starttls_port = self.starttls_port;
         let config = format!(
             "{accounts}
             base_dir = {folder}/run

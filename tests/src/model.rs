@@ -56,7 +56,8 @@ struct Habits {
 impl FakeModel {
     pub async fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let (port, state) = (listener.local_addr().unwrap().port(), Arc::<State>::default());
+        let port = listener.local_addr().unwrap().port();
+        let state = Arc::<State>::default();
         Self { port, server: tokio::spawn(server::serve(listener, state.clone())), state }
     }
 

@@ -29,7 +29,8 @@ impl Pty {
         let mut command = home.program("script");
         command.args(["--quiet", "--return", "--flush", "--command", &line, "/dev/null"]).env("TERM", "xterm");
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (keyboard, screen) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+        let keyboard = child.stdin.take().unwrap();
+        let screen = child.stdout.take().unwrap();
         Self { script: Running(child), keyboard, screen, shown: Vec::new(), read: 0 }
     }
 

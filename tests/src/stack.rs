@@ -67,7 +67,9 @@ impl Stack {
     /// A channel runs once the config names it, even as `telegram: {}`. It then gets the fake's `apiRoot` and an
     /// account `default` that admits the owner.
     pub async fn prepare(config: impl Overlay) -> Self {
-        let (model, telegram, vk) = (FakeModel::start().await, FakeTelegram::start().await, FakeVk::start().await);
+        let model = FakeModel::start().await;
+        let telegram = FakeTelegram::start().await;
+        let vk = FakeVk::start().await;
         let stack = Self { model, telegram, vk, up: Mutex::default(), only: Mutex::default(), home: Home::new() };
         let provider = json!({"baseUrl": stack.model.url(), "apiKey": "test-key", "api": "openai-completions",
             "models": [{"id": "model"}]});

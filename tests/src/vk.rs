@@ -243,7 +243,8 @@ async fn upload(State(api): State<Arc<Api>>, Path(field): Path<String>, request:
     let file = read_params(request).await.unwrap_or_default().1.remove(&field);
     let answer = async {
         let files = &mut api.world.lock().files;
-        let (receipt, photo) = (files.len().to_string(), field == "photo");
+        let receipt = files.len().to_string();
+        let photo = field == "photo";
         match file {
             Some(file) if photo && !infer::is_image(&file.bytes) => json!({"server": 1, "photo": "[]", "hash": "h"}),
             Some(file) if [".exe", ".mp3"].iter().any(|banned| file.name.ends_with(banned)) => {

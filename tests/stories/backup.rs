@@ -31,8 +31,11 @@ async fn a_backup_taken_under_load_restores_into_a_new_home_with_everything_whol
     let code = crate::terminal::pairing_code(&anna.texts()[0]);
     stack.cli(&["pairing", "approve", &code]).await.ok();
 
-    let (archive, done) = (file(&stack, "backup.tar.gz"), Cell::new(false));
-    let (chat, answered, noted) = (stack.telegram.user(OWNER), Cell::new(0), Cell::new(0));
+    let archive = file(&stack, "backup.tar.gz");
+    let done = Cell::new(false);
+    let chat = stack.telegram.user(OWNER);
+    let answered = Cell::new(0);
+    let noted = Cell::new(0);
     let talk = async {
         while !done.get() {
             chat.writes(&format!("load {};", answered.get()));
@@ -103,7 +106,8 @@ async fn a_damaged_foreign_or_newer_file_restores_nothing_and_a_home_is_never_ov
     assert_eq!(stack.cli_json(&["backup", &archive]).await["files"], 1, "a backup does not hold itself");
     assert!(stack.cli(&["restore", &archive]).await.fails(1).contains("not empty"));
 
-    let (whole, new) = (std::fs::read(&archive).unwrap(), Home::new());
+    let whole = std::fs::read(&archive).unwrap();
+    let new = Home::new();
     let mut flipped = whole.clone();
     flipped[whole.len() - 6] ^= 1;
     stack.write("llmagent-backup.json", r#"{"format": 99, "version": "9.0.0", "taken": "2030-01-01T00:00:00Z"}"#);

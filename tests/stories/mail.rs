@@ -13,7 +13,8 @@ const NEWSLETTER: &str = "From: shop@example.org\nSubject: Weekly deals\n\nSocks
 
 /// HTML in KOI8-R, whose only link is behind a word, after many pages.
 fn announcement() -> Vec<u8> {
-    let (filler, href) = ("<p>Подробности о призах и правилах.</p>\n".repeat(400), LINK.replace('&', "&amp;"));
+    let filler = "<p>Подробности о призах и правилах.</p>\n".repeat(400);
+    let href = LINK.replace('&', "&amp;");
     let page = format!("<h1>Хакатон 5 марта</h1>{filler}<a href=\"{href}\">Регистрация</a>{filler}");
     let head = "From: org@example.org\nSubject: =?koi8-r?B?6MHLwdTPzg==?=\nContent-Type: text/html; charset=koi8-r\n\n";
     [head.as_bytes(), &encoding_rs::KOI8_R.encode(&page).0].concat()

@@ -133,7 +133,8 @@ async fn embeddings_find_by_meaning_and_search_survives_their_outage_and_a_new_m
 
 #[tokio::test]
 async fn nine_in_ten_russian_questions_find_their_note_among_the_first_five() {
-    let (stack, (notes, questions)) = (Stack::start("").await, memory::russian_set());
+    let stack = Stack::start("").await;
+    let (notes, questions) = memory::russian_set();
     memory::import(&stack, "main", &notes).await;
     let [at_five, _] = memory::mean(&memory::recalls(&stack, "main", &questions).await);
     assert!(questions.len() >= 100 && at_five >= 90.0, "recall@5 is {at_five}");

@@ -80,8 +80,8 @@ async fn any_text_and_calls_come_through_however_the_stream_is_cut() {
     for api in APIS {
         let mut talk = Talk::over(api).await;
         for round in 0..40 {
-            let (text, arguments) =
-                (scribble(), (0..round % 4).map(|_| json!({"path": scribble()})).collect::<Vec<_>>());
+            let text = scribble();
+            let arguments = (0..round % 4).map(|_| json!({"path": scribble()})).collect::<Vec<_>>();
             let answer = Answer::say(&text).with_reasoning(&scribble()).with_cached_usage(100, 7, 60);
             talk.fake.will(arguments.iter().fold(answer, |answer, each| answer.and_call("read", each.clone())));
             let completion = talk.ask().await.unwrap();

@@ -11,7 +11,8 @@ fn quickstart(home: &Home, servers: &str, arguments: &[&str]) -> Command {
 
 #[tokio::test]
 async fn a_server_on_this_machine_is_used_with_few_tools_and_the_config_is_then_left_alone() {
-    let (home, model) = (Home::new(), FakeModel::start().await);
+    let home = Home::new();
+    let model = FakeModel::start().await;
     let servers = format!("{0}/absent {0}", model.url());
     let answer = Output::of(&mut quickstart(&home, &servers, &["ask", "привет"]), b"").await.ok();
     assert!(answer.starts_with("echo: ") && answer.contains("привет"), "{answer}");
@@ -25,7 +26,9 @@ async fn a_server_on_this_machine_is_used_with_few_tools_and_the_config_is_then_
 
 #[tokio::test]
 async fn a_providers_key_comes_first_and_a_refused_one_leaves_no_config() {
-    let (home, provider, local) = (Home::new(), FakeModel::start().await, FakeModel::start().await);
+    let home = Home::new();
+    let provider = FakeModel::start().await;
+    let local = FakeModel::start().await;
     provider.require_key("sk-right-key");
     let ask = async |key| {
         let mut command = quickstart(&home, &local.url(), &["ask", "hello"]);

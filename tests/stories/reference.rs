@@ -4,7 +4,8 @@ use llmagent_tests::{Home, repository};
 
 #[tokio::test]
 async fn the_reference_is_current_and_each_command_has_an_example() {
-    let (page, generated) = (repository().join("docs/commands.md"), Home::new().cli(&["man"]).await.ok() + "\n");
+    let page = repository().join("docs/commands.md");
+    let generated = Home::new().cli(&["man"]).await.ok() + "\n";
     if std::env::var_os("LLMAGENT_UPDATE_DOCS").is_some() {
         std::fs::write(&page, &generated).unwrap();
     }

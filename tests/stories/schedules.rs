@@ -87,7 +87,8 @@ async fn every_reminder_arrives_exactly_once_while_everything_is_being_killed() 
 #[tokio::test]
 async fn a_reminder_that_waited_for_the_core_is_marked_late() {
     let stack = Stack::start(TELEGRAM).await;
-    let (core, bus) = (stack.pid("agent-core").await, stack.bus().await);
+    let core = stack.pid("agent-core").await;
+    let bus = stack.bus().await;
     process::signal(core, Signal::STOP);
     let job = JobSpec { name: "tea".into(), at: Some("1s".into()), text: Some("Tea".into()), ..JobSpec::default() };
     let due = bus.request(SCHEDULER, &AddJob { job }).await.unwrap().next_run.unwrap();

@@ -43,7 +43,9 @@ fn assert_found(findings: &str, expected: &[(&str, &str)]) {
 
 #[tokio::test]
 async fn init_asks_checks_and_writes_a_home_that_answers() {
-    let (home, model, telegram) = (Home::new(), FakeModel::start().await, telegram::FakeTelegram::start().await);
+    let home = Home::new();
+    let model = FakeModel::start().await;
+    let telegram = telegram::FakeTelegram::start().await;
     model.require_key("typed-key").will_say("OK").will_say("Здравствуйте!");
     telegram.user(OWNER);
     let answers = format!("local/model\n{}\ntyped-key\n{}\nme\n{OWNER}\n\n\nru\n", model.url(), telegram::TOKEN);
@@ -67,7 +69,8 @@ async fn init_asks_checks_and_writes_a_home_that_answers() {
 
 #[tokio::test]
 async fn init_writes_nothing_when_the_model_refuses_the_key() {
-    let (home, model) = (Home::new(), FakeModel::start().await);
+    let home = Home::new();
+    let model = FakeModel::start().await;
     model.require_key("right");
     let flags = ["init", "--yes", "--model", "model", "--base-url", &model.url(), "--api-key", "wrong-key"];
     let said = home.cli(&flags).await.fails(1);

@@ -131,7 +131,8 @@ async fn sigterm_stops_in_order_the_turn_goes_on_later_and_no_dialogue_reaches_t
     stack.edit_config(json!({"plugins": {"witness": {"command": witness}}})).await;
     stack.up().await;
     stack.logs("watching").await;
-    let (core, server) = (stack.pid("agent-core").await, stack.pid(NATS).await);
+    let core = stack.pid("agent-core").await;
+    let server = stack.pid(NATS).await;
     stack.write("pids", format!("{core} {server}"));
     let chat = stack.telegram.user(OWNER);
     let held = stack.model.will_hold(Answer::say("never sent"));
@@ -158,7 +159,8 @@ async fn a_second_core_on_the_same_state_refuses_to_start() {
 #[tokio::test]
 async fn services_and_plugins_start_and_stop_as_the_config_changes() {
     let stack = Stack::start("").await;
-    let (core, server) = (stack.pid("agent-core").await, stack.pid(NATS).await);
+    let core = stack.pid("agent-core").await;
+    let server = stack.pid(NATS).await;
     let plugin = stack.script("plugin", "exec sleep 600");
     stack.edit_config(json!({"channels": {"telegram": {}}, "plugins": {"mine": {"command": plugin}}})).await;
     assert!(stack.telegram.user(OWNER).asks("new here").await.ends_with("new here"));
@@ -194,8 +196,9 @@ async fn under_another_supervisor_commands_use_its_stack_and_up_stays_out() {
     server
         .args(["-c", "PATH=$PATH:/usr/sbin exec nats-server -c \"$0\""])
         .arg(stack.path("state/nats-server/nats.conf"));
-    let (_server, core, mut telegram) =
-        (stack.background(&mut server), stack.spawn("agent-core"), stack.spawn("telegram"));
+    let _server = stack.background(&mut server);
+    let core = stack.spawn("agent-core");
+    let mut telegram = stack.spawn("telegram");
     stack.ready("telegram").await;
     assert!(stack.ask("hello").await.ends_with("hello"));
     assert_eq!(stack.service("agent-core").await["pid"], core.pid());

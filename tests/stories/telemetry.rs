@@ -97,7 +97,8 @@ fn not_emitted(query: &str, all: &Received) -> Vec<String> {
     let grouped: Vec<_> = grouped.chain(["job"]).collect();
     let mut missing = Vec::new();
     for found in selector.captures_iter(query) {
-        let (name, matchers) = (&found[1], found.get(2).map_or("", |matchers| matchers.as_str()));
+        let name = &found[1];
+        let matchers = found.get(2).map_or("", |matchers| matchers.as_str());
         let matched = matcher.captures_iter(matchers).map(|found| found.get(1).unwrap().as_str());
         let has = |label: &&str| all.series.keys().any(|(own, labels)| own == name && labels.contains_key(*label));
         missing.extend(
@@ -176,7 +177,8 @@ async fn exporting_threads(stack: &Stack) -> usize {
 
 #[tokio::test]
 async fn a_reload_starts_and_stops_the_export_and_without_it_no_thread_runs() {
-    let (collector, stack) = (Collector::start().await, prepare(None).await);
+    let collector = Collector::start().await;
+    let stack = prepare(None).await;
     stack.up().await;
     stack.ask("before").await;
     assert_eq!(exporting_threads(&stack).await, 0);
@@ -196,7 +198,8 @@ async fn a_reload_starts_and_stops_the_export_and_without_it_no_thread_runs() {
 
 #[tokio::test]
 async fn the_standard_variable_works_and_a_stopping_stack_sends_what_it_holds() {
-    let (collector, stack) = (Collector::start().await, Stack::prepare("").await);
+    let collector = Collector::start().await;
+    let stack = Stack::prepare("").await;
     stack.set_env("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url);
     stack.set_env("OTEL_BSP_SCHEDULE_DELAY", "3600000");
     stack.ask("Hello").await;
@@ -208,7 +211,8 @@ async fn a_collector_that_hangs_or_is_gone_delays_no_answer() {
     let hanging = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let stack = prepare(Some(&format!("http://{}", hanging.local_addr().unwrap()))).await;
     stack.up().await;
-    let (chat, export) = (stack.telegram.user(OWNER), hanging.accept().await.unwrap());
+    let chat = stack.telegram.user(OWNER);
+    let export = hanging.accept().await.unwrap();
     assert!(chat.asks("one").await.ends_with("one"));
 
     drop((hanging, export));

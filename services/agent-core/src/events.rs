@@ -59,7 +59,8 @@ impl Core {
     }
 
     async fn pump(self: Arc<Self>, listener: String) {
-        let (mut written, topic) = (self.journal.events_written(), format!("events for {listener}"));
+        let mut written = self.journal.events_written();
+        let topic = format!("events for {listener}");
         loop {
             let announced = self.listeners.announced.notified();
             written.mark_unchanged();

@@ -30,7 +30,8 @@ type Stamp = (u64, Option<Time>);
 
 impl Core {
     pub(crate) async fn follow_note_files(self: Arc<Self>) {
-        let (mut config, touched) = (self.config.current(), Arc::new(Notify::new()));
+        let mut config = self.config.current();
+        let touched = Arc::new(Notify::new());
         let mut watcher =
             watcher(touched.clone()).inspect_err(|error| tracing::warn!(%error, "cannot watch note files")).ok();
         loop {
@@ -52,8 +53,8 @@ impl Core {
 
     /// Journals an event for each file that differs from what was last sent.
     pub(crate) async fn send_note_files(&self) {
-        let (_one_at_a_time, settings) =
-            (self.note_files.sending.lock().await, self.config.current().borrow().settings.clone());
+        let _one_at_a_time = self.note_files.sending.lock().await;
+        let settings = self.config.current().borrow().settings.clone();
         if !settings.tool_services.contains_key(bus::names::MEMORY) {
             return;
         }
@@ -101,14 +102,17 @@ fn note_files(workspace: &Path) -> impl Iterator<Item = (String, Stamp)> {
         entry.file_type().is_file() && entry.path().extension().is_some_and(|e| e.eq_ignore_ascii_case("md"))
     });
     markdown.filter_map(move |entry| {
-        let (metadata, path) = (entry.metadata().ok()?, entry.path().strip_prefix(workspace).ok()?);
+        let metadata = entry.metadata().ok()?;
+        let path = entry.path().strip_prefix(workspace).ok()?;
         Some((path.to_str()?.to_owned(), (metadata.len(), metadata.modified().ok().map(Time::from))))
     })
 }
 
 /// The changes to journal, and what could not be read.
 fn changes(settings: &Settings, mut sent: BTreeMap<String, Stamp>) -> (Vec<Change>, Vec<String>) {
-    let (mut changes, mut problems, mut found) = (Vec::new(), Vec::new(), BTreeSet::new());
+    let mut changes = Vec::new();
+    let mut problems = Vec::new();
+    let mut found = BTreeSet::new();
     let mut tell = |space: &str, path: &str, text, stamp: Option<Stamp>| {
         let modified = stamp.and_then(|(_, modified)| modified);
         changes.push(Change::Event(

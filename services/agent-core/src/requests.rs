@@ -91,8 +91,9 @@ impl Core {
 
     /// Also after a reconnect: a service that rejoined the bus sooner has asked in vain.
     pub(crate) async fn follow_config(self: Arc<Self>) {
-        let (mut current, mut problem, mut reconnects) =
-            (self.config.current(), self.config.problem(), self.service.bus.reconnects());
+        let mut current = self.config.current();
+        let mut problem = self.config.problem();
+        let mut reconnects = self.service.bus.reconnects();
         loop {
             current.mark_unchanged();
             self.apply_config();

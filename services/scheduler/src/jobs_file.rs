@@ -28,7 +28,9 @@ pub(crate) fn read(config: &slices::Scheduler, now: Time) -> Result<Vec<Job>, St
     if entries.len() > MAX_JOBS {
         return Err(format!("jobs.yaml has {} jobs, and the limit is {MAX_JOBS}", entries.len()));
     }
-    let (mut jobs, mut mistakes, mut ids) = (Vec::new(), Vec::new(), HashSet::new());
+    let mut jobs = Vec::new();
+    let mut mistakes = Vec::new();
+    let mut ids = HashSet::new();
     for (index, Spanned { value: entry, referenced, .. }) in entries.into_iter().enumerate() {
         let name = shorten(&entry.spec.name, 60);
         let label = if name.is_empty() { format!("job {}", index + 1) } else { format!("job `{name}`") };
@@ -107,7 +109,8 @@ impl<'de> Visitor<'de> for Entry {
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         while let Some(Spanned { value, referenced, .. }) = map.next_key::<Spanned<String>>()? {
             let is_flawed = self.mistake.is_some();
-            let (key, spec) = (shorten(&value.to_lowercase(), 40), &mut self.spec);
+            let key = shorten(&value.to_lowercase(), 40);
+            let spec = &mut self.spec;
             match key.as_str() {
                 "name" => spec.name = map.next_value::<Option<String>>()?.unwrap_or_default(),
                 "cron" => spec.cron = map.next_value()?,

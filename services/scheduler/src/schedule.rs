@@ -179,7 +179,8 @@ fn resolve(time: NaiveDateTime, zone: Tz) -> Option<Time> {
 fn first_active(hours: &ActiveHours, time: Time) -> Option<Time> {
     let zone = hours.timezone.parse().unwrap_or(Tz::UTC);
     let local = time.with_timezone(&zone).naive_local();
-    let (started, before_end) = (local.time() >= hours.start, hours.end.is_none_or(|end| local.time() < end));
+    let started = local.time() >= hours.start;
+    let before_end = hours.end.is_none_or(|end| local.time() < end);
     let active = match hours.end {
         Some(end) if end == hours.start => return None,
         Some(end) if end < hours.start => started || before_end,

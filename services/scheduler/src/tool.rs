@@ -89,7 +89,8 @@ impl Cron {
     async fn add(self, ledger: &mut Ledger, scope: &Scope) -> Result<String> {
         let Self { name, at, every, cron, tz, text, message, to, agent, .. } = self;
         let given = |value: Option<String>| value.filter(|value| !value.trim().is_empty());
-        let (text, message) = (given(text), given(message));
+        let text = given(text);
+        let message = given(message);
         let name = shorten(&given(name).or_else(|| text.clone()).or_else(|| message.clone()).unwrap_or_default(), 60);
         let to = given(to).filter(|to| !is_here(to, scope));
         let agent = given(agent).filter(|agent| !agent.trim().eq_ignore_ascii_case(&scope.agent));
@@ -120,7 +121,8 @@ impl Cron {
 }
 
 async fn list(ledger: &mut Ledger, scope: &Scope, filter: &str) -> Result<String> {
-    let (jobs, filter) = (ledger.jobs().await?, filter.trim().to_lowercase());
+    let jobs = ledger.jobs().await?;
+    let filter = filter.trim().to_lowercase();
     let jobs = jobs.iter().filter(|job| job.done_at.is_none() && may_touch(job, scope));
     let mut lines: Vec<_> =
         jobs.map(|job| line(job, scope)).filter(|line| line.to_lowercase().contains(&filter)).collect();

@@ -21,7 +21,8 @@ pub fn adopt(span: &tracing::Span, parent: Option<&str>) {
 
 fn parse(parent: &str) -> Option<SpanContext> {
     let mut fields = parent.split('-').skip(1);
-    let (trace, span) = (TraceId::from_hex(fields.next()?).ok()?, SpanId::from_hex(fields.next()?).ok()?);
+    let trace = TraceId::from_hex(fields.next()?).ok()?;
+    let span = SpanId::from_hex(fields.next()?).ok()?;
     let flags = TraceFlags::new(u8::from_str_radix(fields.next()?, 16).ok()?);
     Some(SpanContext::new(trace, span, flags, true, TraceState::default()))
 }

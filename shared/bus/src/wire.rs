@@ -107,7 +107,9 @@ mod tests {
     }
 
     fn received(sealed: Sealed) -> async_nats::Message {
-        let (subject, payload, headers) = (sealed.subject.into(), sealed.payload, Some(sealed.headers));
+        let subject = sealed.subject.into();
+        let payload = sealed.payload;
+        let headers = Some(sealed.headers);
         async_nats::Message { subject, reply: None, payload, headers, status: None, description: None, length: 0 }
     }
 

@@ -25,7 +25,8 @@ pub struct Key {
 
 /// The key at `path`, which may be empty, with the keys just below it.
 pub fn describe(path: &str) -> Result<Key, Problem> {
-    let (mut key, mut shape) = (String::new(), Shape::root());
+    let mut key = String::new();
+    let mut shape = Shape::root();
     for step in steps(path) {
         // `agents.list.model` can only mean an item's `model`.
         if let Some((any, item)) =

@@ -34,6 +34,8 @@ pub struct Gap {
     pub key: String,
     /// Such as "the variable X is not set".
     pub cause: String,
+    /// Set if what is missing is a variable.
+    pub variable: Option<String>,
 }
 
 impl Facts {
@@ -152,12 +154,13 @@ impl Walk<'_> {
                 Some(if quoted || refers { text.into() } else { plain_value(&text) })
             }
             Ok(text) => self.typed(&text, shape, key),
-            Err(name) => self.gap(key, format!("the variable {name} is not set")),
+            Err(name) => self.unset_variable(key, &name),
         }
     }
 
     fn typed(&mut self, text: &str, shape: Shape, key: &str) -> Option<Value> {
-        let (word, choices) = (text.trim().to_lowercase(), shape.choices());
+        let word = text.trim().to_lowercase();
+        let choices = shape.choices();
         let format = shape.text("format").unwrap_or_default();
         match shape.kind() {
             "boolean" => match word.as_str() {
@@ -166,7 +169,8 @@ impl Walk<'_> {
                 _ => self.wrong(key, "expected true or false"),
             },
             kind @ ("integer" | "number") => {
-                let (least, most) = (shape.number("minimum").unwrap_or(0.0), shape.number("maximum").unwrap_or(1e15));
+                let least = shape.number("minimum").unwrap_or(0.0);
+                let most = shape.number("maximum").unwrap_or(1e15);
                 let number = word.replace('_', "").parse::<f64>().ok().filter(|number| (least..=most).contains(number));
                 match number {
                     Some(number) if kind == "number" => Some(number.into()),
@@ -200,7 +204,7 @@ impl Walk<'_> {
         self.facts.references.push(key.into());
         let path = match self.variables.expand(secret_file(node)?) {
             Ok(path) => self.home.locate(&path),
-            Err(name) => return self.gap(key, format!("the variable {name} is not set")),
+            Err(name) => return self.unset_variable(key, &name),
         };
         self.facts.secret_files.push(path.clone());
         match crate::read_text(&path).map(|text| text.map(|text| domain::text::tidy(&text).trim().to_owned())) {
@@ -211,7 +215,13 @@ impl Walk<'_> {
     }
 
     fn gap(&mut self, key: &str, cause: String) -> Option<Value> {
-        self.facts.gaps.push(Gap { key: key.into(), cause });
+        self.facts.gaps.push(Gap { key: key.into(), cause, variable: None });
+        None
+    }
+
+    fn unset_variable(&mut self, key: &str, name: &str) -> Option<Value> {
+        let cause = format!("the variable {name} is not set");
+        self.facts.gaps.push(Gap { key: key.into(), cause, variable: Some(name.into()) });
         None
     }
 

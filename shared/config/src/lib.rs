@@ -45,6 +45,8 @@ pub struct Config {
     pub settings: Arc<Settings>,
     /// What does not stop the start but should be known, such as an account that lacks its token.
     pub warnings: Vec<String>,
+    /// Those of the warnings whose cause is an unset variable.
+    pub variable_warnings: Vec<String>,
     pub bus: BusConfig,
     /// What the file itself says, with variables filled in and no defaults.
     pub file: file::File,
@@ -152,5 +154,5 @@ pub fn read_text(path: &Path) -> Result<Option<String>, String> {
     if read.map_err(|error| fail(&error))? as u64 > MAX_FILE_BYTES {
         return Err(fail(&"it is larger than the limit of 1 MiB"));
     }
-    String::from_utf8(bytes).map(Some).map_err(|_| fail(&"it is not UTF-8; save it in that encoding"))
+    domain::text::decode(&bytes).map(Some).ok_or_else(|| fail(&"it is not UTF-8; save it in that encoding"))
 }

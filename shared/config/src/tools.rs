@@ -104,7 +104,9 @@ impl Set {
         if refers(&value) {
             return Err(about_secrets());
         }
-        let (key, old_text, old) = (draft.key(&self.path)?, draft.text(), draft.get(&self.path)?);
+        let key = draft.key(&self.path)?;
+        let old_text = draft.text();
+        let old = draft.get(&self.path)?;
         draft.set(&self.path, &value)?;
         if draft.text() == old_text {
             return Ok(None);
@@ -163,7 +165,8 @@ fn holds_secret(config: &Config, part: &str) -> bool {
 
 /// For each part that has a secret, everything that decides who gets to see it.
 fn destinations(home: &Home, config: &Config) -> BTreeMap<String, String> {
-    let (file, settings) = (&config.file, &config.settings);
+    let file = &config.file;
+    let settings = &config.settings;
     let mut found = BTreeMap::new();
     let mut note = |part: String, keyed: bool, whither: Value| {
         if keyed || holds_secret(config, &part) {
@@ -187,16 +190,19 @@ fn destinations(home: &Home, config: &Config) -> BTreeMap<String, String> {
         note(format!("channels.{name}"), false, routes.collect());
     }
     for (name, server) in &file.mcp.servers {
-        let (args, env) = (exposed(&mut server.args.iter()), exposed(&mut server.env.values()));
+        let args = exposed(&mut server.args.iter());
+        let env = exposed(&mut server.env.values());
         let url = server.url.as_ref().map(|url| &url.0);
         note(format!("mcp.servers.{name}"), false, serde_json::json!([server.command, args, env, server.cwd, url]));
     }
     for (name, plugin) in &file.plugins {
-        let (args, env) = (exposed(&mut plugin.args.iter()), exposed(&mut plugin.env.values()));
+        let args = exposed(&mut plugin.args.iter());
+        let env = exposed(&mut plugin.env.values());
         note(format!("plugins.{name}"), false, serde_json::json!([plugin.command, args, env, plugin.config]));
     }
     let search = &file.tools.web.search;
-    let (url, proxy) = (search.base_url.as_ref().map(|url| &url.0), search.proxy.as_ref().map(|proxy| &proxy.0));
+    let url = search.base_url.as_ref().map(|url| &url.0);
+    let proxy = search.proxy.as_ref().map(|proxy| &proxy.0);
     let engine = search.provider.filter(|_| search.api_key.is_some());
     note("tools.web.search".into(), settings.search.is_some(), serde_json::json!([engine, url, proxy]));
     note("telemetry".into(), false, serde_json::json!(file.telemetry.endpoint.as_ref().map(|url| &url.0)));

@@ -157,7 +157,9 @@ impl<'a> Reader<'a> {
     }
 
     fn node(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<Node, Problem> {
-        let (line, before, anchor) = (span.start.line() as u32, self.nodes, event.anchor_id());
+        let line = span.start.line() as u32;
+        let before = self.nodes;
+        let anchor = event.anchor_id();
         self.nodes += 1;
         if depth > MAX_DEPTH || self.nodes > MAX_NODES {
             return Err(past_the_limits(line));
@@ -212,7 +214,9 @@ impl<'a> Reader<'a> {
     }
 
     fn map(&mut self, start: Span, flow: bool, depth: usize) -> Result<Node, Problem> {
-        let (mut entries, mut merged, mut last) = (IndexMap::<String, Entry>::new(), Vec::new(), None);
+        let mut entries = IndexMap::<String, Entry>::new();
+        let mut merged = Vec::new();
+        let mut last = None;
         loop {
             let key = match self.next()? {
                 (Event::MappingEnd { .. }, end) => {

@@ -65,7 +65,8 @@ impl FromStr for Address {
         let (origin, rest) = text.split_once(':').ok_or_else(bad)?;
         let (channel, account) = origin.split_once('/').map_or((origin, None), |(c, a)| (c, Some(a.trim())));
         let (peer, topic) = rest.split_once(":topic:").map_or((rest, None), |(p, t)| (p, Some(t.trim())));
-        let (channel, peer) = (channel.trim().to_lowercase(), peer.trim());
+        let channel = channel.trim().to_lowercase();
+        let peer = peer.trim();
         let is_id = |id: &str| (1..=256).contains(&id.len()) && !id.contains(char::is_whitespace);
         if !is_name(&channel) || !account.is_none_or(is_name) || !is_id(peer) || !topic.is_none_or(is_id) {
             return Err(bad());

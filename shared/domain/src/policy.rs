@@ -149,7 +149,8 @@ mod tests {
 
     #[test]
     fn a_guest_gets_the_defaults_and_what_the_agent_itself_grants() {
-        let (open, global) = (ToolRules::default(), ToolRules { allow: list(&["*"]), ..ToolRules::default() });
+        let open = ToolRules::default();
+        let global = ToolRules { allow: list(&["*"]), ..ToolRules::default() };
         let guest = Policy { global: &global, agent: &open, owner: false, ceiling: None };
         assert_eq!(access(guest, "web_fetch"), Access::Allowed);
         assert_eq!(access(guest, "read"), Access::Denied);

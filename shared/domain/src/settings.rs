@@ -196,7 +196,8 @@ impl Model {
         // An overflow error corrects a guess that is too high, but Ollama drops old messages silently instead.
         let context_window = if provider == "ollama" { 4096 } else { 128_000 };
         let sees_images = matches!(provider, "openai" | "anthropic");
-        let (provider, id) = (provider.into(), id.into());
+        let provider = provider.into();
+        let id = id.into();
         Self { provider, id, aliases: Vec::new(), sees_images, context_window, max_tokens: None, price: None }
     }
 

@@ -1,4 +1,4 @@
-//! Shortening and marking text.
+//! Decoding, shortening and marking text.
 
 /// The longest start of `text` within `bytes` that ends between characters.
 pub fn head(text: &str, bytes: usize) -> &str {
@@ -36,6 +36,21 @@ pub fn outside(source: &str, text: &str) -> String {
     marked + "\n</outside>"
 }
 
+/// UTF-8, or UTF-16 with a byte order mark, which is kept. None: the bytes are not such text.
+pub fn decode(bytes: &[u8]) -> Option<String> {
+    let encoding = encoding_rs::Encoding::for_bom(bytes).map_or(encoding_rs::UTF_8, |(encoding, _)| encoding);
+    encoding.decode_without_bom_handling_and_without_replacement(bytes).map(Into::into)
+}
+
+/// `text` in the encoding of the bytes that it was decoded from.
+pub fn encode_like(original: &[u8], text: &str) -> Vec<u8> {
+    match original {
+        [0xff, 0xfe, ..] => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        [0xfe, 0xff, ..] => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        _ => text.into(),
+    }
+}
+
 /// A file's text as its writer meant it: no byte order mark, and plain line ends.
 pub fn tidy(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
@@ -52,6 +67,17 @@ mod tests {
             assert!(head(&text, limit).len() <= limit);
             assert!(clip(&text, limit).contains("bytes left out"));
             assert_eq!(shorten(&text, limit + 1).chars().count(), limit + 1);
+        }
+    }
+
+    #[test]
+    fn text_comes_back_from_each_encoding_and_damage_is_refused() {
+        let text = "\u{feff}Ёж 🦔\r\n";
+        for mark in [&[0xff, 0xfe][..], &[0xfe, 0xff], b""] {
+            let bytes = encode_like(mark, text);
+            assert!(bytes.starts_with(mark));
+            assert_eq!(decode(&bytes).as_deref(), Some(text));
+            assert_eq!(decode(&[&bytes[..], &[0xd8]].concat()), None);
         }
     }
 

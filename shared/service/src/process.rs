@@ -114,7 +114,8 @@ where
 {
     let stopping = CancellationToken::new();
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-        let (mut signals, stopping) = (signal(kind)?, stopping.clone());
+        let mut signals = signal(kind)?;
+        let stopping = stopping.clone();
         tokio::spawn(async move {
             signals.recv().await;
             stopping.cancel();
@@ -169,8 +170,9 @@ async fn answer_supervision(service: &Service) -> anyhow::Result<Arc<AtomicBool>
     let pulse = service.pulse.clone();
     service.bus.serve(move |GetHealth {}, _| std::future::ready(Ok(pulse.health()))).await?;
     let restart = Arc::new(AtomicBool::new(false));
-    let (mut requests, flag, stopping) =
-        (service.bus.subscribe::<Restart>().await?, restart.clone(), service.stopping.clone());
+    let mut requests = service.bus.subscribe::<Restart>().await?;
+    let flag = restart.clone();
+    let stopping = service.stopping.clone();
     tokio::spawn(async move {
         if let Some(request) = requests.next().await {
             request.responder.reply(Ok(())).await;

@@ -128,10 +128,13 @@ impl<S: Send + Sync + 'static> Provider<S> {
         service.bus.serve(cancel).await?;
         let pulse = service.pulse.clone();
         let call = move |call: ToolCall, _| {
-            let (id, name, cancelled) = (call.id.clone(), call.name.clone(), CancellationToken::new());
+            let id = call.id.clone();
+            let name = call.name.clone();
+            let cancelled = CancellationToken::new();
             running.lock().insert(id.clone(), cancelled.clone());
             let work = self.tools.get(&name).or(self.other_tools.as_ref()).map(|tool| tool(self.state.clone(), call));
-            let (running, pulse) = (running.clone(), pulse.clone());
+            let running = running.clone();
+            let pulse = pulse.clone();
             calls.track_future(async move {
                 let output = match work {
                     Some(work) => cancelled.run_until_cancelled(work).await,
@@ -146,7 +149,8 @@ impl<S: Send + Sync + 'static> Provider<S> {
     }
 
     async fn answer_notes_and_events(self: Arc<Self>, service: &Service) -> Result<(), bus::Error> {
-        let (provider, pulse) = (self.clone(), service.pulse.clone());
+        let provider = self.clone();
+        let pulse = service.pulse.clone();
         let notes = move |request: GetNotes, _| {
             let work = provider.notes.as_ref().map(|notes| notes(provider.state.clone(), request));
             reported(pulse.clone(), "offered notes", work)

@@ -117,7 +117,8 @@ impl Toolkit {
         call: &ToolCall,
         browser: &dyn BrowserLender,
     ) -> Result<Outcome, ToolError> {
-        let (arguments, scope) = (&call.arguments, &call.scope);
+        let arguments = &call.arguments;
+        let scope = &call.scope;
         let on_files: fn(&serde_json::Value, &PathRules) -> Result<String, ToolError> = match call.name.as_str() {
             files::Read::NAME => return self.read(settings, scope, files::Read::parse(arguments)?).await,
             exec::Exec::NAME => return self.exec(settings, call, browser).await.map(Outcome::from),
@@ -140,8 +141,11 @@ impl Toolkit {
         scope: &Scope,
         work: impl FnOnce(PathRules) -> Result<T, ToolError> + Send + 'static,
     ) -> Result<T, ToolError> {
-        let (settings, scope, skill_folders) = (settings.clone(), scope.clone(), self.skill_folders.clone());
-        let (home, state) = (self.home.clone(), self.state.clone());
+        let settings = settings.clone();
+        let scope = scope.clone();
+        let skill_folders = self.skill_folders.clone();
+        let home = self.home.clone();
+        let state = self.state.clone();
         tokio::task::spawn_blocking(move || {
             work(PathRules::new(&settings, &scope, &home, &state, &skill_folders.shared_folders(&home))?)
         })

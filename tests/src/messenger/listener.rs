@@ -49,7 +49,8 @@ impl Listener {
     }
 
     pub(crate) fn open(&self) {
-        let (socket, router) = (bound(self.address()).listen(1024).unwrap(), self.router.clone());
+        let socket = bound(self.address()).listen(1024).unwrap();
+        let router = self.router.clone();
         *self.serving.lock() = Some(tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((stream, _)) = socket.accept().await {
@@ -93,7 +94,8 @@ fn bound(address: SocketAddr) -> TcpSocket {
 /// The parameters of a query, a form, a JSON body or a multipart body, and the latter's files by field.
 pub(crate) async fn read_params(request: Request) -> Option<(Value, HashMap<String, Upload>)> {
     let kind = request.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
-    let (mut params, mut files) = (json!({}), HashMap::new());
+    let mut params = json!({});
+    let mut files = HashMap::new();
     if kind.starts_with("application/json") {
         params = Json::<Value>::from_request(request, &()).await.ok()?.0;
     } else if kind.starts_with("multipart/") {

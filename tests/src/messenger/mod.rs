@@ -236,7 +236,8 @@ impl Record {
 
 /// The stretch of `text` at a UTF-16 offset, if it lies within the text and between characters.
 pub(crate) fn stretch(text: &str, span: &Value) -> Option<String> {
-    let (offset, length) = (span["offset"].as_u64()? as usize, span["length"].as_u64()? as usize);
+    let offset = span["offset"].as_u64()? as usize;
+    let length = span["length"].as_u64()? as usize;
     let units: Vec<u16> = text.encode_utf16().collect();
     String::from_utf16(units.get(offset..offset + length)?).ok().filter(|stretch| !stretch.is_empty())
 }

@@ -50,7 +50,8 @@ fn check_schema(schema: &Value) -> Verdict {
 }
 
 fn check_pairing(request: &ModelRequest) -> Verdict {
-    let (mut waiting, mut ids) = (HashSet::new(), HashSet::new());
+    let mut waiting = HashSet::new();
+    let mut ids = HashSet::new();
     for message in request.messages() {
         for result in results(message) {
             let id = result["tool_call_id"].as_str().or(result["tool_use_id"].as_str()).unwrap_or_default();
@@ -59,7 +60,8 @@ fn check_pairing(request: &ModelRequest) -> Verdict {
         require(message["role"] == "tool" || waiting.is_empty(), format!("the calls {waiting:?} have no results"))?;
         let uses = items(&message["content"]).iter().filter(|part| part["type"] == "tool_use");
         for call in uses.chain(items(&message["tool_calls"])) {
-            let (id, name) = (call["id"].as_str(), call["name"].as_str().or(call["function"]["name"].as_str()));
+            let id = call["id"].as_str();
+            let name = call["name"].as_str().or(call["function"]["name"].as_str());
             let id = id.filter(|id| is_name(id) && id.len() <= 40 && ids.insert(*id));
             waiting.insert(id.ok_or(format!("the call id {} is malformed or repeated", call["id"]))?);
             require(name.is_some_and(is_name), format!("the called name {name:?} is malformed"))?;

@@ -25,8 +25,8 @@ pub(super) fn whole(request: &ModelRequest, answer: &Answer) -> Value {
     let (input, output, _) = usage(request, answer);
     let stop = stop_reason(request, answer);
     if request.anthropic {
-        let (content, usage) =
-            (json!([{"type": "text", "text": answer.text}]), json!({"input_tokens": input, "output_tokens": output}));
+        let content = json!([{"type": "text", "text": answer.text}]);
+        let usage = json!({"input_tokens": input, "output_tokens": output});
         return json!({"type": "message", "role": "assistant", "content": content, "stop_reason": stop, "usage": usage});
     }
     let choice = json!({"index": 0, "message": {"role": "assistant", "content": answer.text}, "finish_reason": stop});

@@ -79,14 +79,17 @@ impl Method<'_> {
 
     /// An empty message with everything that any send may carry.
     fn addressed(&self) -> Result<Shown, Refusal> {
-        let (chat, topic) = (self.chat(&self.params["chat_id"])?, number(&self.params["message_thread_id"]));
+        let chat = self.chat(&self.params["chat_id"])?;
+        let topic = number(&self.params["message_thread_id"]);
         require(topic.is_none() || self.world.places.contains(&(chat, topic)), "message thread not found")?;
         let reply = structured(&self.params["reply_parameters"]).ok_or_else(|| bad("can't parse reply parameters"))?;
         let reply_to = reply["message_id"].as_i64();
         let exists = reply_to.is_none_or(|id| id <= self.log.last_id);
         require(exists || reply["allow_sending_without_reply"] == true, "message to be replied not found")?;
         let silent = self.params["disable_notification"] == true;
-        let (bot, buttons, reply_to) = (self.bot, self.buttons()?, reply_to.filter(|_| exists));
+        let bot = self.bot;
+        let buttons = self.buttons()?;
+        let reply_to = reply_to.filter(|_| exists);
         Ok(Shown { bot, chat, topic, reply_to, silent, buttons, ..Shown::default() })
     }
 
@@ -125,7 +128,8 @@ impl Method<'_> {
     }
 
     fn existing(&mut self, verb: &str) -> Result<&mut Shown, Refusal> {
-        let (chat, id) = (self.chat(&self.params["chat_id"])?, number(&self.params["message_id"]).unwrap_or(0));
+        let chat = self.chat(&self.params["chat_id"])?;
+        let id = number(&self.params["message_id"]).unwrap_or(0);
         self.log.find(self.bot, chat, id).ok_or_else(|| bad(&format!("message to {verb} not found")))
     }
 

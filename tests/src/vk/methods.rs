@@ -31,7 +31,8 @@ pub(super) fn run(world: &mut World, log: &mut Log, name: &str, params: &Value) 
 
 impl Method<'_> {
     fn run(mut self, name: &str) -> Result<Value, Refusal> {
-        let (id, url) = (self.community, self.world.url.clone());
+        let id = self.community;
+        let url = self.world.url.clone();
         match name {
             "groups.getById" => Ok(json!({"groups": [{"id": id, "name": "Assistant"}], "profiles": []})),
             "groups.getLongPollServer" => {
@@ -72,7 +73,8 @@ impl Method<'_> {
                 Ok(json!({"count": latest.len(), "items": latest.iter().map(people::dialog).collect::<Vec<_>>()}))
             }
             "messages.getHistory" => {
-                let (peer, mut history) = (self.number("peer_id")?, self.history());
+                let peer = self.number("peer_id")?;
+                let mut history = self.history();
                 require(peer < 2_000_000_000, (15, "Access denied"))?;
                 history.retain(|message| message["peer_id"] == peer);
                 Ok(json!({"count": history.len(), "items": history}))
@@ -155,7 +157,8 @@ impl Method<'_> {
         let new = self.content(self.number("peer_id")?)?;
         let message = self.existing("cmid", (920, "Can't edit this kind of message"))?;
         message.rewrite(new);
-        let (id, event) = (message.id, people::whole_message(message.id, -message.bot, message.chat, &message.text));
+        let id = message.id;
+        let event = people::whole_message(message.id, -message.bot, message.chat, &message.text);
         self.keep_format(id);
         self.world.community(self.community).queue(self.community, "message_edit", event);
         Ok(1.into())
@@ -169,7 +172,8 @@ impl Method<'_> {
     }
 
     fn content(&mut self, chat: i64) -> Result<Shown, Refusal> {
-        let (text, files) = (self.params["message"].as_str().unwrap_or_default(), self.attachments()?);
+        let text = self.params["message"].as_str().unwrap_or_default();
+        let files = self.attachments()?;
         require(!text.trim().is_empty() || !files.is_empty(), (100, "message is empty or invalid"))?;
         require(text.encode_utf16().count() <= 4096, (914, "Message is too long"))?;
         let format = structured(&self.params["format_data"]).ok_or(INVALID)?;
@@ -183,7 +187,9 @@ impl Method<'_> {
         let forward = structured(&self.params["forward"]).ok_or(INVALID)?;
         let reply_to = forward["conversation_message_ids"][0].as_i64().filter(|_| forward["is_reply"] == true);
         require(reply_to.is_none_or(|id| id <= self.log.last_id && forward["peer_id"] == chat), INVALID)?;
-        let (bot, text, buttons) = (self.community, text.trim().into(), self.buttons()?);
+        let bot = self.community;
+        let text = text.trim().into();
+        let buttons = self.buttons()?;
         Ok(Shown { bot, chat, text, styles, buttons, files, reply_to, ..Shown::default() })
     }
 

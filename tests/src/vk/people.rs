@@ -33,7 +33,8 @@ pub(super) fn dialog(last: &Value) -> Value {
 impl World {
     /// A stored file as a photo or a document.
     pub(super) fn describe(&self, index: usize, owner: i64) -> Value {
-        let (file, url) = (&self.files[index], format!("{}/files/{index}", self.url));
+        let file = &self.files[index];
+        let url = format!("{}/files/{index}", self.url);
         let details = if file.photo {
             let thumbnail = json!({"type": "s", "width": 75, "height": 50, "url": format!("{}/files/x", self.url)});
             let sizes = json!([{"type": "y", "width": 807, "height": 538, "url": url}, thumbnail]);

@@ -14,7 +14,8 @@ async fn both(more: Value) -> (Stack, Chat, Chat) {
     let mut config = json!({"channels": {"telegram": {}, "vk": {}}, "delivery": {"failoverAfter": "1s"}});
     merge(&mut config, more);
     let stack = super::start(config).await;
-    let (telegram, vk) = (stack.telegram.user(OWNER), stack.vk.user(VK_OWNER));
+    let telegram = stack.telegram.user(OWNER);
+    let vk = stack.vk.user(VK_OWNER);
     (stack, telegram, vk)
 }
 

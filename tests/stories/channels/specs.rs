@@ -14,7 +14,8 @@ use super::stage::{IN_TELEGRAM, IN_VK, Kind, PNG, Stage};
 /// Makes the service use every method that it knows, and the fake send every kind of update.
 async fn converse(kind: Kind) -> Vec<Call> {
     let stage = Stage::start(kind).await;
-    let (chat, group) = (stage.owner(), if kind.name == "telegram" { stage.group().topic(42) } else { stage.group() });
+    let chat = stage.owner();
+    let group = if kind.name == "telegram" { stage.group().topic(42) } else { stage.group() };
     let id = chat.sends_files("look", [Upload::photo(PNG)]);
     let photo = stage.arrival().await;
     stage.fetch(&photo.attachments[0]).await.unwrap();
@@ -98,7 +99,8 @@ async fn telegram_and_its_fake_keep_to_the_bot_api() {
     let Some(path) = outside_data("data/specs/telegram/api.json") else { return };
     let api = BotApi(read(&path).unwrap());
     assert_eq!(api.mistakes(&serde_json::json!({"id": "1", "age": 3}), "User", "").len(), 4, "the check is blind");
-    let (mut mistakes, mut methods) = (BTreeSet::new(), BTreeSet::new());
+    let mut mistakes = BTreeSet::new();
+    let mut methods = BTreeSet::new();
     for Call { method, mut params, answer, .. } in converse(IN_TELEGRAM).await {
         let described = &api.0["methods"][&method];
         match method.as_str() {
@@ -189,7 +191,8 @@ impl VkSchema<'_> {
 #[tokio::test]
 async fn vk_and_its_fake_keep_to_the_api_schema() {
     let Some(folder) = outside_data("data/specs/vk") else { return };
-    let (schema, calls) = (VkSchema(&folder), converse(IN_VK).await);
+    let schema = VkSchema(&folder);
+    let calls = converse(IN_VK).await;
     let events = calls.iter().flat_map(|call| &call.answer).flat_map(|answer| items(&answer["updates"]));
     let mut mistakes: BTreeSet<_> = events.flat_map(|event| schema.mistakes_in_event(event)).collect();
     mistakes.extend(calls.iter().filter(|call| call.answer.is_some()).flat_map(|call| schema.mistakes_in_call(call)));

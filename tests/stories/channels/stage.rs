@@ -95,7 +95,8 @@ impl Stage {
 
     pub(super) async fn prepare(kind: Kind) -> Self {
         let nats = Nats::start().await;
-        let (core, config) = (nats.bus_as(CORE).await, Arc::new(Mutex::new(slices::Channel::default())));
+        let core = nats.bus_as(CORE).await;
+        let config = Arc::new(Mutex::new(slices::Channel::default()));
         let current = config.clone();
         let slice = move || Slice { config: json!(*current.lock()), ..Slice::default() };
         core.serve(move |GetConfig {}, _| std::future::ready(Ok(slice()))).await.unwrap();
@@ -111,7 +112,8 @@ impl Stage {
     }
 
     pub(super) fn account(&self, token: &str, community: i64) -> slices::Account {
-        let (token, group_id) = (Secret::new(token), Some(community.unsigned_abs()));
+        let token = Secret::new(token);
+        let group_id = Some(community.unsigned_abs());
         slices::Account { token, api_root: self.url(), proxy: None, streaming: true, group_id }
     }
 

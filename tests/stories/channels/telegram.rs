@@ -23,7 +23,8 @@ async fn polling_does_not_wait_for_the_menu_and_owners_get_a_longer_one() {
     stage.called("setMyCommands", 1).await;
     stage.configure(|config| config.language = "ru".parse().unwrap()).await;
     let menus = stage.called("setMyCommands", 3).await;
-    let (everyones, owners) = (menus[1].params.to_string(), &menus[2].params);
+    let everyones = menus[1].params.to_string();
+    let owners = &menus[2].params;
     assert!(everyones.contains("Список команд") && !everyones.contains("approve"));
     assert!(owners["scope"]["chat_id"] == OWNER && owners.to_string().contains("approve"));
 }
@@ -84,7 +85,8 @@ async fn a_code_block_across_the_limit_is_code_in_every_part() {
 #[tokio::test]
 async fn a_flood_wait_while_streaming_pauses_that_chat_alone() {
     let stage = Stage::start(IN_TELEGRAM).await;
-    let (chat, other) = (stage.owner(), stage.user(1002));
+    let chat = stage.owner();
+    let other = stage.user(1002);
     stage.preview(&chat, "One").await;
     stage.fail("editMessageText", Fault::Flood(4), 1);
     stage.stream(&chat, "One two").await;
@@ -104,7 +106,8 @@ async fn a_flood_wait_while_streaming_pauses_that_chat_alone() {
 #[tokio::test]
 async fn text_files_and_typing_all_stay_in_their_topic() {
     let stage = Stage::start(IN_TELEGRAM).await;
-    let (here, there) = (stage.group().topic(42), stage.group().topic(43));
+    let here = stage.group().topic(42);
+    let there = stage.group().topic(43);
     here.writes("in 42");
     let message = stage.arrival().await;
     assert_eq!((message.topic.as_deref(), message.quote, message.mentioned), (Some("42"), None, false));
@@ -134,7 +137,8 @@ async fn what_a_newer_telegram_invents_loses_no_message() {
     stage.owner().sends(Writing { text: "завтра в 10".into(), extra, ..Writing::default() });
     stage.owner().sends_files("album", [Upload::photo(PNG), Upload::photo(PNG)]);
     assert_eq!(stage.arrival().await.text, "завтра в 10");
-    let (first, second) = (stage.arrival().await, stage.arrival().await);
+    let first = stage.arrival().await;
+    let second = stage.arrival().await;
     assert!(first.album.is_some() && first.album == second.album);
     bot.all_confirmed().await;
 

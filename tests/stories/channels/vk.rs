@@ -12,7 +12,8 @@ use super::stage::{IN_VK, Stage};
 #[tokio::test]
 async fn the_three_failed_answers_of_a_poll_are_routine() {
     let stage = Stage::start(IN_VK).await;
-    let (community, chat) = (stage.nats.vk.default_community(), stage.owner());
+    let community = stage.nats.vk.default_community();
+    let chat = stage.owner();
     community.expire_key();
     chat.writes("written while the key was stale");
     assert_eq!(stage.arrival().await.text, "written while the key was stale");

@@ -86,8 +86,8 @@ async fn files_go_both_ways_and_a_failed_download_is_told() {
     stack.write("workspace/plan.txt", "the plan");
     let sides = [(&*stack.telegram, stack.telegram.user(OWNER)), (&*stack.vk, stack.vk.user(VK_OWNER))];
     for (server, chat) in sides {
-        let (secret, arguments) =
-            (format!("code {}", chat.id()), json!({"target": "me", "message": "Here.", "media": "plan.txt"}));
+        let secret = format!("code {}", chat.id());
+        let arguments = json!({"target": "me", "message": "Here.", "media": "plan.txt"});
         stack.model.will_call("message", arguments).will_say("Done.");
         chat.sends_files("read this", [Upload::document("заметка.txt", secret.clone())]);
         chat.sees("Done.").await;

@@ -80,7 +80,8 @@ impl Relay {
     async fn start(stack: &Stack, network: &str) -> Self {
         let gateway =
             docker(&["network", "inspect", "--format={{(index .IPAM.Config 0).Gateway}}", network]).await.ok();
-        let (mut config, mut tasks) = (stack.read("config.yaml"), JoinSet::new());
+        let mut config = stack.read("config.yaml");
+        let mut tasks = JoinSet::new();
         for url in [stack.model.url(), stack.telegram.url()] {
             let fake = url.split('/').nth(2).unwrap().to_owned();
             let listener = TcpListener::bind((gateway.as_str(), 0)).await.unwrap();

@@ -78,7 +78,8 @@ async fn the_package_runs_hardened_under_systemd_and_loses_nothing() {
     }
     let config = "{channels: {telegram: {}}, tools: {exec: {allow: [cat]}}, keepassxc: {enabled: true}, \
         browser: {enabled: true}, bus: {remote: [keepassxc-bridge]}}";
-    let (stack, machine) = (Stack::prepare(config).await, Machine::boot().await);
+    let stack = Stack::prepare(config).await;
+    let machine = Machine::boot().await;
     install(&machine, &stack).await;
     let relay = Relay::start(&stack, &machine.0).await;
     let config = stack.write("config.yaml", &relay.config);

@@ -12,7 +12,8 @@ use super::{has, is_unharmed, running, sparse, tools::canvas};
 #[tokio::test]
 async fn messages_that_pile_up_in_a_chat() {
     let stack = running("channels: {telegram: {}}").await;
-    let (chat, held) = (stack.telegram.user(OWNER), stack.model.will_hold(Answer::say("At last.")));
+    let chat = stack.telegram.user(OWNER);
+    let held = stack.model.will_hold(Answer::say("At last."));
     chat.writes("first");
     held.reached().await;
     (1..=201).for_each(|number| _ = chat.writes(&format!("number {number};")));
@@ -25,7 +26,8 @@ async fn messages_that_pile_up_in_a_chat() {
 #[tokio::test]
 async fn files_and_forwards_from_a_chat() {
     let stack = running("channels: {telegram: {}, vk: {}}").await;
-    let (telegram, vk) = (stack.telegram.user(OWNER), stack.vk.user(VK_OWNER));
+    let telegram = stack.telegram.user(OWNER);
+    let vk = stack.vk.user(VK_OWNER);
     stack.model.set_brain(|_| Answer::say("Taken. Still there?"));
     for (chat, bytes, words) in [(&telegram, 20 << 20, "Taken."), (&telegram, 21 << 20, "20 M"), (&vk, 51 << 20, "50")]
     {

@@ -127,7 +127,8 @@ async fn a_backup_that_unpacks_without_end_restores_nothing() {
         ("name", tar::EntryType::GNULongName, 1 << 60),
         ("padding", tar::EntryType::Regular, 0),
     ] {
-        let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
+        let mut archive = tar::Builder::new(Vec::new());
+        let mut header = tar::Header::new_gnu();
         header.set_mode(0o600);
         header.set_size(manifest.len() as u64);
         archive.append_data(&mut header, "llmagent-backup.json", &manifest[..]).unwrap();

@@ -24,7 +24,8 @@ pub(super) async fn start() -> String {
 
 async fn answer(uri: Uri) -> Response {
     let mut parts = uri.path().split('/').skip(1);
-    let (kind, count) = (parts.next().unwrap(), parts.next().and_then(|part| part.parse().ok()).unwrap_or(0));
+    let kind = parts.next().unwrap();
+    let count = parts.next().and_then(|part| part.parse().ok()).unwrap_or(0);
     let letters = "x".repeat(1 << 16);
     let download = [("content-disposition", "attachment; filename=big.txt")];
     match kind {

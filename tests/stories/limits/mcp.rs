@@ -44,7 +44,8 @@ async fn results_over_sse() {
 
 #[tokio::test]
 async fn lists_of_tools() {
-    let (address, stack) = (flood::start().await, running("mcp: {servers: {demo: {command: 'false'}}}").await);
+    let address = flood::start().await;
+    let stack = running("mcp: {servers: {demo: {command: 'false'}}}").await;
     let listing = |count, bytes, pages: u32| json!({"url": format!("http://{address}/tools/{count}/{bytes}/{pages}")});
     for (server, state, words) in [
         (listing(1000, 1, 2), "ready", "t2_999"),

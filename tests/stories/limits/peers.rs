@@ -10,7 +10,8 @@ use super::{capped, commands_say, flood, has, is_unharmed, running, tools_say};
 
 #[tokio::test]
 async fn a_models_reply() {
-    let (address, stack) = (flood::start().await, running("").await);
+    let address = flood::start().await;
+    let stack = running("").await;
     let mut agents = vec![json!({"id": "main"})];
     for kind in ["endless", "events", "bomb", "error"] {
         let provider =
@@ -35,7 +36,8 @@ async fn a_models_reply() {
 
 #[tokio::test]
 async fn what_doctor_probes() {
-    let (address, stack) = (flood::start().await, capped("").await);
+    let address = flood::start().await;
+    let stack = capped("").await;
     let socket = stack.path("vault.socket");
     let vault = UnixListener::bind(&socket).unwrap();
     tokio::spawn(async move {

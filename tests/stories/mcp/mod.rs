@@ -12,14 +12,15 @@ use serde_json::{Value, json};
 
 /// A program from the Python environment that has the SDK: one on the `PATH`, or the one that `tests/run` set up.
 fn installed(program: &str) -> PathBuf {
-    let (path, usual) =
-        (std::env::var_os("PATH").unwrap(), std::env::home_dir().unwrap().join(".cache/llmagent/venv/bin"));
+    let path = std::env::var_os("PATH").unwrap();
+    let usual = std::env::home_dir().unwrap().join(".cache/llmagent/venv/bin");
     let folder = std::env::split_paths(&path).chain([usual]).find(|folder| folder.join("mcp-server-time").exists());
     folder.expect("the MCP servers are missing; `tests/run` installs them").join(program)
 }
 
 fn arguments(stack: &Stack, transport: &str, flags: &[&str]) -> Vec<String> {
-    let (script, marks) = (repository().join("tests/mcp-server/server.py"), stack.path("marks"));
+    let script = repository().join("tests/mcp-server/server.py");
+    let marks = stack.path("marks");
     let fixed = ["-B", script.to_str().unwrap(), transport, marks.to_str().unwrap()];
     fixed.iter().chain(flags).map(|argument| argument.to_string()).collect()
 }

@@ -20,7 +20,8 @@ async fn moves_in(generation: &str, denied: &str, keys: &[(&str, &str)], owners:
     for (agent, provider) in keys {
         assert!(stack.read(format!("agents/{agent}/agent/auth-profiles.json")).contains(provider));
     }
-    let (agents, family) = (&config["agents"], &config["agents"]["list"][2]);
+    let family = &config["agents"]["list"][2];
+    let agents = &config["agents"];
     assert_eq!(agents["defaults"]["model"]["fallbacks"].as_array().unwrap().len(), 2);
     assert_eq!(config["models"]["providers"]["acme"]["models"][0]["cost"]["cacheWrite"], 3.75);
     assert_eq!(
@@ -49,9 +50,11 @@ async fn moves_in(generation: &str, denied: &str, keys: &[(&str, &str)], owners:
     // Before anything starts, each address and program that the folder names gives way to one of this test's.
     let token =
         |name: &str| stack.read(".env").lines().find_map(|line| line.strip_prefix(name).map(String::from)).unwrap();
-    let (home_bot, work_bot) =
-        (stack.telegram.bot(&token("TELEGRAM_BOT_TOKEN=")), stack.telegram.bot(&token("TELEGRAM_WORK_BOT_TOKEN=")));
-    let (anna, colleague, stranger) = (home_bot.user(100100100), work_bot.user(200200200), home_bot.user(300300300));
+    let home_bot = stack.telegram.bot(&token("TELEGRAM_BOT_TOKEN="));
+    let work_bot = stack.telegram.bot(&token("TELEGRAM_WORK_BOT_TOKEN="));
+    let anna = home_bot.user(100100100);
+    let colleague = work_bot.user(200200200);
+    let stranger = home_bot.user(300300300);
     for (key, value) in [
         ("models.providers.acme.baseUrl", stack.model.url()),
         ("agents.defaults.model.fallbacks", "[]".into()),

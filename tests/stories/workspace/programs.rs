@@ -8,7 +8,8 @@ async fn a_makefile_cannot_read_the_secrets_the_config_or_another_agents_workspa
     stack.write("workspace-family/diary.md", "secret-of-the-family");
     stack.write("workspace/own.txt", "own file");
     stack.up().await;
-    let (home, core) = (stack.root(), stack.pid("agent-core").await);
+    let home = stack.root();
+    let core = stack.pid("agent-core").await;
     let files = [".env", "config.yaml", "workspace-family/diary.md", "state/agent-core/join.json"];
     let paths = files.map(|name| format!("../{name} {}", home.join(name).display())).join(" ");
     stack.write("workspace/Makefile", format!("all:\n\t@cat own.txt {paths} /proc/{core}/environ; env\n"));

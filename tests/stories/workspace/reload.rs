@@ -48,7 +48,8 @@ async fn the_agent_cannot_set_a_secret_or_point_at_one() {
 #[tokio::test]
 async fn a_saved_config_applies_in_the_middle_of_a_turn_and_loses_nothing() {
     let stack = Stack::start("channels: {telegram: {}}").await;
-    let (chat, core) = (stack.telegram.user(OWNER), stack.pid("agent-core").await);
+    let chat = stack.telegram.user(OWNER);
+    let core = stack.pid("agent-core").await;
     let held = stack.model.will_hold(Answer::say("The slow answer."));
     chat.writes("Think hard.");
     held.reached().await;
@@ -70,8 +71,8 @@ async fn a_saved_config_applies_in_the_middle_of_a_turn_and_loses_nothing() {
 async fn an_account_an_agent_a_binding_and_a_quota_are_added_while_it_runs() {
     let stack = Stack::start("channels: {telegram: {}}").await;
     let token = "7000002:AASecondBot";
-    let (family, pids) =
-        (stack.telegram.bot(token).user(1003), async || (stack.pid("agent-core").await, stack.pid("telegram").await));
+    let family = stack.telegram.bot(token).user(1003);
+    let pids = async || (stack.pid("agent-core").await, stack.pid("telegram").await);
     let before = pids().await;
     stack.write("workspace-family/SOUL.md", "You help the family.");
     let change = json!({
@@ -91,7 +92,8 @@ async fn an_account_an_agent_a_binding_and_a_quota_are_added_while_it_runs() {
 #[tokio::test]
 async fn a_bad_edit_is_reported_by_key_and_line_and_the_last_good_config_runs_on() {
     let stack = Stack::start("channels: {telegram: {}}").await;
-    let (chat, base) = (stack.telegram.user(OWNER), stack.read("config.yaml"));
+    let chat = stack.telegram.user(OWNER);
+    let base = stack.read("config.yaml");
     append_to_config(&stack, &base, "tools:\n  deny: [exec]\n  exec:\n    timeuot: 5m\n");
     let report = chat.sees("timeuot").await.text;
     ["timeout", &(base.lines().count() + 4).to_string()].iter().for_each(|part| has(&report, part));

@@ -59,7 +59,8 @@ async fn published_skills_are_listed_with_their_descriptions_and_gates() {
     let stack = Stack::start("").await;
     let mut texts = Vec::new();
     for folder in std::fs::read_dir(corpus).unwrap().flatten() {
-        let (name, text) = (folder.file_name().into_string().unwrap(), std::fs::read(folder.path().join("SKILL.md")));
+        let name = folder.file_name().into_string().unwrap();
+        let text = std::fs::read(folder.path().join("SKILL.md"));
         stack.write(format!("skills/{name}/SKILL.md"), text.as_ref().unwrap());
         texts.push((name, String::from_utf8(text.unwrap()).unwrap()));
     }

@@ -50,7 +50,8 @@ fn unreadable(error: sqlx::Error) -> JournalError {
 impl Sqlite {
     pub(crate) async fn open(state: &Path, pulse: service::Pulse) -> anyhow::Result<Arc<Self>> {
         let pool = service::db::open(state, "journal", &MIGRATOR, CONNECTIONS).await?;
-        let ((jobs, queue), (wrote_events, events_written)) = (mpsc::unbounded_channel(), watch::channel(()));
+        let (jobs, queue) = mpsc::unbounded_channel();
+        let (wrote_events, events_written) = watch::channel(());
         let seen = seen::Seen::load(&pool).await.map_err(unreadable)?;
         let parse = rows::RowParser(pulse.clone());
         let writer = writer::Writer::new(pool.acquire().await?, wrote_events, pulse);
@@ -226,7 +227,8 @@ impl Journal for Sqlite {
     ) -> Result<Vec<(ModelCall, Option<String>)>, JournalError> {
         let query = query_as("SELECT id, json FROM model_calls WHERE turn = ? ORDER BY id DESC").bind(turn);
         let rows: Vec<(i64, String)> = query.fetch_all(&self.pool).await.map_err(unreadable)?;
-        let (mut calls, mut room) = (Vec::new(), if with_requests { REQUEST_BYTES_AT_ONCE } else { 0 });
+        let mut calls = Vec::new();
+        let mut room = if with_requests { REQUEST_BYTES_AT_ONCE } else { 0 };
         for (id, json) in rows {
             let request = if room > 0 { requests::read(&self.pool, id).await.map_err(unreadable)? } else { None };
             let fits = request.as_ref().is_some_and(|request| request.len() <= room);

@@ -90,7 +90,8 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(5);
         let mut text = || (0..rng.usize(..12)).map(|_| rng.u8(..3)).collect::<Vec<_>>();
         for _ in 0..2000 {
-            let (base, body) = (text(), text());
+            let base = text();
+            let body = text();
             let (head, tail) = shared_ends(&base, &body);
             assert_eq!(patched(&base, head, &body[head..body.len() - tail], tail), Some(body));
         }

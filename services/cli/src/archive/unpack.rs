@@ -105,7 +105,9 @@ fn move_into(from: &Path, to: &Path) -> io::Result<()> {
     // A home does not start without its config, so an interrupted restore cannot pass for a whole one.
     entries.sort_by_key(|entry| entry.file_name() == "config.yaml");
     for entry in entries {
-        let (source, target, kind) = (entry.path(), to.join(entry.file_name()), entry.file_type()?);
+        let source = entry.path();
+        let target = to.join(entry.file_name());
+        let kind = entry.file_type()?;
         if fs::rename(&source, &target).is_ok() {
             continue;
         }

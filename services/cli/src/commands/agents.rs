@@ -209,7 +209,8 @@ fn route(settings: &Settings, place: Match, parent: Option<Peer>, format: Format
             format!("{agent}: no binding matches, and it is the default agent")
         });
     };
-    let (binding, line) = (&settings.bindings[index], line(settings, index));
+    let binding = &settings.bindings[index];
+    let line = line(settings, index);
     let found = json!({"agent": binding.agent, "rule": tier.to_string(), "binding": index,
         "match": written(&binding.matches), "space": binding.space, "line": line});
     format.show(&found, || {

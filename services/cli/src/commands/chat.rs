@@ -48,7 +48,8 @@ pub(crate) async fn run(args: Args, home: &Home) -> anyhow::Result<()> {
         let _ = editor.load_history(&history);
         output::remark("/help lists the commands. Ctrl-C stops an answer, and Ctrl-D leaves.");
     }
-    let (mut screen, mut all_answered) = (Screen::new(true), true);
+    let mut screen = Screen::new(true);
+    let mut all_answered = true;
     loop {
         let typing =
             tokio::task::spawn_blocking(move || (if attended { edit(&mut editor) } else { input::line() }, editor));

@@ -173,7 +173,8 @@ async fn add(stack: &Stack, add: Add, format: Format) -> anyhow::Result<()> {
 async fn run_now(home: &Home, job: String, no_wait: bool, format: Format) -> anyhow::Result<()> {
     let stack = Stack::reach_with_tools(home).await?;
     let mut run = stack.request(SCHEDULER, &RunJob { job }).await?;
-    let (started, history) = (Instant::now(), ListRuns { job: Some(run.job.clone()), limit: Some(10) });
+    let started = Instant::now();
+    let history = ListRuns { job: Some(run.job.clone()), limit: Some(10) };
     while run.outcome == RunOutcome::Running && !no_wait {
         tokio::time::sleep((Duration::from_millis(10) + started.elapsed() / 20).min(Duration::from_secs(1))).await;
         let mut runs = stack.request(SCHEDULER, &history).await?.into_iter();

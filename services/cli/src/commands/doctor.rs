@@ -31,7 +31,8 @@ pub(crate) async fn run(args: Args, home: &Home) -> anyhow::Result<()> {
     }
     findings.sort_by_key(|finding| finding.level);
     let count = |level| findings.iter().filter(|finding| finding.level == level).count();
-    let (errors, warnings) = (count(Level::Error), count(Level::Warning));
+    let errors = count(Level::Error);
+    let warnings = count(Level::Warning);
     args.format.show(&json!({"ok": errors == 0, "findings": findings}), || {
         let lines: String = findings.iter().map(|finding| format!("{finding}\n")).collect();
         let fixable = findings.iter().filter(|finding| finding.fix.is_some()).count();

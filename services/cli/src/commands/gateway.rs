@@ -77,7 +77,9 @@ pub(crate) async fn run(Args { action: Action::Restart { service } }: Args, home
 async fn restart(stack: &Stack, home: &Home, name: &str) -> anyhow::Result<()> {
     let process = async || stack.overview().await?.find(name).cloned();
     let health = async || stack.bus.request(name, &GetHealth {}).await.ok();
-    let (old_process, old_health, reconnects) = (process().await, health().await, stack.bus.reconnects());
+    let old_process = process().await;
+    let old_health = health().await;
+    let reconnects = stack.bus.reconnects();
     match Client::connect(home).await.filter(|_| old_process.is_some()) {
         // This also works for one that hangs.
         Some(mut supervisor) => drop(supervisor.ask(&Request::Restart { service: name.into() }).await?),

@@ -185,7 +185,8 @@ async fn load_state(plan: &mut Plan, staging: &Home) -> anyhow::Result<()> {
     for mut conversation in std::mem::take(&mut plan.conversations) {
         let mut entries = std::mem::take(&mut conversation.entries).into_iter().peekable();
         while entries.peek().is_some() {
-            let (mut page, mut bytes) = (Vec::new(), 0);
+            let mut page = Vec::new();
+            let mut bytes = 0;
             while let Some(entry) = entries.next_if(|_| bytes < PAGE_BYTES && page.len() < PAGE_ENTRIES) {
                 bytes += serde_json::to_vec(&entry)?.len();
                 page.push(entry);

@@ -213,7 +213,8 @@ impl Args {
             secrets.push((name.to_owned(), value.map(str::trim).filter(|value| !value.is_empty())?.to_owned()));
             Some(format!("${{{name}}}"))
         };
-        let (variable, known) = (key_variable(&provider), KNOWN_PROVIDERS.iter().find(|known| known.name == provider));
+        let variable = key_variable(&provider);
+        let known = KNOWN_PROVIDERS.iter().find(|known| known.name == provider);
         let key = refer(&variable, self.api_key.as_deref().or(variables.get(&variable)));
         // What the environment says now must also hold for a service that starts without it.
         if let Some(known) = known.filter(|_| self.base_url.is_none()) {

@@ -46,7 +46,8 @@ fn reference() -> String {
          | Command | Does |\n|---|---|\n",
     );
     for command in visible(&cli) {
-        let (name, about) = (command.get_name(), command.get_about().unwrap_or_default());
+        let name = command.get_name();
+        let about = command.get_about().unwrap_or_default();
         page += &format!("| [`{name}`](#llmagent-{name}) | {} |\n", cell(&about.to_string()));
     }
     visible(&cli).for_each(|command| describe(command, "##", &mut page));

@@ -141,7 +141,8 @@ async fn health(bus: Option<&Bus>, name: &str) -> Option<Health> {
 }
 
 fn service(name: &str, process: Option<Process>, health: Option<Health>) -> Service {
-    let (supervised, process) = (process.is_some(), process.unwrap_or_default());
+    let supervised = process.is_some();
+    let process = process.unwrap_or_default();
     let state = match &health {
         Some(health) if health.ready => "ready",
         Some(_) => "starting",

@@ -95,7 +95,8 @@ fn service_programs(config: &Config) -> Vec<Finding> {
 async fn sandbox(toolkit: &Toolkit, config: &Config, agent: &Agent) -> Finding {
     const REMEDY: &str = "`sudo apt install bubblewrap`, or use a kernel with Landlock";
     let scope = Scope { agent: agent.id.clone(), space: agent.space.clone(), ..Scope::default() };
-    let (id, confinement) = (&agent.id, toolkit.confinement(&config.settings, &scope).await);
+    let id = &agent.id;
+    let confinement = toolkit.confinement(&config.settings, &scope).await;
     match (confinement.sandbox, agent.sandbox.mode) {
         (Some(name), _) => Finding::ok("sandbox", format!("programs run inside {name}")),
         (None, Some(SandboxMode::Off)) => Finding::warning(

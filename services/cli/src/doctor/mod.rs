@@ -44,12 +44,6 @@ impl Finding {
         Self { level: Level::Error, check, message: message.into(), remedy: remedy.into(), fix: None }
     }
 
-    /// From one of the product's sentences, which put the remedy after a semicolon.
-    fn worded(level: Level, check: &'static str, sentence: &str, otherwise: &str) -> Self {
-        let (message, remedy) = sentence.split_once("; ").unwrap_or((sentence, otherwise));
-        Self { level, ..Self::error(check, message, remedy) }
-    }
-
     fn with_fix(self, fix: files::Fix) -> Self {
         Self { fix: Some(fix), ..self }
     }
@@ -76,9 +70,8 @@ pub(crate) async fn examine(home: &Home, probe: bool) -> Vec<Finding> {
     let (config, mut findings) = match config::load(home) {
         Ok(config) => (Some(config), vec![Finding::ok("config", format!("{} is valid", home.config_file().display()))]),
         Err(errors) => {
-            let finding = |problem: &config::Problem| {
-                Finding::worded(Level::Error, "config", &problem.to_string(), "correct it in config.yaml")
-            };
+            let finding =
+                |problem: &config::Problem| Finding::error("config", problem.to_string(), "correct it in config.yaml");
             (None, errors.0.iter().map(finding).collect())
         }
     };

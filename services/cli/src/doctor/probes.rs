@@ -16,14 +16,15 @@ use domain::{
 };
 use http_body_util::{BodyExt, Limited};
 
-use super::{Finding, Level, slice};
+use super::{Finding, slice};
 use crate::stack::Stack;
 
 const MAX_MODEL_LIST_BYTES: usize = 1 << 20;
 
 /// Each model once for each key that it is used with.
 pub(crate) async fn models(config: &Config) -> Vec<Finding> {
-    let (settings, client) = (&config.settings, llm::Client::default());
+    let settings = &config.settings;
+    let client = llm::Client::default();
     let mut uses: Vec<(Model, Provider)> = Vec::new();
     for agent in &settings.agents {
         for model in agent.models.iter().chain(&agent.image_model).filter_map(|name| settings.model(name)) {
@@ -101,12 +102,7 @@ pub(crate) async fn channels(home: &Home, config: &Config) -> Vec<Finding> {
                 let sentence = format!("{channel}/{} {}: {}", status.account, check.name, check.detail);
                 match check.ok {
                     true => Finding::ok("channels", sentence),
-                    false => Finding::worded(
-                        Level::Error,
-                        "channels",
-                        &sentence,
-                        "check the account's token, apiRoot and proxy",
-                    ),
+                    false => Finding::error("channels", sentence, "check the account's token, apiRoot and proxy"),
                 }
             }));
         }
@@ -117,7 +113,8 @@ pub(crate) async fn channels(home: &Home, config: &Config) -> Vec<Finding> {
 pub(super) async fn tool_services(home: &Home, config: &Config) -> Vec<Finding> {
     let mut findings = Vec::new();
     for server in request(home, config, MCP, &ListServers {}, &mut findings).await.unwrap_or_default() {
-        let (name, cause) = (&server.name, server.last_error.as_deref().unwrap_or("it has not answered yet"));
+        let name = &server.name;
+        let cause = server.last_error.as_deref().unwrap_or("it has not answered yet");
         findings.extend(match server.state {
             State::Disabled => None,
             State::Ready => Some(Finding::ok("mcp", format!("{name} offers {} tools", server.tools.len()))),
@@ -133,12 +130,8 @@ pub(super) async fn tool_services(home: &Home, config: &Config) -> Vec<Finding> 
         findings.push(match &vault.problem {
             None => Finding::ok("vault", "KeePassXC is unlocked and associated"),
             // A locked database is an everyday state.
-            Some(problem) => Finding::worded(
-                if vault.reachable { Level::Warning } else { Level::Error },
-                "vault",
-                problem,
-                "start and unlock KeePassXC",
-            ),
+            Some(problem) if vault.reachable => Finding::warning("vault", problem, "unlock KeePassXC"),
+            Some(problem) => Finding::error("vault", problem, "start and unlock KeePassXC"),
         });
     }
     findings

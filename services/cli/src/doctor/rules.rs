@@ -12,15 +12,15 @@ use domain::{
     settings::{Account, Agent, DmPolicy},
 };
 
-use super::{Finding, Level, at, slice};
+use super::{Finding, at, slice};
 
 pub(super) fn examine(config: &Config) -> Vec<Finding> {
     let warned = config.warnings.iter().map(|warning| {
-        let (check, remedy) = match warning.contains("the variable") {
+        let (check, remedy) = match config.variable_warnings.contains(warning) {
             true => ("variables", "set it in .env, or remove what needs it"),
             false => ("config", "supply what is missing, or remove that part"),
         };
-        Finding::worded(Level::Warning, check, warning, remedy)
+        Finding::warning(check, warning, remedy)
     });
     let mut findings: Vec<_> = warned.collect();
     for (channel, accounts) in &config.settings.channels {
@@ -94,7 +94,8 @@ fn owner(settings: &Settings) -> Option<Finding> {
 }
 
 fn agents(config: &Config) -> Vec<Finding> {
-    let (settings, mut findings) = (&config.settings, Vec::new());
+    let settings = &config.settings;
+    let mut findings = Vec::new();
     let real = |path: &std::path::Path| path.canonicalize().unwrap_or_else(|_| path.into());
     let workspace = |agent: &Agent| real(settings.workspace(agent, &agent.space));
     for (index, agent) in settings.agents.iter().enumerate() {

@@ -40,7 +40,8 @@ pub(super) async fn choose(config: &Config, server_name: &str, kept: &mut Option
     let (host, port) = match (&config.bus.listen, container_host()) {
         (Some(listen), _) => split(listen).map(|(host, port)| (host, port.unwrap_or(NATS_PORT)))?,
         (None, Some(host)) => {
-            let (listen, url) = (format!("0.0.0.0:{NATS_PORT}"), url("nats", &host, NATS_PORT));
+            let listen = format!("0.0.0.0:{NATS_PORT}");
+            let url = url("nats", &host, NATS_PORT);
             return Ok(Address { listen, url, tls: false, ours: true });
         }
         (None, None) => ("127.0.0.1".into(), *kept.insert(usable_port(*kept, server_name).await?)),

@@ -34,6 +34,7 @@ pub(super) fn certify(old: Option<Certificates>, hosts: BTreeSet<String>) -> any
     server.distinguished_name.push(DnType::CommonName, "llmagent bus");
     let key = KeyPair::generate()?;
     let server = server.signed_by(&key, &Issuer::new(authority, &ca_key))?.pem();
-    let (ca_key, server_key) = (Secret::new(ca_key.serialize_pem()), Secret::new(key.serialize_pem()));
+    let ca_key = Secret::new(ca_key.serialize_pem());
+    let server_key = Secret::new(key.serialize_pem());
     Ok(Certificates { ca, ca_key, hosts, server, server_key })
 }

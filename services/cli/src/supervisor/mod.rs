@@ -60,7 +60,8 @@ pub(crate) fn load_config(home: &Home) -> anyhow::Result<Config> {
 }
 
 pub(crate) async fn run(home: &Home, mode: Mode) -> anyhow::Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let mut signalled = async || {
         tokio::select! {
             _ = terminate.recv() => {}

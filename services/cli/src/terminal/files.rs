@@ -38,7 +38,8 @@ impl Upload {
         let stored = bus.put_file(&self.name, mime, &self.bytes).await;
         let stored = stored.with_context(|| format!("cannot send {}", self.name))?;
         let kind = if infer::is_image(&self.bytes) { AttachmentKind::Photo } else { AttachmentKind::Document };
-        let (size, reference) = (Some(stored.size), stored.object.clone());
+        let size = Some(stored.size);
+        let reference = stored.object.clone();
         Ok(Attachment { kind, name: self.name, mime: mime.into(), size, reference, stored: Some(stored) })
     }
 }

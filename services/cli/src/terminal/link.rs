@@ -78,7 +78,8 @@ impl<'a> Link<'a> {
         ensure!(text.len() <= MAX_TEXT_BYTES, "the text is over {} KiB; send it with --file", MAX_TEXT_BYTES >> 10);
         let id = random_id();
         let message = Inbound { id: id.clone(), text: text.into(), attachments, ..self.template.clone() };
-        let (arrival, started) = (Arrival::Message(Box::new(message)), Instant::now());
+        let arrival = Arrival::Message(Box::new(message));
+        let started = Instant::now();
         loop {
             if !self.stack.bus.is_connected() {
                 self.stack.ready(CORE).await?;

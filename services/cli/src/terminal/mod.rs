@@ -50,14 +50,16 @@ pub(crate) async fn exchange(
     let asked = link.send(text, attachments).await?;
     // Also the commands sent on the way, so that no answer is left for a terminal that has closed.
     let mut unanswered = HashSet::from([asked.clone()]);
-    let (mut outcome, mut stopping) = (Outcome::Answered, false);
+    let mut outcome = Outcome::Answered;
+    let mut stopping = false;
     let mut questions: Vec<[Button; 2]> = Vec::new();
     while !unanswered.is_empty() {
         tokio::select! {
             heard = link.next() => match heard? {
                 Heard::Live(sign) => screen.live(&sign)?,
                 Heard::Delivery(parcel) => {
-                    let (delivery, saved) = (&parcel.delivery, link.save_files(&parcel.delivery).await);
+                    let delivery = &parcel.delivery;
+                    let saved = link.save_files(&parcel.delivery).await;
                     let is_ours = delivery.answers.contains(&asked);
                     if is_ours && delivery.kind == DeliveryKind::Failure {
                         outcome = Outcome::Failed;

@@ -15,7 +15,8 @@ const MAX_CA_BYTES: u64 = 4 << 20;
 pub(crate) type Session = async_imap::Session<TlsStream<TcpStream>>;
 
 pub(crate) async fn log_in(config: &Config) -> Result<Session, Error> {
-    let (host, port) = (config.host.as_str(), config.port());
+    let host = config.host.as_str();
+    let port = config.port();
     let name = ServerName::try_from(host.to_owned());
     let name = name.map_err(|_| Error::Setup("`host` must be a bare name, such as imap.example.org".into()))?;
     let connector = TlsConnector::from(Arc::new(trust(config)?));

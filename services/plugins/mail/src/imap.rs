@@ -104,7 +104,8 @@ impl Mailbox {
     pub(crate) async fn search(&mut self, criteria: &str, texts: &[(&str, &str)]) -> Result<Vec<u32>, Error> {
         // Literals carry any text as it is: each line ends with the length of the text that opens the next.
         let charset = if texts.iter().all(|(_, text)| text.is_ascii()) { "" } else { "CHARSET UTF-8 " };
-        let (mut lines, mut line) = (Vec::new(), format!("UID SEARCH {charset}{criteria}"));
+        let mut lines = Vec::new();
+        let mut line = format!("UID SEARCH {charset}{criteria}");
         for &(key, text) in texts {
             lines.push(format!("{line} {key} {{{}}}", text.len()));
             line = text.into();
@@ -206,7 +207,8 @@ fn is_news(response: &Response<'_>) -> bool {
 
 /// Nothing for a reply without a body, which is how a server tells that another client changed a flag.
 fn fetched(attributes: &[AttributeValue<'_>]) -> Option<Fetched> {
-    let (mut letter, mut bytes) = (Fetched::default(), None);
+    let mut letter = Fetched::default();
+    let mut bytes = None;
     for attribute in attributes {
         match attribute {
             AttributeValue::Uid(uid) => letter.uid = *uid,

@@ -80,7 +80,8 @@ fn links(text: &str) -> Vec<&str> {
         words.filter_map(|word| Some(&word[word.find("https://").into_iter().chain(word.find("http://")).min()?..]));
     let mut found: Vec<_> = found.map(without_punctuation).collect();
     found.sort_by_key(|link| link.trim_end_matches('/').matches('/').count() < 3);
-    let (mut kept, mut room) = (Vec::new(), LINKS_BYTES);
+    let mut kept = Vec::new();
+    let mut room = LINKS_BYTES;
     for link in found {
         if link.len() < room && !kept.contains(&link) && !link.contains("unsubscribe") {
             room -= link.len() + 1;

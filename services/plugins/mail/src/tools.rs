@@ -33,7 +33,8 @@ impl Arguments for Search {
 
 impl Tool<Mail> for Search {
     async fn call(self, mail: &Mail, call: &ToolCall) -> Result<ToolOutput, ToolError> {
-        let (query, from) = (self.query.unwrap_or_default(), self.from.unwrap_or_default());
+        let query = self.query.unwrap_or_default();
+        let from = self.from.unwrap_or_default();
         let mut texts: Vec<_> = query.split_whitespace().map(|word| ("TEXT", word)).collect();
         texts.extend(Some(("FROM", from.trim())).filter(|(_, from)| !from.is_empty()));
         if texts.len() > MAX_WORDS || query.len() + from.len() > MAX_QUERY_BYTES {
@@ -77,7 +78,8 @@ impl Tool<Mail> for Read {
         let letter = if self.id == 0 { None } else { mailbox.letter(self.id).await? };
         mailbox.close().await;
         let letter = letter.ok_or_else(|| ToolError(format!("There is no letter {}; use mail_search.", self.id)))?;
-        let (text, offset) = (reader::render(&letter).await?, self.offset.unwrap_or(0));
+        let text = reader::render(&letter).await?;
+        let offset = self.offset.unwrap_or(0);
         let mut rest = text.chars().skip(offset);
         let mut page = outside("letter", &rest.by_ref().take(PAGE_CHARS).collect::<String>());
         if rest.next().is_some() {

@@ -178,7 +178,8 @@ async fn a_heartbeat_keeps_to_its_hours_and_its_phase_survives_a_restart() {
     let mut world = World::at("2027-01-04 19:00").await;
     let time = |text: &str| text.parse().unwrap();
     let hours = slices::ActiveHours { start: time("20:00"), end: Some(time("02:00")), timezone: "UTC".into() };
-    let (agent, every) = ("main".into(), Duration::from_secs(2 * 3600));
+    let agent = "main".into();
+    let every = Duration::from_secs(2 * 3600);
     let beat = slices::Heartbeat { agent, every, suppress_ok: true, active_hours: Some(hours), ..Default::default() };
     world.config.heartbeats = vec![beat];
     world.apply("").await;

@@ -93,7 +93,8 @@ impl World {
     }
 
     async fn end(&self, wake: &Wake, outcome: WakeOutcome) {
-        let (source, reason) = ("scheduler".into(), "the key was refused".into());
+        let source = "scheduler".into();
+        let reason = "the key was refused".into();
         let what = Happening::WakeEnded { source, wake: wake.id.clone(), outcome, reason, turn: None };
         self.step(async |ledger| ledger.take_event(Event { id: 1, at: self.now, what }).await).await.unwrap();
     }

@@ -85,7 +85,8 @@ async fn each_sees_and_changes_only_what_is_theirs_to_see() {
 
 #[tokio::test]
 async fn a_guest_cannot_aim_at_others_flood_or_hoard() {
-    let (world, anna) = (World::at("2027-01-04 12:00").await, person("anna"));
+    let world = World::at("2027-01-04 12:00").await;
+    let anna = person("anna");
     for (key, value, expected) in [
         ("to", "me", "only an owner"),
         ("to", "telegram:1001", "only an owner"),

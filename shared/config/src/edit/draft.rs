@@ -110,7 +110,8 @@ impl Draft {
         else {
             return Err(by_hand(&place.key));
         };
-        let (mut remaining, index) = (parent.to_json(), step.parse::<usize>().unwrap_or_default());
+        let mut remaining = parent.to_json();
+        let index = step.parse::<usize>().unwrap_or_default();
         let layout = Layout { text: &self.text, json: tree.flow };
         let edited = match &mut remaining {
             Value::Array(items) => {
@@ -213,14 +214,16 @@ impl Layout<'_> {
     }
 
     fn append(&self, node: &Node, key: &str, value: &Value) -> Option<Splice> {
-        let (last, is_map) = (self.members(node).pop(), matches!(node.kind, Kind::Map(_)));
+        let last = self.members(node).pop();
+        let is_map = matches!(node.kind, Kind::Map(_));
         if node.flow {
             let label = if is_map { format!("{}: ", self.inline(&key.into())) } else { String::new() };
             let (at, comma) = last.map_or((node.span.start + 1, ""), |last| (last.end, ", "));
             return Some((at..at, format!("{comma}{label}{}", self.inline(value))));
         }
         let start = last?.start;
-        let (indent, at) = (start - self.line_start(start), self.line_end(node.span.end));
+        let indent = start - self.line_start(start);
+        let at = self.line_end(node.span.end);
         let lines = if is_map { render::entry(key, value, indent) } else { render::item(value, indent) };
         Some((at..at, format!("\n{}", lines.trim_end())))
     }
@@ -260,7 +263,8 @@ impl Layout<'_> {
     /// The text without one member of `node`, and without the comments within and beside that member.
     fn without(&self, node: &Node, index: usize) -> Option<String> {
         let members = self.members(node);
-        let (own, next) = (members.get(index)?, members.get(index + 1));
+        let own = members.get(index)?;
+        let next = members.get(index + 1);
         let first_on_line = self.text.get(self.line_start(own.start)..own.start)?.trim().is_empty();
         let beside = self.text.get(own.end..self.line_end(own.end))?.split('#').next()?.trim();
         // JSON allows no comma after what would become the last member.

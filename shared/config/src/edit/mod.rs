@@ -42,7 +42,8 @@ pub fn set(home: &Home, key: &str, value: &str) -> Result<Config, Errors> {
 pub fn add_owner(home: &Home, address: &Address) -> Result<Config, Errors> {
     change(home, |draft| {
         let config = crate::parse(home, &draft.text())?;
-        let (owners, person) = (&config.settings.owners, config.settings.person(address));
+        let owners = &config.settings.owners;
+        let person = config.settings.person(address);
         match &config.file.owners {
             _ if owners.contains(&person) => Ok(()),
             Some(_) => Ok(draft.push("owners", &person.into())?),

@@ -56,7 +56,8 @@ impl Resolver<'_> {
     }
 
     fn agent(&mut self, id: &str, key: &str, given: &file::Agent, default: bool) {
-        let (own, usual) = (&given.traits, &self.file.agents.defaults);
+        let own = &given.traits;
+        let usual = &self.file.agents.defaults;
         let at = |field: &str, is_own: bool| format!("{}.{field}", if is_own { key } else { DEFAULTS });
         self.check_groups(&format!("{key}.tools"), &own.tools);
         let workspace = own.workspace.as_ref().or(usual.workspace.as_ref().filter(|_| default));
@@ -106,7 +107,7 @@ impl Resolver<'_> {
             let missing = self.settings.providers.get(name).and_then(|provider| provider.missing_key.clone());
             let reported = self.facts.gap_in(&format!("models.providers.{name}")).is_some();
             if let Some(variable) = missing.filter(|_| !reported && !agent.keys.contains_key(name)) {
-                self.warn(
+                self.warn_of_variable(
                     "",
                     format!("the variable {variable} is not set, so the provider {name} is off; set it in .env"),
                 );
@@ -130,7 +131,8 @@ impl Resolver<'_> {
     }
 
     fn exec(&mut self, key: &str, own: &file::Exec) -> ExecRules {
-        let (global, usual) = (&self.file.tools.rules.exec, &self.file.agents.defaults.tools.exec);
+        let global = &self.file.tools.rules.exec;
+        let usual = &self.file.agents.defaults.tools.exec;
         let mut allow = global.allow.clone().unwrap_or_else(|| ["git", "go", "make"].map(String::from).into());
         if let Some(wanted) = own.allow.as_ref().or(usual.allow.as_ref()) {
             let (kept, wider): (Vec<_>, Vec<_>) =
@@ -195,7 +197,8 @@ impl Resolver<'_> {
     }
 
     pub(super) fn heartbeats(&mut self) -> Vec<Heartbeat> {
-        let (file, none) = (self.file, file::Heartbeat::default());
+        let file = self.file;
+        let none = file::Heartbeat::default();
         let mut found = Vec::new();
         for (index, agent) in self.settings.agents.clone().into_iter().enumerate() {
             let own = file.agents.list.get(index).and_then(|given| given.traits.heartbeat.as_ref());
@@ -203,7 +206,8 @@ impl Resolver<'_> {
             let Some(own) = own.or(usual) else { continue };
             let key = format!("{}.heartbeat", if Some(own) == usual { DEFAULTS } else { &agent.key });
             let usual = usual.unwrap_or(&none);
-            let (to, model) = (own.to.clone().or(usual.to.clone()), own.model.as_ref().or(usual.model.as_ref()));
+            let to = own.to.clone().or(usual.to.clone());
+            let model = own.model.as_ref().or(usual.model.as_ref());
             to.iter().for_each(|who| drop(self.person(&format!("{key}.to"), who)));
             let clock = |clock: &Option<values::Clock>| clock.as_ref().and_then(|clock| clock.0);
             found.push(Heartbeat {

@@ -14,6 +14,7 @@ use domain::{
 
 use super::Resolver;
 use crate::{
+    Gap,
     errors::within,
     file::{Account, Admission, Channel},
 };
@@ -59,11 +60,12 @@ impl Resolver<'_> {
                 self.runs(&key, Some(false));
                 continue;
             }
-            let link = match self.lacking(name, id) {
-                Some(cause) => Err(cause),
-                None => messenger.map(|messenger| link(id, own, &shared, messenger)).transpose(),
-            };
-            match link {
+            if let Some(gap) = self.lacking(name, id) {
+                self.warn_of_gap(&key, &gap, &format!("the account {name}/{id}"));
+                slice.disabled.insert(id.clone(), gap.cause);
+                continue;
+            }
+            match messenger.map(|messenger| link(id, own, &shared, messenger)).transpose() {
                 Ok(link) => {
                     if let Some((twin, _)) =
                         slice.accounts.iter().find(|(_, other)| link.as_ref().is_some_and(|l| l.token == other.token))
@@ -86,8 +88,9 @@ impl Resolver<'_> {
     }
 
     /// A value that the account needs and lacks: one of its own, or one that it would inherit.
-    fn lacking(&self, channel: &str, id: &str) -> Option<String> {
-        let (shared, own) = (format!("channels.{channel}."), format!("channels.{channel}.accounts.{id}"));
+    fn lacking(&self, channel: &str, id: &str) -> Option<Gap> {
+        let shared = format!("channels.{channel}.");
+        let own = format!("channels.{channel}.accounts.{id}");
         let inherits = |field: &str| {
             let only_default = self.messenger(channel).is_some_and(|messenger| messenger.token_key == field);
             let overridden = self.facts.lines.contains_key(&format!("{own}.{field}"));
@@ -96,7 +99,7 @@ impl Resolver<'_> {
         let needed = |key: &str| {
             within(key, &own) || key.strip_prefix(&shared).and_then(|rest| rest.split('.').next()).is_some_and(inherits)
         };
-        self.facts.gaps.iter().find(|gap| needed(&gap.key)).map(|gap| gap.cause.clone())
+        self.facts.gaps.iter().find(|gap| needed(&gap.key)).cloned()
     }
 
     fn admission(&self, channel: &str, own: &Admission, shared: &Admission) -> settings::Account {

@@ -15,7 +15,7 @@ use domain::{
 use indexmap::IndexMap;
 
 use crate::{
-    Config, Errors, Facts, Home, Problem, ServiceSpec,
+    Config, Errors, Facts, Gap, Home, Problem, ServiceSpec,
     errors::within,
     file::{File, values},
     variables::Variables,
@@ -46,6 +46,7 @@ struct Resolver<'a> {
     services: Vec<ServiceSpec>,
     problems: Vec<Problem>,
     warnings: Vec<String>,
+    variable_warnings: Vec<String>,
 }
 
 pub(crate) fn resolve(
@@ -70,6 +71,7 @@ pub(crate) fn resolve(
         services: vec![ServiceSpec { name: bus::names::CORE.into(), ..ServiceSpec::default() }],
         problems: Vec::new(),
         warnings: variables.warnings.clone(),
+        variable_warnings: Vec::new(),
     };
     resolver.providers();
     resolver.contacts();
@@ -80,15 +82,17 @@ pub(crate) fn resolve(
     resolver.search();
     resolver.skills();
     resolver.services();
-    let (bus, telemetry) = (resolver.bus(), resolver.telemetry());
-    let Resolver { facts, settings, slices, services, mut problems, warnings, .. } = resolver;
+    let bus = resolver.bus();
+    let telemetry = resolver.telemetry();
+    let Resolver { facts, settings, slices, services, mut problems, warnings, variable_warnings, .. } = resolver;
     if !problems.is_empty() {
         problems.sort_by(|a, b| (a.line, &a.key).cmp(&(b.line, &b.key)));
         problems.dedup();
         return Err(Errors(problems));
     }
-    let (settings, text) = (Arc::new(settings), Secret::new(text));
-    Ok(Config { settings, warnings, bus, file, facts, text, telemetry, slices, services })
+    let settings = Arc::new(settings);
+    let text = Secret::new(text);
+    Ok(Config { settings, warnings, variable_warnings, bus, file, facts, text, telemetry, slices, services })
 }
 
 /// The settings that depend on no other section.
@@ -97,7 +101,8 @@ fn basics(file: &File, facts: &Facts, variables: &Variables) -> Settings {
         let named = variables.get("TZ").and_then(|name| values::zone(name.trim_start_matches(':')).ok());
         named.or_else(|| values::zone(&iana_time_zone::get_timezone().ok()?).ok())
     };
-    let (tools, delivery) = (&file.tools, &file.delivery);
+    let tools = &file.tools;
+    let delivery = &file.delivery;
     Settings {
         timezone: file.timezone.as_ref().map(|zone| zone.0).or_else(host_zone).unwrap_or_default(),
         language: file.language.unwrap_or_default(),
@@ -137,6 +142,16 @@ impl Resolver<'_> {
         }
     }
 
+    fn warn_of_variable(&mut self, key: &str, message: String) {
+        self.variable_warnings.push(self.facts.problem(key, &message).to_string());
+        self.warn(key, message);
+    }
+
+    fn warn_of_gap(&mut self, key: &str, gap: &Gap, off: &str) {
+        let message = format!("{}, so {off} is off", gap.cause);
+        if gap.variable.is_some() { self.warn_of_variable(key, message) } else { self.warn(key, message) }
+    }
+
     /// Whether `part` is to run: it is enabled, and lacks nothing. What a disabled part lacks is nobody's concern.
     fn runs(&mut self, part: &str, enabled: Option<bool>) -> bool {
         if enabled == Some(false) {
@@ -148,7 +163,7 @@ impl Resolver<'_> {
     /// What `part` lacks, if anything. That is also reported.
     fn lack(&mut self, part: &str) -> Option<String> {
         let gaps: Vec<_> = self.facts.gaps.iter().filter(|gap| within(&gap.key, part)).cloned().collect();
-        gaps.iter().for_each(|gap| self.warn(&gap.key, format!("{}, so {part} is off", gap.cause)));
+        gaps.iter().for_each(|gap| self.warn_of_gap(&gap.key, gap, part));
         gaps.into_iter().next().map(|gap| gap.cause)
     }
 

@@ -67,7 +67,7 @@ impl Resolver<'_> {
         };
         self.lack(&part);
         for gap in self.facts.gaps.iter().filter(|gap| within(&gap.key, &part)) {
-            match gap.cause.strip_prefix("the variable ").and_then(|rest| rest.split(' ').next()) {
+            match &gap.variable {
                 Some(variable) if gap.key == key => provider.missing_key = Some(variable.into()),
                 _ => provider.disabled = Some(gap.cause.clone()),
             }

@@ -117,7 +117,8 @@ impl Resolver<'_> {
             if !self.runs(&part, given.enabled) {
                 slice.disabled.extend(self.lack(&part).map(|cause| (name.clone(), cause)));
             } else if let Some(transport) = self.transport(given) {
-                let (timeout, trust_annotations) = (seconds_or(&given.timeout, 60), given.trust_annotations);
+                let timeout = seconds_or(&given.timeout, 60);
+                let trust_annotations = given.trust_annotations;
                 slice.servers.insert(name.clone(), slices::McpServer { transport, timeout, trust_annotations });
             } else {
                 self.wrong(&part, "give either `command` (transport stdio) or `url` (streamable-http or sse)");

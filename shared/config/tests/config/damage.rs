@@ -16,9 +16,11 @@ const SAMPLES: &[&str] = &[
 #[test]
 fn an_edit_of_a_damaged_file_reads_back_or_changes_nothing() {
     for mut case in fuzz::cases(500, SAMPLES) {
-        let (text, key) = (case.text(), case.rng.choice(KEYS).unwrap());
+        let text = case.text();
+        let key = case.rng.choice(KEYS).unwrap();
         let values = [Value::Null, json!(text), json!(["ж", 7]), json!({"a": {"b": [{"c": text}]}})];
-        let (mut draft, value) = (Draft::new(&text), case.rng.choice(values).unwrap());
+        let mut draft = Draft::new(&text);
+        let value = case.rng.choice(values).unwrap();
         let before = draft.text();
         match draft.set(key, &value) {
             Err(_) => assert_eq!(draft.text(), before, "{key}"),
@@ -32,7 +34,8 @@ fn an_edit_of_a_damaged_file_reads_back_or_changes_nothing() {
 
 #[test]
 fn a_damaged_config_is_loaded_or_refused_without_quoting_a_secret() {
-    let (folder, variables) = (Folder::with("", ""), Variables::parse(FULL_ENV));
+    let folder = Folder::with("", "");
+    let variables = Variables::parse(FULL_ENV);
     for case in fuzz::cases(200, &[FULL]) {
         if let Err(errors) = config::parse_with(&folder.home, &case.text(), &variables) {
             assert!(variables.values.values().all(|secret| !errors.to_string().contains(secret.expose())), "{errors}");
@@ -54,7 +57,8 @@ fn what_is_read_from_a_damaged_env_file_can_be_written_back() {
 
 #[test]
 fn aliases_do_not_lift_the_limit_on_depth() {
-    let (open, close) = ("[".repeat(30), "]".repeat(30));
+    let open = "[".repeat(30);
+    let close = "]".repeat(30);
     let chain: String = (1..70).map(|n| format!("a{n}: &a{n} {open}*a{}{close}\n", n - 1)).collect();
     let problem = Draft::new(&format!("a0: &a0 x\n{chain}")).expose("timezone").unwrap_err();
     assert!(problem.message.contains("too deep") && problem.line == Some(3));

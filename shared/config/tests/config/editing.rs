@@ -88,9 +88,11 @@ fn any_key_can_be_set_to_any_value_or_removed_and_comments_stay() {
         json!({"a": {"b": [long, {"c": "off"}]}}),
         json!([{"x": long}]),
     ];
-    let (original, mut rng) = (Draft::new(FULL), fastrand::Rng::with_seed(9));
+    let original = Draft::new(FULL);
+    let mut rng = fastrand::Rng::with_seed(9);
     for key in keys.iter().filter(|key| original.expose(key).unwrap().is_some()) {
-        let (mut draft, value) = (original.clone(), &values[rng.usize(..values.len())]);
+        let mut draft = original.clone();
+        let value = &values[rng.usize(..values.len())];
         draft.set(key, value).unwrap();
         assert_eq!(draft.expose(key).unwrap().as_ref(), Some(value), "{key}");
         if !original.expose(key).unwrap().is_some_and(|old| old.is_object() || old.is_array()) {

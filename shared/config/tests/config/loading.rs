@@ -20,7 +20,8 @@ fn a_full_example_resolves_with_inheritance_and_narrowing() {
     let config = folder.load().unwrap();
     assert_eq!(config.warnings, [""; 0]);
     let settings = &config.settings;
-    let (main, kitchen) = (settings.agent("main").unwrap(), settings.agent("kitchen").unwrap());
+    let main = settings.agent("main").unwrap();
+    let kitchen = settings.agent("kitchen").unwrap();
     assert_eq!(main.models, ["box/large-4.1", "box/tiny", "deepseek/deepseek-chat"]);
     assert_eq!(settings.model("big").unwrap().context_window, 65_536);
     assert_eq!(settings.providers["box"].base_url, "http://127.0.0.1:9000/v1");
@@ -185,7 +186,8 @@ fn any_value_survives_the_env_file() {
 #[test]
 fn damaged_and_oversized_texts_are_refused_without_a_panic() {
     let folder = Folder::with(FULL, FULL_ENV);
-    let (mut rng, chars) = (fastrand::Rng::with_seed(5), FULL.chars().collect::<Vec<_>>());
+    let mut rng = fastrand::Rng::with_seed(5);
+    let chars = FULL.chars().collect::<Vec<_>>();
     for _ in 0..300 {
         let mut damaged = chars.clone();
         damaged[rng.usize(..chars.len())] = [':', '{', ']', '\n', '"', '&', '*', 'ж', '-'][rng.usize(..9)];
@@ -203,7 +205,8 @@ fn damaged_and_oversized_texts_are_refused_without_a_panic() {
 #[test]
 fn a_workspace_is_started_once_and_then_left_alone() {
     let folder = Folder::with(MODEL, "");
-    let (config, workspace) = (folder.load().unwrap(), folder.home.workspace("main"));
+    let config = folder.load().unwrap();
+    let workspace = folder.home.workspace("main");
     folder.home.prepare(&config).unwrap();
     let files = std::fs::read_dir(&workspace).unwrap().map(|entry| entry.unwrap().metadata().unwrap());
     assert!((1..600).contains(&files.filter(|file| file.is_file()).map(|file| file.len()).sum::<u64>()));

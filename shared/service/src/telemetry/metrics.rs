@@ -49,7 +49,8 @@ impl Gauge {
         let Some(pipeline) = pipeline() else { return };
         let Instruments { meter, gauges, .. } = &pipeline.instruments;
         let observed = || {
-            let (shown, gauge) = (Readings::default(), meter.f64_observable_gauge(self.name).with_unit(self.unit));
+            let shown = Readings::default();
+            let gauge = meter.f64_observable_gauge(self.name).with_unit(self.unit);
             let readings = shown.clone();
             gauge
                 .with_callback(move |it| shown.lock().iter().for_each(|(value, labels)| it.observe(*value, labels)))

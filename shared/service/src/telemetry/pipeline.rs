@@ -61,7 +61,9 @@ impl Pipeline {
             let exporter = wiring.aim(LogExporter::builder().with_http(), url).build();
             logs = logs.with_batch_exporter(exporter.map_err(unquoted)?);
         }
-        let (traces, metrics, logs) = (traces.build(), metrics.build(), logs.build());
+        let traces = traces.build();
+        let metrics = metrics.build();
+        let logs = logs.build();
         Ok(Some(Self {
             tracer: traces.tracer(SCOPE),
             logger: logs.logger(SCOPE),

@@ -29,7 +29,8 @@ pub(super) fn read(bytes: &[u8], first: usize, limit: Option<usize>, budget: usi
     if first > total {
         return Err(phrase!("pdf-no-such-page", total = total, page = first));
     }
-    let (mut parsed, mut last) = (Parsed::default(), first - 1);
+    let mut parsed = Parsed::default();
+    let mut last = first - 1;
     for (&number, &id) in pages.iter().skip(last).take(limit.unwrap_or(total)) {
         let mut text = page_text(&document, number);
         let images = document.get_page_images(id).unwrap_or_default();
@@ -81,7 +82,8 @@ fn page_text(document: &Document, number: u32) -> String {
 
 /// Poppler, where it is installed, draws any page, also fax-coded and layered scans.
 fn render(pdf: &[u8], page: u32) -> Option<Picture> {
-    let (page, side) = (page.to_string(), picture::MAX_SIDE.to_string());
+    let page = page.to_string();
+    let side = picture::MAX_SIDE.to_string();
     let mut command = Command::new("pdftoppm");
     command.args(["-jpeg", "-singlefile", "-f", &page, "-l", &page, "-scale-to", &side, "-"]);
     let mut poppler = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().ok()?;

@@ -38,7 +38,9 @@ pub(super) fn split(command: &str) -> Result<Vec<String>, ToolError> {
 
 /// `command` with `_` for each character that is quoted, escaped or in a comment.
 fn without_quoted(command: &str) -> String {
-    let (mut quote, mut escaped, mut between_words) = (None, false, true);
+    let mut quote = None;
+    let mut escaped = false;
+    let mut between_words = true;
     let mask = |c| {
         let starts_word = between_words;
         let joins_lines = c == if escaped { '\n' } else { '\\' };
@@ -99,7 +101,8 @@ mod tests {
 
     #[test]
     fn any_words_survive_quoting() {
-        let (mut rng, alphabet) = (fastrand::Rng::with_seed(5), "aж |&;<>'\"\\$(\n#*".chars().collect::<Vec<_>>());
+        let mut rng = fastrand::Rng::with_seed(5);
+        let alphabet = "aж |&;<>'\"\\$(\n#*".chars().collect::<Vec<_>>();
         for _ in 0..2000 {
             let mut word = || (0..rng.usize(..6)).map(|_| alphabet[rng.usize(..alphabet.len())]).collect::<String>();
             let words = vec!["git".to_owned(), word(), word()];

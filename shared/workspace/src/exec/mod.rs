@@ -77,7 +77,8 @@ impl Toolkit {
         call: &ToolCall,
         browser: &dyn BrowserLender,
     ) -> Result<ToolOutput, ToolError> {
-        let (exec, scope) = (Exec::parse(&call.arguments)?, &call.scope);
+        let exec = Exec::parse(&call.arguments)?;
+        let scope = &call.scope;
         let agent = agent_of(settings, scope)?;
         let (backend, confinement) = self.choose_backend(settings, scope).await;
         if confinement.refused {
@@ -167,7 +168,8 @@ impl Request {
         let installed = !words[0].contains('/') || allow.iter().any(|entry| Path::new(entry) == program);
         sandbox::offer_system(&mut rules, installed.then_some(&program));
         let folder_is_fixed = self.backend == Some(Backend::Landlock) && rules.narrows_within(&folder);
-        let (environment, arguments) = (self.environment(&home), words.split_off(1));
+        let environment = self.environment(&home);
+        let arguments = words.split_off(1);
         let launch =
             Launch { program, arguments, folder, environment, backend: self.backend, network: self.network, rules };
         Ok(Verdict::Run(Box::new(Cleared { launch, skill, folder_is_fixed })))

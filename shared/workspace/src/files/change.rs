@@ -51,9 +51,10 @@ impl Edit {
         let path = paths.locate(&self.path, Access::Write)?;
         let _alone = CHANGING.lock();
         let bytes = disk::read(&path, MAX_FILE_BYTES).map_err(|error| failed("edit", &self.path, error))?;
-        let not_text = |_| ToolError(format!("{} is not UTF-8 text, so an edit would damage it.", self.path));
-        let edited = self.apply(&String::from_utf8(bytes).map_err(not_text)?)?;
-        disk::write(&path, edited.as_bytes()).map_err(|error| failed("edit", &self.path, error))?;
+        let not_text = || ToolError(format!("{} is not UTF-8 text, so an edit would damage it.", self.path));
+        let edited = self.apply(&domain::text::decode(&bytes).ok_or_else(not_text)?)?;
+        disk::write(&path, &domain::text::encode_like(&bytes, &edited))
+            .map_err(|error| failed("edit", &self.path, error))?;
         Ok(format!("Edited {}.", paths.show(&path)))
     }
 

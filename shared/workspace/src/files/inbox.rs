@@ -52,7 +52,9 @@ impl Toolkit {
             let (size, limit) = (disk::size(bytes.len() as u64), disk::size(MAX_FILE_BYTES as u64));
             return Err(phrase!("file-over-limit", name = name, size = size, limit = limit));
         }
-        let (name, mime, job) = (name.to_owned(), mime.to_owned(), Job::for_file(&bytes, 1, None, EXCERPT_BYTES));
+        let name = name.to_owned();
+        let mime = mime.to_owned();
+        let job = Job::for_file(&bytes, 1, None, EXCERPT_BYTES);
         let is_document = job.is_some();
         let saved = self.with_paths(settings, scope, move |paths| {
             let path = save(&paths, &name, &bytes).map_err(|error| failed("save", &name, error))?;
@@ -83,7 +85,8 @@ impl Toolkit {
         self.with_paths(settings, scope, move |paths| {
             let path = paths.locate(&given, Access::Read)?;
             let bytes = disk::read(&path, MAX_FILE_BYTES).map_err(|error| failed("read", &given, error))?;
-            let (sniffed, named) = (infer::get(&bytes), mime_guess::from_path(&path).first_raw());
+            let sniffed = infer::get(&bytes);
+            let named = mime_guess::from_path(&path).first_raw();
             // An office file is a zip inside, so only a picture's content outranks its name.
             let picture = sniffed.filter(|kind| kind.matcher_type() == infer::MatcherType::Image);
             let mime = picture.map(|kind| kind.mime_type()).or(named).or(sniffed.map(|kind| kind.mime_type()));

@@ -75,7 +75,10 @@ impl Grep {
         let start = locate(paths, given)?;
         let is_folder = start.metadata().map_err(|error| failed("search", given, error))?.is_dir();
 
-        let (mut pending, mut found, mut bytes, mut skipped) = (vec![(start, is_folder)], Vec::new(), 0, 0);
+        let mut pending = vec![(start, is_folder)];
+        let mut found = Vec::new();
+        let mut bytes = 0;
+        let mut skipped = 0;
         let deadline = Instant::now() + SEARCH_TIME;
         'search: while let Some((path, is_folder)) = pending.pop() {
             if Instant::now() > deadline {

@@ -60,8 +60,8 @@ fn read_link(workspace: &Path, link: &Path) -> io::Result<Vec<u8>> {
 
 /// Text that goes into a prompt as instructions, where a guess would do harm.
 pub(crate) fn strict_text(bytes: &[u8]) -> io::Result<String> {
-    match encoding_rs::UTF_8.decode(bytes) {
-        (text, _, false) if !text.contains('\0') => Ok(tidy(&text).replace('\r', "\n")),
+    match domain::text::decode(bytes) {
+        Some(text) if !text.contains('\0') => Ok(tidy(&text).replace('\r', "\n")),
         _ => Err(io::Error::other("it is not UTF-8 text; save it as UTF-8")),
     }
 }

@@ -42,7 +42,8 @@ enum Content {
 
 impl Toolkit {
     pub(crate) async fn read(&self, settings: &Arc<Settings>, scope: &Scope, read: Read) -> Result<Outcome, ToolError> {
-        let (first, limit) = (read.offset.unwrap_or(1).max(1), read.limit.filter(|limit| *limit > 0));
+        let first = read.offset.unwrap_or(1).max(1);
+        let limit = read.limit.filter(|limit| *limit > 0);
         let given = read.path.clone();
         let content = self.with_paths(settings, scope, move |paths| {
             let (path, remark) = match paths.locate(&given, Access::Read) {
@@ -90,7 +91,8 @@ pub(super) fn lines(text: &str, first: usize, limit: usize, budget: usize) -> Re
     if first > total {
         return Err(ToolError(format!("The offset {first} is past the end: the file has {total} lines.")));
     }
-    let (mut shown, mut last) = (String::new(), first - 1);
+    let mut shown = String::new();
+    let mut last = first - 1;
     for line in text.split_inclusive('\n').skip(last).take(limit) {
         if shown.len() + line.len() <= budget {
             shown.push_str(line);
@@ -116,7 +118,8 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(2);
         for _ in 0..200 {
             let text: String = (0..rng.usize(1..40)).map(|_| "ж".repeat(rng.usize(..20)) + "\n").collect();
-            let (mut seen, mut next) = (String::new(), Some(1));
+            let mut seen = String::new();
+            let mut next = Some(1);
             while let Some(first) = next {
                 let page = lines(&text, first, rng.usize(1..9), rng.usize(41..200)).unwrap();
                 let (body, note) = page.split_once('[').unwrap_or((&page, ""));

@@ -21,7 +21,8 @@ pub(super) fn command(launch: &Launch) -> io::Result<Command> {
 
     let rules = &launch.rules;
     let around = |path: &Path| path.parent().map_or(Access::Hidden, |parent| rules.access(parent));
-    let (mut pinned, mut masks) = (BTreeSet::new(), Vec::new());
+    let mut pinned = BTreeSet::new();
+    let mut masks = Vec::new();
     for (path, access) in rules.iter().filter(|(path, access)| *access != around(path) && path.exists()) {
         // A mount point cannot be renamed. Otherwise a program could move a hidden folder out from under its rule.
         let above = path.ancestors().skip(1).take_while(|folder| around(folder) == Access::Write);

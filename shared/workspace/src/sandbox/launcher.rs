@@ -43,7 +43,8 @@ impl Toolkit {
         let mut lifeline = launcher.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
         lifeline.write_all(&child::job_line(job)?).await?;
 
-        let (mut reader, mut output) = (pipe::Receiver::from_owned_fd(reader.into())?, Output::new(max_output));
+        let mut reader = pipe::Receiver::from_owned_fd(reader.into())?;
+        let mut output = Output::new(max_output);
         let in_time = tokio::time::timeout(time, output.read_from(&mut reader)).await.is_ok();
         drop(lifeline);
         if !in_time {
@@ -88,9 +89,11 @@ impl Output {
             self.head.extend(self.tail);
             return String::from_utf8_lossy(&self.head).into();
         }
-        let (head, tail) = (String::from_utf8_lossy(&self.head), String::from_utf8_lossy(self.tail.make_contiguous()));
+        let head = String::from_utf8_lossy(&self.head);
+        let tail = String::from_utf8_lossy(self.tail.make_contiguous());
         let split = char::REPLACEMENT_CHARACTER;
-        let (head, tail) = (head.trim_end_matches(split), tail.trim_start_matches(split));
+        let head = head.trim_end_matches(split);
+        let tail = tail.trim_start_matches(split);
         format!("{head}\n[… {} bytes left out …]\n{tail}", self.left_out)
     }
 }
@@ -149,7 +152,8 @@ mod tests {
 
     #[test]
     fn output_is_never_cut_inside_a_character() {
-        let (text, mut rng) = (format!("a{}z", "ж".repeat(3000)), fastrand::Rng::with_seed(3));
+        let text = format!("a{}z", "ж".repeat(3000));
+        let mut rng = fastrand::Rng::with_seed(3);
         for limit in (4..80).chain([6002, 7000]) {
             let mut output = Output::new(limit);
             text.as_bytes().chunks(rng.usize(1..50)).for_each(|chunk| output.push(chunk));

@@ -108,7 +108,8 @@ impl SkillFolders {
 
 fn scan(root: &Path, workspace: Option<&Path>) -> SkillFolder {
     let mut skill_folder = SkillFolder { found: Vec::new(), stamps: Stamps::default() };
-    let (mut pending, mut visited) = (vec![(root.to_owned(), 0)], Vec::new());
+    let mut pending = vec![(root.to_owned(), 0)];
+    let mut visited = Vec::new();
     while let Some((folder, depth)) = pending.pop() {
         skill_folder.stamps.watch(&folder);
         let Some(actual) = folder.canonicalize().ok().filter(|actual| !visited.contains(actual)) else { continue };
@@ -133,8 +134,8 @@ fn scan(root: &Path, workspace: Option<&Path>) -> SkillFolder {
             skill_folder.stamps.watch(&folder.join(name));
             let file = actual.join(name);
             let location = workspace.and_then(|workspace| file.strip_prefix(workspace).ok()).unwrap_or(&file);
-            let (location, front) =
-                (location.to_string_lossy().into(), read_text(&file).and_then(|t| front::parse(&t)));
+            let location = location.to_string_lossy().into();
+            let front = read_text(&file).and_then(|t| front::parse(&t));
             skill_folder.found.push(Found { folder_name, file, location, front });
         } else if depth < MAX_DEPTH {
             let wanted =

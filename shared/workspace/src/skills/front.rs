@@ -61,8 +61,8 @@ pub(super) fn parse(text: &str) -> Result<Front, String> {
     let own = nested(&metadata["llmagent"]);
     let theirs = NAMESPACES.iter().map(|name| nested(&metadata[name])).find(Value::is_object).unwrap_or_default();
     let pick = |key: &str| own.get(key).unwrap_or(&theirs[key]);
-    let (requires, is_on) =
-        (pick("requires"), |value: &Value| *value == true || value.as_str().and_then(truth) == Some(true));
+    let requires = pick("requires");
+    let is_on = |value: &Value| *value == true || value.as_str().and_then(truth) == Some(true);
     let gates = Gates {
         key: list(pick("skillKey")).pop(),
         always: is_on(pick("always")),

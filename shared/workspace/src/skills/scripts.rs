@@ -81,7 +81,9 @@ impl<'a> Script<'a> {
 
 /// Covers every name, link and byte in the folder, and what the skill was found to ask for.
 fn fingerprint(skill: &Skill) -> io::Result<(String, usize)> {
-    let (mut digest, mut files, mut bytes) = (Context::new(&SHA256), 0, 0);
+    let mut digest = Context::new(&SHA256);
+    let mut files = 0;
+    let mut bytes = 0;
     let mut add = |part: &[u8]| {
         digest.update(&(part.len() as u64).to_le_bytes());
         digest.update(part);

@@ -62,7 +62,8 @@ impl Toolkit {
         }
         let Parsed { text, pictures } = parsed.map_err(|why| ToolError(format!("Cannot read {url}: {why}.")))?;
         let wanted = fetch.max_chars.filter(|chars| *chars > 0).unwrap_or(DEFAULT_CHARS).min(MAX_CHARS);
-        let (total, from) = (text.chars().count(), fetch.offset.unwrap_or(0));
+        let total = text.chars().count();
+        let from = fetch.offset.unwrap_or(0);
         if from > total {
             return Err(ToolError(format!("The offset {from} is past the end: the text has {total} characters.")));
         }

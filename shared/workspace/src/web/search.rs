@@ -59,7 +59,8 @@ struct Hit {
 impl Toolkit {
     pub(crate) async fn search(&self, settings: &Settings, search: Search) -> Result<String, ToolError> {
         let service = settings.search.as_ref().ok_or(ToolError::new("Set tools.web.search to search the web."))?;
-        let (query, count) = (search.query.trim(), search.count.unwrap_or(DEFAULT_RESULTS).clamp(1, MAX_RESULTS));
+        let query = search.query.trim();
+        let count = search.count.unwrap_or(DEFAULT_RESULTS).clamp(1, MAX_RESULTS);
         if query.is_empty()
             || query.chars().count() > MAX_QUERY_CHARS
             || query.split_whitespace().count() > MAX_QUERY_WORDS

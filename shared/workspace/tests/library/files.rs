@@ -111,7 +111,8 @@ async fn a_received_file_never_replaces_another() {
 #[test]
 fn a_soul_reads_the_same_however_it_was_saved() {
     let bench = Bench::new();
-    let (workspace, soul) = (bench.path(""), "Будь краток.\nИ добр.");
+    let workspace = bench.path("");
+    let soul = "Будь краток.\nИ добр.";
     assert_eq!(workspace_text(&workspace, "SOUL.md"), Ok(None));
     let utf16: Vec<u8> = format!("\u{feff}{soul}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     for saved in [format!("\u{feff}{}\r\n\r\n", soul.replace('\n', "\r\n")).into_bytes(), utf16] {

@@ -40,7 +40,8 @@ async fn a_makefile_reads_no_secret_even_when_the_workspace_holds_the_home() {
             bench.agent().workspace = bench.folder.path().into();
         }
         let mut holder = std::process::Command::new("sleep").arg("60").env("KEY", SECRET).spawn().unwrap();
-        let (home, pid) = (bench.home.display(), holder.id());
+        let home = bench.home.display();
+        let pid = holder.id();
         let secrets = ".env config.yaml state/agent-core/journal agents/main/keys workspace-family/diary";
         bench.put("own", "own file");
         bench.put(
@@ -85,10 +86,12 @@ async fn a_guests_program_sees_nothing_personal() {
 async fn the_mode_decides_the_network_and_local_sockets_stay_closed() {
     for mut bench in Bench::each_sandbox().await {
         let site = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (named, nameless) = (bench.home.join("socket"), format!("llmagent-test-{}", fastrand::u64(..)));
+        let named = bench.home.join("socket");
+        let nameless = format!("llmagent-test-{}", fastrand::u64(..));
         let _named = UnixListener::bind(&named).unwrap();
         let _nameless = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&nameless).unwrap()).unwrap();
-        let (port, named) = (site.local_addr().unwrap().port(), named.display());
+        let port = site.local_addr().unwrap().port();
+        let named = named.display();
         bench.put(
             "dial.pl",
             format!(

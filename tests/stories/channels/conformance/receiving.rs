@@ -37,7 +37,9 @@ async fn messages_arrive_in_order_with_their_quotes_forwards_and_edits(kind: Kin
     chat.edits(id, "привет ещё раз");
     chat.sends(Writing { text: "/approve".into(), forwarded_from: Some(77), ..Writing::default() });
 
-    let (first, edit, forward) = (stage.arrival().await, stage.arrival().await, stage.arrival().await);
+    let first = stage.arrival().await;
+    let edit = stage.arrival().await;
+    let forward = stage.arrival().await;
     assert_eq!((&*first.text, &*first.account, first.chat.kind), ("привет 😀", "default", PeerKind::Direct));
     assert_eq!([&first.sender, &first.chat.id], [&OWNER.to_string(); 2]);
     assert!(edit.edited && edit.text == "привет ещё раз" && edit.id != first.id && edit.message_id == first.message_id);
@@ -71,7 +73,8 @@ async fn a_file_is_downloaded_only_when_the_core_asks_and_a_failure_is_explained
     stage.owner().sends_files("", [Upload::document("отчёт.pdf", "%PDF")]);
     stage.owner().sends(Writing { voice: true, ..Writing::default() });
 
-    let (photo, document) = (stage.arrival().await, stage.arrival().await.attachments.remove(0));
+    let photo = stage.arrival().await;
+    let document = stage.arrival().await.attachments.remove(0);
     assert_eq!((&*photo.text, photo.attachments[0].kind), ("что тут?", AttachmentKind::Photo));
     assert_eq!((&*document.name, &*document.mime, document.size), ("отчёт.pdf", "application/pdf", Some(4)));
     assert_eq!(stage.arrival().await.attachments[0].kind, AttachmentKind::Voice);
@@ -229,7 +232,8 @@ async fn everything_goes_through_a_real_socks5_proxy(kind: Kind) {
     // The messenger itself is still within reach, and nothing may go round the proxy.
     proxy.end(Signal::KILL).await;
     stage.complains("cannot connect").await;
-    let (calls, second) = (stage.all_calls().len(), reply().await);
+    let calls = stage.all_calls().len();
+    let second = reply().await;
     assert!(matches!(stage.attempt(&second).await, Receipt::Unreachable { .. }));
     assert!(stage.fetch(&photo).await.is_err());
     assert_eq!(stage.all_calls().len(), calls);

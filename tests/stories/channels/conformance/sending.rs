@@ -49,7 +49,8 @@ async fn a_short_answer_costs_one_call_and_shows_styles_in_place_of_marks(kind: 
 
 async fn a_long_answer_comes_in_ordered_parts_with_its_buttons_under_the_last(kind: Kind) {
     let stage = Stage::start(kind).await;
-    let (chat, text) = (stage.owner(), numbered_words(1000));
+    let chat = stage.owner();
+    let text = numbered_words(1000);
     stage.deliver(stage.question(&chat, &text)).await;
     assert_eq!(chat.texts().join(" "), text);
     assert_eq!(chat.shown().iter().map(|part| part.buttons.len()).collect::<Vec<_>>(), [0, 0, 2]);
@@ -57,7 +58,8 @@ async fn a_long_answer_comes_in_ordered_parts_with_its_buttons_under_the_last(ki
 
 async fn a_repeated_request_sends_only_what_is_missing_even_after_a_crash(kind: Kind) {
     let stage = Stage::start(kind).await;
-    let (chat, text) = (stage.owner(), numbered_words(1000));
+    let chat = stage.owner();
+    let text = numbered_words(1000);
     let delivery = stage.with_files(stage.notice(&chat, &text), &[("a.txt", "text/plain", b"abc")]).await;
     ["sendDocument", "upload"].into_iter().for_each(|method| stage.fail(method, Fault::BadGateway, 1));
     assert_ne!(stage.attempt(&delivery).await, Receipt::Delivered);
@@ -139,7 +141,8 @@ async fn files_follow_the_text_and_one_that_cannot_go_is_named(kind: Kind) {
 
 async fn a_stop_lets_the_delivery_in_hand_finish(kind: Kind) {
     let stage = Stage::start(kind).await;
-    let (chat, text) = (stage.owner(), numbered_words(1400));
+    let chat = stage.owner();
+    let text = numbered_words(1400);
     let stop = async {
         stage.called(kind.send, 1).await;
         assert_eq!(stage.end(Signal::TERM).await, Some(0));

@@ -242,7 +242,8 @@ pub(crate) fn repeated_failure<'a>(entries: impl Iterator<Item = &'a Entry>) -> 
 
 /// The seq from which about `keep` tokens remain. It is at a person's message, and no later than `latest`.
 pub(crate) fn compaction_point(log: &[Entry], keep: u64, latest: u64) -> u64 {
-    let (mut kept, mut point) = (0, latest);
+    let mut kept = 0;
+    let mut point = latest;
     for entry in log.iter().rev() {
         let Some((message, about)) = entry.message() else { continue };
         kept += size(std::slice::from_ref(message)) + tokens(about.context.len());

@@ -14,7 +14,7 @@ async fn an_unreadable_grant_admits_nobody_and_the_rest_goes_on() {
     world.disk.damage("grant");
     world.restart().await;
     has(&world.chat("telegram:99").asks("again").await, "pairing code");
-    assert_eq!(world.owner().asks("and me").await, "echo: and me");
+    assert_eq!(world.chat("telegram:7").asks("and me").await, "echo: and me");
     assert_eq!(world.disk.unreadable(), ["grant"]);
 }
 

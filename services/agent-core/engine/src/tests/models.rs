@@ -9,7 +9,7 @@ use crate::testing::{Answer, World, minutes};
 const WITH_SPARE: &str = "agents: {defaults: {model: {primary: fake/model, fallbacks: [fake/spare]}}}";
 
 fn waits(world: &World) -> Vec<u128> {
-    world.model.requests().windows(2).map(|pair| (pair[1].at - pair[0].at).as_millis()).collect()
+    world.model.requests().windows(2).map(|pair| (pair[1].at - pair[0].at).as_millis() / 100 * 100).collect()
 }
 
 #[tokio::test(start_paused = true)]

@@ -7,7 +7,8 @@ use domain::text::shorten;
 pub(super) fn markdown(entries: &[Entry]) -> String {
     let mut entries: Vec<_> = entries.iter().rev().collect();
     entries.sort_by_key(|entry| (&entry.audience, &entry.source, entry.at.date_naive()));
-    let (mut text, mut above) = (String::new(), <[String; 4]>::default());
+    let mut text = String::new();
+    let mut above = <[String; 4]>::default();
     for entry in entries {
         let date = entry.at.date_naive().to_string();
         let headings = [&entry.audience, &entry.source, &date, &entry.topic].map(|title| shorten(title, 300));

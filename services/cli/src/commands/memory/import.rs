@@ -24,7 +24,8 @@ pub(super) async fn run(file: &Path, view: View, format: Format, home: &Home) ->
     let refused = || format!("nothing was imported from {}", file.display());
     let text = read(file).with_context(refused)?;
     let pages = pages(file, &text).with_context(refused)?;
-    let (stack, mut total) = (Stack::reach(home, &[MEMORY]).await?, Imported::default());
+    let stack = Stack::reach(home, &[MEMORY]).await?;
+    let mut total = Imported::default();
     for content in pages {
         let page = stack.request(MEMORY, &Import { view: view.clone(), content }).await;
         let page = page.with_context(|| format!("stopped after {} entries; it is safe to repeat", total.added))?;
@@ -48,7 +49,7 @@ fn read(file: &Path) -> anyhow::Result<String> {
     let source: Box<dyn Read> = if file == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(file)?) };
     let bytes = input::up_to(MAX_FILE_BYTES, source)?;
     let bytes = bytes.with_context(|| format!("it is over {} MiB; split it", MAX_FILE_BYTES >> 20))?;
-    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    let text = domain::text::decode(&bytes).filter(|text| !text.contains('\0'));
     Ok(domain::text::tidy(&text.context("it is not UTF-8 text; save it as UTF-8")?))
 }
 
@@ -68,7 +69,8 @@ fn pages<'a>(file: &Path, text: &'a str) -> anyhow::Result<Box<dyn Iterator<Item
 }
 
 fn page(records: &mut impl Iterator<Item = Record>) -> Option<Content> {
-    let (mut page, mut bytes) = (Vec::new(), 0);
+    let mut page = Vec::new();
+    let mut bytes = 0;
     while bytes < PAGE_BYTES
         && let Some(record) = records.next()
     {

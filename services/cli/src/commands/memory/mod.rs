@@ -152,7 +152,8 @@ async fn caught_up(home: &Home) -> anyhow::Result<Stack> {
 }
 
 async fn entries(home: &Home, mut list: List, limit: usize) -> anyhow::Result<Vec<Entry>> {
-    let (stack, mut entries) = (caught_up(home).await?, Vec::new());
+    let stack = caught_up(home).await?;
+    let mut entries = Vec::new();
     while entries.len() < limit {
         let page = stack.request(MEMORY, &list).await?;
         entries.extend(page.entries);
@@ -189,7 +190,8 @@ fn show(format: Format, entries: &[Entry], width: usize) -> anyhow::Result<()> {
         return Ok(());
     }
     let row = |entry: &Entry| {
-        let (date, text) = (entry.at.date_naive().to_string(), shorten(&spoken(entry), width));
+        let date = entry.at.date_naive().to_string();
+        let text = shorten(&spoken(entry), width);
         [entry.id.clone(), date, entry.audience.clone(), entry.source.clone(), text]
     };
     format.show(&entries, || output::table(["ID", "DATE", "FOR", "SOURCE", "TEXT"], entries.iter().map(row)))

@@ -14,7 +14,8 @@ const IGNORED_FIELDS_SHOWN: usize = 20;
 
 /// Checks the whole text, and then reads it again record by record, so that a large file is never held as records.
 pub(super) fn read(text: &str) -> anyhow::Result<impl Iterator<Item = Record>> {
-    let (mut ignored, mut empty) = (BTreeSet::new(), 0);
+    let mut ignored = BTreeSet::new();
+    let mut empty = 0;
     for object in objects(text) {
         let Object { json, end, item } = object.context("it is not JSON Lines, one object to a line")?;
         let place = || item.map_or_else(|| format!("line {}", text[..end].lines().count()), |it| format!("item {it}"));
@@ -50,7 +51,8 @@ fn objects(text: &str) -> impl Iterator<Item = serde_json::Result<Object<'_>>> {
 fn record(json: &RawValue, ignored: &mut BTreeSet<String>) -> anyhow::Result<Record> {
     let fields = serde_json::from_str::<BTreeMap<String, &RawValue>>(json.get());
     let fields = fields.ok().context(r#"expected an object, such as {"id": "1", "text": "..."}"#)?;
-    let (mut record, mut has_text) = (Record::default(), false);
+    let mut record = Record::default();
+    let mut has_text = false;
     for (name, value) in fields {
         let name = name.trim().to_lowercase();
         let field = |limit| scalar(value, limit).with_context(|| format!("`{name}`"));
