@@ -1,4 +1,4 @@
-//! Hands deliveries and signs of life to the channels.
+//! Hands deliveries and progress to the channels.
 
 use std::{sync::Arc, time::Duration};
 
@@ -24,11 +24,11 @@ impl engine::ports::Channels for Channels {
     }
 
     async fn show(&self, live: Live) {
-        // A sign is of no use later, so none is buffered.
+        // Progress is of no use later, so none is buffered.
         if self.0.bus.is_connected()
             && let Err(error) = self.0.bus.publish(&live.to.channel, &live).await
         {
-            tracing::debug!(%error, "a sign of life was lost");
+            tracing::debug!(%error, "a note of progress was lost");
         }
     }
 }
@@ -51,16 +51,16 @@ impl Channels {
         let theirs = self.0.bus.bucket_of(&delivery.to.channel).await?;
         let mut copy = delivery.clone();
         for file in &mut copy.files {
-            match ours.copy_to(&theirs, file).await {
+            match ours.copy_to(&theirs, file, &format!("{} {}", delivery.id, delivery.to)).await {
                 Ok(copied) => *file = copied,
                 // The channel will not find it either, and tells the person so.
-                Err(Error::Refused(_)) => {}
+                Err(Error::FileGone) => {}
                 Err(error) => return Err(error),
             }
         }
         let receipt = self.send(&copy).await;
-        // With no answer, the channel may still be reading them.
-        if !matches!(receipt, Some(Receipt::Unknown { .. })) {
+        // Otherwise the next attempt needs them.
+        if matches!(receipt, Some(Receipt::Delivered | Receipt::Refused { .. })) {
             theirs.discard(&copy.files).await;
         }
         Ok(receipt)

@@ -5,14 +5,16 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use bus::{Request, tools::Events};
 use domain::event::{Event, Happening};
 use engine::{
+    Engine,
     ports::{Journal, JournalError},
     records::Change,
 };
 use parking_lot::Mutex;
+use service::Pulse;
 use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::Core;
+use crate::{journal::Sqlite, services::Services};
 
 const CURSOR: &str = "cursor";
 /// The turn that wrote an event gets its answer out first, and its events then go together.
@@ -24,55 +26,70 @@ const MEMORY_EVENTS_AT_ONCE: u32 = 1024;
 const RETRY: Duration = Duration::from_secs(10);
 const CATCH_UP: Duration = Duration::from_secs(10);
 
-#[derive(Default)]
 pub(crate) struct Listeners {
-    pumps: Mutex<HashMap<String, AbortOnDropHandle<()>>>,
+    engine: Arc<Engine>,
+    journal: Arc<Sqlite>,
+    services: Arc<Services>,
+    pulse: Pulse,
+    senders: Mutex<HashMap<String, AbortOnDropHandle<()>>>,
     /// The last event that each has taken or had no use for.
     cursors: watch::Sender<HashMap<String, i64>>,
     announced: Notify,
 }
 
 impl Listeners {
+    pub(crate) fn new(engine: Arc<Engine>, journal: Arc<Sqlite>, services: Arc<Services>, pulse: Pulse) -> Self {
+        Self {
+            engine,
+            journal,
+            services,
+            pulse,
+            senders: Mutex::default(),
+            cursors: Default::default(),
+            announced: Notify::new(),
+        }
+    }
+
     fn advance(&self, listener: &str, id: i64) {
         self.cursors.send_modify(|cursors| cursors.extend([(listener.to_owned(), id)]));
     }
-}
 
-impl Core {
     /// Call after each announcement and each change of the config.
-    pub(crate) fn serve_listeners(self: &Arc<Self>) {
+    pub(crate) fn follow_offers(self: &Arc<Self>) {
         let mut listeners = self.engine.offers();
         listeners.retain(|(_, offer)| offer.as_ref().is_some_and(|offer| !offer.events.is_empty()));
-        let mut pumps = self.listeners.pumps.lock();
-        pumps.retain(|name, _| listeners.iter().any(|(listener, _)| listener == name));
+        let mut senders = self.senders.lock();
+        senders.retain(|name, _| listeners.iter().any(|(listener, _)| listener == name));
         for (name, _) in listeners {
-            pumps.entry(name.clone()).or_insert_with(|| AbortOnDropHandle::new(tokio::spawn(self.clone().pump(name))));
+            senders
+                .entry(name.clone())
+                .or_insert_with(|| AbortOnDropHandle::new(tokio::spawn(self.clone().forward_events(name))));
         }
-        self.listeners.announced.notify_waiters();
+        self.announced.notify_waiters();
     }
 
     pub(crate) async fn caught_up(&self, listener: &str) -> bool {
         let Ok(newest) = self.journal.newest_event().await else { return false };
-        let mut cursors = self.listeners.cursors.subscribe();
+        let mut cursors = self.cursors.subscribe();
         let there = cursors.wait_for(|cursors| cursors.get(listener).copied().unwrap_or(0) >= newest);
         tokio::time::timeout(CATCH_UP, there).await.is_ok()
     }
 
-    async fn pump(self: Arc<Self>, listener: String) {
+    async fn forward_events(self: Arc<Self>, listener: String) {
         let mut written = self.journal.events_written();
         let topic = format!("events for {listener}");
         loop {
-            let announced = self.listeners.announced.notified();
+            let announced = self.announced.notified();
             written.mark_unchanged();
             match self.hand_over(&listener).await {
-                Ok(true) => self.service.pulse.problem(&topic, None),
+                Ok(true) => self.pulse.problem(&topic, None),
                 Ok(false) => {
                     let _ = written.changed().await;
                     tokio::time::sleep(GATHER).await;
                 }
                 Err(error) => {
                     let absent = matches!(error.downcast_ref(), Some(bus::Error::Absent(_)));
-                    self.service.pulse.problem(&topic, (!absent).then(|| format!("{topic} are waiting: {error}")));
+                    self.pulse.problem(&topic, (!absent).then(|| format!("{topic} are waiting: {error}")));
                     let _ = tokio::time::timeout(RETRY, announced).await;
                 }
             }
@@ -93,7 +110,7 @@ impl Core {
             };
             taken?;
         }
-        self.listeners.advance(listener, last);
+        self.advance(listener, last);
         // Passing over events again after a restart costs nothing, so that is rarely worth a commit.
         if moved {
             self.journal
@@ -104,18 +121,18 @@ impl Core {
     }
 
     async fn cursor(&self, listener: &str) -> Result<i64, JournalError> {
-        if let Some(cursor) = self.listeners.cursors.borrow().get(listener) {
+        if let Some(cursor) = self.cursors.borrow().get(listener) {
             return Ok(*cursor);
         }
         let stored = self.journal.facts::<i64>(CURSOR).await?.remove(listener).unwrap_or(0);
-        self.listeners.advance(listener, stored);
+        self.advance(listener, stored);
         Ok(stored)
     }
 
     /// The last event that every listener is past. One that has never announced itself may still want them all.
     pub(crate) fn events_taken(&self) -> i64 {
         let offers = self.engine.offers();
-        let cursors = self.listeners.cursors.borrow();
+        let cursors = self.cursors.borrow();
         let listeners = offers.iter().filter(|(_, offer)| offer.as_ref().is_none_or(|offer| !offer.events.is_empty()));
         listeners.map(|(name, _)| cursors.get(name).copied().unwrap_or(0)).min().unwrap_or(i64::MAX)
     }

@@ -6,10 +6,12 @@ mod channels;
 mod events;
 mod inbox;
 mod journal;
+mod local_tools;
 mod metrics;
 mod models;
 mod note_files;
 mod pictures;
+mod reload;
 mod requests;
 mod services;
 mod toolbox;
@@ -21,18 +23,6 @@ use std::{fs::File, process::ExitCode, sync::Arc};
 use anyhow::Context;
 use engine::{Engine, ports::Ports};
 use service::Service;
-
-/// The parts that the background tasks share.
-struct Core {
-    service: Service,
-    engine: Arc<Engine>,
-    config: config::Source,
-    journal: Arc<journal::Sqlite>,
-    services: Arc<services::Services>,
-    listeners: events::Listeners,
-    note_files: note_files::NoteFiles,
-    pictures: pictures::Pictures,
-}
 
 struct SystemClock;
 
@@ -46,14 +36,9 @@ pub fn main() -> ExitCode {
     workspace::run_child_if_asked();
     service::run(bus::names::CORE, async |service| {
         let _only_core = lock(&service)?;
-        let core = start(service).await?;
-        core.clone().answer_requests().await?;
-        tokio::spawn(core.clone().follow_config());
-        tokio::spawn(core.clone().follow_note_files());
-        tokio::spawn(core.clone().keep_tidy());
-        tokio::spawn(metrics::keep_measured(core.engine.clone()));
-        core.service.stopping.run_until_cancelled(core.take_arrivals()).await;
-        core.engine.stop().await;
+        let engine = start(&service).await?;
+        service.stopping.run_until_cancelled(inbox::take_arrivals(&service, &engine)).await;
+        engine.stop().await;
         Ok(())
     })
 }
@@ -66,7 +51,8 @@ fn lock(service: &Service) -> anyhow::Result<File> {
     Ok(file)
 }
 
-async fn start(service: Service) -> anyhow::Result<Arc<Core>> {
+/// Wires the parts, and starts their background work.
+async fn start(service: &Service) -> anyhow::Result<Arc<Engine>> {
     let home = config::Home::from_env()?;
     let config = config::Source::open(home.clone(), &service.state)?;
     let journal = journal::Sqlite::open(&service.state, service.pulse.clone()).await?;
@@ -75,7 +61,7 @@ async fn start(service: Service) -> anyhow::Result<Arc<Core>> {
     let toolkit = Arc::new(workspace::Toolkit::new(home.root(), &service.state));
     let workspaces =
         Arc::new(workspaces::Workspaces { toolkit, pictures: pictures.clone(), services: services.clone() });
-    let config_tools = Arc::new(toolbox::ConfigTools { home, source: config.clone() });
+    let config_tools = Arc::new(local_tools::ConfigTools { home, source: config.clone() });
     let ports = Ports {
         clock: Arc::new(SystemClock),
         journal: journal.clone(),
@@ -89,6 +75,27 @@ async fn start(service: Service) -> anyhow::Result<Arc<Core>> {
     // Before the engine resumes any turn, so that those stay in their traces.
     service::telemetry::configure(&config.current().borrow().slice(bus::names::CORE).telemetry);
     let engine = Arc::new(Engine::start(ports, settings, service.private).await?);
-    let (listeners, note_files) = Default::default();
-    Ok(Arc::new(Core { service, engine, config, journal, services, listeners, note_files, pictures }))
+
+    let pulse = &service.pulse;
+    let listeners = Arc::new(events::Listeners::new(engine.clone(), journal.clone(), services.clone(), pulse.clone()));
+    let note_files = Arc::new(note_files::NoteFiles::new(config.clone(), journal.clone(), pulse.clone()));
+    let reloader = Arc::new(reload::Reloader {
+        config,
+        service: service.clone(),
+        engine: engine.clone(),
+        listeners: listeners.clone(),
+    });
+    let requests = requests::Requests {
+        engine: engine.clone(),
+        reloader: reloader.clone(),
+        listeners: listeners.clone(),
+        note_files: note_files.clone(),
+        services,
+    };
+    Arc::new(requests).answer().await?;
+    tokio::spawn(reloader.follow_config());
+    tokio::spawn(note_files.keep_following());
+    tokio::spawn(upkeep::keep_tidy(journal, pictures, listeners));
+    tokio::spawn(metrics::keep_measured(engine.clone()));
+    Ok(engine)
 }

@@ -13,23 +13,29 @@ use engine::{ports::Journal, records::Change};
 use notify::{RecursiveMode, Watcher};
 use tokio::sync::{Mutex, Notify};
 
-use crate::Core;
+use crate::journal::Sqlite;
 
 const SENT: &str = "note-file";
 /// An editor's save is several events.
 const SETTLE: Duration = Duration::from_millis(100);
 const MAX_FILES: usize = 20_000;
 
-#[derive(Default)]
 pub(crate) struct NoteFiles {
+    config: config::Source,
+    journal: Arc<Sqlite>,
+    pulse: service::Pulse,
     sending: Mutex<()>,
 }
 
 /// A file's size and time of writing.
 type Stamp = (u64, Option<Time>);
 
-impl Core {
-    pub(crate) async fn follow_note_files(self: Arc<Self>) {
+impl NoteFiles {
+    pub(crate) fn new(config: config::Source, journal: Arc<Sqlite>, pulse: service::Pulse) -> Self {
+        Self { config, journal, pulse, sending: Mutex::default() }
+    }
+
+    pub(crate) async fn keep_following(self: Arc<Self>) {
         let mut config = self.config.current();
         let touched = Arc::new(Notify::new());
         let mut watcher =
@@ -43,7 +49,7 @@ impl Core {
                     let _ = watcher.watch(&workspace.join("memory"), RecursiveMode::Recursive);
                 }
             }
-            self.send_note_files().await;
+            self.send_changes().await;
             tokio::select! {
                 Ok(()) = config.changed() => {}
                 () = touched.notified() => tokio::time::sleep(SETTLE).await,
@@ -52,8 +58,8 @@ impl Core {
     }
 
     /// Journals an event for each file that differs from what was last sent.
-    pub(crate) async fn send_note_files(&self) {
-        let _one_at_a_time = self.note_files.sending.lock().await;
+    pub(crate) async fn send_changes(&self) {
+        let _one_at_a_time = self.sending.lock().await;
         let settings = self.config.current().borrow().settings.clone();
         if !settings.tool_services.contains_key(bus::names::MEMORY) {
             return;
@@ -65,8 +71,7 @@ impl Core {
             anyhow::ensure!(problems.is_empty(), "{}", problems.join("; "));
             Ok(())
         };
-        self.service
-            .pulse
+        self.pulse
             .problem("note files", sending.await.err().map(|error| format!("note files are not indexed: {error}")));
     }
 }

@@ -1,4 +1,4 @@
-//! Answers the other processes, and keeps them up with the config.
+//! Answers the other processes.
 
 use std::sync::Arc;
 
@@ -8,33 +8,40 @@ use bus::{
     lifecycle::GetConfig,
 };
 use domain::{Phrase, admin, tool::Announcement};
-use engine::Admin;
+use engine::{Admin, Engine};
 use futures::{
     FutureExt,
     future::{BoxFuture, ready},
 };
 
-use crate::Core;
+use crate::{events::Listeners, note_files::NoteFiles, reload::Reloader, services::Services};
 
-impl Core {
-    pub(crate) async fn answer_requests(self: Arc<Self>) -> Result<(), bus::Error> {
-        self.serve(async |core, GetConfig {}, service| Ok(core.config.current().borrow().slice(&service))).await?;
+type Answer<'a, R> = BoxFuture<'a, Result<<R as Request>::Reply, Phrase>>;
+
+/// Passes each request to the part that it is for.
+pub(crate) struct Requests {
+    pub(crate) engine: Arc<Engine>,
+    pub(crate) reloader: Arc<Reloader>,
+    pub(crate) listeners: Arc<Listeners>,
+    pub(crate) note_files: Arc<NoteFiles>,
+    pub(crate) services: Arc<Services>,
+}
+
+impl Requests {
+    pub(crate) async fn answer(self: Arc<Self>) -> Result<(), bus::Error> {
+        self.serve(async |core, GetConfig {}, service| Ok(core.reloader.config.current().borrow().slice(&service)))
+            .await?;
         self.answer_the_terminal().await?;
-        self.serve(async |core, Reload {}, _| {
-            core.config.reload().await.map_err(|errors| errors.to_string())?;
-            core.apply_config();
-            Ok(())
-        })
-        .await?;
+        self.serve(async |core, Reload {}, _| core.reloader.reload().await).await?;
         self.serve(async |core, CatchUp { listener }, _| {
-            core.send_note_files().await;
-            Ok(core.caught_up(&listener).await)
+            core.note_files.send_changes().await;
+            Ok(core.listeners.caught_up(&listener).await)
         })
         .await?;
         self.serve(async |core, announcement: Announcement, service| {
             core.services.note_instance(&service, &announcement.instance);
             let left_out = core.engine.announce(&service, announcement).await;
-            core.serve_listeners();
+            core.listeners.follow_offers();
             Ok(left_out)
         })
         .await
@@ -56,12 +63,12 @@ impl Core {
         self.serve_admin(|admin, request: admin::Decide| admin.decide(request).boxed()).await?;
         self.serve_admin(|admin, request: admin::ImportGrant| admin.import_grant(request).boxed()).await?;
         self.serve_admin(|admin, request: admin::ImportedSession| admin.import_session(request).boxed()).await?;
-        self.serve_admin(|admin, admin::ListOffers {}| ready(Ok(admin.offers())).boxed()).await
+        self.serve_admin(|admin, admin::ListOffers {}| ready(Ok(admin.offered_tools())).boxed()).await
     }
 
     async fn serve_admin<R: Request>(
         self: &Arc<Self>,
-        answer: fn(&Admin, R) -> BoxFuture<'_, Result<R::Reply, Phrase>>,
+        answer: fn(&Admin, R) -> Answer<'_, R>,
     ) -> Result<(), bus::Error> {
         self.serve(move |core, request, _| async move {
             answer(core.engine.admin(), request).await.map_err(|refusal| refusal.to_string())
@@ -78,39 +85,6 @@ impl Core {
         F: Future<Output = Result<R::Reply, String>> + Send + 'static,
     {
         let core = self.clone();
-        self.service.bus.serve(move |request, sender| handler(core.clone(), request, sender)).await
-    }
-
-    fn apply_config(self: &Arc<Self>) {
-        let config = self.config.current().borrow().clone();
-        self.engine.apply(config.settings.clone());
-        self.serve_listeners();
-        service::telemetry::configure(&config.slice(bus::names::CORE).telemetry);
-        self.service.pulse.problem("warnings", (!config.warnings.is_empty()).then(|| config.warnings.join("; ")));
-    }
-
-    /// Also after a reconnect: a service that rejoined the bus sooner has asked in vain.
-    pub(crate) async fn follow_config(self: Arc<Self>) {
-        let mut current = self.config.current();
-        let mut problem = self.config.problem();
-        let mut reconnects = self.service.bus.reconnects();
-        loop {
-            current.mark_unchanged();
-            self.apply_config();
-            let mistake = problem.borrow_and_update().clone();
-            self.engine.report_config(mistake.as_deref());
-            self.service
-                .pulse
-                .problem("config", mistake.map(|mistake| format!("running on the last good config: {mistake}")));
-            if let Err(error) = self.service.bus.tell_core_changed().await {
-                tracing::warn!(%error, "the services were not told of the config");
-            }
-            tokio::select! {
-                Ok(()) = current.changed() => tracing::info!("applied a new config"),
-                Ok(()) = problem.changed() => {}
-                Ok(()) = reconnects.changed() => {}
-                else => return,
-            }
-        }
+        self.services.bus.serve(move |request, sender| handler(core.clone(), request, sender)).await
     }
 }

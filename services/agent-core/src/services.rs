@@ -8,7 +8,7 @@ use engine::ports::NoAnswer;
 use tokio::{sync::watch, time::Instant};
 
 /// A service that is being restarted gets this long to come back before a call fails.
-const COMEBACK: Duration = Duration::from_secs(1);
+const RESTART_GRACE: Duration = Duration::from_secs(1);
 /// How often a service that is slow to answer is checked for having died.
 const CHECK_EVERY: Duration = Duration::from_secs(1);
 
@@ -43,10 +43,10 @@ impl Services {
     }
 
     pub(crate) async fn call(&self, service: &str, call: &ToolCall, limit: Duration) -> Result<ToolOutput, NoAnswer> {
-        let give_up = Instant::now() + COMEBACK;
+        let give_up = Instant::now() + RESTART_GRACE;
         loop {
             match self.call_once(service, call, limit).await {
-                Err(NoAnswer::Absent) if Instant::now() < give_up => tokio::time::sleep(COMEBACK / 10).await,
+                Err(NoAnswer::Absent) if Instant::now() < give_up => tokio::time::sleep(RESTART_GRACE / 10).await,
                 outcome => return outcome,
             }
         }

@@ -1,18 +1,18 @@
-//! The tools that run in this process, and the way to those that services offer.
+//! The engine's way to the tools: it lists the local ones, and carries calls and their files to the services.
 
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use bus::{Bucket, browser::Lend, names::CORE, tools::GetNotes};
+use bus::{Bucket, names::CORE, tools::GetNotes};
 use domain::{
-    Phrase, Secret, Settings,
+    Phrase, Settings,
     text::outside,
     tool::{File, Note, Scope, ToolCall, ToolError, ToolOutput, ToolSpec},
 };
-use engine::ports::{Caller, NoAnswer, Outcome, Received, Tool, ToolResult, Tools};
+use engine::ports::{NoAnswer, Received, Tool, ToolResult, Tools};
 use workspace::Toolkit;
 
-use crate::{services::Services, workspaces::Workspaces};
+use crate::{local_tools::ConfigTools, services::Services, workspaces::Workspaces};
 
 const MAX_RESULT_FILES: usize = 10;
 
@@ -50,19 +50,11 @@ impl Tools for Toolbox {
         call: &ToolCall,
         limit: Duration,
     ) -> Result<ToolResult, NoAnswer> {
-        if !bus::services::row(service).has_files {
-            let output = self.services.call(service, call, limit).await?;
-            return Ok(ToolOutput { files: Vec::new(), ..output }.into());
-        }
-        if !self.services.bus.is_connected() {
-            return Err(NoAnswer::Absent);
-        }
-        let (bucket, call) = match self.hand_over(service, call).await {
-            Ok(handed) => handed,
-            Err(error) => return Ok(ToolOutput::failure(format!("The call was not made: {error}.")).into()),
-        };
+        let bucket = self.bucket_of(service).await;
+        let call = self.hand_over(bucket.as_ref(), call).await.ok_or(NoAnswer::Absent)?;
         let mut result = ToolResult::from(self.services.call(service, &call, limit).await?);
         let files = std::mem::take(&mut result.output.files);
+        let Some(bucket) = bucket else { return Ok(result) };
         for file in files.iter().take(MAX_RESULT_FILES) {
             if let Err(error) = self.take_file(settings, &call.scope, &bucket, file, &mut result).await {
                 result.output.text += &format!("\n[A file was not saved: {error}]");
@@ -82,14 +74,25 @@ impl Tools for Toolbox {
 }
 
 impl Toolbox {
-    /// The service's bucket, and the call with its files in there.
-    async fn hand_over(&self, service: &str, call: &ToolCall) -> Result<(Bucket, ToolCall), bus::Error> {
-        let theirs = self.services.bus.bucket_of(service).await?;
-        let mut call = call.clone();
-        for file in &mut call.files {
-            *file = self.services.bus.bucket_of(CORE).await?.copy_to(&theirs, file).await?;
+    /// It must exist before the call, for the service to put a result there. A call with no files can do without it.
+    async fn bucket_of(&self, service: &str) -> Option<Bucket> {
+        if !bus::services::row(service).has_files {
+            return None;
         }
-        Ok((theirs, call))
+        let bucket = self.services.bus.bucket_of(service).await;
+        bucket.inspect_err(|error| tracing::warn!(%error, service, "a service has no bucket for its files")).ok()
+    }
+
+    /// The call, with its files in the service's bucket.
+    async fn hand_over(&self, theirs: Option<&Bucket>, call: &ToolCall) -> Option<ToolCall> {
+        let mut handed = call.clone();
+        for file in &mut handed.files {
+            let theirs = theirs?;
+            let copying = async { self.services.bus.bucket_of(CORE).await?.copy_to(theirs, file, &call.id).await };
+            *file =
+                copying.await.inspect_err(|error| tracing::warn!(%error, "a call's file was not handed over")).ok()?;
+        }
+        Some(handed)
     }
 
     /// A result's file is saved in the workspace. That of a question goes to the owner.
@@ -111,41 +114,5 @@ impl Toolbox {
         result.output.text += &format!("\n[Saved as {path}]");
         result.output.text.extend(text.map(|text| format!("\n{}", outside(&path, &text))));
         Ok(())
-    }
-}
-
-#[async_trait]
-impl Tool for Workspaces {
-    async fn run(&self, call: &ToolCall, caller: &Caller<'_>) -> Result<Outcome, ToolError> {
-        let workspace::Outcome { output, pictures } = self.toolkit.call(caller.settings, call, &*self.services).await;
-        Ok(Outcome::Result(ToolResult { images: self.pictures.keep(pictures).await?, ..output.into() }))
-    }
-}
-
-pub(crate) struct ConfigTools {
-    pub(crate) home: config::Home,
-    pub(crate) source: config::Source,
-}
-
-#[async_trait]
-impl Tool for ConfigTools {
-    /// The model's next step runs on the config that it has just set.
-    async fn run(&self, call: &ToolCall, _: &Caller<'_>) -> Result<Outcome, ToolError> {
-        let home = self.home.clone();
-        let own = call.clone();
-        let output = tokio::task::spawn_blocking(move || config::tools::call(&home, &own)).await;
-        let output = output.map_err(|_| ToolError::new("The config tool broke; see the log."))?;
-        if call.approved.is_some() && !output.failed {
-            let not_applied = |errors| ToolError(format!("The file was changed, but cannot be applied: {errors}"));
-            self.source.reload().await.map_err(not_applied)?;
-        }
-        Ok(output.into())
-    }
-}
-
-#[async_trait]
-impl workspace::BrowserLender for Services {
-    async fn lend(&self, scope: &Scope, seconds: u64) -> Result<Secret, ToolError> {
-        Ok(self.bus.request(bus::names::BROWSER, &Lend { scope: scope.clone(), seconds }).await?)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use crate::Core;
+use crate::{events::Listeners, journal::Sqlite, pictures::Pictures};
 
 const DAY: i64 = 24 * 3600;
 /// Far beyond the time for which a messenger or a scheduler repeats anything.
@@ -16,28 +16,26 @@ const EVERY: Duration = Duration::from_secs(3600);
 /// Not in the way of the first answers.
 const FIRST_AFTER: Duration = Duration::from_secs(300);
 
-impl Core {
-    pub(crate) async fn keep_tidy(self: Arc<Self>) {
-        tokio::time::sleep(FIRST_AFTER).await;
-        loop {
-            let before = |days| chrono::Utc::now().timestamp() - days * DAY;
-            self.journal.forget_arrivals_before(before(SEEN_DAYS)).await;
-            let stale_chains =
-                "DELETE FROM requests WHERE chain IN (SELECT chain FROM requests GROUP BY chain HAVING max(at) < ?)";
-            for (statement, bound) in [
-                ("DELETE FROM outbox WHERE settled < ?", before(OUTBOX_DAYS)),
-                (stale_chains, before(REQUEST_DAYS)),
-                ("DELETE FROM events WHERE id <= ?", self.events_taken()),
-                ("DELETE FROM events WHERE at < ?", before(EVENT_DAYS)),
-            ] {
-                self.journal.prune(statement, bound).await;
-            }
-            let pictures = self.pictures.clone();
-            let remove = move || pictures.remove_older_than(Duration::from_secs((PICTURE_DAYS * DAY) as u64));
-            if let Err(error) = tokio::task::spawn_blocking(remove).await.unwrap_or_else(|error| Err(error.into())) {
-                tracing::warn!(%error, "old pictures were not removed");
-            }
-            tokio::time::sleep(EVERY).await;
+pub(crate) async fn keep_tidy(journal: Arc<Sqlite>, pictures: Pictures, listeners: Arc<Listeners>) {
+    tokio::time::sleep(FIRST_AFTER).await;
+    loop {
+        let before = |days| chrono::Utc::now().timestamp() - days * DAY;
+        journal.forget_arrivals_before(before(SEEN_DAYS)).await;
+        let stale_chains =
+            "DELETE FROM requests WHERE chain IN (SELECT chain FROM requests GROUP BY chain HAVING max(at) < ?)";
+        for (statement, bound) in [
+            ("DELETE FROM outbox WHERE settled < ?", before(OUTBOX_DAYS)),
+            (stale_chains, before(REQUEST_DAYS)),
+            ("DELETE FROM events WHERE id <= ?", listeners.events_taken()),
+            ("DELETE FROM events WHERE at < ?", before(EVENT_DAYS)),
+        ] {
+            journal.prune(statement, bound).await;
         }
+        let pictures = pictures.clone();
+        let remove = move || pictures.remove_older_than(Duration::from_secs((PICTURE_DAYS * DAY) as u64));
+        if let Err(error) = tokio::task::spawn_blocking(remove).await.unwrap_or_else(|error| Err(error.into())) {
+            tracing::warn!(%error, "old pictures were not removed");
+        }
+        tokio::time::sleep(EVERY).await;
     }
 }

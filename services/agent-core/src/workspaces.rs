@@ -118,7 +118,8 @@ impl Workspaces {
 
     async fn download_once(&self, channel: &str, request: &Fetch) -> Result<(File, Vec<u8>), bus::Error> {
         let absent = || bus::Error::Absent(channel.into());
-        let bucket = self.services.bus.bucket_of(channel).await.map_err(|_| absent())?;
+        let bucket = self.services.bus.bucket_of(channel).await;
+        let bucket = bucket.map_err(|error| if self.services.bus.is_connected() { error } else { absent() })?;
         let file = self.services.ask(channel, request, Fetch::TIMEOUT).await.ok_or_else(absent)??;
         let bytes = bucket.get(&file).await?;
         bucket.discard(std::slice::from_ref(&file)).await;
@@ -126,7 +127,7 @@ impl Workspaces {
     }
 }
 
-/// A slow disk must not hold up the core's one thread. A panic there fails the turn that waits.
+/// A slow disk must not hold up the core's one thread. A panic there is passed on to whoever waits.
 async fn on_disk<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     match spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
         Ok(done) => done,

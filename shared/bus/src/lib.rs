@@ -89,6 +89,10 @@ pub enum Error {
     Refused(String),
     #[error("the message has {0} bytes, and the bus carries at most {MAX_PAYLOAD_BYTES}")]
     TooLarge(usize),
+    #[error("the file is no longer kept")]
+    FileGone,
+    #[error("the file is larger than {} MiB", MAX_FILE_BYTES >> 20)]
+    FileTooLarge,
     #[error("the bus failed: {0}")]
     Transport(String),
 }
@@ -101,6 +105,12 @@ impl Error {
 
 impl From<Error> for domain::Phrase {
     fn from(error: Error) -> Self {
-        error.to_string().into()
+        match error {
+            Error::Absent(name) => domain::phrase!("service-absent", name = name),
+            Error::TimedOut(name) => domain::phrase!("service-late", name = name),
+            Error::FileGone => domain::phrase!("file-gone"),
+            Error::FileTooLarge => domain::phrase!("file-too-large", mib = MAX_FILE_BYTES >> 20),
+            other => other.to_string().into(),
+        }
     }
 }

@@ -208,7 +208,7 @@ impl Sending<'_> {
             return Err(Failure::NoFiles);
         }
         let bytes = self.hub.service.bus.get_file(file).await.map_err(|error| match error {
-            bus::Error::Refused(reason) => Failure::Refused(reason),
+            bus::Error::FileGone => Failure::FileGone,
             error => Failure::Unreachable(error.to_string()),
         })?;
         let name = if file.name.trim().is_empty() { "file" } else { &file.name };

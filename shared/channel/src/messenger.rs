@@ -190,6 +190,8 @@ pub enum Failure {
     TooLarge { mib: u64 },
     #[error("this channel carries no files")]
     NoFiles,
+    #[error("the file is no longer kept")]
+    FileGone,
     /// This call will never work.
     #[error("{0}")]
     Refused(String),
@@ -198,13 +200,17 @@ pub enum Failure {
 impl Failure {
     /// Whether the same call may work later.
     pub fn may_pass(&self) -> bool {
-        !matches!(self, Self::Styles | Self::Buttons | Self::TooLarge { .. } | Self::NoFiles | Self::Refused(_))
+        !matches!(
+            self,
+            Self::Styles | Self::Buttons | Self::TooLarge { .. } | Self::NoFiles | Self::FileGone | Self::Refused(_)
+        )
     }
 
     /// For a person in a chat.
     pub(crate) fn in_words(&self) -> Phrase {
         match self {
             Self::TooLarge { mib } => phrase!("file-too-large", mib = mib),
+            Self::FileGone => phrase!("file-gone"),
             Self::NoFiles => phrase!("file-no-channel"),
             _ => self.to_string().into(),
         }

@@ -91,8 +91,11 @@ file-not-received = I could not get the file { $name }: { $why }
 file-not-read = I saved the file as `{ $path }`, but cannot read it: { $why }
 file-not-sent = Could not send the file { $name }: { $why }
 file-too-large = the file is larger than { $mib } MiB
-file-over-limit = { $name } has { $size }, and the limit is { $limit }.
+file-over-limit = { $name } has { $size } MiB, and the limit is { $limit } MiB.
 file-no-channel = this channel carries no files
+service-late = the { $name } service did not answer in time
+service-absent = the { $name } service is not running
+file-gone = the file is no longer kept
 file-is-recording = sound and video are not supported
 file-odd-image = it is not a PNG, JPEG, WebP or GIF image ({ $mime })
 file-not-text = it is not UTF-8 text, an image or a PDF; if it is text, save it as UTF-8
@@ -105,7 +108,7 @@ pdf-locked = the PDF is protected by a password; send a copy without one
 pdf-no-such-page = the PDF has { $total } pages, so there is no page { $page }
 image-damaged = the image is damaged ({ $cause })
 image-too-large = the image is { $width }x{ $height }, and the limit is { $megapixels } megapixels
-model-is-blind = my model does not see images. Set `imageModel`, or `input: [text, image]` on a model that does.
+model-no-images = my model does not see images. Set `imageModel`, or `input: [text, image]` on a model that does.
 
 ## Pairing
 
@@ -207,6 +210,8 @@ status-working = working; messages in line: { $count }
 status-asking = waiting for an owner's approval
 status-approvals = Approvals
 status-undelivered = Undelivered
+outage-no-terminal = no `llmagent chat` is open
+outage-wait = the messenger asks to wait
 
 ## /usage
 
@@ -252,7 +257,15 @@ why-unheard = { $name } did not answer in time
 why-skills = Skills
 why-steps = Steps
 why-purpose = { $purpose }
-why-fault = { $fault }
+why-fault = { $fault ->
+        [auth] key refused
+        [billing] no credit
+        [rate-limited] rate limited
+        [overflow] over the window
+        [unavailable] unavailable
+        [timed-out] timed out
+       *[rejected] rejected
+    }
 why-model-call = { $input } in, { $output } out · { $percent }% of the window
 why-answer = Answer
 why-failure = Failure

@@ -36,7 +36,7 @@ stopped = Остановлено.
 nothing-to-stop = Сейчас ничего не выполняется.
 missed-in-group = /missed работает только в личном чате.
 missed-nothing = С вашего последнего сообщения на другие адреса ничего не уходило.
-missed-shown = Это последние { $shown } из { $total } пропущенных.
+missed-shown = Показаны последние пропущенные: { $shown } из { $total }.
 choice-now = Сейчас: `{ $now }`. Сменить: `/{ $what } ИМЯ` или `/{ $what } default`.
 choice-unknown = { $what ->
         [model] Модели
@@ -56,7 +56,7 @@ choice-undone = В этом разговоре снова { $what ->
 delegate-usage = Напишите `/delegate [АГЕНТ] ЗАДАЧА`.
 delegate-not-enabled = Поручать агенту { $name } нельзя. Нужно включить `tools.agentToAgent` и разрешить в нём обоих агентов.
 delegate-owners-only = Поручать другому агенту может только владелец.
-delegate-denied = Политика инструментов { $agent } не разрешает `delegate`, поэтому другие агенты ему недоступны.
+delegate-denied = Политика инструментов агента { $agent } не разрешает `delegate`, поэтому другие агенты ему недоступны.
 delegate-too-deep = Цепочка поручений не может быть длиннее { $limit }.
 compact-done = Сжато примерно с { $before } до { $after } токенов. Полная история сохранена.
 compact-nothing = Сжимать пока нечего.
@@ -74,7 +74,7 @@ skill-replaced = так же называется { $location }
 skill-disabled = он выключен в skills.entries.{ $key }.enabled
 skill-not-listed = его нет среди навыков агента { $agent }
 skill-other-system = он только для { $systems }
-skill-needs = ему не хватает: { $needs }
+skill-needs = ему требуется: { $needs }
 skill-needs-program = программа { $name }
 skill-needs-variable = переменная { $name }
 skill-needs-key = ключ конфигурации { $name }
@@ -98,8 +98,11 @@ file-not-received = Не удалось получить файл { $name }: { $
 file-not-read = Я сохранил файл как `{ $path }`, но прочитать его не могу: { $why }
 file-not-sent = Не удалось отправить файл { $name }: { $why }
 file-too-large = файл больше { $mib } МиБ
-file-over-limit = { $name } занимает { $size }, а предел — { $limit }.
+file-over-limit = { $name } занимает { $size } МиБ, а предел — { $limit } МиБ.
 file-no-channel = этот канал не передаёт файлы
+service-late = служба { $name } не ответила вовремя
+service-absent = служба { $name } не запущена
+file-gone = файл больше не хранится
 file-is-recording = звук и видео не поддерживаются
 file-odd-image = это не PNG, JPEG, WebP или GIF ({ $mime })
 file-not-text = это не текст в UTF-8, не изображение и не PDF; если это текст, сохраните его в UTF-8
@@ -112,7 +115,7 @@ pdf-locked = PDF защищён паролем; пришлите копию бе
 pdf-no-such-page = страницы { $page } нет, всего страниц в PDF: { $total }
 image-damaged = изображение повреждено ({ $cause })
 image-too-large = размер изображения { $width }x{ $height }, а предел — { $megapixels } Мп
-model-is-blind = моя модель не видит изображений. Задайте `imageModel` или `input: [text, image]` у модели, которая видит.
+model-no-images = моя модель не видит изображений. Задайте `imageModel` или `input: [text, image]` у модели, которая видит.
 
 ## Pairing
 
@@ -126,7 +129,7 @@ pairing-denied = `{ $address }` остаётся без доступа.
 ## Approvals
 
 approval-question =
-    Агент { $agent } просит разрешения на `{ $tool }` для { $person }:
+    Агент { $agent } просит разрешения на `{ $tool }` (собеседник: { $person }):
     { $call }
     Ответьте `/approve { $id }` или `/deny { $id }`. Без ответа до { $until } это отказ.
 approval-yes-button = Разрешить
@@ -142,7 +145,7 @@ approval-refused = Отказано: `{ $tool }`.
 
 compacting = сжимаю переписку
 compaction-skipped = Не удалось сжать нашу прежнюю переписку. Она вся сохранена, но самую старую часть я сейчас могу не видеть.
-fallback-answers = `{ $primary }` недоступна, пока отвечает запасная модель `{ $fallback }`.
+fallback-answers = `{ $primary }` недоступна, поэтому пока отвечает запасная модель `{ $fallback }`.
 primary-is-back = `{ $primary }` снова отвечает.
 cut-off = [оборвано на пределе длины ответа]
 
@@ -159,11 +162,11 @@ model-gone = Модели { $model } больше нет в конфигурац
 model-empty = Модель вернула пустой ответ. Спросите, пожалуйста, ещё раз.
 quota-spent = Извините, сейчас ответить не могу: квота исчерпана ({ $key } у `{ $account }`). Она обновится { $day } в 00:00, { $zone }.
 prompt-too-large = Мои инструкции и инструменты занимают около { $tokens } токенов, и в окне модели { $model } ({ $window }) не остаётся места. Увеличьте `contextWindow`, сократите файлы рабочей папки или сузьте `tools.allow`.
-out-of-steps = Я остановился, не закончив: дошёл до предела шагов, { $limit } (`maxSteps`). Скажите «продолжай», и я продолжу.
+out-of-steps = Я не закончил: достигнут предел шагов (`maxSteps`: { $limit }). Скажите «продолжай», и я продолжу.
 looping = Я остановился: один и тот же вызов `{ $tool }` раз за разом не удаётся. Подробности покажет /why.
 agent-gone = Агент, который отвечал, удалён из конфигурации. Напишите, пожалуйста, ещё раз.
 crashed = Я трижды аварийно завершился, работая над этим сообщением, и оставил его. Попробуйте иначе.
-internal-error = Во время работы у меня что-то сломалось. Подробности в журнале; попробуйте ещё раз.
+internal-error = Во время работы у меня что-то сломалось. Подробности в логе; попробуйте ещё раз.
 
 ## Alerts and jobs
 
@@ -214,10 +217,12 @@ status-working = работаю; сообщений в очереди: { $count 
 status-asking = жду разрешения владельца
 status-approvals = Запросы
 status-undelivered = Не доставлено
+outage-no-terminal = не открыт ни один `llmagent chat`
+outage-wait = мессенджер просит подождать
 
 ## /usage
 
-usage-title = Расход, дни по { $zone }
+usage-title = Расход (часовой пояс { $zone })
 usage-today = Сегодня
 usage-month = За месяц
 usage-agents = Агенты
@@ -267,25 +272,25 @@ why-purpose = { $purpose ->
        *[image] изображение
     }
 why-fault = { $fault ->
-        [Auth] ключ отклонён
-        [Billing] нет средств
-        [RateLimited] лимит запросов
-        [Overflow] не помещается в окно
-        [Unavailable] сервер недоступен
-        [TimedOut] нет ответа вовремя
-       *[Rejected] запрос отклонён
+        [auth] ключ отклонён
+        [billing] нет средств
+        [rate-limited] лимит запросов
+        [overflow] не помещается в окно
+        [unavailable] сервер недоступен
+        [timed-out] нет ответа вовремя
+       *[rejected] запрос отклонён
     }
 why-model-call = вход { $input }, выход { $output } · { $percent }% окна
 why-answer = Ответ
 why-failure = Сбой
 why-total = Итого
-why-tokens = { $input } токенов на вход ({ $cached } из кэша), { $output } на выход, { $cost }
+why-tokens = токенов: на вход { $input } (из кэша { $cached }), на выход { $output }; { $cost }
 
 ## /can
 
 can-not-admitted = { $person } не допущен, и его сообщения не доходят до модели.
-can-title-owner = Что { $agent } может для { $person } (владелец)
-can-title-guest = Что { $agent } может для { $person } (гость)
+can-title-owner = Что может агент { $agent } (собеседник: { $person }, владелец)
+can-title-guest = Что может агент { $agent } (собеседник: { $person }, гость)
 can-tools = Можно
 can-asks = С разрешения
 can-cannot = Нельзя

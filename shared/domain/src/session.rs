@@ -92,6 +92,9 @@ pub struct About {
 }
 
 impl Entry {
+    /// The `turn` of the mark that stands in for an entry that cannot be read.
+    pub const UNREADABLE: &str = "?";
+
     pub fn message(&self) -> Option<(&Message, &About)> {
         match &self.body {
             Body::Message { message, about } => Some((message, about)),
@@ -135,4 +138,9 @@ impl Route {
 pub struct PromptPart {
     pub name: String,
     pub tokens: u64,
+}
+
+impl ModelCall {
+    /// The `purpose` of a call that the turn's loop makes.
+    pub const ANSWER: &str = "answer";
 }

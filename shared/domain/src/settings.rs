@@ -139,7 +139,7 @@ impl Settings {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ToolService {
     /// Its tools are somebody else's, and so in `group:plugins`.
-    pub is_plugin: bool,
+    pub outside_tools: bool,
     /// Its wakes carry the rights of the person who asked for them.
     pub acts_for_people: bool,
     /// Otherwise, the only tools that its wakes may use.

@@ -58,7 +58,7 @@ impl Admin {
         self.budget.quotas(None)
     }
 
-    pub fn offers(&self) -> Vec<Offer> {
+    pub fn offered_tools(&self) -> Vec<Offer> {
         self.reports.offers()
     }
 

@@ -21,7 +21,8 @@ pub(crate) struct Approvals {
 pub(crate) struct PendingApproval {
     turn: String,
     /// The call's id, a slash, and who asks: the policy or the tool itself.
-    about: String,
+    #[serde(rename = "about")]
+    key: String,
     pub(crate) tool: String,
     pub(crate) agent: String,
     pub(crate) person: String,
@@ -43,12 +44,12 @@ impl Approvals {
     }
 
     /// Returns its id, and when it expires.
-    pub(crate) fn add(&self, turn: &Turn, about: &str, tool: &str, approval: Approval) -> (String, Time, Change) {
+    pub(crate) fn add(&self, turn: &Turn, key: &str, tool: &str, approval: Approval) -> (String, Time, Change) {
         let id = random_code(6);
         let expires = self.env.now() + self.env.settings().approval_timeout;
         let pending = PendingApproval {
             turn: turn.id.clone(),
-            about: about.into(),
+            key: key.into(),
             tool: tool.into(),
             agent: turn.actor.agent.clone(),
             person: turn.actor.person.clone(),
@@ -75,8 +76,8 @@ impl Approvals {
         self.open().iter().any(|(_, pending)| pending.turn == turn)
     }
 
-    pub(crate) fn id_about(&self, about: &str) -> Option<String> {
-        self.pending.filter(|pending| pending.about == about).pop().map(|(id, _)| id)
+    pub(crate) fn id_by_key(&self, key: &str) -> Option<String> {
+        self.pending.filter(|pending| pending.key == key).pop().map(|(id, _)| id)
     }
 
     pub(crate) fn can_be_answered_by(&self, buttons: &[Button]) -> bool {
@@ -113,7 +114,7 @@ impl Approvals {
     }
 
     pub(crate) fn forget_call(&self, call: &str) -> Vec<Change> {
-        self.pending.remove_if(|pending| pending.about.rsplit_once('/').is_some_and(|(own, _)| own == call))
+        self.pending.remove_if(|pending| pending.key.strip_prefix(call).is_some_and(|asker| asker.starts_with('/')))
     }
 
     /// Also those of its delegates.

@@ -26,7 +26,7 @@ pub(crate) struct Decisions {
 /// What an owner is asked to approve.
 pub(crate) struct ApprovalRequest<'a> {
     /// See [`Approvals::id_about`].
-    pub(crate) about: &'a str,
+    pub(crate) key: &'a str,
     pub(crate) tool: &'a str,
     pub(crate) approval: Approval,
     pub(crate) files: Vec<File>,
@@ -66,7 +66,7 @@ impl Decisions {
     ) -> (String, Vec<Change>) {
         let actor = &turn.actor;
         let call = verbatim(&request.approval.summary);
-        let (id, expires, added) = self.approvals.add(turn, request.about, request.tool, request.approval);
+        let (id, expires, added) = self.approvals.add(turn, request.key, request.tool, request.approval);
         let question = phrase!(
             "approval-question",
             agent = actor.agent,

@@ -14,7 +14,7 @@ pub(crate) struct Env {
     pub(crate) settings: watch::Receiver<Arc<Settings>>,
     pub(crate) telemetry: Arc<dyn Telemetry>,
     /// The stack serves one terminal command: older work waits, and no messenger is called.
-    pub(crate) private: bool,
+    pub(crate) one_command: bool,
     pub(crate) stopping: CancellationToken,
     /// Work that should not be cut off by an orderly stop.
     pub(crate) effects: TaskTracker,

@@ -9,7 +9,7 @@
 mod format;
 mod ids;
 mod silence;
-mod wakes;
+mod wake_texts;
 
 mod error;
 mod history;
@@ -101,8 +101,8 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// Loads the journal, and takes up whatever was unfinished. A `private` engine serves one terminal command.
-    pub async fn start(ports: Ports, settings: Arc<Settings>, private: bool) -> Result<Self, JournalError> {
+    /// Loads the journal, and takes up whatever was unfinished. A `one_command` engine serves one terminal command.
+    pub async fn start(ports: Ports, settings: Arc<Settings>, one_command: bool) -> Result<Self, JournalError> {
         let Ports { clock, journal, models, tools, workspaces, channels, telemetry } = ports;
         let stored = journal.load().await?;
         let facts = &Facts { rows: stored.facts, journal: &*journal };
@@ -111,12 +111,12 @@ impl Engine {
             clock,
             settings: settings.subscribe(),
             telemetry,
-            private,
+            one_command,
             stopping: Default::default(),
             effects: Default::default(),
         };
 
-        let (queue, with_work) = Queue::new(facts, private);
+        let (queue, with_work) = Queue::new(facts, one_command);
         let queue = Arc::new(queue);
         let (store, commits) = Store::new(journal.clone(), queue.clone());
         let store = Arc::new(store);

@@ -66,15 +66,19 @@ pub struct Fact {
     pub json: String,
 }
 
-/// A row that cannot be read is reported and left as it is, and the rest is returned. A session's entry gives way to a
-/// mark, so that its place stays taken.
 #[async_trait]
-pub trait Journal: Send + Sync {
+pub trait Journal: JournalReader {
     /// Queues one transaction behind all earlier ones. It cannot fail: with the disk full, it waits for room.
     fn commit(&self, changes: Vec<Change>) -> BoxFuture<'static, ()>;
     async fn load(&self) -> Result<Stored, JournalError>;
     /// For a fact, which only the engine can parse.
     fn report_unreadable(&self, kind: &str);
+}
+
+/// A row that cannot be read is reported and left as it is, and the rest is returned. A session's entry gives way to a
+/// mark, so that its place stays taken.
+#[async_trait]
+pub trait JournalReader: Send + Sync {
     /// Whether a [`Change::Seen`] with this key is written or queued.
     fn has_seen(&self, key: &str) -> bool;
     /// The entries that the latest summary does not stand for, with that summary among them.
@@ -124,7 +128,6 @@ pub struct Caller<'a> {
     pub(crate) tools: Vec<Arc<ToolSpec>>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "nearly every outcome is a result")]
 pub enum Outcome {
     Result(ToolResult),
     /// The turn's loop is to run a nested turn, whose answer is the result.

@@ -26,7 +26,7 @@ pub(crate) struct Queue {
     /// The chat from which a turn or a waiting message was stopped, by its id.
     stops: Table<Address>,
     has_work: mpsc::UnboundedSender<SessionKey>,
-    private: bool,
+    one_command: bool,
 }
 
 #[derive(Default)]
@@ -54,11 +54,11 @@ pub(crate) struct Work {
 
 impl Queue {
     /// The receiver gets each session once, until [`Self::next`] has found it empty.
-    pub(crate) fn new(facts: &Facts<'_>, private: bool) -> (Self, mpsc::UnboundedReceiver<SessionKey>) {
+    pub(crate) fn new(facts: &Facts<'_>, one_command: bool) -> (Self, mpsc::UnboundedReceiver<SessionKey>) {
         let (has_work, sessions) = mpsc::unbounded_channel();
         // A stop that cannot be read still stops.
         let stops = facts.table_or("stop", Address::terminal);
-        (Self { slots: Mutex::default(), stops, has_work, private }, sessions)
+        (Self { slots: Mutex::default(), stops, has_work, one_command }, sessions)
     }
 
     /// Takes what the last run of the core left.
@@ -71,7 +71,7 @@ impl Queue {
         for input in inputs {
             slots.entry(input.session.clone()).or_default().waiting.push_back(input);
         }
-        if !self.private {
+        if !self.one_command {
             slots.iter_mut().for_each(|(session, slot)| self.announce(session, slot));
         }
     }
@@ -82,7 +82,7 @@ impl Queue {
         let mut slots = self.slots.lock();
         let slot = slots.entry(session.clone()).or_default();
         slot.waiting.push_back(input);
-        if !(self.private && from_messenger) {
+        if !(self.one_command && from_messenger) {
             self.announce(&session, slot);
         }
     }

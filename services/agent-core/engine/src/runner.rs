@@ -67,7 +67,7 @@ impl ToolRunner {
 
     pub(crate) fn next_call(&self, state: &TurnState) -> Option<OpenCall> {
         let (place, call) = history::unanswered(state.own_entries()).into_iter().next()?;
-        let id = format!("{}.{place}", state.turn.id);
+        let id = format!("{}.{place}", state.turn().id);
         Some(OpenCall { span: span(self.loggable_name(&call), &id), id, call, began: Instant::now() })
     }
 
@@ -77,7 +77,7 @@ impl ToolRunner {
     }
 
     async fn check_and_run(&self, state: &mut TurnState, open: &OpenCall) -> Result<Outcome, ToolError> {
-        if state.turn.call_in_flight.as_ref() == Some(&open.id) {
+        if state.turn().call_in_flight.as_ref() == Some(&open.id) {
             return Err(ToolError(format!("The agent was restarted while this call ran. {UNKNOWN_OUTCOME}")));
         }
         let arguments = parse(&open.call.arguments)?;
@@ -91,7 +91,7 @@ impl ToolRunner {
                 .await?;
         }
         // After a crash, the tool's own question may be waiting already.
-        let mut ticket = match self.approvals.id_about(&about(open, Asker::Tool)) {
+        let mut ticket = match self.approvals.id_by_key(&approval_key(open, Asker::Tool)) {
             Some(id) => Some(self.await_yes(&id).await?),
             None => None,
         };
@@ -103,7 +103,7 @@ impl ToolRunner {
                             "Not done: things have changed since the owner approved it. Look again, then call anew.",
                         ));
                     }
-                    state.turn.call_in_flight = None;
+                    state.end_effect();
                     ticket = Some(self.get_approval(state, open, Asker::Tool, approval, files).await?);
                 }
                 outcome => return Ok(outcome),
@@ -115,7 +115,7 @@ impl ToolRunner {
         let settings = self.env.settings();
         state.agent(&settings).map_err(|_| ToolError::new("This agent is no longer in the config."))?;
         let action = arguments.get("action").and_then(Value::as_str).map(str::trim);
-        match tool.judge(&settings, &state.turn.actor, action).0 {
+        match tool.judge(&settings, &state.turn().actor, action).0 {
             Access::Denied => {
                 Err(self.refusal(state, &format!("The tool policy does not allow this use of {}", tool.spec.name)))
             }
@@ -124,7 +124,7 @@ impl ToolRunner {
     }
 
     fn refusal(&self, state: &TurnState, cause: &str) -> ToolError {
-        let offered = self.catalog.registry().offered(&self.env.settings(), &state.turn.actor, state.log());
+        let offered = self.catalog.registry().offered(&self.env.settings(), &state.turn().actor, state.log());
         let names = offered.specs.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>().join(", ");
         ToolError(format!("{cause}. Your tools here: {}.", if names.is_empty() { "none" } else { &names }))
     }
@@ -138,8 +138,8 @@ impl ToolRunner {
         approval: Approval,
         files: Vec<File>,
     ) -> Result<String, ToolError> {
-        let about = about(open, asker);
-        if let Some(id) = self.approvals.id_about(&about) {
+        let key = approval_key(open, asker);
+        if let Some(id) = self.approvals.id_by_key(&key) {
             return self.await_yes(&id).await;
         }
         if approval.summary.len() > MAX_SUMMARY_BYTES {
@@ -148,8 +148,8 @@ impl ToolRunner {
                 "This needs an owner's approval, and is too long to show (over {limit} KiB). Split it."
             )));
         }
-        let request = ApprovalRequest { about: &about, tool: &open.call.name, approval, files };
-        let (id, changes) = self.decisions.ask_about_call(&self.env.settings(), &state.turn, request);
+        let request = ApprovalRequest { key: &key, tool: &open.call.name, approval, files };
+        let (id, changes) = self.decisions.ask_about_call(&self.env.settings(), state.turn(), request);
         state.stage(changes);
         state.save_progress().await;
         self.await_yes(&id).await
@@ -177,7 +177,7 @@ impl ToolRunner {
         self.check_policy(state, tool, arguments)?;
         state.progress.working_on(progress_line(&open.call.name, arguments));
         let settings = self.env.settings();
-        let turn = state.turn.clone();
+        let turn = state.turn().clone();
         let tools = self.catalog.registry().usable(&settings, &turn.actor).iter().map(|it| it.spec.clone()).collect();
         let caller = Caller { settings: &settings, turn: &turn, tools };
         let mut call = ToolCall {
@@ -199,7 +199,7 @@ impl ToolRunner {
             std::future::pending::<()>().await;
         }
         let _running = self.env.effects.token();
-        state.turn.call_in_flight = Some(open.id.clone());
+        state.begin_effect(&open.id);
         state.save().await;
         tool.tool.run(&call, &caller).await
     }
@@ -222,10 +222,10 @@ impl ToolRunner {
         }
         let text =
             Some(text + &shown.description).filter(|text| !text.trim().is_empty()).unwrap_or("(no output)".into());
-        let about = About { millis: Some(took.as_millis() as u64), loaded, ..About::default() };
+        let key = About { millis: Some(took.as_millis() as u64), loaded, ..About::default() };
         state.stage(changes);
         state.push(Message::Tool { call_id: open.call.id, text, images: shown.images, failed }, about);
-        state.turn.call_in_flight = None;
+        state.end_effect();
         state.stage(self.approvals.forget_call(&open.id));
         state.save_progress().await;
     }
@@ -239,14 +239,14 @@ impl ToolRunner {
             let result = Message::Tool { call_id: call.id, text: text.into(), images: Vec::new(), failed: true };
             state.push(result, About::default());
         }
-        state.turn.call_in_flight = None;
-        state.stage(self.approvals.forget_turn(&state.turn.id));
+        state.end_effect();
+        state.stage(self.approvals.forget_turn(&state.turn().id));
     }
 
     /// Of the call in hand. Only one that must not be repeated is marked in the journal before it starts.
     fn may_have_acted(&self, state: &TurnState, call: &Call) -> bool {
         let idempotent = self.catalog.registry().get(&call.name).is_some_and(|it| it.spec.effect == Effect::Idempotent);
-        state.turn.call_in_flight.is_some() || (idempotent && !self.approvals.holds_up(&state.turn.id))
+        state.turn().call_in_flight.is_some() || (idempotent && !self.approvals.holds_up(&state.turn().id))
     }
 
     /// A name that the model made up is dialogue.
@@ -255,7 +255,7 @@ impl ToolRunner {
     }
 }
 
-fn about(open: &OpenCall, asker: Asker) -> String {
+fn approval_key(open: &OpenCall, asker: Asker) -> String {
     match asker {
         Asker::Policy => format!("{}/policy", open.id),
         Asker::Tool => format!("{}/tool", open.id),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use domain::session::SessionKey;
+use domain::{panics, session::SessionKey};
 use tokio::sync::mpsc;
 
 use crate::{
@@ -27,7 +27,7 @@ pub(crate) struct Sessions {
 impl Sessions {
     /// Takes up the work that the last run of the core left.
     pub(crate) fn recover(&self, mut turns: Vec<Turn>, inputs: Vec<Input>) {
-        if !self.env.private {
+        if !self.env.one_command {
             // A turn that was only waiting for an owner cannot have caused a crash.
             let at_work = turns.iter_mut().filter(|turn| self.approvals.awaited_by(&turn.id).is_none());
             self.store.commit(self.crashes.note_start(at_work.collect()));
@@ -46,7 +46,10 @@ impl Sessions {
 
     async fn work_through(self: Arc<Self>, session: SessionKey) {
         while let Some(work) = self.queue.next(&session) {
-            Box::pin(self.turns.run(work)).await;
+            // A turn that breaks outside its loop stays in the journal, for the next start.
+            if panics::contain(Box::pin(self.turns.run(work))).await.is_none() {
+                tracing::error!(%session, "a turn broke as it began or ended");
+            }
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use domain::{
     Settings,
     chat::Message,
-    session::{About, Body, Entry},
+    session::{About, Body, Entry, PromptPart},
     settings::Agent,
 };
 
@@ -14,17 +14,17 @@ use crate::{
     env::Env,
     error::TurnError,
     progress::Progress,
-    records::{Change, Input, Turn},
+    records::{Change, Ending, Input, Turn},
     store::{Durable, Store},
 };
 
 pub(crate) struct TurnState {
-    pub(crate) turn: Turn,
+    turn: Turn,
     /// Inputs that belong to this turn and are not in the log yet.
-    pub(crate) held: Vec<Input>,
+    held: Vec<Input>,
     pub(crate) progress: Progress,
     /// Then it is not tried again in this turn.
-    pub(crate) compaction_failed: bool,
+    compaction_failed: bool,
     /// The session since its latest summary.
     log: Vec<Entry>,
     /// Goes into the next commit.
@@ -68,6 +68,67 @@ impl TurnState {
     /// After its last commit.
     pub(crate) fn close(self) {
         self.store.keep_log(self.turn.session, self.log);
+    }
+
+    pub(crate) fn turn(&self) -> &Turn {
+        &self.turn
+    }
+
+    pub(crate) fn held(&self) -> &[Input] {
+        &self.held
+    }
+
+    /// The turn's end will answer these too.
+    pub(crate) fn join(&mut self, inputs: Vec<Input>) {
+        self.turn.answers.extend(inputs.iter().filter_map(|input| Some(input.task.message()?.id.clone())));
+        self.held.extend(inputs);
+    }
+
+    pub(crate) fn first_held_is_logged(&mut self) {
+        self.unsaved.push(Change::InputTaken(self.held.remove(0).id));
+    }
+
+    pub(crate) fn release_held(&mut self) -> Vec<Input> {
+        std::mem::take(&mut self.held)
+    }
+
+    pub(crate) fn count_step(&mut self) {
+        self.turn.steps += 1;
+    }
+
+    /// Once this is saved, a crash leaves the call's outcome unknown.
+    pub(crate) fn begin_effect(&mut self, call: &str) {
+        self.turn.call_in_flight = Some(call.into());
+    }
+
+    pub(crate) fn end_effect(&mut self) {
+        self.turn.call_in_flight = None;
+    }
+
+    pub(crate) fn note_prompt(&mut self, parts: Vec<PromptPart>) {
+        self.turn.prompt = parts;
+    }
+
+    pub(crate) fn note_delegate(&mut self, id: &str) {
+        self.turn.delegates.push(id.into());
+    }
+
+    pub(crate) fn note_failed_compaction(&mut self) {
+        self.compaction_failed = true;
+    }
+
+    pub(crate) fn has_failed_to_compact(&self) -> bool {
+        self.compaction_failed
+    }
+
+    pub(crate) fn set_ending(&mut self, ending: Ending) {
+        self.turn.ended = Some(ending);
+    }
+
+    /// A turn that cannot read one of its own entries might repeat a call that has had its effect.
+    pub(crate) fn check_readable(&self) -> Result<(), TurnError> {
+        let is_lost = |entry: &Entry| entry.seq >= self.turn.first_seq && entry.turn == Entry::UNREADABLE;
+        if self.log.iter().any(is_lost) { Err(TurnError::Internal) } else { Ok(()) }
     }
 
     pub(crate) fn agent<'a>(&self, settings: &'a Settings) -> Result<&'a Agent, TurnError> {

@@ -16,7 +16,7 @@ use domain::{
     session::{Entry, ModelCall, SessionKey, SessionRow},
 };
 use engine::{
-    ports::{Fact, Journal, JournalError, Stored},
+    ports::{Fact, Journal, JournalError, JournalReader, Stored},
     records::{Change, OutboxItem, Turn},
 };
 use futures::{FutureExt, TryStreamExt, future::BoxFuture};
@@ -155,7 +155,10 @@ impl Journal for Sqlite {
     fn report_unreadable(&self, kind: &str) {
         self.parse.report(kind);
     }
+}
 
+#[async_trait]
+impl JournalReader for Sqlite {
     fn has_seen(&self, key: &str) -> bool {
         self.seen.contains(key)
     }

@@ -30,7 +30,7 @@ impl RowParser {
         self.one("message", &json).unwrap_or_else(|| Entry {
             seq: seq as u64,
             at: Time::from_timestamp(at, 0).unwrap_or_default(),
-            turn: String::new(),
+            turn: Entry::UNREADABLE.into(),
             body: Body::Message { message: Message::user("[A message here cannot be read.]"), about: About::default() },
         })
     }

@@ -100,7 +100,7 @@ impl Resolver<'_> {
             }
             Err(cause) => {
                 self.warnings.push(format!("{cause}, so the agent {} has no keys of its own", agent.id));
-                self.facts.gaps.push(Gap { key: agent.key.clone(), cause });
+                self.facts.gaps.push(Gap { key: agent.key.clone(), cause, variable: None });
             }
         }
         for (name, _) in agent.models.iter().chain(&agent.image_model).filter_map(|model| model.split_once('/')) {

@@ -37,8 +37,8 @@ impl Resolver<'_> {
     fn tool_service(&mut self, name: &str, slice: &impl Serialize) {
         self.service(name, slice);
         let row = services::row(name);
-        let is_plugin = !matches!(row.role, Role::OwnTools);
-        let rights = ToolService { is_plugin, acts_for_people: row.acts_for_people, wake_tools: Vec::new() };
+        let outside_tools = !matches!(row.role, Role::OwnTools);
+        let rights = ToolService { outside_tools, acts_for_people: row.acts_for_people, wake_tools: Vec::new() };
         self.settings.tool_services.insert(name.into(), rights);
     }
 
@@ -174,7 +174,8 @@ impl Resolver<'_> {
                 self.wrong(&part, "this name belongs to a built-in service; choose another");
             } else if self.runs(&part, given.enabled) {
                 self.service(name, &given.config);
-                let rights = ToolService { is_plugin: true, acts_for_people: false, wake_tools: given.tools.clone() };
+                let rights =
+                    ToolService { outside_tools: true, acts_for_people: false, wake_tools: given.tools.clone() };
                 self.settings.tool_services.insert(name.clone(), rights);
                 let program = given.command.as_ref().map(|program| self.program(program));
                 let program = program.or_else(|| (!given.args.is_empty()).then(|| services::binary(name)));

@@ -49,7 +49,7 @@ impl Toolkit {
         bytes: Vec<u8>,
     ) -> Result<Received, Phrase> {
         if bytes.len() > MAX_FILE_BYTES {
-            let (size, limit) = (disk::size(bytes.len() as u64), disk::size(MAX_FILE_BYTES as u64));
+            let (size, limit) = (bytes.len().div_ceil(1 << 20), MAX_FILE_BYTES >> 20);
             return Err(phrase!("file-over-limit", name = name, size = size, limit = limit));
         }
         let name = name.to_owned();

@@ -84,7 +84,7 @@ impl Catalog {
         let mut registry = Registry::of(self.own_tools.iter().cloned().chain(self.tools.built_in(&settings)));
         let mut offers = self.offers();
         // Our own services come first, so that no plugin can take a name of theirs.
-        offers.sort_by_key(|(service, _)| settings.tool_services.get(service).is_none_or(|it| it.is_plugin));
+        offers.sort_by_key(|(service, _)| settings.tool_services.get(service).is_none_or(|it| it.outside_tools));
         let mut left_out = BTreeMap::<_, Vec<_>>::new();
         for (service, offer) in offers {
             for spec in offer.into_iter().flat_map(|offer| offer.tools) {

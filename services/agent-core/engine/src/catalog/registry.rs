@@ -62,7 +62,7 @@ impl Registered {
             owner: actor.is_owner(settings),
             ceiling: actor.ceiling.as_deref(),
         };
-        policy.judge(Subject { spec: &self.spec, action, plugin: service.is_some_and(|service| service.is_plugin) })
+        policy.judge(Subject { spec: &self.spec, action, plugin: service.is_some_and(|service| service.outside_tools) })
     }
 
     fn is_usable(&self, settings: &Settings, actor: &Actor) -> bool {

@@ -67,9 +67,9 @@ impl Context {
             AttachmentKind::Photo | AttachmentKind::Document => {}
         }
         // A reason may quote the file or its name.
-        let language = state.turn.actor.language(settings);
+        let language = state.turn().actor.language(settings);
         let as_text = |why: Phrase| escape(&why.in_language(language));
-        let received = self.workspaces.receive(settings, &state.turn.scope(settings), chat, attachment).await;
+        let received = self.workspaces.receive(settings, &state.turn().scope(settings), chat, attachment).await;
         let Received { path, text, images, unreadable } = received.map_err(|why| {
             phrase!("file-not-received", name = escape(&shorten(&attachment.name, 80)), why = as_text(why))
         })?;

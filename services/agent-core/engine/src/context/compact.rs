@@ -31,8 +31,8 @@ impl Context {
         keep: u64,
         summary_room: u64,
     ) -> Result<(), TurnError> {
-        let keep_from = history::compaction_point(state.log(), keep, state.turn.first_seq);
-        if state.compaction_failed || !history::has_news_before(state.log(), keep_from) {
+        let keep_from = history::compaction_point(state.log(), keep, state.turn().first_seq);
+        if state.has_failed_to_compact() || !history::has_news_before(state.log(), keep_from) {
             return Ok(());
         }
         match self.compact(state, model, keep_from, summary_room, "").await {
@@ -40,7 +40,7 @@ impl Context {
             Err(error @ TurnError::Quota(_)) => return Err(error),
             Err(error) => {
                 tracing::warn!(cause = error.name(), "compaction failed");
-                state.compaction_failed = true;
+                state.note_failed_compaction();
                 self.notify(state, phrase!("compaction-skipped"));
             }
         }
@@ -49,7 +49,7 @@ impl Context {
 
     /// `/compact`. Returns what to tell the person.
     pub(crate) async fn compact_all(&self, state: &mut TurnState, focus: &str) -> Result<Phrase, TurnError> {
-        let keep_from = state.turn.first_seq;
+        let keep_from = state.turn().first_seq;
         if !history::has_news_before(state.log(), keep_from) {
             return Ok(phrase!("compact-nothing"));
         }
@@ -58,7 +58,7 @@ impl Context {
         let size = |state: &TurnState| history::size(&history::project(state.log(), "", false).messages);
         let before = size(state);
         if let Err(error) = self.compact(state, &model, keep_from, model.context_window / 8, focus).await {
-            let why = error.explain(&settings, state.turn.actor.is_private(&settings));
+            let why = error.explain(&settings, state.turn().actor.is_private(&settings));
             return Err(TurnError::Declined(phrase!("compact-failed", why = why)));
         }
         Ok(phrase!("compact-done", before = before, after = size(state)))
@@ -80,7 +80,7 @@ impl Context {
             history::bytes((model.context_window - output_room(model)).saturating_sub(summary_room + 200));
         let mut rest = transcript.as_str();
         let mut overflows = 0;
-        state.progress.working_on(phrase!("compacting").in_language(state.turn.actor.language(&self.env.settings())));
+        state.progress.working_on(phrase!("compacting").in_language(state.turn().actor.language(&self.env.settings())));
         while !rest.is_empty() {
             let piece = head(rest, piece_bytes.max(256));
             let messages = vec![Message::user(format!("Earlier summary:\n{summary}\n\nConversation:\n{piece}"))];

@@ -17,9 +17,9 @@ use super::Context;
 use crate::{
     error::TurnError,
     format::stamp,
-    records::{Change, Input, Task},
+    records::{Input, Task},
     state::TurnState,
-    wakes,
+    wake_texts,
 };
 
 const MAX_QUOTE_BYTES: usize = 8 << 10;
@@ -47,7 +47,7 @@ impl Context {
         let settings = self.env.settings();
         let mut problems = Vec::new();
         // An input stays held until it is in the log, so that a stop in between finds it.
-        while let Some(input) = state.held.first().cloned() {
+        while let Some(input) = state.held().first().cloned() {
             match &input.task {
                 Task::Chat { message, skill } => {
                     problems.extend(self.log_message(state, &settings, &input, message, skill.as_deref()).await);
@@ -58,14 +58,13 @@ impl Context {
                 Task::Wake { source, wake, .. } => {
                     let mut about =
                         self.about(state, &settings, &input, wake.outside.as_ref().unwrap_or(&wake.text)).await;
-                    about.context += &wakes::briefing(source, wake);
-                    state.push(Message::user(wakes::request(source, wake)), about);
+                    about.context += &wake_texts::briefing(source, wake);
+                    state.push(Message::user(wake_texts::request(source, wake)), about);
                 }
                 Task::Sent { occasion, text } => self.log_sent(state, occasion, text),
                 Task::Compact { .. } => {}
             }
-            state.held.remove(0);
-            state.stage([Change::InputTaken(input.id)]);
+            state.first_held_is_logged();
         }
         problems
     }
@@ -76,7 +75,7 @@ impl Context {
         let context = format!("[{}] {occasion}", stamp(&settings, self.env.now()));
         state.push_aside(Message::user(""), About { context, ..About::default() });
         state.push_aside(Message::assistant(text), About::default());
-        state.stage(self.catalog.event(Happening::said_by_agent(state.turn.scope(&settings), text)));
+        state.stage(self.catalog.event(Happening::said_by_agent(state.turn().scope(&settings), text)));
     }
 
     async fn log_message(
@@ -102,7 +101,7 @@ impl Context {
         }
         state.push(Message::User { text: message.text.clone(), images: attached.images }, about);
         state.stage(self.catalog.event(Happening::Message {
-            scope: Box::new(state.turn.scope(settings)),
+            scope: Box::new(state.turn().scope(settings)),
             from_agent: false,
             author: input.actor.name.clone(),
             text: message.text.clone(),
@@ -120,8 +119,8 @@ impl Context {
             let _ = write!(heading, ", {}, {role} {}", actor.chat.channel, actor.name.replace(['[', ']'], " ").trim());
         }
         let mut about = About { context: format!("[{}]", heading.trim_end()), ..About::default() };
-        let services = self.catalog.note_givers(settings, &state.turn.actor).await;
-        let scope = state.turn.scope(settings);
+        let services = self.catalog.note_givers(settings, &state.turn().actor).await;
+        let scope = state.turn().scope(settings);
         let answers = join_all(services.iter().map(|name| self.tools.notes(name, &scope, head(text, MAX_QUOTE_BYTES))));
         for (service, notes) in services.iter().zip(answers.await) {
             match notes {

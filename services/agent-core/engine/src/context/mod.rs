@@ -49,8 +49,8 @@ impl Context {
 
     /// A remark for the person who is waiting, if one is.
     fn notify(&self, state: &mut TurnState, text: Phrase) {
-        if !state.turn.actor.unattended {
-            state.stage([self.outbox.to_actor(&state.turn.actor, DeliveryKind::Notice, text)]);
+        if !state.turn().actor.unattended {
+            state.stage([self.outbox.to_actor(&state.turn().actor, DeliveryKind::Notice, text)]);
         }
     }
 }
@@ -59,9 +59,9 @@ impl Context {
 impl Prompts for Context {
     async fn prompt(&self, state: &mut TurnState, model: &Model, limit: Option<u64>) -> Result<Prompt, TurnError> {
         let settings = self.env.settings();
-        let tools = self.catalog.registry().offered(&settings, &state.turn.actor, state.log());
+        let tools = self.catalog.registry().offered(&settings, &state.turn().actor, state.log());
         let agent = state.agent(&settings)?;
-        let (system, mut parts) = system::text(&*self.workspaces, &settings, agent, &state.turn, &tools.specs).await;
+        let (system, mut parts) = system::text(&*self.workspaces, &settings, agent, state.turn(), &tools.specs).await;
         let fixed = tokens(system.len() + tools.bytes);
         let window = model.context_window - output_room(model);
         let room = window.saturating_sub(fixed);
@@ -69,17 +69,17 @@ impl Prompts for Context {
             return Err(TurnError::PromptTooLarge { model: model.name(), tokens: fixed, window: model.context_window });
         }
         let room = limit.map_or(room, |limit| limit.clamp(LEAST_ROOM, room));
-        let mut view = history::project(state.log(), &state.turn.id, model.sees_images);
+        let mut view = history::project(state.log(), &state.turn().id, model.sees_images);
         let size = history::size(&view.messages);
         let full = size as f64 > room as f64 * COMPACT_AT;
         if full || limit.is_some() || history::counted_tokens(state.log()) as f64 > window as f64 * COMPACT_AT {
             self.compact_to_fit(state, model, if full { room / 3 } else { size / 3 }, room / 4).await?;
-            view = history::project(state.log(), &state.turn.id, model.sees_images);
+            view = history::project(state.log(), &state.turn().id, model.sees_images);
         }
         let messages = history::fit(view, room);
         parts.push(PromptPart { name: format!("tools ({})", tools.specs.len()), tokens: tokens(tools.bytes) });
         parts.push(PromptPart { name: format!("messages ({})", messages.len()), tokens: history::size(&messages) });
-        state.turn.prompt = parts;
+        state.note_prompt(parts);
         Ok(Prompt { system, tools: tools.specs, messages, max_tokens: model.max_tokens })
     }
 }

@@ -37,7 +37,7 @@ pub(crate) enum Patience {
 impl CallPurpose {
     fn name(self) -> &'static str {
         match self {
-            Self::Answer => "answer",
+            Self::Answer => ModelCall::ANSWER,
             Self::Summary => "summary",
             Self::Image => "image",
         }
@@ -94,7 +94,7 @@ impl ModelGateway {
     ) -> Result<Result<Completion, ModelError>, TurnError> {
         let input = history::most_tokens(prompt);
         let wanted = prompt.max_tokens.unwrap_or(output_room(model));
-        let reservation = self.budget.reserve(&state.turn.actor, model, input, wanted).await.map_err(|quota| {
+        let reservation = self.budget.reserve(&state.turn().actor, model, input, wanted).await.map_err(|quota| {
             state.stage(self.budget.warn_of(&quota));
             TurnError::Quota(quota)
         })?;
@@ -114,7 +114,7 @@ impl ModelGateway {
         let mut outcome = self.models.complete(provider, model, prompt, &on_text).instrument(span.clone()).await;
         let (usage, estimated) = usage(&outcome, input);
         let call = ModelCall {
-            turn: state.turn.id.clone(),
+            turn: state.turn().id.clone(),
             at: self.env.now(),
             purpose: purpose.name().into(),
             provider: model.provider.clone(),
@@ -127,11 +127,11 @@ impl ModelGateway {
             estimated,
         };
         report(&span, &call);
-        self.env.telemetry.record(Measure::ModelCalled { agent: &state.turn.actor.agent, call: &call });
+        self.env.telemetry.record(Measure::ModelCalled { agent: &state.turn().actor.agent, call: &call });
         let mut changes = reservation.settle(Spend { tokens: (usage.input + usage.output) as i64, cost: call.cost });
         let request =
             std::mem::take(outcome.as_mut().map_or_else(|error| &mut error.request, |done| &mut done.request));
-        changes.push(Change::ModelCall(state.turn.session.clone(), Box::new(call), request));
+        changes.push(Change::ModelCall(state.turn().session.clone(), Box::new(call), request));
         // An answer is committed with what it cost; anything else must not wait for that.
         if purpose == CallPurpose::Answer && outcome.is_ok() {
             state.stage(changes);

@@ -15,8 +15,8 @@ use tokio::time::Instant;
 use super::{CallPurpose, ModelGateway, Patience, models_of};
 use crate::{error::TurnError, history, state::TurnState};
 
-const REST: Duration = Duration::from_secs(30);
-const LONGEST_REST: Duration = Duration::from_secs(3600);
+const COOLDOWN: Duration = Duration::from_secs(30);
+const LONGEST_COOLDOWN: Duration = Duration::from_secs(3600);
 const MAX_OVERFLOWS: u32 = 3;
 
 /// Each model needs a request of its own, since windows differ.
@@ -85,9 +85,9 @@ impl ModelGateway {
     }
 
     fn in_order_of_health<'a>(&self, models: &'a [Model]) -> Vec<&'a Model> {
-        let resting = self.resting_until.lock();
+        let cooldowns = self.cooldowns.lock();
         let mut order = Vec::from_iter(models);
-        order.sort_by_key(|model| resting.get(&model.name()).is_some_and(|until| *until > Instant::now()));
+        order.sort_by_key(|model| cooldowns.get(&model.name()).is_some_and(|until| *until > Instant::now()));
         order
     }
 
@@ -96,18 +96,18 @@ impl ModelGateway {
         if let TurnError::Model { error, .. } = failure
             && !matches!(error.fault, Fault::Rejected | Fault::Overflow)
         {
-            let rest = error.retry_after.unwrap_or(REST).min(LONGEST_REST);
-            self.resting_until.lock().insert(model.name(), Instant::now() + rest);
+            let cooldown = error.retry_after.unwrap_or(COOLDOWN).min(LONGEST_COOLDOWN);
+            self.cooldowns.lock().insert(model.name(), Instant::now() + cooldown);
         }
     }
 
     /// Says once that a fallback answers, and once that the primary is back.
     fn announce(&self, state: &mut TurnState, primary: &Model, used: &Model) {
-        if state.turn.actor.unattended {
+        if state.turn().actor.unattended {
             return;
         }
         // A conversation's delegates count as one, since none of them ever runs again.
-        let mut session = state.turn.session.clone();
+        let mut session = state.turn().session.clone();
         if session.is_one_off() {
             session.name = SessionKey::ONE_OFF.into();
         }
@@ -123,6 +123,6 @@ impl ModelGateway {
             Some(now) => phrase!("fallback-answers", primary = now.primary, fallback = now.fallback),
             None => phrase!("primary-is-back", primary = primary.name()),
         };
-        state.stage([self.outbox.to_actor(&state.turn.actor, DeliveryKind::Notice, text)]);
+        state.stage([self.outbox.to_actor(&state.turn().actor, DeliveryKind::Notice, text)]);
     }
 }

@@ -32,7 +32,7 @@ pub(crate) struct ModelGateway {
     outbox: Arc<Outbox>,
     models: Arc<dyn Models>,
     /// A model that has failed goes to the back of the line until then.
-    resting_until: Mutex<HashMap<String, Instant>>,
+    cooldowns: Mutex<HashMap<String, Instant>>,
     /// The sessions whose person has been told that a fallback answers.
     announced: Mutex<HashMap<SessionKey, fallback::Announced>>,
 }
@@ -52,7 +52,7 @@ impl ModelGateway {
         outbox: Arc<Outbox>,
         models: Arc<dyn Models>,
     ) -> Self {
-        Self { env, store, budget, outbox, models, resting_until: Mutex::default(), announced: Mutex::default() }
+        Self { env, store, budget, outbox, models, cooldowns: Mutex::default(), announced: Mutex::default() }
     }
 
     /// Has `imageModel` describe the pictures if the turn's own model cannot see. The error says why there is neither.
@@ -62,7 +62,7 @@ impl ModelGateway {
             return Ok(Shown { images, description: String::new() });
         }
         let describer = state.agent(&settings).ok().and_then(|agent| settings.model(agent.image_model.as_ref()?));
-        let describer = describer.ok_or_else(|| phrase!("model-is-blind"))?;
+        let describer = describer.ok_or_else(|| phrase!("model-no-images"))?;
         let prompt = Prompt { messages: vec![Message::User { text: DESCRIBE.into(), images }], ..Prompt::default() };
         let described = self.call(state, &describer, prompt, CallPurpose::Image, Patience::Full).await;
         let text = described.map_err(|error| error.explain(&settings, false))?.reply.text;
@@ -73,7 +73,7 @@ impl ModelGateway {
 
 /// The chosen model, if any, and then the agent's. Never empty.
 pub(crate) fn models_of(settings: &Settings, state: &TurnState) -> Result<Vec<Model>, TurnError> {
-    let mut names = state.turn.actor.model.iter().chain(&state.agent(settings)?.models);
+    let mut names = state.turn().actor.model.iter().chain(&state.agent(settings)?.models);
     let mut models = Vec::new();
     for model in names.clone().filter_map(|name| settings.model(name)) {
         if !models.contains(&model) {

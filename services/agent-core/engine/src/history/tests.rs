@@ -1,4 +1,7 @@
-use domain::chat::Reply;
+use domain::{
+    chat::{Call, Message, Reply},
+    session::{About, Body, Entry},
+};
 
 use super::*;
 

@@ -9,7 +9,7 @@ use domain::{
     Phrase, Settings,
     inbound::{Arrival, Inbound, MAX_TEXT_BYTES},
     outbound::DeliveryKind,
-    phrase,
+    panics, phrase,
     session::SessionKey,
 };
 
@@ -78,11 +78,15 @@ impl Intake {
             }
             Admission::Admitted => {
                 let id = message.id.clone();
-                match self.dispatch(&settings, &mut actor, message).await {
+                let dispatched = panics::contain(self.dispatch(&settings, &mut actor, message)).await;
+                match dispatched.unwrap_or_else(|| Err(phrase!("internal-error"))) {
                     Ok(more) => changes.extend(more),
                     Err(problem) => changes.push(self.outbox.reply(&actor, DeliveryKind::Failure, problem, &id).into()),
                 }
-                changes.extend(self.outbox.heard_from(&settings, &actor));
+                if !actor.group {
+                    changes.extend(self.people.note_visit(&settings, &actor));
+                    changes.extend(self.outbox.heard_from(&actor));
+                }
             }
         }
         changes

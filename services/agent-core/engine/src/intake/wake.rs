@@ -18,7 +18,7 @@ use crate::{
     ids::new_id,
     records::{Actor, Change, Recipient, Task},
     tools::DELEGATE,
-    wakes,
+    wake_texts,
 };
 
 const LATE_AFTER: TimeDelta = TimeDelta::seconds(2);
@@ -43,11 +43,15 @@ impl From<Phrase> for Dropped {
 impl Intake {
     pub(super) async fn admit_wake(&self, source: &str, wake: Box<Wake>) -> Vec<Change> {
         let settings = self.env.settings();
-        let ended = |outcome, reason| self.catalog.event(wakes::ended(source, &wake, outcome, reason, None));
-        match self.plan_wake(&settings, source, wake.clone()).await {
+        let ended = |outcome, reason| self.catalog.event(wake_texts::ended(source, &wake, outcome, reason, None));
+        let plan = domain::panics::contain(self.plan_wake(&settings, source, wake.clone())).await;
+        match plan.unwrap_or_else(|| Err(Dropped(WakeOutcome::Failed, phrase!("internal-error")))) {
             Ok(Plan::Turn(input)) => vec![input],
             Ok(Plan::Send(changes)) => changes.into_iter().chain(ended(WakeOutcome::Sent, String::new())).collect(),
             Err(Dropped(outcome, why)) => {
+                if outcome != WakeOutcome::Quiet {
+                    tracing::warn!(source, wake = wake.id, %why, "a wake was not taken");
+                }
                 let reader =
                     wake.creator.as_ref().map_or_else(|| settings.owners_to_tell().remove(0), |it| it.person.clone());
                 Vec::from_iter(ended(outcome, why.in_language(settings.language_of(&reader))))
@@ -70,7 +74,7 @@ impl Intake {
         if matches!(wake.kind, WakeKind::Reminder | WakeKind::Alert) {
             let item = self.outbox.to_recipient(&to, &actor.agent, announcement(settings, &wake));
             let item = self.outbox.important(item.ok_or_else(|| phrase!("wake-no-address"))?);
-            return Ok(Plan::Send(self.outbox.send_and_log(settings, item, wakes::occasion(source, &wake))));
+            return Ok(Plan::Send(self.outbox.send_and_log(settings, item, wake_texts::occasion(source, &wake))));
         }
         if wake.kind == WakeKind::Heartbeat {
             let checklist = self.checklist(settings, &actor, &wake).await?;

@@ -9,9 +9,10 @@ use std::{
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use chrono::TimeDelta;
 use domain::{
-    Address, Time,
+    Address, Language, Phrase, Time,
     admin::replies::AccountQueue,
     outbound::{DeliveryKind, Receipt},
+    phrase,
 };
 use tracing::Instrument;
 
@@ -50,7 +51,7 @@ pub(super) struct Outage {
     since: Time,
     /// When the next attempt is due at the latest. Long after that, nobody knows whether the outage goes on.
     known_until: Time,
-    why: String,
+    why: Phrase,
 }
 
 enum Next {
@@ -67,7 +68,7 @@ impl Outbox {
         self.last_order.fetch_max(item.order, Ordering::Relaxed);
         let key = QueueKey { chat: item.delivery.to.clone(), retractions: item.delivery.kind == DeliveryKind::Retract };
         let mut queues = self.queues.lock();
-        if !queues.contains_key(&key) && (!self.env.private || key.chat.is_terminal()) {
+        if !queues.contains_key(&key) && (!self.env.one_command || key.chat.is_terminal()) {
             tokio::spawn(self.clone().work_through(key.clone()));
         }
         queues.entry(key).or_default().insert((item.order, item.delivery.id.clone()), item);
@@ -80,7 +81,7 @@ impl Outbox {
         }
     }
 
-    pub(crate) fn waiting(&self) -> Vec<AccountQueue> {
+    pub(crate) fn waiting(&self, language: Language) -> Vec<AccountQueue> {
         let queues = self.queues.lock();
         let outages = self.outages.lock();
         let mut accounts = BTreeMap::new();
@@ -95,7 +96,8 @@ impl Outbox {
             });
             account.waiting += 1;
             account.oldest = account.oldest.min(item.created);
-            account.problem = account.problem.take().or_else(|| outages.get(to).map(|outage| outage.why.clone()));
+            account.problem =
+                account.problem.take().or_else(|| outages.get(to).map(|outage| outage.why.in_language(language)));
         }
         accounts.into_values().collect()
     }
@@ -180,17 +182,21 @@ impl Outbox {
             Some(Receipt::RetryAfter { seconds }) if !overdue => {
                 // The chat is as good as unreachable until the wait is over.
                 let wait = Duration::from_secs(seconds.clamp(1, 3600));
-                let since = self.note_outage(to, began, wait, "the messenger asks to wait");
+                let since = self.note_outage(to, began, wait, phrase!("outage-wait"));
                 return self.fail_over(item, since - wait).unwrap_or(Next::Wait(wait));
             }
-            Some(Receipt::RetryAfter { .. }) => "the messenger keeps asking to wait".into(),
-            Some(Receipt::Unknown { reason } | Receipt::Unreachable { reason }) => reason,
-            None if to.is_terminal() => "no `llmagent chat` is open".into(),
-            None => format!("the {} service is not running", to.channel),
+            Some(Receipt::RetryAfter { .. }) => phrase!("outage-wait"),
+            Some(Receipt::Unknown { reason } | Receipt::Unreachable { reason }) => reason.into(),
+            None if to.is_terminal() => phrase!("outage-no-terminal"),
+            None => phrase!("service-absent", name = to.channel),
         };
         let pause = pauses.find(|pause| *pause >= least).unwrap_or(LONGEST_PAUSE);
-        let since = self.note_outage(to, began, pause, &reason);
-        if overdue { Next::GiveUp(reason) } else { self.fail_over(item, since).unwrap_or(Next::Wait(pause)) }
+        let since = self.note_outage(to, began, pause, reason.clone());
+        if overdue {
+            Next::GiveUp(reason.to_string())
+        } else {
+            self.fail_over(item, since).unwrap_or(Next::Wait(pause))
+        }
     }
 
     async fn send(&self, item: &OutboxItem) -> Option<Receipt> {
@@ -210,15 +216,15 @@ impl Outbox {
     }
 
     /// Notes a failed attempt, after which the next comes within `wait`. Returns when the outage began.
-    fn note_outage(&self, chat: &Address, began: Time, wait: Duration, reason: &str) -> Time {
+    fn note_outage(&self, chat: &Address, began: Time, wait: Duration, reason: Phrase) -> Time {
         let forgotten_after = self.env.settings().delivery.failover_after + LONGEST_PAUSE;
         let mut outages = self.outages.lock();
         let earlier = outages.remove(chat).filter(|earlier| began < earlier.known_until + forgotten_after);
         if earlier.as_ref().is_none_or(|earlier| earlier.why != reason) {
-            tracing::info!(%chat, reason, "a delivery has to wait");
+            tracing::info!(%chat, %reason, "a delivery has to wait");
         }
         let since = earlier.map_or(began, |earlier| earlier.since);
-        outages.insert(chat.clone(), Outage { since, known_until: self.env.now() + wait, why: reason.into() });
+        outages.insert(chat.clone(), Outage { since, known_until: self.env.now() + wait, why: reason });
         since
     }
 

@@ -1,5 +1,6 @@
 //! The one way out. `compose` makes items, `deliver` sends them, and `repeat` sends important ones again.
 
+mod alerts;
 mod compose;
 mod deliver;
 mod repeat;
@@ -9,7 +10,7 @@ use std::{
     sync::{Arc, atomic::AtomicI64},
 };
 
-use domain::{Address, Settings};
+use domain::Address;
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 
@@ -67,7 +68,7 @@ impl Outbox {
             outages: Mutex::default(),
             someone_wrote: Notify::new(),
             repeats: facts.table("repeat"),
-            alerted: facts.marks(&[compose::CONFIG_MISTAKE]),
+            alerted: facts.marks(&[alerts::CONFIG_MISTAKE]),
         }
     }
 
@@ -76,18 +77,14 @@ impl Outbox {
         unsent.into_iter().for_each(|item| self.enqueue(item));
         let outbox = self.clone();
         tokio::spawn(commits.for_each_message(move |item| outbox.enqueue(item)));
-        if !self.env.private {
+        if !self.env.one_command {
             tokio::spawn(self.clone().keep_repeating());
         }
     }
 
-    /// Any word from a person shows where they are, and that nothing needs repeating to them.
-    pub(crate) fn heard_from(&self, settings: &Settings, actor: &Actor) -> Vec<Change> {
-        if actor.group {
-            return Vec::new();
-        }
-        let mut changes = self.cancel_repeats(actor);
-        changes.extend(self.people.note_visit(settings, actor));
+    /// Any word from a person in a direct chat shows where they are, and that nothing needs repeating to them.
+    pub(crate) fn heard_from(&self, actor: &Actor) -> Vec<Change> {
+        let changes = self.cancel_repeats(actor);
         self.forget_past_outage(&actor.chat);
         self.someone_wrote.notify_waiters();
         changes

@@ -17,7 +17,7 @@ use crate::{
     env::Env,
     outbox::Outbox,
     people::People,
-    ports::{Journal, Workspaces},
+    ports::{JournalReader, Workspaces},
     queue::Queue,
 };
 
@@ -28,7 +28,7 @@ pub(crate) struct Reports {
     pub(crate) approvals: Arc<Approvals>,
     pub(crate) outbox: Arc<Outbox>,
     pub(crate) catalog: Arc<Catalog>,
-    pub(crate) journal: Arc<dyn Journal>,
+    pub(crate) journal: Arc<dyn JournalReader>,
     pub(crate) workspaces: Arc<dyn Workspaces>,
 }
 

@@ -1,7 +1,7 @@
 //! What runs and what waits: in one conversation, and in the whole core.
 
 use domain::{
-    Settings,
+    Language, Settings,
     admin::replies::{AccountQueue, Status, Undelivered},
     phrase,
     session::SessionKey,
@@ -51,7 +51,10 @@ impl Reports {
             let stuck = |queue: AccountQueue| {
                 Some(format!("{}/{}: {} ({})", queue.channel, queue.account, queue.waiting, queue.problem?))
             };
-            sheet.rows(phrase!("status-undelivered"), self.outbox.waiting().into_iter().filter_map(stuck));
+            sheet.rows(
+                phrase!("status-undelivered"),
+                self.outbox.waiting(actor.language(settings)).into_iter().filter_map(stuck),
+            );
         }
         Ok(sheet)
     }
@@ -62,7 +65,7 @@ impl Reports {
             turns: self.queue.count_running(),
             waiting: self.queue.count_waiting(),
             approvals: self.approvals.open().len(),
-            outbox: self.outbox.waiting(),
+            outbox: self.outbox.waiting(Language::ENGLISH),
             undelivered: Vec::new(),
         }
     }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use domain::{
     Phrase, Settings,
     admin::replies::{ModelCallMade, Tokens, ToolCallMade, Why},
-    chat::Message,
+    chat::{Fault, Message},
     phrase,
     session::{Entry, ModelCall, Route},
     text::shorten,
@@ -77,7 +77,10 @@ impl Reports {
                 .filter_map(|about| about.skill.clone())
                 .chain(tool_calls.iter().filter_map(skill_read))
                 .collect(),
-            request: model_calls.iter().rfind(|made| made.call.purpose == "answer").and_then(|it| it.request.clone()),
+            request: model_calls
+                .iter()
+                .rfind(|made| made.call.purpose == ModelCall::ANSWER)
+                .and_then(|it| it.request.clone()),
             model_calls,
             tool_calls,
             delegates,
@@ -194,14 +197,27 @@ fn steps(why: &Why) -> Vec<Phrase> {
 
 fn model_line(call: &ModelCall) -> Phrase {
     let mut name = Phrase::from(format!("{}/{}", call.provider, call.model));
-    if call.purpose != "answer" {
+    if call.purpose != ModelCall::ANSWER {
         name = name + " (" + phrase!("why-purpose", purpose = call.purpose) + ")";
     }
     if let Some(fault) = call.fault {
-        return name + " ✗ " + phrase!("why-fault", fault = format!("{fault:?}")) + " · " + duration(call.millis);
+        return name + " ✗ " + phrase!("why-fault", fault = fault_name(fault)) + " · " + duration(call.millis);
     }
     let input = format!("{}{}", if call.estimated { "≈" } else { "" }, count(call.usage.input));
     let percent = call.usage.input * 100 / call.context_window.max(1);
     let tokens = phrase!("why-model-call", input = input, output = count(call.usage.output), percent = percent);
     Phrase::join([name, tokens, dollars(call.cost).into(), duration(call.millis)], " · ")
+}
+
+/// As the catalogs select on it.
+fn fault_name(fault: Fault) -> &'static str {
+    match fault {
+        Fault::Auth => "auth",
+        Fault::Billing => "billing",
+        Fault::RateLimited => "rate-limited",
+        Fault::Overflow => "overflow",
+        Fault::Unavailable => "unavailable",
+        Fault::TimedOut => "timed-out",
+        Fault::Rejected => "rejected",
+    }
 }

@@ -21,7 +21,7 @@ use tokio::sync::oneshot;
 
 use super::{Port, TestClock};
 use crate::{
-    ports::{Clock, Fact, Journal, JournalError, Stored},
+    ports::{Clock, Fact, Journal, JournalError, JournalReader, Stored},
     records::{Change, Input, OutboxItem, Purpose, Turn},
 };
 
@@ -176,7 +176,10 @@ impl Journal for Port<Disk> {
     fn report_unreadable(&self, kind: &str) {
         self.part.rows.lock().unreadable.push(kind.into());
     }
+}
 
+#[async_trait]
+impl JournalReader for Port<Disk> {
     fn has_seen(&self, key: &str) -> bool {
         let unwritten = self.part.unwritten.lock();
         let mut queued = unwritten.iter().flatten().flat_map(|(changes, _)| changes);

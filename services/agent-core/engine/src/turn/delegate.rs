@@ -44,7 +44,7 @@ impl Turns {
         // The files and quotes that came with the command belong to the task.
         let context = state.own_entries().find_map(Entry::message).map_or("", |(_, about)| &about.context);
         let task = Delegation { agent: Some(agent), task: format!("{context}\n{work}") };
-        let id = format!("{}.0", state.turn.id);
+        let id = format!("{}.0", state.turn().id);
         self.delegate(state, &id, task).await.map_err(TurnError::Declined)
     }
 
@@ -56,15 +56,15 @@ impl Turns {
         Delegation { agent, task }: Delegation,
     ) -> BoxFuture<'a, Result<String, Phrase>> {
         async move {
-            let actor = self.delegate_actor(&self.env.settings(), &state.turn.actor, agent.as_deref())?;
+            let actor = self.delegate_actor(&self.env.settings(), &state.turn().actor, agent.as_deref())?;
             let mut nested = match self.store.journal().turn(id).await? {
                 Some(turn) => state.open_delegate(turn).await,
                 None => self.begin_delegate(state, id, actor, task).await?,
             };
-            let ending = match nested.turn.ended.clone() {
+            let ending = match nested.turn().ended.clone() {
                 Some(ending) => ending,
                 None => {
-                    let span = span(&nested.turn);
+                    let span = span(nested.turn());
                     let whole = async {
                         let outcome = self.converse(&mut nested).await;
                         self.end(&mut nested, outcome).await
@@ -84,14 +84,14 @@ impl Turns {
         actor: Actor,
         task: String,
     ) -> Result<TurnState, Phrase> {
-        let depth = if let Purpose::Delegated { depth, .. } = state.turn.purpose { depth + 1 } else { 1 };
+        let depth = if let Purpose::Delegated { depth, .. } = state.turn().purpose { depth + 1 } else { 1 };
         if depth > MAX_DEPTH {
             return Err(phrase!("delegate-too-deep", limit = MAX_DEPTH));
         }
         let turn = Turn {
             id: id.into(),
             session: actor.session(&format!("{}{id}", SessionKey::ONE_OFF)),
-            purpose: Purpose::Delegated { parent: state.turn.id.clone(), depth },
+            purpose: Purpose::Delegated { parent: state.turn().id.clone(), depth },
             started: self.env.now(),
             first_seq: 0,
             steps: 0,
@@ -99,11 +99,15 @@ impl Turns {
             delegates: Vec::new(),
             call_in_flight: None,
             actor,
-            ..state.turn.clone()
+            ..state.turn().clone()
         };
-        state.turn.delegates.push(id.into());
+        state.note_delegate(id);
         state.save();
         let mut nested = state.open_delegate(turn).await;
+        if !nested.log().is_empty() {
+            // It began earlier, and its record cannot be read. Beginning again might repeat its effects.
+            return Err(phrase!("internal-error"));
+        }
         let context = format!("[{}]", stamp(&self.env.settings(), self.env.now()));
         nested.push(Message::user(task), About { context, ..About::default() });
         nested.save();

@@ -18,7 +18,7 @@ use crate::{
     records::{Change, Ending, Purpose, Recipient, Task, Turn},
     silence::{is_silence, without_silence},
     state::TurnState,
-    wakes,
+    wake_texts,
 };
 
 /// A remark this short beside the token of silence is still "all is well".
@@ -27,7 +27,7 @@ const MAX_QUIET_CHARS: usize = 300;
 impl Turns {
     pub(super) async fn end(&self, state: &mut TurnState, outcome: Result<Answer, TurnError>) -> Ending {
         let settings = self.env.settings();
-        let actor = state.turn.actor.clone();
+        let actor = state.turn().actor.clone();
         let explain =
             |error: &TurnError, details| error.explain(&settings, details).in_language(actor.language(&settings));
         state.progress = Progress::default();
@@ -38,7 +38,7 @@ impl Turns {
             Err(error) => explain(error, actor.is_private(&settings)),
         };
         let mut quiet = false;
-        match state.turn.purpose.clone() {
+        match state.turn().purpose.clone() {
             Purpose::Delegated { .. } => {}
             Purpose::Wake { source, wake, to } => {
                 let (result, reason) = match &outcome {
@@ -46,19 +46,25 @@ impl Turns {
                     Err(error) => (WakeOutcome::Failed, explain(error, false)),
                 };
                 quiet = result == WakeOutcome::Quiet;
-                state.stage(self.catalog.event(wakes::ended(&source, &wake, result, reason, Some(&state.turn.id))));
+                state.stage(self.catalog.event(wake_texts::ended(
+                    &source,
+                    &wake,
+                    result,
+                    reason,
+                    Some(&state.turn().id),
+                )));
             }
-            _ => state.stage(self.answer_person(&settings, &state.turn, outcome.is_ok(), &text)),
+            _ => state.stage(self.answer_person(&settings, state.turn(), outcome.is_ok(), &text)),
         }
         let name = outcome.as_ref().map_or_else(TurnError::name, |_| Ending::ANSWERED);
         // An answer is in the log already, but a delegate's is wanted without reading that.
-        let kept = outcome.is_err() || matches!(state.turn.purpose, Purpose::Delegated { .. });
+        let kept = outcome.is_err() || matches!(state.turn().purpose, Purpose::Delegated { .. });
         let ending =
             Ending { at: self.env.now(), outcome: name.into(), text: if kept { text } else { String::new() }, quiet };
-        state.turn.ended = Some(ending.clone());
+        state.set_ending(ending.clone());
         self.release_inputs(state);
-        state.stage(self.catalog.event(Happening::TurnEnded { scope: Box::new(state.turn.scope(&settings)) }));
-        self.report(&state.turn, name);
+        state.stage(self.catalog.event(Happening::TurnEnded { scope: Box::new(state.turn().scope(&settings)) }));
+        self.report(state.turn(), name);
         state.save_progress().await;
         ending
     }
@@ -101,25 +107,28 @@ impl Turns {
     ) -> (WakeOutcome, String) {
         let settings = self.env.settings();
         let Some(text) = worth_saying(wake, answer) else { return (WakeOutcome::Quiet, String::new()) };
-        let Some(item) = self.outbox.to_recipient(to, &state.turn.actor.agent, text) else {
-            return (WakeOutcome::Failed, phrase!("wake-no-address").in_language(state.turn.actor.language(&settings)));
+        let Some(item) = self.outbox.to_recipient(to, &state.turn().actor.agent, text) else {
+            return (
+                WakeOutcome::Failed,
+                phrase!("wake-no-address").in_language(state.turn().actor.language(&settings)),
+            );
         };
         // What speaks only when something matters is an alert.
         let item = if wake.quiet { self.outbox.important(item) } else { item };
-        state.stage(self.outbox.send_and_log(&settings, item, wakes::occasion(source, wake)));
+        state.stage(self.outbox.send_and_log(&settings, item, wake_texts::occasion(source, wake)));
         (WakeOutcome::Sent, String::new())
     }
 
     /// A turn that ends early drops the messages that it holds, and still owes the log what was sent meanwhile.
     fn release_inputs(&self, state: &mut TurnState) {
-        for input in std::mem::take(&mut state.held) {
+        for input in state.release_held() {
             if let Task::Sent { occasion, text } = &input.task {
                 self.context.log_sent(state, occasion, text);
             }
             state.stage(self.queue.forget_stop(&input.id));
             state.stage([Change::InputTaken(input.id)]);
         }
-        state.stage(self.queue.forget_stop(&state.turn.id));
+        state.stage(self.queue.forget_stop(&state.turn().id));
     }
 
     fn report(&self, turn: &Turn, outcome: &'static str) {
@@ -142,7 +151,7 @@ impl Turns {
 fn log_outcome(state: &mut TurnState, outcome: &Result<Answer, TurnError>) {
     match outcome {
         // What compaction reports is not part of the conversation.
-        Ok(_) if matches!(state.turn.purpose, Purpose::Compact { .. }) => {}
+        Ok(_) if matches!(state.turn().purpose, Purpose::Compact { .. }) => {}
         Ok(answer) => state.push(Message::Assistant(answer.reply.clone()), answer.about.clone()),
         Err(TurnError::Stopped) if state.own_entries().next().is_some() => {
             let context = "[The person stopped that turn. Do not take it up again unless asked.]".into();

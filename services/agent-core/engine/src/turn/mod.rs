@@ -58,20 +58,20 @@ struct Answer {
 impl Turns {
     pub(crate) async fn run(&self, Work { turn, input, stop }: Work) {
         let mut state = TurnState::open(self.env.clone(), self.store.clone(), turn, input).await;
-        if state.held.iter().any(|input| matches!(input.task, Task::Sent { .. })) {
+        if state.held().iter().any(|input| matches!(input.task, Task::Sent { .. })) {
             self.context.log_held(&mut state).await;
             return state.save_without_turn().await;
         }
-        let span = span(&state.turn);
-        self.env.telemetry.adopt(&span, state.turn.trace.as_deref());
+        let span = span(state.turn());
+        self.env.telemetry.adopt(&span, state.turn().trace.as_deref());
         let whole = async {
-            state.progress = self.progress.start(&state.turn);
+            state.progress = self.progress.start(state.turn());
             let outcome = match stop.run_until_cancelled(panics::contain(self.work(&mut state))).await {
                 Some(Some(outcome)) => outcome,
                 Some(None) => Err(TurnError::Internal),
                 None => Err(TurnError::Stopped),
             };
-            self.queue.begin_ending(&state.turn.session);
+            self.queue.begin_ending(&state.turn().session);
             self.end(&mut state, outcome).await;
         };
         whole.instrument(span).await;
@@ -80,6 +80,7 @@ impl Turns {
 
     /// The loop. Each reply and each result is journalled before the next step, so a resumed turn enters it the same way.
     async fn converse(&self, state: &mut TurnState) -> Result<Answer, TurnError> {
+        state.check_readable()?;
         loop {
             while let Some(call) = self.tools.next_call(state) {
                 let result = match self.tools.run(state, &call).await {
@@ -90,39 +91,39 @@ impl Turns {
             }
             self.gather_messages(state).await;
             self.context.take_in(state).await?;
-            self.check_headway(state)?;
+            self.check_limits(state)?;
             let completion = self.gateway.answer(state, &self.context).await?;
             let answer = self.accept(state, completion)?;
             if answer.reply.calls.is_empty() {
                 // The last reply is committed with its delivery.
                 return Ok(answer);
             }
-            state.turn.steps += 1;
+            state.count_step();
             state.push(Message::Assistant(answer.reply), answer.about);
             state.save_progress().await;
         }
     }
 
     async fn work(&self, state: &mut TurnState) -> Result<Answer, TurnError> {
-        if crashes::is_culprit(&state.turn) {
+        if crashes::is_culprit(state.turn()) {
             return Err(TurnError::Crashed);
         }
-        if let Some((isolation, mark)) = self.crashes.isolate_crash_suspect(&state.turn).await {
+        if let Some((isolation, mark)) = self.crashes.isolate_crash_suspect(state.turn()).await {
             state.isolate_until_progress(isolation);
             self.store.commit([mark]).await;
         }
         // Reading a file may be what crashes the core, and only a turn in the journal has its crashes counted.
-        if state.held.iter().filter_map(|input| input.task.message()).any(|message| !message.attachments.is_empty()) {
+        if state.held().iter().filter_map(|input| input.task.message()).any(|message| !message.attachments.is_empty()) {
             state.save().await;
         }
-        let text = match state.turn.purpose.clone() {
+        let text = match state.turn().purpose.clone() {
             Purpose::Chat | Purpose::Wake { .. } | Purpose::Delegated { .. } => return self.converse(state).await,
             Purpose::Delegate { agent, work } => self.delegate_for_command(state, agent, &work).await?,
             Purpose::Compact { focus } => {
                 self.context.log_held(state).await;
                 state.save();
                 let report = self.context.compact_all(state, &focus).await?;
-                report.in_language(state.turn.actor.language(&self.env.settings()))
+                report.in_language(state.turn().actor.language(&self.env.settings()))
             }
         };
         Ok(Answer { reply: Reply { text, ..Reply::default() }, about: About::default() })
@@ -130,25 +131,25 @@ impl Turns {
 
     /// Adds the same person's further messages to those that the turn holds.
     async fn gather_messages(&self, state: &mut TurnState) {
-        let session = &state.turn.session;
-        while let Some(wait) = self.queue.album_ends(session, &state.held).and_then(|end| self.env.until(end)) {
+        let session = &state.turn().session;
+        while let Some(wait) = self.queue.album_ends(session, state.held()).and_then(|end| self.env.until(end)) {
             tokio::time::sleep(wait).await;
         }
         // Messages that were waiting before the turn began each get their own answer, unless they make one album.
-        let album = state.held.iter().any(|input| input.task.message().is_some_and(|message| message.album.is_some()));
-        if state.turn.steps > 0 || album {
-            let joining = self.queue.take_joining(session, &state.turn.actor);
-            state.turn.answers.extend(joining.iter().filter_map(|input| Some(input.task.message()?.id.clone())));
-            state.held.extend(joining);
+        let album =
+            state.held().iter().any(|input| input.task.message().is_some_and(|message| message.album.is_some()));
+        if state.turn().steps > 0 || album {
+            let joining = self.queue.take_joining(session, &state.turn().actor);
+            state.join(joining);
         }
     }
 
-    fn check_headway(&self, state: &TurnState) -> Result<(), TurnError> {
+    fn check_limits(&self, state: &TurnState) -> Result<(), TurnError> {
         if let Some(tool) = history::repeated_failure(state.own_entries()) {
             return Err(TurnError::Looping { tool });
         }
         let limit = state.agent(&self.env.settings())?.max_steps;
-        if state.turn.steps >= limit { Err(TurnError::OutOfSteps { limit }) } else { Ok(()) }
+        if state.turn().steps >= limit { Err(TurnError::OutOfSteps { limit }) } else { Ok(()) }
     }
 
     fn accept(&self, state: &TurnState, completion: Completion) -> Result<Answer, TurnError> {
@@ -160,12 +161,12 @@ impl Turns {
                 Message::Assistant(reply) if !reply.text.trim().is_empty() => Some(reply.text.clone()),
                 _ => None,
             });
-            let quiet = state.turn.actor.unattended.then(|| NO_REPLY.to_owned());
+            let quiet = state.turn().actor.unattended.then(|| NO_REPLY.to_owned());
             reply.text = earlier.or(quiet).ok_or(TurnError::EmptyReply)?;
         }
         if completion.cut_short && reply.calls.is_empty() {
             reply.text += "\n\n";
-            reply.text += &phrase!("cut-off").in_language(state.turn.actor.language(&self.env.settings()));
+            reply.text += &phrase!("cut-off").in_language(state.turn().actor.language(&self.env.settings()));
         }
         history::make_ids_unique(state.log(), &mut reply.calls);
         let tokens = completion.usage.map(|usage| usage.input + usage.output);

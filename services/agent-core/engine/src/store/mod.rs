@@ -1,28 +1,27 @@
-//! The one way into the journal. A part returns its changes, and whoever called it commits them here, together.
+//! The engine's one way of writing the journal. A part returns its changes, and whoever called it commits them here, together.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+mod recent_logs;
+
+use std::{sync::Arc, time::Duration};
 
 use domain::session::{Entry, SessionKey};
 use futures::future::BoxFuture;
-use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
+use self::recent_logs::RecentLogs;
 use crate::{
-    ports::Journal,
+    ports::{Journal, JournalReader},
     queue::Queue,
     records::{Change, OutboxItem},
 };
 
-const KEPT_LOGS: usize = 4;
 const READ_AGAIN_AFTER: Duration = Duration::from_secs(5);
 
 pub(crate) struct Store {
     journal: Arc<dyn Journal>,
     queue: Arc<Queue>,
     commits: mpsc::UnboundedSender<Commit>,
-    /// The logs of the sessions that were active last, so that their next turns need not read and parse them again.
-    /// One is here only while it equals the journal's window of its session.
-    recent_logs: Mutex<VecDeque<(SessionKey, Vec<Entry>)>>,
+    recent_logs: RecentLogs,
 }
 
 struct Commit {
@@ -40,11 +39,10 @@ pub struct Durable(oneshot::Receiver<()>);
 impl Store {
     pub(crate) fn new(journal: Arc<dyn Journal>, queue: Arc<Queue>) -> (Self, Commits) {
         let (commits, receiver) = mpsc::unbounded_channel();
-        (Self { journal, queue, commits, recent_logs: Mutex::default() }, Commits(receiver))
+        (Self { journal, queue, commits, recent_logs: RecentLogs::default() }, Commits(receiver))
     }
 
-    /// For reading.
-    pub(crate) fn journal(&self) -> &dyn Journal {
+    pub(crate) fn journal(&self) -> &dyn JournalReader {
         &*self.journal
     }
 
@@ -55,20 +53,19 @@ impl Store {
     /// all that a turn does to the world waits for commits of its own, which come later.
     pub(crate) fn commit(&self, changes: impl IntoIterator<Item = Change>) -> Durable {
         let changes = Vec::from_iter(changes);
-        let appends_to =
-            |session: &SessionKey| changes.iter().any(|change| matches!(change, Change::Entry(to, _) if to == session));
-        self.recent_logs.lock().retain(|(session, _)| !appends_to(session));
-        changes.iter().filter_map(Change::input).for_each(|input| self.queue.push(input.clone()));
+        self.recent_logs.drop_outdated(&changes);
+        let inputs: Vec<_> = changes.iter().filter_map(Change::input).cloned().collect();
         let outbox = changes.iter().filter_map(Change::outbox_item).cloned().collect();
         let (done, durable) = oneshot::channel();
         // The receiver lives as long as the engine.
         let _ = self.commits.send(Commit { written: self.journal.commit(changes), outbox, done });
+        inputs.into_iter().for_each(|input| self.queue.push(input));
         Durable(durable)
     }
 
     /// Nothing may be written to a session whose log is unknown, so this waits until it can be read.
     pub(crate) async fn take_log(&self, session: &SessionKey) -> Vec<Entry> {
-        if let Some(log) = self.take_recent_log(session) {
+        if let Some(log) = self.recent_logs.take(session) {
             return log;
         }
         loop {
@@ -80,17 +77,9 @@ impl Store {
         }
     }
 
-    fn take_recent_log(&self, session: &SessionKey) -> Option<Vec<Entry>> {
-        let mut logs = self.recent_logs.lock();
-        let at = logs.iter().position(|(kept, _)| kept == session)?;
-        logs.remove(at).map(|(_, log)| log)
-    }
-
     /// All of `log` must have been committed.
     pub(crate) fn keep_log(&self, session: SessionKey, log: Vec<Entry>) {
-        let mut logs = self.recent_logs.lock();
-        logs.push_front((session, log));
-        logs.truncate(KEPT_LOGS);
+        self.recent_logs.keep(session, log);
     }
 }
 

@@ -37,7 +37,7 @@ pub(crate) fn request(source: &str, wake: &Wake) -> String {
 
 pub(crate) fn ended(source: &str, wake: &Wake, outcome: WakeOutcome, reason: String, turn: Option<&str>) -> Happening {
     if matches!(outcome, WakeOutcome::Failed | WakeOutcome::Refused) {
-        tracing::warn!(source, wake = wake.id, ?outcome, reason, "a wake came to nothing");
+        tracing::warn!(source, wake = wake.id, ?outcome, "a wake came to nothing");
     }
     Happening::WakeEnded { source: source.into(), wake: wake.id.clone(), outcome, reason, turn: turn.map(Into::into) }
 }

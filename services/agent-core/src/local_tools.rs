@@ -1,0 +1,47 @@
+//! The tools that run in this process: on the workspace, and on the config.
+
+use async_trait::async_trait;
+use bus::browser::Lend;
+use domain::{
+    Secret,
+    tool::{Scope, ToolCall, ToolError},
+};
+use engine::ports::{Caller, Outcome, Tool, ToolResult};
+
+use crate::{services::Services, workspaces::Workspaces};
+
+#[async_trait]
+impl Tool for Workspaces {
+    async fn run(&self, call: &ToolCall, caller: &Caller<'_>) -> Result<Outcome, ToolError> {
+        let workspace::Outcome { output, pictures } = self.toolkit.call(caller.settings, call, &*self.services).await;
+        Ok(Outcome::Result(ToolResult { images: self.pictures.keep(pictures).await?, ..output.into() }))
+    }
+}
+
+pub(crate) struct ConfigTools {
+    pub(crate) home: config::Home,
+    pub(crate) source: config::Source,
+}
+
+#[async_trait]
+impl Tool for ConfigTools {
+    /// The model's next step runs on the config that it has just set.
+    async fn run(&self, call: &ToolCall, _: &Caller<'_>) -> Result<Outcome, ToolError> {
+        let home = self.home.clone();
+        let own = call.clone();
+        let output = tokio::task::spawn_blocking(move || config::tools::call(&home, &own)).await;
+        let output = output.map_err(|_| ToolError::new("The config tool broke; see the log."))?;
+        if call.approved.is_some() && !output.failed {
+            let not_applied = |errors| ToolError(format!("The file was changed, but cannot be applied: {errors}"));
+            self.source.reload().await.map_err(not_applied)?;
+        }
+        Ok(output.into())
+    }
+}
+
+#[async_trait]
+impl workspace::BrowserLender for Services {
+    async fn lend(&self, scope: &Scope, seconds: u64) -> Result<Secret, ToolError> {
+        Ok(self.bus.request(bus::names::BROWSER, &Lend { scope: scope.clone(), seconds }).await?)
+    }
+}
