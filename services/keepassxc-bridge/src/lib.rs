@@ -32,7 +32,8 @@ async fn serve(service: Service) -> anyhow::Result<()> {
     service.bus.serve(create).await?;
     let pulse = service.pulse.clone();
     let probe = move |ProbeVault {}, _| {
-        let (vault, pulse) = (vault.clone(), pulse.clone());
+        let vault = vault.clone();
+        let pulse = pulse.clone();
         async move {
             let state = vault.probe().await;
             if state.problem.is_none() {

@@ -36,7 +36,8 @@ impl Vault {
     }
 
     pub(crate) async fn create(&self, request: &CreateLogin) -> Result<Created, Error> {
-        let (site, user) = (site(&request.origin)?, request.user.trim());
+        let site = site(&request.origin)?;
+        let user = request.user.trim();
         if !(1..=MAX_USER_CHARS).contains(&user.chars().count()) {
             return Err(Error::BadRequest("a user name has 1 to 320 characters"));
         }
@@ -46,7 +47,8 @@ impl Vault {
         if let Some(login) = database.logins(&site).await?.into_iter().find(same) {
             return Ok(Created { login, existed: true });
         }
-        let (password, url) = (password::generate(request.max_length)?, site.origin().ascii_serialization());
+        let password = password::generate(request.max_length)?;
+        let url = site.origin().ascii_serialization();
         let id = &database.association.id;
         let entry = json!({"id": id, "url": url, "submitUrl": url, "login": user, "password": password});
         database.connection.request("set-login", entry).await?;

@@ -28,7 +28,9 @@ pub(crate) struct Catalog {
 impl Catalog {
     /// `servers` names all that are configured.
     pub(crate) fn of(server: &str, config: &McpServer, listed: &[Value], servers: &[&str]) -> Self {
-        let (mut catalog, mut names, mut bytes) = (Self::default(), HashSet::new(), 0);
+        let mut catalog = Self::default();
+        let mut names = HashSet::new();
+        let mut bytes = 0;
         for tool in listed {
             let original = tool["name"].as_str().unwrap_or_default();
             let admitted = spec(tool, tool_name(server, original, servers), config).and_then(|spec| {

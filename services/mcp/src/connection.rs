@@ -147,7 +147,9 @@ pub(crate) async fn list_tools(peer: &Peer<RoleClient>) -> anyhow::Result<Vec<Va
         return Ok(Vec::new());
     }
     let pages = async {
-        let (mut tools, mut cursor, mut bytes) = (Vec::new(), None, 0);
+        let mut tools = Vec::new();
+        let mut cursor = None;
+        let mut bytes = 0;
         for _ in 0..MAX_TOOLS {
             let request = ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
             let page = serde_json::to_value(peer.send_request(ClientRequest::ListToolsRequest(request)).await?)?;

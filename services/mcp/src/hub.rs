@@ -102,7 +102,9 @@ impl Hub {
 
     /// Brings the offered tools and the service's health up to date.
     pub(crate) fn publish(&self) {
-        let (mut offer, mut routes, mut problems) = (Offer::default(), HashMap::new(), Vec::new());
+        let mut offer = Offer::default();
+        let mut routes = HashMap::new();
+        let mut problems = Vec::new();
         for (server, status, catalog) in self.survey() {
             let name = &server.name;
             if status.state != State::Ready && status.last_error.is_some() {

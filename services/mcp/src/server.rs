@@ -69,18 +69,32 @@ impl Server {
     pub(crate) async fn new(name: &str, config: McpServer, rows: ServerRows, changed: Arc<Notify>) -> Self {
         let known = rows.tools().await.inspect_err(|error| tracing::warn!(%error, "cannot read a stored tool list"));
         let status = watch::Sender::new(Status { tools: known.ok().flatten().map(Into::into), ..Status::default() });
-        let (stopping, stale, overflow, login) = Default::default();
-        Self { name: name.into(), config, status, stopping, rows, changed, stale, overflow, login }
+        Self {
+            name: name.into(),
+            config,
+            status,
+            stopping: CancellationToken::new(),
+            rows,
+            changed,
+            stale: Arc::default(),
+            overflow: Overflow::default(),
+            login: Mutex::default(),
+        }
     }
 
     /// Returns after `stopping`, with no process left.
     pub(crate) async fn keep_connected(self: Arc<Self>) {
         let mut pause = FIRST_PAUSE;
         while !self.stopping.is_cancelled() {
-            let (began, mut process) = (Instant::now(), None);
+            let began = Instant::now();
+            let mut process = None;
             let failure = self.stopping.run_until_cancelled(self.serve(&mut process)).await;
             let was_ready = self.status.borrow().peer.is_some();
-            self.update(|status| (status.state, status.peer, status.pid) = (State::Starting, None, None));
+            self.update(|status| {
+                status.state = State::Starting;
+                status.peer = None;
+                status.pid = None;
+            });
             let ending = match process {
                 Some(process) => process.stop().await,
                 None => Default::default(),
@@ -93,13 +107,18 @@ impl Server {
             // A call ends the pause by asking for a start.
             self.stopping.run_until_cancelled(timeout(pause, self.start_wanted())).await;
             pause = (pause * 2).min(LONGEST_PAUSE);
-            self.update(|status| (status.state, status.restarts) = (State::Starting, status.restarts + 1));
+            self.update(|status| {
+                status.state = State::Starting;
+                status.restarts += 1;
+            });
         }
     }
 
     /// The server's result as JSON. Dropping the future tells the server that the call is cancelled.
     pub(crate) async fn call(&self, tool: &str, arguments: &Value) -> Result<Value, ToolError> {
-        let (name, limit, peer) = (&self.name, self.config.timeout, self.connected().await?);
+        let name = &self.name;
+        let limit = self.config.timeout;
+        let peer = self.connected().await?;
         let arguments = arguments.as_object().cloned().unwrap_or_default();
         let call = peer.call_tool_once(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
         let mut status = self.status.subscribe();
@@ -182,7 +201,9 @@ impl Server {
         self.refresh(&peer).await?;
         self.update(|status| {
             status.protocol = peer.peer_info().map(|info| info.protocol_version.to_string());
-            (status.state, status.peer, status.hangs) = (State::Ready, Some(peer.clone()), false);
+            status.state = State::Ready;
+            status.peer = Some(peer.clone());
+            status.hangs = false;
             status.pid = process.as_ref().and_then(Process::pid);
         });
         // A wrapper's child may hold the pipes open after the server has gone.
@@ -282,7 +303,8 @@ impl Server {
         }
         self.update(|status| {
             status.state = if needs_login { State::NeedsLogin } else { State::Down };
-            (status.last_error, status.hangs) = (Some((reason, chrono::Utc::now())), failure.is::<Elapsed>());
+            status.last_error = Some((reason, chrono::Utc::now()));
+            status.hangs = failure.is::<Elapsed>();
         });
     }
 

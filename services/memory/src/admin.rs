@@ -41,9 +41,11 @@ async fn answer<R: Request, F>(
 where
     F: Future<Output = anyhow::Result<R::Reply>> + Send + 'static,
 {
-    let (memory, pulse) = (memory.clone(), service.pulse.clone());
+    let memory = memory.clone();
+    let pulse = service.pulse.clone();
     let handler = move |request, _| {
-        let (work, pulse) = (handler(memory.clone(), request), pulse.clone());
+        let work = handler(memory.clone(), request);
+        let pulse = pulse.clone();
         async move { work.await.inspect(|_| pulse.worked(what)).map_err(|error| format!("{error:#}")) }
     };
     service.bus.serve(handler).await
@@ -63,7 +65,8 @@ impl Memory {
     }
 
     pub(crate) async fn list(&self, List { view, conversations, from }: List) -> anyhow::Result<Page> {
-        let (mut page, mut bytes) = (Page::default(), 0);
+        let mut page = Page::default();
+        let mut bytes = 0;
         for entry in self.store.before(&self.reach(&view).await?, from.unwrap_or(i64::MAX), conversations).await? {
             bytes += entry.text.len();
             if bytes > PAGE_BYTES {
@@ -112,7 +115,8 @@ impl Memory {
         });
         let stamp = at.map(|at| at.to_rfc3339()).unwrap_or_default();
         let derived = || id_of(&[&partition.audience, thread.as_deref().unwrap_or_default(), &author, &stamp, &text]);
-        let (id, at) = (id.unwrap_or_else(derived), at.unwrap_or_else(Utc::now));
+        let id = id.unwrap_or_else(derived);
+        let at = at.unwrap_or_else(Utc::now);
         Draft { id, kind: Kind::Import, text, author, at, thread, ..Draft::default() }
     }
 

@@ -109,7 +109,8 @@ impl Memory {
 
 /// Embeds what is stored, for as long as the service runs. With nothing to do, it has no timer.
 pub(crate) async fn keep_up(memory: Arc<Memory>, pulse: Pulse) {
-    let (mut config, mut retry) = (memory.config.clone(), FIRST_RETRY);
+    let mut config = memory.config.clone();
+    let mut retry = FIRST_RETRY;
     loop {
         let outcome = memory.embed_batch().await;
         let problem = outcome.as_ref().err().map(|error| format!("{error:#}"));

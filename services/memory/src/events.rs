@@ -74,7 +74,9 @@ impl Memory {
     /// The notes in a Markdown file, each dated by its heading, or else the file's name, or else `written`.
     pub(crate) fn notes_in(&self, partition: &Partition, name: &str, text: &str, written: Time) -> Vec<Draft> {
         let noon = NaiveTime::MIN + chrono::Duration::hours(12);
-        let (zone, named, text) = (self.zone(), dates::written(name), domain::text::tidy(text));
+        let zone = self.zone();
+        let named = dates::written(name);
+        let text = domain::text::tidy(text);
         let note = |block: markdown::Block| {
             let dated = block.date.or(named).and_then(|day| zone.from_local_datetime(&day.and_time(noon)).earliest());
             let id = id_of(&[&partition.space, &partition.audience, &block.topic, block.text]);

@@ -28,8 +28,10 @@ struct Heading {
 
 pub(crate) fn blocks(markdown: &str) -> Vec<Block<'_>> {
     let options = Options::ENABLE_TABLES | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;
-    let (mut blocks, mut depth) = (Vec::new(), 0);
-    let (mut headings, mut lead): (Vec<Heading>, Option<String>) = (Vec::new(), None);
+    let mut blocks = Vec::new();
+    let mut depth = 0;
+    let mut headings: Vec<Heading> = Vec::new();
+    let mut lead: Option<String> = None;
     for (event, range) in Parser::new_ext(markdown, options).into_offset_iter() {
         let tag = match event {
             Event::Start(tag) => tag,
@@ -71,7 +73,8 @@ pub(crate) fn blocks(markdown: &str) -> Vec<Block<'_>> {
 
 /// `text` in pieces of at most `bytes`, cut at the strongest break in the second half of each.
 pub(crate) fn pieces(text: &str, bytes: usize) -> Vec<&str> {
-    let (mut pieces, mut rest) = (Vec::new(), text.trim());
+    let mut pieces = Vec::new();
+    let mut rest = text.trim();
     while rest.len() > bytes {
         let head = head(rest, bytes);
         let after = |mark: &&str| head.rfind(mark).filter(|&at| at > bytes / 2).map(|at| at + mark.len());

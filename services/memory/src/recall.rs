@@ -36,7 +36,8 @@ impl Memory {
             });
         }
         let floor = found.first().map_or(0.0, |best| best.score * 0.4);
-        let (mut notes, mut room) = (Vec::<Note>::new(), BUDGET_BYTES);
+        let mut notes = Vec::<Note>::new();
+        let mut room = BUDGET_BYTES;
         for Found { entry, .. } in found.iter().take_while(|found| found.score >= floor) {
             let text = plan.excerpt(&entry.text, NOTE_BYTES);
             if notes.len() < MAX_NOTES && text.len() <= room && !notes.iter().any(|note| note.text.contains(text)) {

@@ -55,14 +55,17 @@ impl Arguments for Search {
 
 impl Tool<Memory> for Search {
     async fn call(self, memory: &Memory, ToolCall { scope, .. }: &ToolCall) -> Result<ToolOutput, ToolError> {
-        let (reach, limit) = (Readable::of_turn(scope, &memory.config()), self.max_results.unwrap_or(8).clamp(1, 25));
+        let reach = Readable::of_turn(scope, &memory.config());
+        let limit = self.max_results.unwrap_or(8).clamp(1, 25);
         let found = memory.search(&reach, &self.query, limit + 1).await.map_err(told)?;
-        let (plan, zone) = (memory.plan(&self.query), memory.zone());
+        let plan = memory.plan(&self.query);
+        let zone = memory.zone();
         // The message that led to this search is indexed by now, and matches it best.
         let earlier =
             found.iter().map(|found| &found.entry).filter(|e| !e.kind.is_conversation() || e.turn != scope.turn);
         let lines = earlier.take(limit).map(|entry| {
-            let (date, text) = (entry.at().with_timezone(&zone).date_naive(), plan.excerpt(&entry.text, PIECE_BYTES));
+            let date = entry.at().with_timezone(&zone).date_naive();
+            let text = plan.excerpt(&entry.text, PIECE_BYTES);
             format!("[{}] {date} ({}): {}", entry.id, entry.origin(), text.replace('\n', "\n  "))
         });
         let lines: Vec<_> = lines.collect();
@@ -102,8 +105,9 @@ impl Memory {
         anyhow::ensure!(text.len() <= MAX_ENTRY_BYTES, "a note holds at most {MAX_ENTRY_BYTES} bytes; split it");
         let wording = text.split_whitespace().collect::<Vec<_>>().join(" ");
         let id = id_of(&[&partition.space, &partition.audience, &wording]);
-        let (author, turn, at) =
-            (if by.group { by.person.clone() } else { String::new() }, by.turn.clone(), chrono::Utc::now());
+        let author = if by.group { by.person.clone() } else { String::new() };
+        let turn = by.turn.clone();
+        let at = chrono::Utc::now();
         let draft = Draft { id: id.clone(), text, author, turn, at, ..Draft::default() };
         let mut writer = self.store.writer().await?;
         let outcomes = writer.add(partition, &[draft], self.zone()).await?;

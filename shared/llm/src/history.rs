@@ -99,7 +99,8 @@ mod tests {
         let originals = ["call_0", "functions.read:0", "", "c00000002", long.as_str(), "вызов"];
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..200 {
-            let (mut ids, mut seen) = (CallIds::new(random.bool()), HashSet::new());
+            let mut ids = CallIds::new(random.bool());
+            let mut seen = HashSet::new();
             for _ in 0..8 {
                 let step: Vec<_> = (0..random.usize(1..4)).map(|_| random.choice(originals).unwrap()).collect();
                 let calls: Vec<_> = step.iter().map(|id| ids.for_call(id)).collect();

@@ -45,7 +45,8 @@ impl Connections {
         if response.status().is_success() {
             return Ok(Events::new(response, patience));
         }
-        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let status = response.status().as_u16();
+        let headers = response.headers().clone();
         Err(ErrorResponse::refusal(status, &headers, &error_body(response, deadline).await))
     }
 

@@ -107,7 +107,8 @@ impl<'a> Rewriter<'a> {
 
     fn complete(&self, schema: &mut Map<String, Value>, depth: usize) {
         let is = |name| schema.get("type").is_some_and(|kind| names_type(kind, name));
-        let (is_array, is_object) = (is("array"), is("object"));
+        let is_array = is("array");
+        let is_object = is("object");
         if self.dialect == Dialect::Plain {
             if depth == 0 {
                 flatten_root(schema);

@@ -58,7 +58,8 @@ impl Visible {
         if let Some(block) = &mut self.block {
             block.text.push(c);
             if block.text.ends_with(block.end) {
-                (self.block, self.had_block) = (None, true);
+                self.block = None;
+                self.had_block = true;
             }
         } else if !self.held.is_empty() {
             self.held.push(c);

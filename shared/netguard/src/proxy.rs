@@ -158,7 +158,8 @@ impl Shared {
         host: &str,
         address: SocketAddr,
     ) {
-        let (mut guard, host) = (self.guard.clone(), host.to_owned());
+        let mut guard = self.guard.clone();
+        let host = host.to_owned();
         self.spawn(async move {
             let (Ok(client), Some(mut server)) = (client.await, server.await) else { return };
             let mut client = TokioIo::new(client);
@@ -228,7 +229,8 @@ mod tests {
     #[tokio::test]
     async fn each_request_on_one_connection_is_judged_alone() {
         let (site, address, _rules, proxy, mut client) = setup().await;
-        let (since, unlisted) = (Instant::now(), TcpListener::bind("127.0.0.1:0").await.unwrap());
+        let since = Instant::now();
+        let unlisted = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let get = |to| format!("GET http://{to}/a?b HTTP/1.1\r\nHost: {to}\r\nProxy-Connection: keep-alive\r\n\r\n");
         client.write_all(get(address).as_bytes()).await.unwrap();
         let (mut server, _) = site.accept().await.unwrap();

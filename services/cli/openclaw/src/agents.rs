@@ -115,14 +115,17 @@ impl Import {
     }
 
     fn workspace(&mut self, index: usize, stored: &str) {
-        let (id, from) = (self.agents[index].id.clone(), self.agents[index].workspace.clone());
-        let (what, new) = (format!("workspace of {id}"), self.home.workspace(&id));
+        let id = self.agents[index].id.clone();
+        let from = self.agents[index].workspace.clone();
+        let what = format!("workspace of {id}");
+        let new = self.home.workspace(&id);
         let within_home = PathBuf::from(new.file_name().unwrap_or_default());
         if let Some(first) = self.agents[..index].iter().find(|other| other.workspace == from) {
-            let (space, copied_to) = (first.id.clone(), first.copied_to.clone());
+            let space = first.id.clone();
+            let copied_to = first.copied_to.clone();
             let agent = &mut self.agents[index];
-            (agent.written["workspace"], agent.written["space"]) =
-                (json!(copied_to.as_ref().unwrap_or(&from)), json!(space));
+            agent.written["workspace"] = json!(copied_to.as_ref().unwrap_or(&from));
+            agent.written["space"] = json!(space);
             agent.copied_to = copied_to;
             return self.carried(what, format!("shared with {space}, and so is the memory"));
         }
@@ -179,7 +182,8 @@ impl Import {
         if hidden.iter().any(|path| !copy.except.contains(path)) {
             seen.extend(copy.except.clone());
             copy.except.extend(hidden);
-            let (id, from) = (agent.id.clone(), copy.from.clone());
+            let id = agent.id.clone();
+            let from = copy.from.clone();
             self.plan.copies.push(Copy { from, to: format!("set-aside/{id}").into(), except: seen });
             self.changed(
                 format!("workspace of {id}"),
@@ -195,7 +199,8 @@ impl Import {
     pub(crate) fn heartbeats(&mut self, mut usual: Part) {
         let named = usual.take("agentId").text().and_then(|id| self.agent(&id)).unwrap_or(0);
         let any_own = self.agents.iter().any(|agent| !agent.given.peek()["heartbeat"].is_null());
-        let (key, usual) = (usual.key.clone(), usual.value());
+        let key = usual.key.clone();
+        let usual = usual.value();
         for index in 0..self.agents.len() {
             let mut own = self.agents[index].given.take("heartbeat");
             let has_checklist = self.checklist(index);
@@ -212,7 +217,8 @@ impl Import {
     fn checklist(&mut self, index: usize) -> bool {
         let agent = &mut self.agents[index];
         let Some(text) = agent.checklist.take() else { return agent.workspace.join("HEARTBEAT.md").exists() };
-        let (id, folder) = (agent.id.clone(), agent.copied_to.clone());
+        let id = agent.id.clone();
+        let folder = agent.copied_to.clone();
         if folder.is_none() {
             self.plan.report.ask(format!("Move set-aside/{id}/HEARTBEAT.md into the workspace of {id}."));
         }
@@ -232,7 +238,8 @@ impl Import {
             given.value();
             return self.left(what, "it is off");
         }
-        let (target, account) = (given.take("target").text(), given.take("accountId").text());
+        let target = given.take("target").text();
+        let account = given.take("accountId").text();
         let to =
             given.take("to").text().and_then(|to| crate::routing::address(target.as_deref(), account.as_deref(), &to));
         let mut hours = given.take("activeHours");

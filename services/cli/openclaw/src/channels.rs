@@ -21,7 +21,8 @@ const GROUP_POLICIES: &[&str] = &["open", "allowlist", "disabled"];
 
 impl Import {
     pub(crate) async fn channels(&mut self, mut given: Part) -> anyhow::Result<()> {
-        let (mut telegram, defaults) = (given.take(TELEGRAM), given.take("defaults").take("groupPolicy").value());
+        let mut telegram = given.take(TELEGRAM);
+        let defaults = given.take("defaults").take("groupPolicy").value();
         for (channel, block) in given.entries() {
             block.value();
             self.left(format!("channel {channel}"), "llmagent has Telegram and VK; another channel needs a plugin");
@@ -41,7 +42,8 @@ impl Import {
         }
         let shared = telegram.over(&json!({"groupPolicy": defaults})).value();
         for (id, own) in accounts {
-            let (id, own) = (name(&id), own.over(&shared));
+            let id = name(&id);
+            let own = own.over(&shared);
             let own = if id == DEFAULT_ACCOUNT { own.over(&tokens) } else { own };
             self.config["channels"][TELEGRAM]["accounts"][&id] = self.account(&id, own).await?;
         }
@@ -49,7 +51,8 @@ impl Import {
     }
 
     async fn account(&mut self, id: &str, mut given: Part) -> anyhow::Result<Value> {
-        let (key, what) = (format!("channels.telegram.accounts.{id}"), format!("Telegram account {id}"));
+        let key = format!("channels.telegram.accounts.{id}");
+        let what = format!("Telegram account {id}");
         let mut senders = self.senders(&what, given.take("allowFrom")).unwrap_or_default();
         let groups = self.groups(id, &mut given, &senders);
         let stated = given.peek()["dmPolicy"].is_string();

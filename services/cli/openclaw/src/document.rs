@@ -57,7 +57,9 @@ pub(crate) fn json(path: &Path, limit: u64) -> anyhow::Result<Value> {
 
 /// How deep the brackets of a JSON5 text go, apart from those in strings and comments.
 fn nesting(text: &str) -> usize {
-    let (mut chars, mut depth, mut deepest) = (text.chars().peekable(), 0usize, 0);
+    let mut chars = text.chars().peekable();
+    let mut depth = 0usize;
+    let mut deepest = 0;
     while let Some(c) = chars.next() {
         match c {
             '[' | '{' => depth += 1,

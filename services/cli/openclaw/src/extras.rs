@@ -25,7 +25,8 @@ impl Import {
     }
 
     fn mcp_server(&mut self, id: &str, mut given: Part, limits: &mut Limits) {
-        let (key, what) = (format!("mcp.servers.{id}"), format!("MCP server {id}"));
+        let key = format!("mcp.servers.{id}");
+        let what = format!("MCP server {id}");
         let command = given.take("command").text().map(|command| self.rebase(&command));
         let ends_in_mcp = given.peek()["url"].as_str().is_some_and(|url| url.trim_end_matches('/').ends_with("/mcp"));
         let url = if command.is_none() { self.private(&format!("{key}.url"), given.take("url"), false) } else { None };
@@ -35,7 +36,8 @@ impl Import {
         }
         let transport =
             given.take("transport").one_of(&["stdio", "sse", "streamable-http"]).filter(|kind| *kind != "stdio");
-        let (mut args, mut after_flag) = (Vec::new(), false);
+        let mut args = Vec::new();
+        let mut after_flag = false;
         for (index, arg) in given.take("args").list().into_iter().enumerate() {
             let is_flag = arg.peek().as_str().is_some_and(config::secrets::is_secret_flag);
             args.extend(self.private(&format!("{key}.arg{index}"), arg, std::mem::replace(&mut after_flag, is_flag)));
@@ -103,7 +105,8 @@ impl Import {
         else {
             return;
         };
-        let (key, mut own) = (format!("{provider}.apiKey"), search.take(provider));
+        let key = format!("{provider}.apiKey");
+        let mut own = search.take(provider);
         let api_key = self.secret(&key, own.take("apiKey")).or_else(|| self.secret(&key, search.take("apiKey")));
         if stated || api_key.is_some() {
             self.carried("web search", provider);
@@ -129,7 +132,8 @@ impl Import {
         if given.take("enabled").flag() == Some(false) {
             limits.deny.push("memory_search".into());
         }
-        let (provider, model) = (given.take("provider").text().unwrap_or_default(), given.take("model").text());
+        let provider = given.take("provider").text().unwrap_or_default();
+        let model = given.take("model").text();
         let usual = (provider == "openai").then(|| "text-embedding-3-small".into());
         let speaks_openai = ["openai", "ollama", "mistral"].contains(&provider.as_str())
             || self.config["models"]["providers"][&provider]["api"] == "openai-completions";

@@ -76,14 +76,16 @@ impl Plan {
 impl Copy {
     /// Why the entry is left behind, if it is. A failure to write, such as a full disk, is an error.
     fn entry(&self, entry: &walkdir::DirEntry, root: &Path) -> anyhow::Result<Option<&'static str>> {
-        let (from, kind) = (entry.path(), entry.file_type());
+        let from = entry.path();
+        let kind = entry.file_type();
         let to: PathBuf = root.join(&self.to).join(from.strip_prefix(&self.from)?).components().collect();
         if kind.is_dir() || entry.depth() == 0 && from.is_dir() {
             fs::DirBuilder::new().recursive(true).mode(0o700).create(&to)?;
         } else if to.symlink_metadata().is_ok() {
             return Ok(Some("another file of this name came first"));
         } else if kind.is_symlink() {
-            let (Ok(target), real_root) = (from.canonicalize(), self.from.canonicalize()?) else {
+            let real_root = self.from.canonicalize()?;
+            let Ok(target) = from.canonicalize() else {
                 return Ok(Some("it is a link to nothing"));
             };
             let up: PathBuf = std::iter::repeat_n("..", entry.depth() - 1).collect();
@@ -95,7 +97,8 @@ impl Copy {
             return Ok(Some("it is a socket, a pipe or a device"));
         } else {
             let Ok(mut source) = fs::File::open(from) else { return Ok(Some("it cannot be read")) };
-            let (mut copied, metadata) = (fs::File::create(&to)?, source.metadata()?);
+            let mut copied = fs::File::create(&to)?;
+            let metadata = source.metadata()?;
             std::io::copy(&mut source, &mut copied)?;
             copied.set_permissions(fs::Permissions::from_mode(metadata.permissions().mode() & 0o777 | 0o600))?;
             copied.set_modified(metadata.modified()?)?;

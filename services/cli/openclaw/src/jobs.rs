@@ -21,7 +21,8 @@ impl Import {
             .cloned()
             .collect();
         stored.extend(unmoved);
-        let (mut jobs, mut own) = (Vec::<Value>::new(), Vec::new());
+        let mut jobs = Vec::<Value>::new();
+        let mut own = Vec::new();
         for job in &stored {
             let label =
                 text(&job["name"]).filter(|name| !name.is_empty()).or(text(&job["id"])).unwrap_or_else(|| "job".into());
@@ -75,7 +76,8 @@ impl Import {
     }
 
     fn job(&mut self, name: &str, given: &Value) -> Result<Value, String> {
-        let (payload, mut notes) = (&given["payload"], Vec::new());
+        let payload = &given["payload"];
+        let mut notes = Vec::new();
         let agent = self.job_agent(given).ok_or("its agent is not in the config")?;
         let mut job = json!({"name": name});
         self.schedule(&given["schedule"], &mut job, &mut notes)?;
@@ -142,7 +144,8 @@ impl Import {
                 zone.iter()
                     .try_for_each(|zone| chrono_tz::Tz::from_str_insensitive(zone).map(drop))
                     .map_err(|_| "its time zone is unknown")?;
-                (job["cron"], job["tz"]) = (expression.into(), json!(zone));
+                job["cron"] = expression.into();
+                job["tz"] = json!(zone);
             }
             _ => return Err("only cron expressions, intervals and single times can start a job here".into()),
         }

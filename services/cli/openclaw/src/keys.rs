@@ -146,10 +146,12 @@ impl Import {
             .documents("SELECT value_json FROM config_machine_state WHERE state_key = 'authProfiles.store'")
             .await?;
         for index in 0..self.agents.len() {
-            let (id, file) = (self.agents[index].id.clone(), self.agents[index].dir.join("auth-profiles.json"));
+            let id = self.agents[index].id.clone();
+            let file = self.agents[index].dir.join("auth-profiles.json");
             let mut stores = self.agents[index].database.documents("SELECT store_json FROM auth_profile_store").await?;
             stores.push(self.state_file(&file));
-            let (mut profiles, mut keyed) = (Map::new(), Vec::new());
+            let mut profiles = Map::new();
+            let mut keyed = Vec::new();
             for store in stores.iter().chain(&shared) {
                 let taken = keyed.clone();
                 for (profile, credential) in store["profiles"].as_object().into_iter().flatten() {

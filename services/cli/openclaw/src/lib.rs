@@ -108,7 +108,9 @@ struct Import {
 impl Import {
     /// Later steps need what earlier ones found: rights depend on routing, and routing on the agents.
     async fn convert(&mut self, mut root: Part) -> anyhow::Result<()> {
-        let (mut roster, mut tools, mut session) = (root.take("agents"), root.take("tools"), root.take("session"));
+        let mut roster = root.take("agents");
+        let mut tools = root.take("tools");
+        let mut session = root.take("session");
         let mut defaults = roster.take("defaults");
         self.secret_providers = root.take("secrets").take("providers").value();
         self.roster(&mut roster, &mut defaults).await?;

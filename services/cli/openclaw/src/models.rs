@@ -38,7 +38,8 @@ impl Import {
         self.config["agents"]["defaults"]["model"] = self.choice(defaults.take("model"));
         self.config["agents"]["defaults"]["imageModel"] = self.image_model(defaults.take("imageModel"));
         for index in 0..self.agents.len() {
-            let (model, image) = (self.agents[index].given.take("model"), self.agents[index].given.take("imageModel"));
+            let model = self.agents[index].given.take("model");
+            let image = self.agents[index].given.take("imageModel");
             self.agents[index].written["model"] = self.choice(model);
             self.agents[index].written["imageModel"] = self.image_model(image);
         }

@@ -227,11 +227,13 @@ mod tests {
         ]);
         let mut rng = fastrand::Rng::with_seed(4);
         for _ in 0..2000 {
-            let (layers, denials) = (rng.usize(0..3), rng.usize(0..3));
+            let layers = rng.usize(0..3);
+            let denials = rng.usize(0..3);
             let mut pick =
                 |count: usize| (0..count).map(|_| entries[rng.usize(..entries.len())].to_owned()).collect::<Vec<_>>();
             let limits = Limits { allow: (0..layers).map(|_| pick(3)).collect(), deny: pick(denials) };
-            let (allowed, denied) = (limits.allowed(), limits.denied(true));
+            let allowed = limits.allowed();
+            let denied = limits.denied(true);
             for (ours, theirs) in tools.clone() {
                 let listed = |list: &Vec<String>| list.iter().any(|entry| glob(entry, ours));
                 let granted = allowed.as_ref().is_none_or(listed) && !listed(&denied);

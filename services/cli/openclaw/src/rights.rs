@@ -37,7 +37,8 @@ impl Import {
             approvals = crate::document::json(&self.folder.join("exec-approvals.json"), config::MAX_FILE_BYTES)?;
         }
         let mut between = tools.take("agentToAgent");
-        let (enabled, allow) = (between.take("enabled").flag(), between.take("allow").texts());
+        let enabled = between.take("enabled").flag();
+        let allow = between.take("allow").texts();
         let global = self.layer(tools);
         let base = self.allowed(&global, None);
         let usual_sandbox = defaults.take("sandbox").value();
@@ -68,7 +69,8 @@ impl Import {
         if !denied.is_empty() {
             self.carried("tools that no agent has", denied.join(", "));
         }
-        (self.config["tools"]["allow"], self.config["tools"]["deny"]) = (json!(shared), json!(some(denied)));
+        self.config["tools"]["allow"] = json!(shared);
+        self.config["tools"]["deny"] = json!(some(denied));
         if enabled == Some(true) {
             self.config["tools"]["agentToAgent"] = json!({"enabled": true, "allow": allow.and_then(some)});
         } else if self.agents.len() > 1 {
@@ -140,7 +142,8 @@ impl Import {
         let sorted = |list: &Option<Vec<String>>| {
             list.as_ref().map(|list| list.iter().cloned().collect::<std::collections::BTreeSet<_>>())
         };
-        let (allowed, mut denied) = (limits.allowed(), limits.denied(self.has_mcp()));
+        let allowed = limits.allowed();
+        let mut denied = limits.denied(self.has_mcp());
         // An empty `allow` would permit everything.
         let own = match &allowed {
             _ if sorted(&allowed) == sorted(&base) => None,
@@ -162,7 +165,8 @@ impl Import {
             format!("allowed: {}; denied: {}", allowed.map_or("all".into(), |names| list(&names)), list(&denied)),
         );
         let tools = &mut self.agents[index].written["tools"];
-        (tools["allow"], tools["deny"]) = (json!(own), json!(some(denied)));
+        tools["allow"] = json!(own);
+        tools["deny"] = json!(some(denied));
     }
 
     /// Writes the agent's sandbox, and returns what OpenClaw's took away besides.
@@ -214,7 +218,8 @@ impl Import {
             |blocks: &[&Value], key: &str| blocks.iter().find_map(|block| block[key].as_str()).map(str::to_lowercase);
         let stated =
             |key: &str| [first(&[own, global], key), first(&approved, key)].into_iter().flatten().collect::<Vec<_>>();
-        let (levels, asks) = ([stated("mode"), stated("security")].concat(), stated("ask"));
+        let levels = [stated("mode"), stated("security")].concat();
+        let asks = stated("ask");
         if levels.iter().any(|level| !["full", "auto", "ask", "allowlist"].contains(&level.as_str())) {
             limits.add(Limits::denying(&["exec"]));
         }

@@ -100,11 +100,9 @@ impl Import {
             );
             DEFAULT_ACCOUNT.into()
         });
-        let (guild, team, roles) = (
-            place.take("guildId").text(),
-            place.take("teamId").text(),
-            place.take("roles").texts().unwrap_or_default(),
-        );
+        let guild = place.take("guildId").text();
+        let team = place.take("teamId").text();
+        let roles = place.take("roles").texts().unwrap_or_default();
         let matches = Match { channel, account: (account != "*").then(|| name(&account)), peer, guild, team, roles };
         Ok(Binding { agent: self.agents[agent].id.clone(), matches, ..Binding::default() })
     }
@@ -136,7 +134,8 @@ impl Import {
             Some(scope) => self.config["session"]["dmScope"] = scope.into(),
             None => self.changed("sessions", "each person has a session of their own, where OpenClaw gave all senders one; `session.dmScope: main` brings that back"),
         }
-        let (mut contacts, mut linked) = (Map::new(), Vec::new());
+        let mut contacts = Map::new();
+        let mut linked = Vec::new();
         for (person, links) in session.take("identityLinks").entries() {
             let mut addresses = self.addresses(&format!("contact {person}"), links);
             addresses.retain(|address| !linked.contains(address));
@@ -165,7 +164,8 @@ impl Import {
             self.carried("owners", owners.join(", "));
         }
         // Even when empty: left unset, the only person in `allowFrom` would become one.
-        (self.config["owners"], self.config["addressbook"]) = (owners.into(), contacts.into());
+        self.config["owners"] = owners.into();
+        self.config["addressbook"] = contacts.into();
     }
 
     fn addresses(&mut self, what: &str, given: Part) -> Vec<Address> {

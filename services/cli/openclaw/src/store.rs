@@ -29,7 +29,8 @@ impl Database {
             return Ok(Self::default());
         }
         let opening = async {
-            let (log, mut copy) = (path.with_extension("sqlite-wal"), None);
+            let log = path.with_extension("sqlite-wal");
+            let mut copy = None;
             let mut options = SqliteConnectOptions::new().filename(path).read_only(true).immutable(true);
             if log.metadata().is_ok_and(|log| log.len() > 0) {
                 let folder = copy.insert(tempfile::tempdir()?).path();

@@ -22,7 +22,8 @@ pub(crate) fn histories(events: &[Value]) -> Vec<Vec<ImportedEntry>> {
 
 /// From the root to the newest event. Other branches were rewound, and early transcripts have none.
 fn live_branch(events: &[Value]) -> Vec<&Value> {
-    let (mut known, mut parents) = (HashMap::new(), Vec::new());
+    let mut known = HashMap::new();
+    let mut parents = Vec::new();
     for (index, event) in events.iter().enumerate() {
         parents.push(match event.get("parentId") {
             Some(Value::Null) => None,
@@ -39,7 +40,9 @@ fn live_branch(events: &[Value]) -> Vec<&Value> {
 }
 
 fn history(events: &[&Value]) -> Vec<ImportedEntry> {
-    let (mut entries, mut places, mut at) = (Vec::new(), HashMap::new(), Time::default());
+    let mut entries = Vec::new();
+    let mut places = HashMap::new();
+    let mut at = Time::default();
     for event in events {
         at = instant(&event["timestamp"]).or(instant(&event["message"]["timestamp"])).unwrap_or(at);
         let here = entries.len() as u64;
@@ -62,7 +65,8 @@ fn history(events: &[&Value]) -> Vec<ImportedEntry> {
 }
 
 fn message(given: &Value) -> Option<Message> {
-    let (text, string) = (text(&given["content"]), |value: &Value| value.as_str().unwrap_or_default().to_owned());
+    let text = text(&given["content"]);
+    let string = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     match given["role"].as_str()? {
         "user" => user(without_metadata(&text)),
         "toolResult" => Some(Message::Tool {

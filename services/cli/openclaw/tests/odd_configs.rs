@@ -47,11 +47,13 @@ async fn any_value_in_any_place_still_gives_a_plan_that_can_take_in_state() {
         json!({"x": {}}),
     ];
     let folder = tempfile::tempdir().unwrap();
-    let (home, none) = (Home::new(folder.path().join("new")), Variables::default());
+    let home = Home::new(folder.path().join("new"));
+    let none = Variables::default();
     let mut rng = fastrand::Rng::with_seed(6);
     for pointer in pointers(&sample(), "") {
         for _ in 0..4 {
-            let (mut document, value) = (sample(), &odd[rng.usize(..odd.len())]);
+            let mut document = sample();
+            let value = &odd[rng.usize(..odd.len())];
             *document.pointer_mut(&pointer).unwrap() = value.clone();
             std::fs::write(folder.path().join("openclaw.json"), document.to_string()).unwrap();
             let plan = llmagent_openclaw::plan(folder.path(), None, &home, &none).await.unwrap();
@@ -70,8 +72,10 @@ async fn damaged_files_are_refused_or_give_a_plan_that_can_take_in_state() {
         {"id": "b", "schedule": {"kind": "at", "at": "2099-01-01 10:00"}, "payload": {"kind": "systemEvent", "text": "😀"}},
     ]});
     let folder = tempfile::tempdir().unwrap();
-    let (home, none) = (Home::new(folder.path().join("new")), Variables::default());
-    let (settings, jobs) = (format!("// Моё\n{}", sample()), jobs.to_string());
+    let home = Home::new(folder.path().join("new"));
+    let none = Variables::default();
+    let settings = format!("// Моё\n{}", sample());
+    let jobs = jobs.to_string();
     std::fs::create_dir(folder.path().join("cron")).unwrap();
     for (file, whole) in [("openclaw.json", &settings), ("cron/jobs.json", &jobs)] {
         for case in fuzz::cases(200, &[whole]) {
@@ -88,7 +92,8 @@ async fn damaged_files_are_refused_or_give_a_plan_that_can_take_in_state() {
 #[tokio::test]
 async fn brackets_in_strings_and_comments_neither_hide_depth_nor_count_as_it() {
     let folder = tempfile::tempdir().unwrap();
-    let (home, none) = (Home::new(folder.path().join("new")), Variables::default());
+    let home = Home::new(folder.path().join("new"));
+    let none = Variables::default();
     for level in ["[']',", "[/*]*/", "[//]\n", r#"["\"]","#] {
         std::fs::write(folder.path().join("openclaw.json"), level.repeat(100_000)).unwrap();
         let error = llmagent_openclaw::plan(folder.path(), None, &home, &none).await.err().unwrap();

@@ -123,7 +123,8 @@ async fn log_in(stack: &Stack, login: Login) -> anyhow::Result<()> {
     let Login { server, scopes, client_id, client_secret, port } = login;
     let listener = TcpListener::bind(("127.0.0.1", port.unwrap_or(0))).await.context("cannot listen on that --port")?;
     let redirect = Url::parse(&format!("http://{}/callback", listener.local_addr()?))?;
-    let (redirect_uri, client_secret) = (redirect.to_string(), client_secret.map(Secret::new));
+    let redirect_uri = redirect.to_string();
+    let client_secret = client_secret.map(Secret::new);
     let begin = BeginLogin { server: server.clone(), redirect_uri, client_id, client_secret, scopes };
     let address = Url::parse(&stack.request(MCP, &begin).await?)?;
     output::remark("Open this address. If the browser is on another machine, paste here the address where it ends up.");

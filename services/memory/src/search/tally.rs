@@ -150,7 +150,8 @@ impl Evidence {
     /// Completes a candidate's score from its entry, which shows the terms that a list cut short has missed.
     pub(super) fn weigh(&self, plan: &Plan, candidate: Candidate, entry: Entry) -> Found {
         let mut score = candidate.score + if entry.answers { ANSWER * candidate.asked } else { 0.0 };
-        let (mut matched, mut rare) = (0, 0);
+        let mut matched = 0;
+        let mut rare = 0;
         let [stems, roots] = [Sort::Stem, Sort::Root].map(|sort| sort.among(&entry.tokens).collect::<Vec<_>>());
         for (index, (term, weight)) in plan.terms.iter().zip(&self.weights).enumerate() {
             let exact = stems.contains(&term.stem.as_str());
@@ -177,7 +178,8 @@ fn frequency(list: &[i64], limit: usize) -> f32 {
 
 fn score_passage(hits: &[Hit], scored: &mut Vec<(i64, Candidate)>) {
     let mut lines = [Candidate::default(); LINES];
-    let (mut anywhere, mut touched) = (0.0, 0);
+    let mut anywhere = 0.0;
+    let mut touched = 0;
     for hits in hits.chunk_by(|a, b| a.term == b.term) {
         if let Some(term) = hits[0].term {
             touched |= spread(term, hits, &mut lines);
@@ -198,9 +200,11 @@ fn score_passage(hits: &[Hit], scored: &mut Vec<(i64, Candidate)>) {
 /// Adds one term's hits to the lines of their passage. Returns a bit for each line that gained.
 fn spread(term: u8, hits: &[Hit], lines: &mut [Candidate; LINES]) -> u64 {
     let own = hits.iter().fold(0_u64, |own, hit| own | 1 << place::line(hit.place));
-    let (mut best, mut touched) = ([0.0_f32; LINES], 0);
+    let mut best = [0.0_f32; LINES];
+    let mut touched = 0;
     for same in hits.chunk_by(|a, b| a.place == b.place) {
-        let (line, weight) = (place::line(same[0].place), strongest(same));
+        let line = place::line(same[0].place);
+        let weight = strongest(same);
         lines[line].counted |= 1 << term;
         for (distance, share) in CONTEXT {
             let within = |near: &usize| distance == 0 || (line != ALONE && *near < ALONE);

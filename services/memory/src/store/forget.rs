@@ -60,7 +60,8 @@ impl Writer<'_> {
             WHERE words MATCH (SELECT group_concat(replace(?3, '#', id), ' OR ') FROM mine)
                 AND kind IN ('said', 'reply') AND place > ?4 AND words.rowid > ?4 ORDER BY words.rowid LIMIT 1000"
         );
-        let (mut echoes, mut after) = (Vec::new(), 0);
+        let mut echoes = Vec::new();
+        let mut after = 0;
         loop {
             let query = sqlx::query_as(sql).bind(&reach.space).bind(&reach.audiences).bind(&pattern).bind(after);
             let lines: Vec<(i64, String)> = query.fetch_all(&mut *self.sql).await?;

@@ -104,7 +104,8 @@ impl Entry {
     }
 
     pub(crate) fn shown(self, score: Option<f32>, zone: Tz) -> bus::memory::Entry {
-        let (at, source) = (self.at().with_timezone(&zone).fixed_offset(), self.source().to_owned());
+        let at = self.at().with_timezone(&zone).fixed_offset();
+        let source = self.source().to_owned();
         let Self { id, text, topic, author, audience, .. } = self;
         bus::memory::Entry { id, text, score, source, topic, author, at, audience }
     }

@@ -68,7 +68,9 @@ impl Store {
                     AND ?5 = (SELECT model FROM progress) ORDER BY place LIMIT 4096)"
         );
         let wanted = sketch(to);
-        let (mut near, mut after, width) = (Vec::new(), 0, size_of::<i64>() + wanted.len());
+        let mut near = Vec::new();
+        let mut after = 0;
+        let width = size_of::<i64>() + wanted.len();
         loop {
             let query = sqlx::query_as(scan).bind(&reach.space).bind(&reach.audiences).bind(after);
             let page: (Option<Vec<u8>>, Option<i64>) =
@@ -116,7 +118,9 @@ fn sketch(vector: &[f32]) -> Vec<u8> {
 }
 
 fn cosine(query: &[f32], stored: &[u8]) -> f32 {
-    let (mut product, mut query_square, mut stored_square) = (0.0, 0.0, 0.0);
+    let mut product = 0.0;
+    let mut query_square = 0.0;
+    let mut stored_square = 0.0;
     for (a, b) in query.iter().zip(stored.iter().map(|byte| f32::from(byte.cast_signed()))) {
         product += a * b;
         query_square += a * a;

@@ -93,7 +93,8 @@ impl Writer<'_> {
         let known = sqlx::query_as(known).bind(&partition.space).bind(json(&ids)?).fetch_all(&mut *self.sql).await?;
         let mut known: HashMap<String, String> = known.into_iter().collect();
         let mut layout = self.layout(number, drafts).await?;
-        let (mut rows, mut outcomes) = (Vec::new(), Vec::new());
+        let mut rows = Vec::new();
+        let mut outcomes = Vec::new();
         for draft in drafts {
             if let Some(text) = known.get(&draft.id) {
                 outcomes.push(if *text == draft.text { Outcome::Present } else { Outcome::Taken });

@@ -2,7 +2,9 @@ use super::*;
 
 #[tokio::test]
 async fn a_forgotten_fact_leaves_no_trace_and_no_event_brings_it_back() {
-    let (it, telling, repeating) = (Fixture::new().await, turn_of("me"), turn_of("me"));
+    let it = Fixture::new().await;
+    let telling = turn_of("me");
+    let repeating = turn_of("me");
     it.memory.store.use_model("model").await.unwrap();
     let told = line(&telling, false, "Запомни: сейф открывается словом zanzibar77");
     let other = line(&Scope { turn: "other".into(), ..telling.clone() }, false, "Сейф стоит в кладовке");
@@ -43,7 +45,8 @@ async fn forgetting_leaves_no_trace_in_a_large_index_either() {
 
 #[tokio::test]
 async fn a_repeated_event_is_indexed_once_and_a_new_journal_is_not_taken_for_one() {
-    let (it, me) = (Fixture::new().await, turn_of("me"));
+    let it = Fixture::new().await;
+    let me = turn_of("me");
     let first = line(&me, false, "plan one");
     it.take([first.clone()]).await;
     it.take([first, Event { id: 0, ..line(&me, false, "plan two") }]).await;
@@ -52,7 +55,8 @@ async fn a_repeated_event_is_indexed_once_and_a_new_journal_is_not_taken_for_one
 
 #[tokio::test]
 async fn an_entry_of_a_note_file_stays_forgotten_when_the_file_changes() {
-    let (it, me) = (Fixture::new().await, turn_of("me"));
+    let it = Fixture::new().await;
+    let me = turn_of("me");
     it.take([note_file("MEMORY.md", Some("- Old address"))]).await;
     let id = it.memory.recall(&me, "address").await.unwrap().remove(0).id;
     assert!(it.forget(&me, &id).await.unwrap().contains("still in MEMORY.md"));

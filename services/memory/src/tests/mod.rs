@@ -35,8 +35,11 @@ fn unique() -> i64 {
 
 /// A new turn, in a new session, of a direct chat. `me` is the owner.
 fn turn_of(person: &str) -> Scope {
-    let (space, session, turn) = ("main".into(), format!("s{}", unique()), format!("t{}", unique()));
-    let (owner, conversation) = (person == "me", person.into());
+    let space = "main".into();
+    let session = format!("s{}", unique());
+    let turn = format!("t{}", unique());
+    let owner = person == "me";
+    let conversation = person.into();
     Scope { space, person: person.into(), owner, conversation, session, turn, ..Scope::default() }
 }
 
@@ -49,7 +52,8 @@ fn event(what: Happening) -> Event {
 }
 
 fn line(scope: &Scope, from_agent: bool, text: &str) -> Event {
-    let (author, scope) = (if from_agent { "main".into() } else { scope.person.clone() }, Box::new(scope.clone()));
+    let author = if from_agent { "main".into() } else { scope.person.clone() };
+    let scope = Box::new(scope.clone());
     event(Happening::Message { scope, from_agent, author, text: text.into(), attachments: Vec::new() })
 }
 

@@ -8,7 +8,8 @@ fn record(text: impl Into<String>) -> Record {
 
 #[tokio::test]
 async fn a_russian_note_is_found_by_other_forms_of_its_words() {
-    let (it, me) = (Fixture::new().await, turn_of("me"));
+    let it = Fixture::new().await;
+    let me = turn_of("me");
     it.save(&me, "Отдал ключи соседке в пятницу").await;
     for question in ["соседка", "ПЯТНИЦА", "\"ключ\" AND (NEAR* -: ^"] {
         assert_eq!(it.search(&me, question).await, ["Отдал ключи соседке в пятницу"], "{question}");
@@ -17,7 +18,8 @@ async fn a_russian_note_is_found_by_other_forms_of_its_words() {
 
 #[tokio::test]
 async fn no_question_is_a_syntax_error() {
-    let (it, me) = (Fixture::new().await, turn_of("me"));
+    let it = Fixture::new().await;
+    let me = turn_of("me");
     it.save(&me, "Пишите на a@example.org").await;
     let parts =
         ["\"", "'", "#", "(", "*", "-", " ", ":", "OR", "NOT", "ж", "ь", "\0", "😀", "31", "мая", "2026-02-28", "²"];
@@ -61,7 +63,8 @@ async fn an_old_entry_is_found_by_words_that_are_each_common() {
 
 #[tokio::test]
 async fn recall_leaves_out_what_is_beside_the_point() {
-    let (it, me) = (Fixture::new().await, turn_of("me"));
+    let it = Fixture::new().await;
+    let me = turn_of("me");
     it.save(&me, "My cat's name is Barsik").await;
     it.save(&me, "Сестра живёт в Париже").await;
     it.take([line(&turn_of("me"), false, "What is my cat called?")]).await;
@@ -74,7 +77,8 @@ async fn recall_leaves_out_what_is_beside_the_point() {
 
 #[tokio::test]
 async fn recall_keeps_to_its_budget_and_takes_the_matching_part_of_a_long_note() {
-    let (it, me) = (Fixture::new().await, turn_of("me"));
+    let it = Fixture::new().await;
+    let me = turn_of("me");
     for n in 0..20 {
         it.save(&me, &format!("{} Ключ {n} у сторожа. {0}", "Длинное вступление. ".repeat(100))).await;
     }
@@ -84,7 +88,8 @@ async fn recall_keeps_to_its_budget_and_takes_the_matching_part_of_a_long_note()
 
 #[tokio::test]
 async fn a_line_of_this_session_is_recalled_only_once_it_may_be_out_of_view() {
-    let (it, me) = (Fixture::new().await, turn_of("me"));
+    let it = Fixture::new().await;
+    let me = turn_of("me");
     it.take([line(&me, false, "The train leaves at nine")]).await;
     assert!(it.recall(&me, "train").await.is_empty());
     assert_eq!(it.recall(&turn_of("me"), "train").await, ["The train leaves at nine"]);

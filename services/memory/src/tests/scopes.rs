@@ -53,7 +53,8 @@ async fn notes_follow_a_person_into_the_addressbook() {
 
 #[tokio::test]
 async fn saves_at_once_are_all_kept_and_a_repeat_adds_nothing() {
-    let (it, me) = (Fixture::new().await, turn_of("me"));
+    let it = Fixture::new().await;
+    let me = turn_of("me");
     let ids = tokio::join!(it.save(&me, "plan one"), it.save(&me, "plan two"), it.save(&me, " plan  one\r\n"));
     assert_eq!(ids.0, ids.2);
     assert_eq!(it.search(&me, "plan").await.len(), 2);
@@ -71,7 +72,8 @@ async fn an_import_keeps_ids_and_never_overwrites() {
 
 #[tokio::test]
 async fn the_index_follows_a_note_file() {
-    let (it, me) = (Fixture::new().await, turn_of("me"));
+    let it = Fixture::new().await;
+    let me = turn_of("me");
     it.take([note_file("memory/2026-03-08.md", Some("\u{feff}# Кот\r\n- Зовут Барсик\r\n- Ест рыбу\r\n"))]).await;
     let notes = it.memory.recall(&me, "как зовут кота?").await.unwrap();
     assert_eq!((notes[0].text.as_str(), notes[0].source.as_str()), ("Зовут Барсик", "memory/2026-03-08.md, Кот"));
@@ -84,7 +86,8 @@ async fn the_index_follows_a_note_file() {
 
 #[tokio::test]
 async fn a_search_does_not_wait_for_indexing() {
-    let (it, me) = (Fixture::new().await, turn_of("me"));
+    let it = Fixture::new().await;
+    let me = turn_of("me");
     it.save(&me, "Tea at five").await;
     let _indexing = it.memory.store.writer().await.unwrap();
     assert_eq!(it.recall(&me, "tea").await, ["Tea at five"]);

@@ -62,7 +62,8 @@ impl Assembly {
             "tool_use" => {
                 let given = block["input"].as_object().is_some_and(|input| !input.is_empty());
                 let arguments = if given { block["input"].to_string() } else { String::new() };
-                let (id, name) = (text_of(&block["id"]).into(), text_of(&block["name"]).into());
+                let id = text_of(&block["id"]).into();
+                let name = text_of(&block["name"]).into();
                 let place = self.draft.add_call(Call { id, name, arguments, opaque: None })?;
                 self.blocks.insert(index, Block::Call(place));
             }

@@ -64,7 +64,9 @@ impl Assembler for Assembly {
 
 impl Assembly {
     fn take_call(&mut self, piece: &Value, function: &Value) -> Result<(), ErrorResponse> {
-        let (index, id, name) = (piece["index"].as_u64(), text_of(&piece["id"]), text_of(&function["name"]));
+        let index = piece["index"].as_u64();
+        let id = text_of(&piece["id"]);
+        let name = text_of(&function["name"]);
         let arguments = match &function["arguments"] {
             whole @ Value::Object(_) => whole.to_string(),
             fragment => text_of(fragment).into(),
