@@ -10,7 +10,7 @@ use domain::{
 use llm::schema::{Dialect, normalise};
 use serde_json::{Value, json};
 
-use crate::connection::START_TIMEOUT;
+use crate::{connection::START_TIMEOUT, digest::digest};
 
 const MAX_NAME_BYTES: usize = 64;
 const MAX_DESCRIPTION_BYTES: usize = 4096;
@@ -85,10 +85,6 @@ fn tool_name(server: &str, tool: &str, servers: &[&str]) -> String {
         return name;
     }
     format!("{}_{}", head(&name, MAX_NAME_BYTES - 9), &digest(&json!([server, tool]))[..8])
-}
-
-pub(crate) fn digest(value: &Value) -> String {
-    hex::encode(ring::digest::digest(&ring::digest::SHA256, value.to_string().as_bytes()))
 }
 
 #[cfg(test)]

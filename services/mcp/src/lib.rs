@@ -4,6 +4,7 @@
 
 mod catalog;
 mod connection;
+mod digest;
 mod hub;
 mod oauth;
 mod output;

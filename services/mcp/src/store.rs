@@ -8,6 +8,8 @@ use rmcp::transport::auth::{AuthError, CredentialStore, StoredCredentials};
 use serde_json::{Value, json};
 use sqlx::{SqlitePool, types::Json};
 
+use crate::digest::digest;
+
 static MIGRATIONS: sqlx::migrate::Migrator = sqlx::migrate!();
 
 pub(crate) struct Store(SqlitePool);
@@ -37,7 +39,7 @@ impl Store {
             McpTransport::Stdio { command, args, .. } => json!([command, args]),
             McpTransport::StreamableHttp { url, .. } | McpTransport::Sse { url, .. } => json!(url),
         };
-        ServerRows { pool: self.0.clone(), server: server.into(), identity: crate::catalog::digest(&identity) }
+        ServerRows { pool: self.0.clone(), server: server.into(), identity: digest(&identity) }
     }
 }
 
