@@ -3,6 +3,7 @@
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow, bail};
+use backon::{BackoffBuilder, ExponentialBuilder};
 use bus::{
     mcp::{BeginLogin, State},
     slices::{McpServer, McpTransport},
@@ -28,8 +29,11 @@ use crate::{
     transport::{MAX_MESSAGE_BYTES, Overflow, http, stdio::Process},
 };
 
-const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(500))
+    .with_max_delay(LONGEST_PAUSE)
+    .without_max_times();
 /// A remote server can restart unnoticed, so its list is read again this often.
 const REMOTE_REFRESH: Duration = Duration::from_secs(120);
 /// The least time between two listings, however often the server asks for one.
@@ -84,7 +88,7 @@ impl Server {
 
     /// Returns after `stopping`, with no process left.
     pub(crate) async fn keep_connected(self: Arc<Self>) {
-        let mut pause = FIRST_PAUSE;
+        let mut pauses = PAUSES.build();
         while !self.stopping.is_cancelled() {
             let began = Instant::now();
             let mut process = None;
@@ -101,12 +105,12 @@ impl Server {
             };
             let Some(Err(failure)) = failure else { return };
             if was_ready && began.elapsed() > LONGEST_PAUSE {
-                pause = FIRST_PAUSE;
+                pauses = PAUSES.build();
             }
             self.note_failure(&failure, ending);
+            let pause = pauses.next().unwrap_or(LONGEST_PAUSE);
             // A call ends the pause by asking for a start.
             self.stopping.run_until_cancelled(timeout(pause, self.start_wanted())).await;
-            pause = (pause * 2).min(LONGEST_PAUSE);
             self.update(|status| {
                 status.state = State::Starting;
                 status.restarts += 1;

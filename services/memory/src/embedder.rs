@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::Context;
+use backon::{BackoffBuilder, ExponentialBuilder};
 use bus::{memory::Backlog, slices::Embeddings};
 use parking_lot::Mutex;
 use service::Pulse;
@@ -18,8 +19,9 @@ const BATCH_TIMEOUT: Duration = Duration::from_secs(120);
 const QUESTION_TIMEOUT: Duration = Duration::from_secs(5);
 /// After a failure, searches do not wait for the endpoint for this long.
 const REST: Duration = Duration::from_secs(30);
-const FIRST_RETRY: Duration = Duration::from_secs(2);
-const LAST_RETRY: Duration = Duration::from_secs(300);
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+const PAUSES: ExponentialBuilder =
+    ExponentialBuilder::new().with_min_delay(Duration::from_secs(2)).with_max_delay(LONGEST_PAUSE).without_max_times();
 
 #[derive(Default)]
 pub(crate) struct Embedder {
@@ -110,20 +112,26 @@ impl Memory {
 /// Embeds what is stored, for as long as the service runs. With nothing to do, it has no timer.
 pub(crate) async fn keep_up(memory: Arc<Memory>, pulse: Pulse) {
     let mut config = memory.config.clone();
-    let mut retry = FIRST_RETRY;
+    let mut pauses = PAUSES.build();
     loop {
         let outcome = memory.embed_batch().await;
         let problem = outcome.as_ref().err().map(|error| format!("{error:#}"));
         pulse.problem("embeddings", problem.clone());
         memory.embedder.progress.send_replace(problem);
-        if !matches!(outcome, Ok(true)) {
+        let Ok(has_more) = outcome else {
             tokio::select! {
                 Ok(()) = config.changed() => {}
-                () = memory.store.added.notified(), if outcome.is_ok() => {}
-                () = tokio::time::sleep(retry), if outcome.is_err() => {}
+                () = tokio::time::sleep(pauses.next().unwrap_or(LONGEST_PAUSE)) => {}
+            }
+            continue;
+        };
+        pauses = PAUSES.build();
+        if !has_more {
+            tokio::select! {
+                Ok(()) = config.changed() => {}
+                () = memory.store.added.notified() => {}
             }
         }
-        retry = if outcome.is_ok() { FIRST_RETRY } else { (retry * 2).min(LAST_RETRY) };
     }
 }
 
