@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, ensure};
+use atomic_write_file::{AtomicWriteFile, unix::OpenOptionsExt as _};
 use domain::Secret;
 use serde::{Deserialize, Serialize};
 
@@ -45,17 +46,30 @@ impl Associations {
 
     pub(crate) fn add(&mut self, association: Association) -> std::io::Result<()> {
         self.known.push(association);
-        let draft = self.path.with_extension("new");
-        let mut file = std::fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
+        // It holds keys, so a wider mode of the old file is not carried over.
+        let mut file = AtomicWriteFile::options().mode(0o600).preserve_mode(false).open(&self.path)?;
         file.write_all(&serde_json::to_vec(self)?)?;
-        file.sync_all()?;
-        std::fs::rename(draft, &self.path)
+        file.commit()
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::{fs::Permissions, os::unix::fs::PermissionsExt};
+
     use super::*;
+
+    #[test]
+    fn only_the_owner_can_read_the_keys_whatever_mode_the_old_file_had() {
+        let state = tempfile::tempdir().unwrap();
+        let path = state.path().join("associations.json");
+        let mut associations = Associations::read(state.path()).unwrap();
+        for id in ["new file", "replaced file"] {
+            associations.add(Association { id: id.into(), key: Secret::new("key") }).unwrap();
+            assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600, "{id}");
+            std::fs::set_permissions(&path, Permissions::from_mode(0o644)).unwrap();
+        }
+    }
 
     #[test]
     fn an_association_outlasts_a_restart_and_a_file_that_cannot_be_used_says_why() {
