@@ -1,6 +1,6 @@
 //! `llmagent mcp`
 
-use std::time::Duration;
+use std::{future::ready, sync::OnceLock, time::Duration};
 
 use anyhow::{Context, bail};
 use bus::{
@@ -10,10 +10,11 @@ use bus::{
 use config::Home;
 use domain::Secret;
 use futures::{StreamExt, stream::FuturesUnordered};
-use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    net::{TcpListener, TcpStream},
+use hyper::{
+    Request, Response, StatusCode, body::Incoming, header::CONTENT_TYPE, server::conn::http1, service::service_fn,
 };
+use hyper_util::rt::TokioIo;
+use tokio::net::{TcpListener, TcpStream};
 use url::Url;
 
 use crate::{
@@ -24,7 +25,7 @@ use crate::{
 };
 
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(600);
-const MAX_REQUEST_BYTES: u64 = 64 << 10;
+const MAX_REQUEST_BYTES: usize = 64 << 10;
 
 /// Show MCP servers, and log in to those that use OAuth
 #[derive(clap::Args)]
@@ -160,16 +161,23 @@ async fn visited(listener: TcpListener, redirect: &Url, is_ours: impl Fn(&Url) -
     }
 }
 
-async fn answer(mut stream: TcpStream, redirect: &Url, is_ours: impl Fn(&Url) -> bool) -> Option<Url> {
-    let mut lines = BufReader::new((&mut stream).take(MAX_REQUEST_BYTES)).lines();
-    let request = lines.next_line().await.ok()??;
-    while !lines.next_line().await.ok()??.is_empty() {}
-    let callback = redirect.join(request.split(' ').nth(1)?).ok().filter(is_ours);
-    let (status, text) = if callback.is_some() { ("200 OK", "Return to the terminal.") } else { ("404 Not Found", "") };
-    let response = format!("HTTP/1.1 {status}\r\ncontent-type: text/plain\r\nconnection: close\r\n\r\n{text}");
-    // The code has arrived, whether or not the browser waits for the page.
-    let _ = stream.write_all(response.as_bytes()).await;
-    callback
+async fn answer(stream: TcpStream, redirect: &Url, is_ours: impl Fn(&Url) -> bool) -> Option<Url> {
+    let callback = OnceLock::new();
+    let page = service_fn(|request: Request<Incoming>| {
+        let response = Response::builder().header(CONTENT_TYPE, "text/plain");
+        ready(match redirect.join(&request.uri().to_string()).ok().filter(&is_ours) {
+            Some(url) => {
+                callback.get_or_init(|| url);
+                response.body("Return to the terminal.".to_owned())
+            }
+            None => response.status(StatusCode::NOT_FOUND).body(String::new()),
+        })
+    });
+    let mut server = http1::Builder::new();
+    server.keep_alive(false).half_close(true).max_buf_size(MAX_REQUEST_BYTES);
+    // The code counts once it has arrived, whether or not the browser waits for the page.
+    let _ = server.serve_connection(TokioIo::new(stream), page).await;
+    callback.into_inner()
 }
 
 async fn pasted(is_ours: impl Fn(&Url) -> bool) -> Option<Url> {
@@ -181,5 +189,36 @@ async fn pasted(is_ours: impl Fn(&Url) -> bool) -> Option<Url> {
             Some(callback) => return Some(callback),
             None => output::remark("That is not where this login ends. The address starts with http://127.0.0.1."),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn the_callback_is_taken_despite_a_spare_connection_an_icon_and_a_closed_tab() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        let redirect = Url::parse(&format!("http://{address}/callback")).unwrap();
+        let get = async |path: &str| {
+            let mut stream = TcpStream::connect(address).await.unwrap();
+            stream.write_all(format!("GET {path} HTTP/1.1\r\nhost: {address}\r\n\r\n").as_bytes()).await.unwrap();
+            stream
+        };
+        let browser = async {
+            let spare = TcpStream::connect(address).await.unwrap();
+            let mut icon = String::new();
+            get("/favicon.ico").await.read_to_string(&mut icon).await.unwrap();
+            assert!(icon.starts_with("HTTP/1.1 404"), "{icon}");
+            drop(get("/callback?code=1&state=ours").await);
+            spare
+        };
+        let is_ours = |url: &Url| parameter(url, "state").is_some_and(|state| state == "ours");
+        let both = async { tokio::join!(visited(listener, &redirect, is_ours), browser) };
+        let (callback, _spare) = tokio::time::timeout(Duration::from_secs(10), both).await.unwrap();
+        assert_eq!(callback.unwrap().query(), Some("code=1&state=ours"));
     }
 }
