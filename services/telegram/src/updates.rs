@@ -57,7 +57,8 @@ pub(crate) fn translate(updates: &[Value], me: &Me) -> Batch {
 fn press(CallbackQuery { id, from, message, data }: CallbackQuery, me: &Me, batch: &mut Batch) {
     let Some(message) = message else { return };
     let origin = origin(&message, &from);
-    let (chat, sender) = (origin.chat.id.clone(), origin.sender.clone());
+    let chat = origin.chat.id.clone();
+    let sender = origin.sender.clone();
     batch.messages.push(Inbound { id: format!("{}:press:{id}", me.id), text: data, mentioned: true, ..origin });
     batch.presses.push(Press { id, chat, sender, message: Some(message.message_id.to_string()) });
 }
@@ -142,7 +143,8 @@ fn words(message: &Message) -> String {
         true => (&message.caption, &message.caption_entities),
         false => (&message.text, &message.entities),
     };
-    let (mut spelled, mut units) = (String::new(), 0);
+    let mut spelled = String::new();
+    let mut units = 0;
     for c in text.chars() {
         spelled.push(c);
         units += c.len_utf16();
@@ -178,7 +180,9 @@ fn attachment(message: &Message) -> Option<Attachment> {
     let largest = file.as_array().and_then(|sizes| sizes.iter().max_by_key(|size| size["width"].as_u64()));
     let file = largest.unwrap_or(file);
     let text = |field: &str, default: &str| file[field].as_str().unwrap_or(default).to_owned();
-    let (name, mime, reference) = (text("file_name", name), text("mime_type", mime), text("file_id", ""));
+    let name = text("file_name", name);
+    let mime = text("mime_type", mime);
+    let reference = text("file_id", "");
     Some(Attachment { kind, name, mime, size: file["file_size"].as_u64(), reference, stored: None })
 }
 

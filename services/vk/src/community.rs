@@ -40,7 +40,8 @@ pub(crate) fn connect(account: &slices::Account) -> Result<Box<dyn Messenger>, S
 impl Community {
     /// Only the form with `peer_ids` tells the message's number in its conversation, which edits need.
     async fn post(&self, peer: i64, key: &str, mut params: Value) -> Result<String, Failure> {
-        (params["peer_ids"], params["random_id"]) = (peer.into(), random_id(key).into());
+        params["peer_ids"] = peer.into();
+        params["random_id"] = random_id(key).into();
         params["disable_mentions"] = 1.into();
         let answer = self.api.call("messages.send", params).await?;
         match answer[0]["error"]["code"].as_u64() {
@@ -211,7 +212,8 @@ fn format_data(text: &Styled) -> Option<Value> {
 
 fn keyboard(buttons: &[Button]) -> Value {
     let button = |button: &Button| {
-        let (label, payload) = (domain::text::shorten(&button.label, LABEL_CHARS), json!({"command": button.command}));
+        let label = domain::text::shorten(&button.label, LABEL_CHARS);
+        let payload = json!({"command": button.command});
         json!({"action": {"type": "callback", "label": label, "payload": payload.to_string()}})
     };
     let rows: Vec<Vec<_>> = buttons.chunks(BUTTONS_PER_ROW).map(|row| row.iter().map(button).collect()).collect();

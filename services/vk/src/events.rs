@@ -137,7 +137,8 @@ fn attachment(attachment: &Value) -> Option<Attachment> {
             (AttachmentKind::Photo, "photo.jpg".into(), text(&largest.unwrap_or(&body["orig_photo"])["url"]))
         }
         "doc" => {
-            let (title, extension) = (text(&body["title"]), format!(".{}", text(&body["ext"])));
+            let title = text(&body["title"]);
+            let extension = format!(".{}", text(&body["ext"]));
             let named = extension == "." || title.to_lowercase().ends_with(&extension.to_lowercase());
             (AttachmentKind::Document, format!("{title}{}", if named { "" } else { &extension }), text(&body["url"]))
         }

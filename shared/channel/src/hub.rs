@@ -102,7 +102,8 @@ impl Hub {
     pub(crate) async fn keep_measured(self: Arc<Self>) {
         loop {
             telemetry::next_sample().await;
-            let (channel, accounts) = (self.service.bus.name(), self.status(false).await);
+            let channel = self.service.bus.name();
+            let accounts = self.status(false).await;
             // An account whose first poll is under way is neither up nor down.
             let known = accounts.iter().filter(|it| it.last_poll.is_some() || it.problem.is_some());
             UP.set_all(known.map(|it| (it.problem.is_none().into(), [("channel", channel), ("account", &it.account)])));

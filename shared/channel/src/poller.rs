@@ -17,7 +17,8 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const CONFLICT_REMEMBERED: Duration = Duration::from_secs(120);
 
 pub(crate) async fn poll(hub: Arc<Hub>, account: Arc<Account>) {
-    let (manners, identity) = (account.messenger.manners(), account.messenger.identity());
+    let manners = account.messenger.manners();
+    let identity = account.messenger.identity();
     let stored_cursor = || hub.ledger.cursor(&identity);
     let mut cursor = stored_cursor();
     let mut failures = 0;

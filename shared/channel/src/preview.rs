@@ -144,7 +144,9 @@ async fn paint(hub: &Hub, account: &Account, to: &Address, turn: &str, draft: &D
     let silent = draft.text.trim().is_empty();
     let message = Outgoing { text: &text, buttons: &[], reply_to: None, key: &bus::join::random_id(), silent };
     let message = account.messenger.send(to, message).await?;
-    let (to, turn, sent_at) = (to.clone(), turn.into(), chrono::Utc::now());
+    let to = to.clone();
+    let turn = turn.into();
+    let sent_at = chrono::Utc::now();
     hub.ledger.set_preview(&Preview { to, turn, message, sent_at, reusable: !silent, stray: false });
     hub.ledger.save().await;
     Ok(text)
@@ -182,7 +184,8 @@ pub(crate) fn sweep(hub: &Arc<Hub>, account: &Arc<Account>) {
     let lost = |preview: &Preview| preview.stray || chrono::Utc::now() - preview.sent_at > ABANDONED;
     for preview in hub.ledger.previews().into_iter().filter(|preview| preview.to.account() == account.name).filter(lost)
     {
-        let (hub, account) = (hub.clone(), account.clone());
+        let hub = hub.clone();
+        let account = account.clone();
         tokio::spawn(async move {
             let chat = hub.chats.get(&preview.to);
             let _floor = chat.floor.lock().await;

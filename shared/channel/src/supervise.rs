@@ -72,7 +72,8 @@ async fn listen(hub: &Arc<Hub>) -> Result<(), bus::Error> {
         async move { Ok(hub.status(probe).await) }
     })
     .await?;
-    let (mut signs, hub) = (bus.subscribe::<Live>().await?, hub.clone());
+    let mut signs = bus.subscribe::<Live>().await?;
+    let hub = hub.clone();
     tokio::spawn(async move {
         while let Some(sign) = signs.next().await {
             preview::show(&hub, sign.body);
@@ -136,7 +137,8 @@ fn accounts<S: DeserializeOwned>(config: &Config, old: &Accounts, connect: Conne
         let account = match old.get(name) {
             Some(Ok(account)) if account.settings == *settings => Ok(account.clone()),
             _ => service::read_config(settings).and_then(|settings| connect(&settings)).map(|messenger| {
-                let (name, settings) = (name.clone(), settings.clone());
+                let name = name.clone();
+                let settings = settings.clone();
                 Arc::new(Account { name, settings, messenger, inflow: Default::default() })
             }),
         };

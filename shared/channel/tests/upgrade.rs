@@ -7,14 +7,16 @@ use sqlx::{SqlitePool, migrate::Migrator};
 
 #[tokio::test]
 async fn an_upgrade_keeps_a_snapshot_that_the_earlier_release_can_go_back_to() -> anyhow::Result<()> {
-    let (state, next) = (tempfile::tempdir()?, tempfile::tempdir()?);
+    let state = tempfile::tempdir()?;
+    let next = tempfile::tempdir()?;
     let present = Path::new(env!("CARGO_MANIFEST_DIR")).join("migrations");
     for file in present.read_dir()? {
         let file = file?;
         std::fs::copy(file.path(), next.path().join(file.file_name()))?;
     }
     std::fs::write(next.path().join("9999_next.sql"), "UPDATE marks SET word = 'после';")?;
-    let (present, next) = (Migrator::new(present).await?, Migrator::new(next.path()).await?);
+    let present = Migrator::new(present).await?;
+    let next = Migrator::new(next.path()).await?;
     let word = async |pool: SqlitePool| {
         let word = sqlx::query_scalar::<_, String>("SELECT word FROM marks").fetch_one(&pool).await;
         pool.close().await;
