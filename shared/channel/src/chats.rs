@@ -9,7 +9,7 @@ use domain::Address;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::{Failure, preview::Drafts};
+use crate::{drafts::Drafts, messenger::Failure};
 
 /// A sign of life comes at most moments after its turn's end.
 const QUIET_TURNS_KEPT: usize = 512;

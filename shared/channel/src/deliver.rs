@@ -10,10 +10,10 @@ use domain::{
 use tokio::time::Instant;
 
 use crate::{
-    Failure, Outgoing, Upload,
     hub::{Account, Hub, in_full},
     ledger::Preview,
     markdown::{self, Styled},
+    messenger::{Failure, Outgoing, Upload},
     preview,
 };
 

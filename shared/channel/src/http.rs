@@ -9,7 +9,7 @@ use reqwest012::{Error, Proxy, Response};
 use url::Host;
 pub use url::Url;
 
-use crate::Failure;
+use crate::messenger::Failure;
 
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a poll may outlast its wait before it counts as stalled.

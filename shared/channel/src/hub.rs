@@ -12,7 +12,13 @@ use service::{
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
-use crate::{Config, Failure, Messenger, chats::Chats, http, ledger::Ledger};
+use crate::{
+    chats::Chats,
+    config::Config,
+    http,
+    ledger::Ledger,
+    messenger::{Failure, Messenger},
+};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 const DOWNLOAD_ATTEMPTS: u32 = 3;

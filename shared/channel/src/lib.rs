@@ -5,6 +5,7 @@
 mod chats;
 mod config;
 mod deliver;
+mod drafts;
 pub mod http;
 mod hub;
 mod ledger;

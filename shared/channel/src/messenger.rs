@@ -12,7 +12,7 @@ use domain::{
 };
 
 use crate::{
-    Config,
+    config::Config,
     markdown::{MESSAGE_UNITS, Styled},
 };
 

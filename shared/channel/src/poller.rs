@@ -7,8 +7,9 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tracing::Instrument;
 
 use crate::{
-    Batch, Config, Failure, Press,
+    config::Config,
     hub::{Account, Hub},
+    messenger::{Batch, Failure, Press},
     preview,
 };
 

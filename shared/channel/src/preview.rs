@@ -1,6 +1,6 @@
 //! Signs of life during a turn: typing, and one message that shows the answer as it grows.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use domain::{
     Address,
@@ -9,54 +9,19 @@ use domain::{
 use tokio::time::{Instant, sleep_until};
 
 use crate::{
-    Failure, Manners, Outgoing,
     chats::Chat,
+    drafts::Draft,
     hub::{Account, Hub, in_full},
     ledger::Preview,
-    markdown::{self, Styled},
+    markdown::Styled,
+    messenger::{Failure, Outgoing},
 };
 
-/// Tells the reader that more is coming.
-const MARK: &str = " ▍";
-const PROGRESS_CHARS: usize = 120;
-/// Quick tool work gets no message of its own.
-const PROGRESS_DELAY: Duration = Duration::from_secs(2);
 /// With many chats at once, each is edited less often, which keeps all of them within the account's rate.
 const GAP_PER_BUSY_CHAT: Duration = Duration::from_millis(100);
-/// Enough Markdown to fill a message.
-const SOURCE_BYTES: usize = 32 << 10;
 /// A preview this old has lost its turn. If the turn does live, it gets a new one.
 const ABANDONED: chrono::TimeDelta = chrono::TimeDelta::hours(1);
 const TICK: Duration = Duration::from_millis(100);
-
-/// What each turn in a chat wants to show. Only the latest state counts, so edits are skipped, never queued.
-#[derive(Default)]
-pub(crate) struct Drafts {
-    turns: BTreeMap<String, Draft>,
-    has_painter: bool,
-}
-
-#[derive(Clone, Default)]
-struct Draft {
-    text: String,
-    progress: String,
-    /// When it may be painted, if it has changed.
-    due: Option<Instant>,
-    painted: Styled,
-}
-
-impl Drafts {
-    pub(crate) fn discard(&mut self, turn: &str) {
-        self.turns.remove(turn);
-    }
-
-    fn take_due(&mut self) -> Option<(String, Draft)> {
-        let due = self.turns.iter_mut().filter(|(_, draft)| draft.due.is_some_and(|due| due <= Instant::now()));
-        let (turn, draft) = due.min_by_key(|(_, draft)| draft.due)?;
-        draft.due = None;
-        Some((turn.clone(), draft.clone()))
-    }
-}
 
 pub(crate) fn show(hub: &Arc<Hub>, Live { to, turn, sign }: Live) {
     let to = in_full(&to);
@@ -64,22 +29,15 @@ pub(crate) fn show(hub: &Arc<Hub>, Live { to, turn, sign }: Live) {
     if hub.chats.is_quiet(&to, &turn) {
         return;
     }
-    let (text, progress) = match sign {
+    let (text, progress) = match &sign {
         Sign::Typing => return drop(tokio::spawn(show_typing(hub.clone(), account, to))),
         _ if !account.shows_previews() => return,
-        Sign::Text { text } => (Some(domain::text::head(&text, SOURCE_BYTES).to_owned()), String::new()),
-        Sign::Progress { text } => (None, domain::text::shorten(&text, PROGRESS_CHARS)),
+        Sign::Text { text } => (Some(text.as_str()), ""),
+        Sign::Progress { text } => (None, text.as_str()),
     };
     let chat = hub.chats.get(&to);
     let mut drafts = chat.drafts.lock();
-    let draft = drafts.turns.entry(turn).or_default();
-    let due =
-        Instant::now() + if text.is_none() && draft.painted.text.is_empty() { PROGRESS_DELAY } else { Duration::ZERO };
-    draft.due = Some(draft.due.map_or(due, |earlier| earlier.min(due)));
-    draft.progress = progress;
-    if let Some(text) = text {
-        draft.text = text;
-    }
+    drafts.update(turn, text, progress);
     if !std::mem::replace(&mut drafts.has_painter, true) {
         tokio::spawn(keep_painting(hub.clone(), account, chat.clone(), to));
     }
@@ -100,7 +58,7 @@ async fn keep_painting(hub: Arc<Hub>, account: Arc<Account>, chat: Arc<Chat>, to
         let due = {
             let mut drafts = chat.drafts.lock();
             drafts.turns.retain(|turn, _| !hub.chats.is_quiet(&to, turn));
-            if hub.service.stopping.is_cancelled() || drafts.turns.values().all(|draft| draft.due.is_none()) {
+            if hub.service.stopping.is_cancelled() || drafts.all_painted() {
                 drafts.has_painter = false;
                 return;
             }
@@ -150,22 +108,6 @@ async fn paint(hub: &Hub, account: &Account, to: &Address, turn: &str, draft: &D
     hub.ledger.set_preview(&Preview { to, turn, message, sent_at, reusable: !silent, stray: false });
     hub.ledger.save().await;
     Ok(text)
-}
-
-impl Draft {
-    fn compose(&self, manners: Manners) -> Styled {
-        let room = manners.message_units.saturating_sub(2 * PROGRESS_CHARS + 16).max(16);
-        let parts = markdown::render(&markdown::close_open_marks(&self.text), manners.monospace).split(room);
-        let mut shown = parts.into_iter().next().unwrap_or_default();
-        if !self.progress.is_empty() {
-            shown.text += if shown.text.is_empty() { "⏳ " } else { "\n\n⏳ " };
-            shown.text += &self.progress;
-        }
-        if !shown.text.is_empty() {
-            shown.text += MARK;
-        }
-        shown
-    }
 }
 
 /// Deletes a preview. If that fails for now, the preview stays in the ledger for [`sweep`].

@@ -12,9 +12,11 @@ use service::Service;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use crate::{
-    Config, Messenger, deliver,
+    config::Config,
+    deliver,
     hub::{Account, Hub},
     ledger::Ledger,
+    messenger::Messenger,
     poller, preview,
 };
 

@@ -6,7 +6,7 @@ use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEn
 use unicode_width::UnicodeWidthStr;
 use url::Url;
 
-use super::{Span, Style, Styled};
+use super::styled::{Span, Style, Styled};
 
 /// A wider table would wrap on a phone, and is easier to read as lines.
 const TABLE_COLUMNS: usize = 48;

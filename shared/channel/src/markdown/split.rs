@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::{Span, Style, Styled};
+use super::styled::{Span, Style, Styled};
 
 /// Telegram drops every style past this many.
 pub(super) const STYLES_PER_MESSAGE: usize = 100;

@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use super::{
     split::{LINK_BYTES_PER_MESSAGE, STYLES_PER_MESSAGE},
     *,
