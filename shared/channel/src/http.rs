@@ -4,8 +4,9 @@ use std::{error::Error as _, time::Duration};
 
 use bus::MAX_FILE_BYTES;
 use domain::Secret;
+use http_body_util::{BodyExt, Limited};
 pub use reqwest012::Client;
-use reqwest012::{Error, Proxy, Response};
+use reqwest012::{Body, Error, Proxy, Response};
 use url::Host;
 pub use url::Url;
 
@@ -20,6 +21,7 @@ const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(170);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 /// Far above a poll of a hundred long messages with their quotes.
 const MAX_ANSWER_BYTES: usize = 32 << 20;
+const FILE_TOO_LARGE: Failure = Failure::TooLarge { mib: MAX_FILE_BYTES >> 20 };
 
 /// The account's client and its `apiRoot`.
 pub fn client(api_root: &str, proxy: Option<&Secret>) -> Result<(Client, Url), String> {
@@ -57,37 +59,34 @@ pub fn failure(error: Error) -> Failure {
 }
 
 /// The body of an API's answer.
-pub async fn answer(mut response: Response) -> Result<Vec<u8>, Failure> {
-    let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(failure)? {
-        if bytes.len() + chunk.len() > MAX_ANSWER_BYTES {
-            let mib = MAX_ANSWER_BYTES >> 20;
-            return Err(Failure::Unknown(format!("the answer is over {mib} MiB; check apiRoot and proxy")));
-        }
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok(bytes)
+pub async fn answer(response: Response) -> Result<Vec<u8>, Failure> {
+    let mib = MAX_ANSWER_BYTES >> 20;
+    let too_large = Failure::Unknown(format!("the answer is over {mib} MiB; check apiRoot and proxy"));
+    read(response, MAX_ANSWER_BYTES, too_large).await
 }
 
 /// A file of at most [`MAX_FILE_BYTES`].
 pub async fn download(client: &Client, url: &str) -> Result<Vec<u8>, Failure> {
-    let mut response = client.get(url).timeout(DOWNLOAD_TIMEOUT).send().await.map_err(failure)?;
+    let response = client.get(url).timeout(DOWNLOAD_TIMEOUT).send().await.map_err(failure)?;
     let status = response.status();
     if !status.is_success() {
         let reason = format!("the file server answered {status}");
         return Err(if status.is_server_error() { Failure::Unknown(reason) } else { Failure::Refused(reason) });
     }
     check_size(response.content_length().unwrap_or(0))?;
-    let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(failure)? {
-        bytes.extend_from_slice(&chunk);
-        check_size(bytes.len() as u64)?;
-    }
-    Ok(bytes)
+    read(response, MAX_FILE_BYTES as usize, FILE_TOO_LARGE).await
 }
 
 pub fn check_size(bytes: u64) -> Result<(), Failure> {
-    if bytes > MAX_FILE_BYTES { Err(Failure::TooLarge { mib: MAX_FILE_BYTES >> 20 }) } else { Ok(()) }
+    if bytes > MAX_FILE_BYTES { Err(FILE_TOO_LARGE) } else { Ok(()) }
+}
+
+async fn read(response: Response, limit: usize, too_large: Failure) -> Result<Vec<u8>, Failure> {
+    match Limited::new(Body::from(response), limit).collect().await {
+        Ok(body) => Ok(body.to_bytes().into()),
+        // `Limited` passes the connection's errors on, and adds only its own.
+        Err(error) => Err(error.downcast().map_or(too_large, |error| failure(*error))),
+    }
 }
 
 fn cause(error: Error) -> String {
@@ -113,5 +112,12 @@ mod tests {
         let of = |bytes: usize| answer(http::Response::new(vec![b' '; bytes]).into());
         assert_eq!(of(MAX_ANSWER_BYTES).await.unwrap().len(), MAX_ANSWER_BYTES);
         assert!(of(MAX_ANSWER_BYTES + 1).await.unwrap_err().to_string().contains("32 MiB"));
+    }
+
+    #[tokio::test]
+    async fn a_body_that_breaks_off_is_not_taken_for_a_large_one() {
+        let chunks = futures::stream::iter([Ok("{"), Err(std::io::Error::other("reset"))]);
+        let outcome = answer(http::Response::new(Body::wrap_stream(chunks)).into()).await;
+        assert_eq!(outcome, Err(Failure::Unknown("the connection broke: reset".into())));
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use domain::inbound::{Arrival, Inbound};
 use tokio::time::{Instant, sleep, sleep_until};
 use tracing::Instrument;
@@ -14,6 +15,8 @@ use crate::{
 };
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
+/// Enough to reach the longest pause.
+const GROWING_PAUSES: usize = 8;
 /// Two pollers take turns at succeeding, so one success does not show that the other has gone.
 const CONFLICT_REMEMBERED: Duration = Duration::from_secs(120);
 
@@ -89,7 +92,8 @@ fn pause(failure: &Failure, failures_before: u32) -> Duration {
         Failure::Unreachable(_) | Failure::Unknown(_) => Duration::from_secs(5),
         _ => Duration::from_secs(30),
     };
-    (FIRST_PAUSE * 2_u32.pow(failures_before.min(8))).min(longest)
+    let pauses = ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_delay(longest);
+    pauses.with_max_times(GROWING_PAUSES).build().nth(failures_before as usize).unwrap_or(longest)
 }
 
 fn report(hub: &Hub, account: &Account, problem: Option<String>) {
