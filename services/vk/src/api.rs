@@ -11,6 +11,8 @@ use reqwest012::{Client, RequestBuilder};
 use serde_json::Value;
 
 const VERSION: &str = "5.199";
+pub(crate) const ACCESS_DENIED: u64 = 15;
+pub(crate) const INVALID_PARAMETER: u64 = 100;
 
 pub(crate) struct Api {
     pub(crate) client: Client,
@@ -19,9 +21,29 @@ pub(crate) struct Api {
     pub(crate) group: u64,
 }
 
+/// A failed call. What some codes mean depends on the call, so the caller sees the code too.
+#[derive(Debug)]
+pub(crate) struct Error {
+    /// `None` unless VK itself refused.
+    pub(crate) code: Option<u64>,
+    pub(crate) failure: Failure,
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        Self { code: None, failure }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        error.failure
+    }
+}
+
 impl Api {
     /// `params` is an object. A null is left out, and a list or an object goes as JSON text.
-    pub(crate) async fn call(&self, method: &str, params: Value) -> Result<Value, Failure> {
+    pub(crate) async fn call(&self, method: &str, params: Value) -> Result<Value, Error> {
         let spell = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
         let given = params.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
         let mut form: Vec<(&str, String)> = given.map(|(name, value)| (name.as_str(), spell(value))).collect();
@@ -37,15 +59,15 @@ impl Api {
         let reason = format!("something other than VK's API answered, with status {status}; check apiRoot and proxy");
         Err(match body["error"]["error_code"].as_u64() {
             Some(code) => self.explain(code, &body["error"]["error_msg"]),
-            None if status.is_client_error() => Failure::Unreachable(reason),
-            None => Failure::Unknown(reason),
+            None if status.is_client_error() => Failure::Unreachable(reason).into(),
+            None => Failure::Unknown(reason).into(),
         })
     }
 
-    pub(crate) fn explain(&self, code: u64, message: &Value) -> Failure {
+    pub(crate) fn explain(&self, code: u64, message: &Value) -> Error {
         let message = domain::text::shorten(&self.token.scrub(message.as_str().unwrap_or_default()), 200);
         let reason = format!("VK says: {message} (error {code})");
-        match code {
+        let failure = match code {
             1 | 10 | 36 => Failure::Unknown(reason),
             43 => Failure::Unreachable(reason),
             6 => Failure::Flood(Duration::from_secs(1)),
@@ -53,11 +75,14 @@ impl Api {
             // How long the limit lasts is not said, so this backs off like any other standing refusal.
             29 | 14 => Failure::Denied(format!("{reason}; it passes by itself")),
             5 | 27 | 28 | 1117 => Failure::Denied(format!("{reason}; make a new community token and set token")),
-            7 | 15 => Failure::Denied(format!("{reason}; give the token the rights manage, messages, photos and docs")),
+            7 | ACCESS_DENIED => {
+                Failure::Denied(format!("{reason}; give the token the rights manage, messages, photos and docs"))
+            }
             42 => Failure::Denied(format!("{reason}; VK refuses this server's address, so set proxy")),
             911 | 912 => Failure::Buttons,
             _ => Failure::Refused(reason),
-        }
+        };
+        Error { code: Some(code), failure }
     }
 }
 
@@ -75,7 +100,7 @@ mod tests {
         let api = Api { client: Client::new(), root: String::new(), token: Secret::new("token"), group: 1 };
         for (codes, waits) in [(&[5, 6, 10, 42, 43, 1117][..], true), (&[100, 901, 914, 917], false)] {
             for &code in codes {
-                assert_eq!(api.explain(code, &Value::Null).may_pass(), waits, "{code}");
+                assert_eq!(api.explain(code, &Value::Null).failure.may_pass(), waits, "{code}");
             }
         }
     }

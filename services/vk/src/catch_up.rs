@@ -35,7 +35,7 @@ pub(crate) async fn events_since(api: &Api, since: i64) -> Result<Vec<Value>, Fa
 
 /// A standing refusal gives nothing, so that it cannot keep new messages out.
 async fn items(api: &Api, method: &str, params: Value) -> Result<Vec<Value>, Failure> {
-    match api.call(method, params).await {
+    match api.call(method, params).await.map_err(Failure::from) {
         Ok(mut answer) => Ok(serde_json::from_value(answer["items"].take()).unwrap_or_default()),
         Err(failure @ (Failure::Denied(_) | Failure::Refused(_))) => {
             tracing::warn!(method, %failure, "missed messages cannot be read back");

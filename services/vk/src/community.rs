@@ -16,7 +16,12 @@ use parking_lot::Mutex;
 use ring::digest;
 use serde_json::{Value, json};
 
-use crate::{api::Api, events, files, long_poll::LongPoll, probe};
+use crate::{
+    api::{Api, Error, INVALID_PARAMETER},
+    events, files,
+    long_poll::LongPoll,
+    probe,
+};
 
 const LABEL_CHARS: usize = 40;
 const BUTTONS_PER_ROW: usize = 5;
@@ -39,7 +44,7 @@ pub(crate) fn connect(account: &slices::Account) -> Result<Box<dyn Messenger>, S
 
 impl Community {
     /// Only the form with `peer_ids` tells the message's number in its conversation, which edits need.
-    async fn post(&self, peer: i64, key: &str, mut params: Value) -> Result<String, Failure> {
+    async fn post(&self, peer: i64, key: &str, mut params: Value) -> Result<String, Error> {
         params["peer_ids"] = peer.into();
         params["random_id"] = random_id(key).into();
         params["disable_mentions"] = 1.into();
@@ -117,35 +122,39 @@ impl Messenger for Community {
             "dont_parse_links": 1,
         });
         match self.post(peer, message.key, params).await {
-            // Error 100 does not say which parameter is wrong, and a quoted message may be gone.
-            Err(Failure::Refused(reason)) if adorned && reason.ends_with("(error 100)") => Err(Failure::Styles),
-            outcome => outcome,
+            // The error does not say which parameter is wrong, and a quoted message may be gone.
+            Err(Error { code: Some(INVALID_PARAMETER), .. }) if adorned => Err(Failure::Styles),
+            outcome => Ok(outcome?),
         }
     }
 
     async fn send_file(&self, to: &Address, file: Upload<'_>, key: &str) -> Result<(), Failure> {
         let peer = number(&to.peer)?;
         let attachment = files::upload(&self.api, peer, file).await?;
-        self.post(peer, key, json!({"attachment": attachment})).await.map(drop)
+        Ok(self.post(peer, key, json!({"attachment": attachment})).await.map(drop)?)
     }
 
     async fn edit(&self, to: &Address, id: &str, text: &Styled) -> Result<(), Failure> {
         let params = edit_params(&to.peer, id, &text.text, format_data(text).into())?;
-        self.api.call("messages.edit", params).await.map(drop)
+        Ok(self.api.call("messages.edit", params).await.map(drop)?)
     }
 
     async fn delete(&self, to: &Address, id: &str) -> Result<(), Failure> {
         let params = json!({"peer_id": number(&to.peer)?, "cmids": number(id)?, "delete_for_all": 1});
-        self.api.call("messages.delete", params).await.map(drop)
+        Ok(self.api.call("messages.delete", params).await.map(drop)?)
     }
 
     async fn show_typing(&self, to: &Address) -> Result<(), Failure> {
-        self.api.call("messages.setActivity", json!({"peer_id": number(&to.peer)?, "type": "typing"})).await.map(drop)
+        Ok(self
+            .api
+            .call("messages.setActivity", json!({"peer_id": number(&to.peer)?, "type": "typing"}))
+            .await
+            .map(drop)?)
     }
 
     async fn answer_press(&self, press: &Press) -> Result<(), Failure> {
         let params = json!({"event_id": press.id, "user_id": press.sender, "peer_id": press.chat});
-        self.api.call("messages.sendMessageEventAnswer", params).await.map(drop)
+        Ok(self.api.call("messages.sendMessageEventAnswer", params).await.map(drop)?)
     }
 
     /// VK edits only whole messages, so the text is read back first.
@@ -157,7 +166,7 @@ impl Messenger for Community {
         let Some(text) = message["text"].as_str() else { return Ok(()) };
         let mut params = edit_params(&press.chat, id, text, message["format_data"].clone())?;
         params["keyboard"] = keyboard(&[]);
-        self.api.call("messages.edit", params).await.map(drop)
+        Ok(self.api.call("messages.edit", params).await.map(drop)?)
     }
 
     async fn download(&self, attachment: &Attachment) -> Result<Vec<u8>, Failure> {

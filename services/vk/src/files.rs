@@ -4,22 +4,22 @@ use channel::{Failure, Upload};
 use reqwest012::multipart::{Form, Part};
 use serde_json::{Value, json};
 
-use crate::api::{Api, exchange};
+use crate::api::{ACCESS_DENIED, Api, Error, exchange};
 
 /// Returns the name to attach it by.
 pub(crate) async fn upload(api: &Api, peer: i64, file: Upload<'_>) -> Result<String, Failure> {
     // Nothing reaches the chat in these steps, whatever becomes of a call.
-    let (kind, saved) = save(api, peer, file).await.map_err(|failure| match failure {
+    let (kind, saved) = save(api, peer, file).await.map_err(|Error { code, failure }| match failure {
         Failure::Unknown(reason) => Failure::Unreachable(reason),
         // A token without the right to files must not hold up the chat's text.
-        Failure::Denied(reason) if reason.contains("(error 15)") => Failure::Refused(reason),
+        Failure::Denied(reason) if code == Some(ACCESS_DENIED) => Failure::Refused(reason),
         failure => failure,
     })?;
     let key = saved["access_key"].as_str().map(|key| format!("_{key}")).unwrap_or_default();
     Ok(format!("{kind}{}_{}{key}", saved["owner_id"], saved["id"]))
 }
 
-async fn save(api: &Api, peer: i64, file: Upload<'_>) -> Result<(&'static str, Value), Failure> {
+async fn save(api: &Api, peer: i64, file: Upload<'_>) -> Result<(&'static str, Value), Error> {
     if file.picture {
         let server = api.call("photos.getMessagesUploadServer", json!({"peer_id": peer})).await?;
         let sent = transfer(api, &server, "photo", file).await?;

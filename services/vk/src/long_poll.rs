@@ -89,15 +89,11 @@ fn read(body: &[u8]) -> Result<Value, Failure> {
 }
 
 async fn ask_for_server(api: &Api) -> Result<((String, String), String), Failure> {
-    let answer =
-        api.call("groups.getLongPollServer", json!({"group_id": api.group})).await.map_err(
-            |failure| match failure {
-                Failure::Refused(reason) => {
-                    Failure::Denied(format!("{reason}; check groupId, and turn the Long Poll API on"))
-                }
-                failure => failure,
-            },
-        )?;
+    let asked = api.call("groups.getLongPollServer", json!({"group_id": api.group})).await;
+    let answer = asked.map_err(|error| match error.failure {
+        Failure::Refused(reason) => Failure::Denied(format!("{reason}; check groupId, and turn the Long Poll API on")),
+        failure => failure,
+    })?;
     let field = |name: &str| match &answer[name] {
         Value::String(text) => Ok(text.clone()),
         Value::Number(number) => Ok(number.to_string()),

@@ -10,7 +10,7 @@ const EVENTS: &[&str] = &["message_new", "message_event"];
 const OLDEST_MINOR_VERSION: u32 = 103;
 
 pub(crate) async fn checks(api: &Api, owners: &[String]) -> Vec<Check> {
-    let call = async |method, params| api.call(method, params).await.map_err(|failure| failure.to_string());
+    let call = async |method, params| api.call(method, params).await.map_err(|error| error.failure.to_string());
     let token = call("groups.getById", json!({})).await.and_then(|found| community(&found["groups"][0], api.group));
     let mut checks = vec![Check::new("token", token)];
     if !checks[0].ok {
