@@ -28,6 +28,8 @@ pub(crate) struct Api {
 pub(crate) enum Error {
     /// The group has become a supergroup with this id.
     Migrated(i64),
+    /// An edit would leave the message as it is.
+    NotModified,
     Failed(Failure),
 }
 
@@ -57,6 +59,7 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match error {
             Error::Migrated(id) => Self::Refused(format!("the group now has the id {id}")),
+            Error::NotModified => Self::Refused("Telegram says that the message is not modified".into()),
             Error::Failed(failure) => failure,
         }
     }
@@ -101,6 +104,7 @@ impl Api {
     }
 }
 
+/// The Bot API has one code for most refusals, so its description tells them apart, here and nowhere else.
 fn explain(status: u16, Reply { error_code, description, parameters, .. }: Reply) -> Error {
     if let Some(id) = parameters.migrate_to_chat_id {
         return Error::Migrated(id);
@@ -124,6 +128,8 @@ fn explain(status: u16, Reply { error_code, description, parameters, .. }: Reply
         421 => Failure::Denied("this Bot API server is set to serve other bots; check apiRoot".into()),
         400 if says("logged out") => Failure::Denied("the bot has logged out of this server; check apiRoot".into()),
         400 if says("file is too big") && !says("photo") => Failure::TooLarge { mib: CLOUD_DOWNLOAD_MIB },
+        // Its description goes on to mention the reply markup, so it comes before the buttons.
+        400 if says("message is not modified") => return Error::NotModified,
         400 if says("entit") => Failure::Styles,
         400 if says("button") || says("keyboard") || says("reply markup") => Failure::Buttons,
         _ => Failure::Refused(format!("Telegram says: {description}")),
@@ -151,6 +157,13 @@ mod tests {
         assert!(matches!(meaning(421, r#"{"error_code":421}"#), Failure::Denied(_)));
         let overlong = r#"{"error_code":400,"description":"Bad Request: reply markup is too long"}"#;
         assert_eq!(meaning(400, overlong), Failure::Buttons);
+    }
+
+    #[test]
+    fn an_edit_that_changes_nothing_is_not_taken_for_refused_buttons() {
+        let description = teloxide::ApiError::MessageNotModified.to_string();
+        assert!(description.contains("reply markup"));
+        assert_eq!(explain(400, Reply { error_code: Some(400), description, ..Reply::default() }), Error::NotModified);
     }
 
     #[test]

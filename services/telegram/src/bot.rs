@@ -163,9 +163,9 @@ impl Messenger for Bot {
             link_preview_options: Some(NO_LINK_PREVIEW),
             ..EditMessageText::new(self.chat(&to.peer)?, MessageId(number(id)?), &text.text)
         };
-        match self.api.call(request).await.map_err(Failure::from) {
-            Err(Failure::Refused(reason)) if reason.contains("message is not modified") => Ok(()),
-            outcome => outcome.map(drop),
+        match self.api.call(request).await {
+            Ok(_) | Err(Error::NotModified) => Ok(()),
+            Err(error) => Err(error.into()),
         }
     }
 
