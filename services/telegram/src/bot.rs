@@ -18,7 +18,7 @@ use teloxide::{
     types::{
         AllowedUpdate, BotCommand, BotCommandScope, CallbackQueryId, ChatAction, ChatId, InlineKeyboardButton,
         InlineKeyboardMarkup, LinkPreviewOptions, MessageEntity, MessageEntityKind, MessageId, ReplyParameters,
-        ThreadId,
+        ThreadId, UserId,
     },
 };
 use tokio::sync::OnceCell;
@@ -40,7 +40,7 @@ const NO_LINK_PREVIEW: LinkPreviewOptions = LinkPreviewOptions {
 
 struct Bot {
     api: Api,
-    id: i64,
+    id: UserId,
     username: OnceCell<String>,
     /// Groups that have become supergroups.
     migrated: Mutex<HashMap<i64, i64>>,
@@ -50,7 +50,7 @@ pub(crate) fn connect(account: &slices::Account) -> Result<Box<dyn Messenger>, S
     let token = domain::Secret::new(account.token.expose().trim());
     let fits_a_path = |key: &str| key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
     let id = token.expose().split_once(':').filter(|(_, key)| fits_a_path(key)).and_then(|(id, _)| id.parse().ok());
-    let id = id.ok_or("its botToken does not look like 123456:letters; get it from @BotFather")?;
+    let id = id.map(UserId).ok_or("its botToken does not look like 123456:letters; get it from @BotFather")?;
     let (client, root) = http::client(&account.api_root, account.proxy.as_ref())?;
     Ok(Box::new(Bot { api: Api { client, root, token }, id, username: OnceCell::new(), migrated: Mutex::default() }))
 }

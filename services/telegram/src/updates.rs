@@ -4,10 +4,11 @@ use channel::{Batch, Press};
 use domain::inbound::{Attachment, AttachmentKind, Inbound, Peer, PeerKind, Quote};
 use serde::Deserialize;
 use serde_json::Value;
+use teloxide::types::{Contact, Location, UserId, Venue};
 
 use crate::{
     rich,
-    wire::{CallbackQuery, Message, Party, Update},
+    wire::{Author, CallbackQuery, File, Message, Update},
 };
 
 /// Each kind of file, with the name and type it has when Telegram gives none. An animation also has `document`.
@@ -24,7 +25,7 @@ const FILES: &[(&str, AttachmentKind, &str, &str)] = &[
 const UNREADABLE: &[&str] = &["story", "game", "paid_media", "invoice", "checklist", "giveaway"];
 
 pub(crate) struct Me<'a> {
-    pub(crate) id: i64,
+    pub(crate) id: UserId,
     /// May be empty if no update [`may_name_a_bot`].
     pub(crate) username: &'a str,
 }
@@ -43,7 +44,8 @@ pub(crate) fn translate(updates: &[Value], me: &Me) -> Batch {
             Ok(Update { message: Some(message), .. }) => batch.messages.extend(inbound(&message, me)),
             // A live location is edited every few seconds, and has no words.
             Ok(Update { edited_message: Some(message), update_id, .. }) if !words(&message).is_empty() => {
-                let edit = |first: Inbound| Inbound { id: format!("{}:{update_id}", first.id), edited: true, ..first };
+                let edit =
+                    |first: Inbound| Inbound { id: format!("{}:{}", first.id, update_id.0), edited: true, ..first };
                 batch.messages.extend(inbound(&message, me).map(edit));
             }
             Ok(Update { callback_query: Some(query), .. }) => press(query, me, &mut batch),
@@ -56,21 +58,21 @@ pub(crate) fn translate(updates: &[Value], me: &Me) -> Batch {
 
 fn press(CallbackQuery { id, from, message, data }: CallbackQuery, me: &Me, batch: &mut Batch) {
     let Some(message) = message else { return };
-    let origin = origin(&message, &from);
+    let origin = origin(&message, Author::from(&from));
     let chat = origin.chat.id.clone();
     let sender = origin.sender.clone();
     batch.messages.push(Inbound { id: format!("{}:press:{id}", me.id), text: data, mentioned: true, ..origin });
-    batch.presses.push(Press { id, chat, sender, message: Some(message.message_id.to_string()) });
+    batch.presses.push(Press { id: id.0, chat, sender, message: Some(message.message_id.to_string()) });
 }
 
-fn origin(message: &Message, sender: &Party) -> Inbound {
+fn origin(message: &Message, sender: Author) -> Inbound {
     let kind = if message.chat.id < 0 { PeerKind::Group } else { PeerKind::Direct };
     Inbound {
         chat: Peer { kind, id: message.chat.id.to_string() },
         // A plain thread of replies has a thread id too.
         topic: message.message_thread_id.filter(|_| message.is_topic_message).map(|topic| topic.to_string()),
-        sender: sender.id.to_string(),
-        sender_name: sender.name(),
+        sender: sender.id,
+        sender_name: sender.name,
         ..Inbound::default()
     }
 }
@@ -102,8 +104,8 @@ fn inbound(message: &Message, me: &Me) -> Option<Inbound> {
     match message.reply_to_message.as_deref().filter(|replied| replied.field("forum_topic_created").is_null()) {
         Some(replied) => {
             let text = excerpt.unwrap_or_else(|| content(replied));
-            inbound.quote = Some(Quote { author: replied.author().name(), text });
-            inbound.mentioned |= replied.from.id == me.id;
+            inbound.quote = Some(Quote { author: replied.author().name, text });
+            inbound.mentioned |= replied.from.as_ref().is_some_and(|user| user.id == me.id);
             let readable = |file: &Attachment| matches!(file.kind, AttachmentKind::Photo | AttachmentKind::Document);
             inbound.attachments.extend(attachment(replied).filter(readable));
         }
@@ -156,18 +158,26 @@ fn words(message: &Message) -> String {
 
 /// The message's words, or a description of what it holds in their place.
 fn content(message: &Message) -> String {
+    let point = |Location { latitude, longitude, .. }: &Location| format!("{latitude:?}, {longitude:?}");
+    if let Some(Venue { title, address, location, .. }) = &message.venue {
+        return format!("[venue: {title}, {address}, {}]", point(location));
+    }
+    if let Some(location) = &message.location {
+        return format!("[location: {}]", point(location));
+    }
+    if let Some(Contact { first_name, last_name, phone_number, .. }) = &message.contact {
+        let last_name = last_name.as_ref().map(|name| format!(", {name}")).unwrap_or_default();
+        return format!("[contact: {first_name}{last_name}, {phone_number}]");
+    }
     let describe = |kind: &str, fields: &[&str]| {
         let value = message.rest.get(kind)?;
         let spell = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
-        let details: Vec<_> = fields.iter().filter_map(|field| value.pointer(field)).map(spell).collect();
+        let details: Vec<_> = fields.iter().filter_map(|field| value.get(field)).map(spell).collect();
         Some(format!("[{kind}: {}]", details.join(", ")))
     };
-    describe("venue", &["/title", "/address", "/location/latitude", "/location/longitude"])
-        .or_else(|| describe("location", &["/latitude", "/longitude"]))
-        .or_else(|| describe("contact", &["/first_name", "/last_name", "/phone_number"]))
-        .or_else(|| describe("sticker", &["/emoji"]))
-        .or_else(|| describe("dice", &["/emoji", "/value"]))
-        .or_else(|| describe("poll", &["/question"]))
+    describe("sticker", &["emoji"])
+        .or_else(|| describe("dice", &["emoji", "value"]))
+        .or_else(|| describe("poll", &["question"]))
         .unwrap_or_else(|| words(message))
 }
 
@@ -178,12 +188,17 @@ fn attachment(message: &Message) -> Option<Attachment> {
     };
     let file = message.field(field);
     let largest = file.as_array().and_then(|sizes| sizes.iter().max_by_key(|size| size["width"].as_u64()));
-    let file = largest.unwrap_or(file);
-    let text = |field: &str, default: &str| file[field].as_str().unwrap_or(default).to_owned();
-    let name = text("file_name", name);
-    let mime = text("mime_type", mime);
-    let reference = text("file_id", "");
-    Some(Attachment { kind, name, mime, size: file["file_size"].as_u64(), reference, stored: None })
+    let Ok(file) = File::deserialize(largest.unwrap_or(file)) else {
+        return Some(Attachment { kind, name: name.into(), mime: mime.into(), ..Attachment::default() });
+    };
+    Some(Attachment {
+        kind,
+        size: file.size(),
+        name: file.file_name.unwrap_or_else(|| name.into()),
+        mime: file.mime_type.unwrap_or_else(|| mime.into()),
+        reference: file.meta.id.0,
+        stored: None,
+    })
 }
 
 #[cfg(test)]
@@ -192,10 +207,12 @@ mod tests {
 
     use super::*;
 
-    const ME: Me = Me { id: 7, username: "my_bot" };
+    const ME: Me = Me { id: UserId(7), username: "my_bot" };
 
     fn read(mut message: Value) -> Option<Inbound> {
-        (message["message_id"], message["chat"], message["from"]) = (json!(1), json!({"id": -5}), json!({"id": 9}));
+        message["message_id"] = json!(1);
+        message["chat"] = json!({"id": -5});
+        message["from"] = json!({"id": 9, "is_bot": false, "first_name": "Bob"});
         translate(&[json!({"update_id": 1, "message": message})], &ME).messages.pop()
     }
 
@@ -259,6 +276,33 @@ mod tests {
         let place = read(json!({"location": {"latitude": 55.75, "longitude": 37.62}}));
         assert_eq!(place.unwrap().text, "[location: 55.75, 37.62]");
         assert_eq!(read(json!({"pinned_message": {"message_id": 3}})), None);
+    }
+
+    #[test]
+    fn a_venue_and_a_contact_are_described() {
+        let location = json!({"latitude": 55.0, "longitude": 37.62});
+        let venue = json!({"title": "Кафе", "address": "Арбат 1", "location": location});
+        assert_eq!(
+            read(json!({"venue": venue, "location": location})).unwrap().text,
+            "[venue: Кафе, Арбат 1, 55.0, 37.62]"
+        );
+        let contact = json!({"first_name": "Ann", "last_name": "Lee", "phone_number": "+7900"});
+        assert_eq!(read(json!({"contact": contact})).unwrap().text, "[contact: Ann, Lee, +7900]");
+    }
+
+    #[test]
+    fn a_file_needs_no_size_and_no_type() {
+        let inbound = read(json!({"voice": {"file_id": "a", "file_unique_id": "b"}})).unwrap();
+        let file = &inbound.attachments[0];
+        assert_eq!((file.reference.as_str(), file.mime.as_str(), file.size), ("a", "audio/ogg", None));
+    }
+
+    #[test]
+    fn a_new_kind_of_chat_or_origin_loses_nothing() {
+        let club = json!({"id": -8, "type": "club", "title": "Club"});
+        let inbound = read(json!({"text": "/stop", "sender_chat": club, "forward_origin": {"type": "new"}})).unwrap();
+        assert_eq!((inbound.sender.as_str(), inbound.sender_name.as_str()), ("-8", "Club"));
+        assert_eq!(inbound.forwards, [Quote { author: String::new(), text: "/stop".into() }]);
     }
 
     #[test]

@@ -1,26 +1,26 @@
 //! The part of an update that is read here.
 //!
-//! teloxide's own types turn a message with one unknown entity or button into an empty one. These have no closed
-//! lists and no required field, so whatever Telegram adds, the text gets through.
+//! A part is read by teloxide's type unless that type holds a closed list: of entities, buttons, chats or origins.
+//! One new item in such a list would lose the message or leave it empty, so those parts are declared here.
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
+use teloxide::types::{CallbackQueryId, ChatId, Contact, FileMeta, Location, ThreadId, UpdateId, User, Venue};
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
+#[derive(Deserialize)]
 pub(crate) struct Update {
-    pub(crate) update_id: i64,
+    pub(crate) update_id: UpdateId,
     pub(crate) message: Option<Message>,
     pub(crate) edited_message: Option<Message>,
     pub(crate) callback_query: Option<CallbackQuery>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
+#[derive(Deserialize)]
 pub(crate) struct CallbackQuery {
-    pub(crate) id: String,
-    pub(crate) from: Party,
+    pub(crate) id: CallbackQueryId,
+    pub(crate) from: User,
     pub(crate) message: Option<Message>,
+    #[serde(default)]
     pub(crate) data: String,
 }
 
@@ -28,11 +28,11 @@ pub(crate) struct CallbackQuery {
 #[serde(default)]
 pub(crate) struct Message {
     pub(crate) message_id: i64,
-    pub(crate) message_thread_id: Option<i64>,
+    pub(crate) message_thread_id: Option<ThreadId>,
     pub(crate) is_topic_message: bool,
-    pub(crate) from: Party,
-    pub(crate) sender_chat: Option<Party>,
-    pub(crate) chat: Party,
+    pub(crate) from: Option<User>,
+    pub(crate) sender_chat: Option<Chat>,
+    pub(crate) chat: Chat,
     pub(crate) text: String,
     pub(crate) entities: Vec<Entity>,
     pub(crate) caption: String,
@@ -40,20 +40,22 @@ pub(crate) struct Message {
     pub(crate) reply_to_message: Option<Box<Message>>,
     pub(crate) forward_origin: Option<Origin>,
     pub(crate) media_group_id: Option<String>,
-    pub(crate) migrate_from_chat_id: Option<i64>,
-    /// Files, places, contacts and the like.
+    pub(crate) migrate_from_chat_id: Option<ChatId>,
+    pub(crate) venue: Option<Venue>,
+    pub(crate) location: Option<Location>,
+    pub(crate) contact: Option<Contact>,
+    /// Files, stickers, polls and the like.
     #[serde(flatten)]
     pub(crate) rest: Map<String, Value>,
 }
 
-/// A user or a chat.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct Party {
+pub(crate) struct Chat {
     pub(crate) id: i64,
-    pub(crate) first_name: String,
-    pub(crate) last_name: String,
-    pub(crate) title: String,
+    title: String,
+    first_name: String,
+    last_name: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -62,38 +64,68 @@ pub(crate) struct Entity {
     pub(crate) offset: usize,
     pub(crate) length: usize,
     pub(crate) url: Option<String>,
-    pub(crate) user: Option<Party>,
+    pub(crate) user: Option<User>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Origin {
-    pub(crate) sender_user: Option<Party>,
-    pub(crate) sender_chat: Option<Party>,
-    pub(crate) chat: Option<Party>,
-    pub(crate) sender_user_name: String,
+    sender_user: Option<User>,
+    sender_chat: Option<Chat>,
+    chat: Option<Chat>,
+    sender_user_name: String,
 }
 
-impl Party {
-    pub(crate) fn name(&self) -> String {
-        format!("{}{} {}", self.title, self.first_name, self.last_name).trim().to_owned()
+/// A file of any kind. teloxide's type for each kind refuses a MIME type that is malformed, and most a missing one.
+#[derive(Deserialize)]
+pub(crate) struct File {
+    #[serde(flatten)]
+    pub(crate) meta: FileMeta,
+    pub(crate) file_name: Option<String>,
+    pub(crate) mime_type: Option<String>,
+}
+
+/// A user, or a chat that writes as one.
+#[derive(Default)]
+pub(crate) struct Author {
+    pub(crate) id: String,
+    pub(crate) name: String,
+}
+
+impl From<&User> for Author {
+    fn from(user: &User) -> Self {
+        Self { id: user.id.to_string(), name: user.full_name().trim().into() }
+    }
+}
+
+impl From<&Chat> for Author {
+    fn from(Chat { id, title, first_name, last_name }: &Chat) -> Self {
+        Self { id: id.to_string(), name: format!("{title}{first_name} {last_name}").trim().into() }
     }
 }
 
 impl Origin {
     pub(crate) fn author(&self) -> String {
-        let party = [&self.sender_user, &self.sender_chat, &self.chat].into_iter().flatten().next();
-        party.map_or_else(|| self.sender_user_name.clone(), Party::name)
+        let chat = || self.sender_chat.as_ref().or(self.chat.as_ref()).map(Author::from);
+        let author = self.sender_user.as_ref().map(Author::from).or_else(chat);
+        author.map_or_else(|| self.sender_user_name.clone(), |author| author.name)
     }
 }
 
 impl Message {
     /// An anonymous admin or a channel writes as a chat.
-    pub(crate) fn author(&self) -> &Party {
-        self.sender_chat.as_ref().unwrap_or(&self.from)
+    pub(crate) fn author(&self) -> Author {
+        self.sender_chat.as_ref().map(Author::from).or_else(|| self.from.as_ref().map(Author::from)).unwrap_or_default()
     }
 
     pub(crate) fn field(&self, name: &str) -> &Value {
         self.rest.get(name).unwrap_or(&Value::Null)
+    }
+}
+
+impl File {
+    /// teloxide reads a missing size as the largest number.
+    pub(crate) fn size(&self) -> Option<u64> {
+        (self.meta.size != u32::MAX).then_some(self.meta.size.into())
     }
 }
