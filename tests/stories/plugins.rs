@@ -80,6 +80,23 @@ async fn a_plugin_carries_files_both_ways_even_under_a_built_in_messengers_name(
 }
 
 #[tokio::test]
+async fn a_panic_fails_its_call_but_in_a_background_task_it_restarts_the_process() {
+    let stack = Stack::start(json!({"plugins": {"faulty": {"command": binary("examples/faulty")}}})).await;
+    stack.ready("faulty").await;
+    let first = stack.pid("faulty").await;
+    stack.model.will_call("panic", json!({"in_background": false, "words": "PRIVATE"}));
+    stack.ask("one").await;
+    assert!(stack.model.last_request().last_tool_result().contains("the service failed"));
+    assert_eq!(stack.pid("faulty").await, first);
+
+    stack.model.will_call("panic", json!({"in_background": true, "words": "PRIVATE"}));
+    stack.ask("two").await;
+    eventually("it runs anew", async || stack.pid("faulty").await != first).await;
+    eventually("the place is logged", async || stack.log().contains("faulty.rs")).await;
+    assert!(!stack.log().contains("PRIVATE"));
+}
+
+#[tokio::test]
 async fn the_uuid_plugin_offers_its_tool_and_comes_back_after_a_kill() {
     let stack = Stack::start("plugins: {uuid: {}}").await;
     stack.kill("uuid").await;

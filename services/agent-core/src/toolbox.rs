@@ -7,7 +7,7 @@ use bus::{Bucket, names::CORE, tools::GetNotes};
 use domain::{
     Phrase, Settings,
     text::outside,
-    tool::{File, Note, Scope, ToolCall, ToolError, ToolOutput, ToolSpec},
+    tool::{File, Note, Scope, ToolCall, ToolError, ToolSpec},
 };
 use engine::ports::{NoAnswer, Received, Tool, ToolResult, Tools};
 use workspace::Toolkit;

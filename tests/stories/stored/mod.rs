@@ -1,6 +1,7 @@
 //! What a release stored opens, whole, in this one. `docs/testing.md` says how a release writes its fixtures.
 
 mod carry_on;
+mod damage;
 mod fill;
 
 use std::path::{Path, PathBuf};

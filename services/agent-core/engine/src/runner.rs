@@ -222,7 +222,7 @@ impl ToolRunner {
         }
         let text =
             Some(text + &shown.description).filter(|text| !text.trim().is_empty()).unwrap_or("(no output)".into());
-        let key = About { millis: Some(took.as_millis() as u64), loaded, ..About::default() };
+        let about = About { millis: Some(took.as_millis() as u64), loaded, ..About::default() };
         state.stage(changes);
         state.push(Message::Tool { call_id: open.call.id, text, images: shown.images, failed }, about);
         state.end_effect();

@@ -14,7 +14,7 @@ use domain::{
 };
 use workspace::Toolkit;
 
-use super::{Finding, Level, slice};
+use super::{Finding, slice};
 use crate::{provision, supervisor::launch};
 
 const CHROMIUMS: &[&str] = &["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"];
@@ -47,7 +47,7 @@ fn installed(program: impl AsRef<Path>) -> bool {
 fn service_programs(config: &Config) -> Vec<Finding> {
     let mut findings = Vec::new();
     if let (None, Err(error)) = (&config.bus.url, provision::nats::locate()) {
-        findings.push(Finding::worded(Level::Error, "programs", &error.to_string(), "install it"));
+        findings.push(Finding::error("programs", error.to_string(), "install it"));
     }
     let mut need = |program: &Path, user: &str, remedy: &str| {
         if !installed(program) {
