@@ -13,11 +13,12 @@ async fn a_damaged_message_and_turn_are_reported_and_the_conversation_goes_on() 
     Output::of(sqlite.arg(stack.path("state/agent-core/journal.sqlite")).arg(damage), b"").await.ok();
 
     stack.up().await;
-    assert_eq!(stack.ask("THIRD words").await, "echo: THIRD words");
+    stack.model.will_say("THIRD answer");
+    assert_eq!(stack.ask("THIRD words").await, "THIRD answer");
     let request = stack.model.last_request();
     assert!(["FIRST words", "SECOND words", "cannot be read"].iter().all(|words| request.contains(words)));
     let problems = stack.service("agent-core").await["problems"].to_string();
     assert!(problems.contains("a stored message") && problems.contains("a stored turn"), "{problems}");
     stack.restart().await;
-    assert!(stack.cli(&["sessions", "show"]).await.ok().contains("echo: THIRD words"));
+    assert!(stack.cli(&["sessions", "show"]).await.ok().contains("THIRD answer"));
 }
