@@ -4,40 +4,21 @@ use std::time::{Duration, Instant};
 
 use domain::text::outside;
 use serde_json::json;
-use service::{ToolCall, ToolError, ToolOutput};
+use service::{ToolError, ToolOutput};
 
 use crate::{
-    browser::Browser,
+    arguments::Action,
     outline::Line,
     page::{Page, stale},
-    profiles::{Profiles, desk},
     report::Extent,
-    tool::{Action, Call},
+    visit::Visit,
 };
 
 const WAIT_FOR_TEXT: Duration = Duration::from_secs(30);
 const WAIT_STEP: Duration = Duration::from_millis(700);
 const PLAIN_WAIT: Duration = Duration::from_secs(2);
 
-pub(crate) struct Visit<'a> {
-    pub(crate) profiles: &'a Profiles,
-    pub(crate) browser: &'a mut Browser,
-    pub(crate) arguments: &'a Call,
-    pub(crate) call: &'a ToolCall,
-    pub(crate) desk: String,
-    pub(crate) began: Instant,
-}
-
-impl<'a> Visit<'a> {
-    pub(crate) fn new(
-        profiles: &'a Profiles,
-        browser: &'a mut Browser,
-        arguments: &'a Call,
-        call: &'a ToolCall,
-    ) -> Self {
-        Self { profiles, browser, arguments, call, desk: desk(&call.scope), began: Instant::now() }
-    }
-
+impl Visit<'_> {
     pub(crate) async fn make(mut self) -> Result<ToolOutput, ToolError> {
         let (tabs, desk) = (self.browser.tabs.clone(), self.desk.clone());
         if let Some((number, words)) = tabs.read(|state| state.dialog(&desk))
@@ -83,10 +64,6 @@ impl<'a> Visit<'a> {
             report = self.report(if accept { "Accepted." } else { "Dismissed." }, Extent::Changes) => report,
         };
         Ok(Some(self.with_news(output).await))
-    }
-
-    pub(crate) fn page(&self, number: u32) -> Result<Page<'a>, ToolError> {
-        Page::of(self.browser, number, &self.profiles.secrets)
     }
 
     /// The tab that holds the ref, else the one named, else the one last used.
@@ -236,9 +213,5 @@ impl<'a> Visit<'a> {
         }
         let files = vec![self.picture(page, false).await?];
         Ok(ToolOutput { files, ..ToolOutput::text(format!("A screenshot of tab {}.", page.number)) })
-    }
-
-    pub(crate) async fn picture(&self, page: &Page<'_>, tall: bool) -> Result<domain::tool::File, ToolError> {
-        Ok(self.profiles.service.bus.put_file("screenshot.png", "image/png", &page.screenshot(tall).await?).await?)
     }
 }

@@ -17,12 +17,12 @@ use tokio::{sync::watch, time::Instant};
 use tokio_util::{sync::DropGuard, task::TaskTracker};
 
 use crate::{
-    approval::Ticket,
     cdp::{self, BROWSER, Cdp, text},
     chromium::{self, NO_BYPASS, Process},
     cookies::{self, Jar, in_context},
-    profiles::desk,
+    scope::desk,
     tabs::Tabs,
+    ticket::Ticket,
 };
 
 /// For what is done on the side, where a stuck browser must not hold anything up.

@@ -5,6 +5,7 @@
 
 mod actions;
 mod approval;
+mod arguments;
 mod browser;
 mod cdp;
 mod chromium;
@@ -14,11 +15,16 @@ mod logins;
 mod outline;
 mod page;
 mod profiles;
+mod recall;
 mod report;
+mod scope;
 mod secrets;
+mod sites;
 mod stored;
 mod tabs;
+mod ticket;
 mod tool;
+mod visit;
 
 use std::sync::Arc;
 
@@ -48,7 +54,7 @@ async fn serve(service: Service) -> anyhow::Result<()> {
     });
     let lender = profiles.clone();
     service.bus.serve(move |request: Lend, _| lend::lend(lender.clone(), request)).await?;
-    let provider = Provider::new(profiles.clone()).tool::<tool::Call>().offering(offered);
+    let provider = Provider::new(profiles.clone()).tool::<arguments::Call>().offering(offered);
     let served = provider.events(&["turnEnded"], end_turns).serve(service).await;
     profiles.stop().await;
     served

@@ -16,7 +16,7 @@ use tokio::{
     time::{Instant, sleep, sleep_until},
 };
 
-use crate::{browser::Browser, logins::Sites, secrets::Secrets};
+use crate::{browser::Browser, scope::is_private, secrets::Secrets, sites::Sites};
 
 const MAX_RUNNING: usize = 3;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
@@ -26,16 +26,6 @@ const COOLDOWN: Duration = Duration::from_secs(30);
 const KEPT: &str = "profiles";
 /// Guests' profiles, uploads and downloads. Emptied at each start of the service.
 const SCRATCH: &str = "scratch";
-
-/// Whether this is an owner's own turn: not in a group, and not started by outside text.
-pub(crate) fn is_private(scope: &Scope) -> bool {
-    scope.owner && !scope.group && !(scope.unattended && scope.ceiling.is_some())
-}
-
-/// Those who share tabs: a session, or one unattended run.
-pub(crate) fn desk(scope: &Scope) -> String {
-    if scope.unattended { format!("run {}", scope.turn) } else { format!("session {}", scope.session) }
-}
 
 /// Relative to the service's state.
 fn folder(scope: &Scope) -> PathBuf {

@@ -6,9 +6,9 @@ use domain::{text::outside, tool::File};
 use service::{ToolError, ToolOutput};
 
 use crate::{
-    actions::Visit,
     outline::{missing_from, pages},
     tabs::{Download, MAX_DOWNLOAD_BYTES, State},
+    visit::Visit,
 };
 
 const DOWNLOAD_WAIT: Duration = Duration::from_secs(30);

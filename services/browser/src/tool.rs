@@ -1,59 +1,14 @@
-//! The `browser` tool as the model sees it.
+//! The `browser` tool: gives a call its browser and its deadline, and clears the answer of secrets.
 
 use std::time::Duration;
 
-use schemars::JsonSchema;
-use serde::Deserialize;
 use service::{Arguments, Effect, Tool, ToolCall, ToolError, ToolOutput};
 
-use crate::{actions::Visit, profiles::Profiles};
+use crate::{arguments::Call, profiles::Profiles, visit::Visit};
 
 const TIMEOUT: Duration = Duration::from_secs(170);
-const MAX_TEXT_BYTES: usize = 1 << 20;
 const UNKNOWN: &str = "The action may or may not have taken effect. Do not repeat a submit: first check on the site \
                        whether it went through.";
-
-/// A real browser. Actions return the page or its changes; act by ref. login fills a KeePassXC entry (text picks one),
-/// save_login stores and fills a new password (text: user name); never ask for or type passwords. Set confirm on a
-/// click or press that submits, pays or deletes.
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Call {
-    pub(crate) action: Action,
-    pub(crate) url: Option<String>,
-    #[serde(rename = "ref")]
-    pub(crate) reference: Option<String>,
-    /// To type, or to wait for
-    pub(crate) text: Option<String>,
-    pub(crate) values: Option<Vec<String>>,
-    pub(crate) key: Option<String>,
-    #[schemars(extend("x-file" = true))]
-    pub(crate) path: Option<String>,
-    /// 0 opens a new one
-    pub(crate) tab: Option<u32>,
-    /// Of a long snapshot
-    pub(crate) page: Option<usize>,
-    /// Show the owner a screenshot and wait for a yes
-    pub(crate) confirm: Option<bool>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Action {
-    Navigate,
-    Snapshot,
-    Click,
-    Type,
-    Select,
-    Press,
-    Upload,
-    Wait,
-    Screenshot,
-    Tabs,
-    Close,
-    Login,
-    SaveLogin,
-}
 
 impl Arguments for Call {
     const NAME: &'static str = "browser";
@@ -85,57 +40,6 @@ impl Call {
         let stopped = || ToolError(format!("The browser stopped, and its tabs are lost. {UNKNOWN}"));
         done.filter(|done| done.is_ok() || !closed.is_cancelled()).ok_or_else(stopped)?
     }
-
-    /// What can be refused without starting a browser.
-    fn check(&self) -> Result<(), ToolError> {
-        let (reference, text) = (("ref", self.reference()?.is_some()), ("text", self.text.is_some()));
-        let needed = match self.action {
-            Action::Navigate => return self.address().map(drop),
-            Action::Click => vec![reference],
-            Action::Type => vec![reference, text],
-            Action::Select => vec![reference, ("values", !self.choices().is_empty())],
-            Action::Press => vec![("key", self.key.is_some())],
-            Action::Upload => vec![reference, ("path", self.path.is_some())],
-            _ => vec![],
-        };
-        if let Some((name, _)) = needed.iter().find(|(_, given)| !given) {
-            return Err(ToolError(format!("This action needs `{name}`.")));
-        }
-        if self.text.as_ref().is_some_and(|text| text.len() > MAX_TEXT_BYTES) {
-            return Err(ToolError::new("The text is longer than 1 MiB. Upload it as a file."));
-        }
-        Ok(())
-    }
-
-    /// `text`, unless it is blank: some models fill in every argument.
-    pub(crate) fn words(&self) -> Option<&str> {
-        self.text.as_deref().map(str::trim).filter(|text| !text.is_empty())
-    }
-
-    pub(crate) fn choices(&self) -> Vec<String> {
-        let values = self.values.clone().filter(|values| !values.is_empty());
-        values.unwrap_or_else(|| self.words().map(String::from).into_iter().collect())
-    }
-
-    pub(crate) fn reference(&self) -> Result<Option<u32>, ToolError> {
-        let Some(given) = self.reference.as_deref().filter(|given| !given.trim().is_empty()) else { return Ok(None) };
-        let bare = given.trim_matches([' ', '[', ']', '@']).to_lowercase();
-        let number = bare.trim_start_matches("ref=").trim_start_matches('e').parse();
-        number.map(Some).map_err(|_| ToolError::new("A ref looks like e3. Take it from a snapshot."))
-    }
-
-    pub(crate) fn address(&self) -> Result<url::Url, ToolError> {
-        let given = self.url.as_deref().map(str::trim).ok_or_else(|| ToolError::new("This action needs `url`."))?;
-        // `example.org:8443` would otherwise read as a scheme.
-        let has_scheme = |(scheme, rest): (&str, &str)| {
-            !scheme.contains(['/', '.', '[']) && !rest.starts_with(|c: char| c.is_ascii_digit())
-        };
-        let whole =
-            if given.split_once(':').is_some_and(has_scheme) { given.into() } else { format!("https://{given}") };
-        let web =
-            url::Url::parse(&whole).ok().filter(|url| crate::page::is_web(url.as_str()) && !given.starts_with('/'));
-        web.ok_or_else(|| ToolError::new("Only http and https addresses can be opened."))
-    }
 }
 
 #[cfg(test)]
@@ -150,26 +54,5 @@ mod tests {
         let sent = json!({"name": spec.name, "description": spec.description, "parameters": spec.parameters});
         assert!(sent.to_string().len() < 1100, "{}", sent.to_string().len());
         assert_eq!(spec.parameters["properties"]["path"]["x-file"], true);
-    }
-
-    #[test]
-    fn only_web_addresses_are_opened() {
-        let address = |url: &str| Call::parse(&json!({"action": "navigate", "url": url})).unwrap().address();
-        assert_eq!(address(" example.org:8443/a ").unwrap().as_str(), "https://example.org:8443/a");
-        assert_eq!(address("HTTP://пример.рф").unwrap().as_str(), "http://xn--e1afmkfd.xn--p1ai/");
-        let inner = ["file:///a", "FILE:/a", "/a", "chrome://version", "view-source:http://a.org", "javascript:a", ""];
-        for url in inner.into_iter().chain(["data:text/html,a", "about:version", "fi\nle:///a", "devtools://a"]) {
-            assert!(address(url).is_err(), "{url}");
-        }
-    }
-
-    #[test]
-    fn a_missing_argument_is_named_and_a_ref_is_read_as_models_write_it() {
-        let call = |arguments| Call::parse(&arguments).unwrap();
-        assert_eq!(call(json!({"action": "type", "ref": "e1"})).check().unwrap_err().0, "This action needs `text`.");
-        for given in ["e12", "12", "[ref=e12]", " E12"] {
-            assert_eq!(call(json!({"action": "click", "ref": given})).reference(), Ok(Some(12)));
-        }
-        assert!(call(json!({"action": "click", "ref": "#send"})).check().is_err());
     }
 }

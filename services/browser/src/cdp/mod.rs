@@ -3,6 +3,7 @@
 //! chromiumoxide's `Browser` and `Page` are not used: they need a debugging port, which any local program could open,
 //! and they do not reach into frames of other processes. Replies and events are handed over in the order of arrival.
 
+mod event;
 mod transport;
 
 use std::{collections::HashMap, time::Duration};
@@ -10,9 +11,8 @@ use std::{collections::HashMap, time::Duration};
 use chromiumoxide::{
     Connection,
     error::CdpError,
-    types::{CallId, EventMessage, Message, Method, MethodId},
+    types::{CallId, Message},
 };
-use serde::Deserialize;
 use serde_json::Value;
 use tokio::{
     process::{ChildStdin, ChildStdout},
@@ -20,6 +20,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::event::{BROWSER, Event};
 use self::transport::Transport;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(45);
@@ -32,28 +33,6 @@ pub(crate) enum Error {
     Silent,
     #[error("The browser refused: {}.", .0.message)]
     Refused(chromiumoxide::types::Error),
-}
-
-#[derive(Debug, Deserialize)]
-pub(crate) struct Event {
-    pub(crate) method: String,
-    /// Empty for the browser's own events.
-    #[serde(default, rename = "sessionId")]
-    pub(crate) session: String,
-    #[serde(default)]
-    pub(crate) params: Value,
-}
-
-impl Method for Event {
-    fn identifier(&self) -> MethodId {
-        self.method.clone().into()
-    }
-}
-
-impl EventMessage for Event {
-    fn session_id(&self) -> Option<&str> {
-        Some(&self.session)
-    }
 }
 
 /// A field that should be a string, or nothing.
@@ -81,9 +60,6 @@ pub(crate) struct Cdp {
     /// Cancelled when the connection ends, and ends it when cancelled.
     pub(crate) closed: CancellationToken,
 }
-
-/// The session of the browser itself.
-pub(crate) const BROWSER: &str = "";
 
 impl Cdp {
     pub(crate) fn over_pipe(input: ChildStdin, output: ChildStdout) -> Self {

@@ -12,7 +12,7 @@ use tokio::{
     process::{ChildStdin, ChildStdout},
 };
 
-use super::{BROWSER, Event};
+use super::event::{BROWSER, Event};
 
 /// A page decides how large the description of it is.
 const MAX_MESSAGE_BYTES: usize = 64 << 20;

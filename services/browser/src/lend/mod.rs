@@ -22,7 +22,7 @@ use tokio::{net::TcpListener, sync::mpsc};
 use self::rules::LentTargets;
 use crate::{
     browser::guarded_context,
-    cdp::{BROWSER, Cdp, text},
+    cdp::{BROWSER, text},
     cookies,
     profiles::Profiles,
 };
@@ -68,7 +68,7 @@ async fn serve(
     };
     let made = cdp.call(BROWSER, "Target.createBrowserContext", guarded_context(&proxy)).await?;
     let home = text(&made["browserContextId"]);
-    deny_downloads(&cdp, home);
+    relay::deny_downloads(&cdp, home);
     cookies::write(&cdp, home, &cookies::read(&cdp, &own).await?).await;
     let given = cookies::read(&cdp, home).await?;
     let reach = LentTargets { proxy, home: home.into(), contexts: [home.to_owned()].into(), ..LentTargets::default() };
@@ -80,8 +80,4 @@ async fn serve(
     cookies::write(&cdp, &own, &changed).await;
     profiles.running(&profile).await?.keep_cookies().await;
     Ok(())
-}
-
-fn deny_downloads(cdp: &Cdp, context: &str) {
-    cdp.tell(BROWSER, "Browser.setDownloadBehavior", json!({"behavior": "deny", "browserContextId": context}));
 }

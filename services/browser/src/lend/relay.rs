@@ -59,6 +59,10 @@ pub(super) async fn carry(mut socket: WebSocket, cdp: Cdp, reach: LentTargets) -
     None
 }
 
+pub(super) fn deny_downloads(cdp: &Cdp, context: &str) {
+    cdp.tell(BROWSER, "Browser.setDownloadBehavior", json!({"behavior": "deny", "browserContextId": context}));
+}
+
 impl Relay {
     fn send(&self, session: Option<&str>, mut message: Value) {
         if let Some(session) = session {
@@ -98,7 +102,7 @@ impl Relay {
         match method {
             "Target.createBrowserContext" => {
                 let context = text(&result["browserContextId"]);
-                super::deny_downloads(&self.cdp, context);
+                deny_downloads(&self.cdp, context);
                 reach.contexts.insert(context.into());
             }
             "Target.createTarget" => drop(reach.targets.insert(text(&result["targetId"]).into())),

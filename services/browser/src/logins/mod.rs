@@ -1,7 +1,6 @@
 //! `login` and `save_login`: values go from the vault to the fields of the frame's own origin, and nowhere else.
 
 mod form;
-mod sites;
 
 use bus::{
     names::VAULT,
@@ -12,32 +11,17 @@ use serde_json::json;
 use service::{ToolError, ToolOutput};
 
 use self::form::{Field, Form};
-pub(crate) use self::sites::Sites;
 use crate::{
-    actions::Visit,
-    approval::Sight,
     outline::Line,
     page::{Page, is_web},
-    profiles::is_private,
     report::Extent,
+    ticket::Sight,
+    visit::Visit,
 };
 
 const MAX_FIELDS: usize = 100;
-const RECALL_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(10);
 
 impl Visit<'_> {
-    pub(crate) fn ensure_logins_allowed(&self) -> Result<(), ToolError> {
-        if !is_private(&self.call.scope) {
-            return Err(ToolError::new("Logins are only for an owner, in a direct chat."));
-        }
-        if !self.profiles.config.borrow().vault {
-            return Err(ToolError::new(
-                "Logins are off. The owner can set keepassxc.enabled. Never ask for a password.",
-            ));
-        }
-        Ok(())
-    }
-
     pub(crate) async fn login(&mut self, page: &Page<'_>, line: Option<&Line>) -> Result<ToolOutput, ToolError> {
         let form = find_form(page, line, false).await?;
         let logins = self.vault(&FindLogins { origin: form.origin.clone() }).await?;
@@ -109,30 +93,6 @@ impl Visit<'_> {
     fn entrust(&self, origin: &str, login: &Login) -> Result<(), ToolError> {
         self.profiles.secrets.learn(&login.password, false)?;
         Ok(self.profiles.sites.add(origin)?)
-    }
-
-    /// Cookies outlast the service and its knowledge of passwords does not. So a site that got a password earlier
-    /// has it fetched again before the page is read, if the vault is open.
-    pub(crate) async fn recall_passwords(&self, page: &Page<'_>) {
-        let sites = &self.profiles.sites;
-        if !sites.any_forgotten() || self.ensure_logins_allowed().is_err() {
-            return;
-        }
-        for origin in page.origins().await.unwrap_or_default() {
-            if !sites.is_forgotten(&origin) {
-                continue;
-            }
-            let request = FindLogins { origin };
-            let logins = match self.profiles.service.bus.request_within(VAULT, &request, RECALL_TIMEOUT).await {
-                Ok(logins) => logins,
-                // KeePassXC is asking the owner, and must not ask again at every action.
-                Err(bus::Error::TimedOut(_)) => Vec::new(),
-                Err(_) => return,
-            };
-            // One that cannot be learnt was never filled.
-            logins.iter().for_each(|login| drop(page.secrets.learn(&login.password, false)));
-            sites.recalled(&request.origin);
-        }
     }
 
     async fn vault<R: bus::Request>(&self, request: &R) -> Result<R::Reply, ToolError> {

@@ -19,21 +19,21 @@ impl Sites {
         Ok(Self { path, forgotten: Mutex::new(all.clone()), all: Mutex::new(all) })
     }
 
-    pub(super) fn add(&self, origin: &str) -> std::io::Result<()> {
+    pub(crate) fn add(&self, origin: &str) -> std::io::Result<()> {
         let mut all = self.all.lock();
         all.insert(origin.into());
         stored::write(&self.path, &*all)
     }
 
-    pub(super) fn any_forgotten(&self) -> bool {
+    pub(crate) fn any_forgotten(&self) -> bool {
         !self.forgotten.lock().is_empty()
     }
 
-    pub(super) fn is_forgotten(&self, origin: &str) -> bool {
+    pub(crate) fn is_forgotten(&self, origin: &str) -> bool {
         self.forgotten.lock().contains(origin)
     }
 
-    pub(super) fn recalled(&self, origin: &str) {
+    pub(crate) fn recalled(&self, origin: &str) {
         self.forgotten.lock().remove(origin);
     }
 }
