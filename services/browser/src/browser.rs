@@ -9,17 +9,23 @@ use std::{
 
 use anyhow::Context;
 use bus::slices;
+use chromiumoxide::cdp::{
+    browser_protocol::{
+        browser::{SetDownloadBehaviorBehavior, SetDownloadBehaviorParams},
+        target::{CreateBrowserContextParams, CreateTargetParams},
+    },
+    js_protocol::runtime::EvaluateParams,
+};
 use netguard::{Guard, Proxy};
-use serde_json::{Value, json};
 use service::{Scope, ToolError};
 use tempfile::TempDir;
 use tokio::{sync::watch, time::Instant};
 use tokio_util::{sync::DropGuard, task::TaskTracker};
 
 use crate::{
-    cdp::{self, BROWSER, Cdp, text},
+    cdp::{self, BROWSER, Cdp},
     chromium::{self, NO_BYPASS, Process},
-    cookies::{self, Jar, in_context},
+    cookies::{self, Jar},
     scope::desk,
     tabs::Tabs,
     ticket::Ticket,
@@ -51,8 +57,13 @@ pub(crate) struct Browser {
 }
 
 /// The parameters of a context behind `proxy`, which goes when its session does.
-pub(crate) fn guarded_context(proxy: &str) -> Value {
-    json!({"proxyServer": proxy, "proxyBypassList": NO_BYPASS, "disposeOnDetach": true})
+pub(crate) fn guarded_context(proxy: &str) -> CreateBrowserContextParams {
+    CreateBrowserContextParams {
+        proxy_server: Some(proxy.into()),
+        proxy_bypass_list: Some(NO_BYPASS.into()),
+        dispose_on_detach: Some(true),
+        ..Default::default()
+    }
 }
 
 impl Browser {
@@ -73,11 +84,15 @@ impl Browser {
         };
         let _disconnect = cdp.closed.clone().drop_guard();
         // A launched browser's contexts take the proxy from its command line.
-        let settings = if process.is_some() { json!({}) } else { guarded_context(&proxy.url()) };
-        let made = cdp.call(BROWSER, "Target.createBrowserContext", settings).await?;
-        let context = text(&made["browserContextId"]).to_owned();
-        let downloads = json!({"behavior": "allowAndName", "downloadPath": files.path(), "eventsEnabled": true});
-        cdp.call(BROWSER, "Browser.setDownloadBehavior", in_context(&context, downloads)).await?;
+        let settings = if process.is_some() { Default::default() } else { guarded_context(&proxy.url()) };
+        let context = String::from(cdp.call(BROWSER, settings).await?.browser_context_id);
+        let downloads = SetDownloadBehaviorParams {
+            behavior: SetDownloadBehaviorBehavior::AllowAndName,
+            browser_context_id: Some(context.clone().into()),
+            download_path: Some(files.path().display().to_string()),
+            events_enabled: Some(true),
+        };
+        cdp.call(BROWSER, downloads).await?;
         cookies::write(&cdp, &context, jar.cookies()).await;
         let tabs = Tabs::follow(&cdp, context.clone()).await?;
         let (tickets, loans, finished) = (HashMap::new(), TaskTracker::new(), Instant::now());
@@ -110,11 +125,14 @@ impl Browser {
     }
 
     pub(crate) async fn open_tab(&self, desk: &str) -> Result<u32, ToolError> {
-        let blank = in_context(&self.context, json!({"url": "about:blank"}));
-        let made = self.cdp.call(BROWSER, "Target.createTarget", blank).await?;
-        let (number, session) = self.tabs.claim(text(&made["targetId"]), desk).await.ok_or(cdp::Error::Silent)?;
+        let blank = CreateTargetParams {
+            browser_context_id: Some(self.context.clone().into()),
+            ..CreateTargetParams::new("about:blank")
+        };
+        let target = self.cdp.call(BROWSER, blank).await?.target_id;
+        let (number, session) = self.tabs.claim(target.as_ref(), desk).await.ok_or(cdp::Error::Silent)?;
         // Chromium's renderer can crash if it navigates before it has taken the commands that set the tab up.
-        self.cdp.call(&session, "Runtime.evaluate", json!({"expression": "0"})).await?;
+        self.cdp.call(&session, EvaluateParams::new("0")).await?;
         Ok(number)
     }
 

@@ -9,7 +9,10 @@ use std::{
 
 use anyhow::{Context, anyhow, bail};
 use bus::slices;
-use chromiumoxide::detection::{DetectionOptions, default_executable};
+use chromiumoxide::{
+    cdp::browser_protocol::browser::{CloseParams, GetVersionParams},
+    detection::{DetectionOptions, default_executable},
+};
 use domain::Secret;
 use http_body_util::{BodyExt, Limited};
 use rustix::process::{Pid, Signal, geteuid, kill_process_group};
@@ -98,7 +101,7 @@ pub(crate) struct Process {
 impl Process {
     /// Lets Chromium write its profile out.
     pub(crate) async fn stop(mut self, cdp: &Cdp) {
-        cdp.tell(BROWSER, "Browser.close", json!({}));
+        cdp.tell(BROWSER, CloseParams {});
         timeout(EXIT_TIMEOUT, self.child.wait()).await.ok();
     }
 }
@@ -134,7 +137,7 @@ pub(crate) async fn launch(config: &slices::Browser, folder: &Path, proxy: &str)
     };
     let process = Process { group: child.id().and_then(|pid| Pid::from_raw(pid.cast_signed())), child };
     let (cdp, complaint) = (Cdp::over_pipe(input, output), tokio::spawn(last_complaint(log)));
-    if cdp.call(BROWSER, "Browser.getVersion", json!({})).await.is_err() {
+    if cdp.call(BROWSER, GetVersionParams {}).await.is_err() {
         drop(process);
         let complaint = timeout(EXIT_TIMEOUT, complaint).await.ok().and_then(Result::ok).unwrap_or_default();
         bail!("{} did not come up ({complaint}); check browser.executable and browser.args", executable.display());

@@ -1,9 +1,11 @@
 //! A profile's cookies, written out after each action.
 //!
 //! They are all of a profile that reaches the disk. With them, a sign-in outlasts an idle stop and a crash alike.
+//! They stay JSON, since the generated types would drop the attributes that they do not know.
 
 use std::path::PathBuf;
 
+use chromiumoxide::cdp::browser_protocol::storage::{GetCookiesParams, SetCookiesParams};
 use serde_json::{Value, json};
 
 use crate::{
@@ -34,19 +36,17 @@ impl Jar {
     }
 }
 
-/// Names a context in a command.
-pub(crate) fn in_context(context: &str, mut params: Value) -> Value {
-    params["browserContextId"] = context.into();
-    params
-}
-
 pub(crate) async fn read(cdp: &Cdp, context: &str) -> Result<Vec<Value>, cdp::Error> {
-    Ok(list(&cdp.call(BROWSER, "Storage.getCookies", in_context(context, json!({}))).await?["cookies"]).to_vec())
+    let all = GetCookiesParams { browser_context_id: Some(context.to_owned().into()) };
+    Ok(list(&cdp.call_for_json(BROWSER, all).await?["cookies"]).to_vec())
 }
 
 /// One at a time, because Chromium refuses a whole batch for one cookie that it dislikes.
 pub(crate) async fn write(cdp: &Cdp, context: &str, cookies: &[Value]) {
-    let set = |cookie| cdp.call(BROWSER, "Storage.setCookies", in_context(context, json!({"cookies": [cookie]})));
+    let set = |cookie| {
+        let params = json!({"cookies": [cookie], "browserContextId": context});
+        cdp.call_by_name(BROWSER, SetCookiesParams::IDENTIFIER, params)
+    };
     let results = futures::future::join_all(cookies.iter().map(set)).await;
     let refused = results.iter().filter(|result| result.is_err()).count();
     if refused > 0 {

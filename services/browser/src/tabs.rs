@@ -5,7 +5,25 @@ use std::{
     time::Duration,
 };
 
-use serde_json::{Value, json};
+use chromiumoxide::cdp::{
+    browser_protocol::{
+        browser::{CancelDownloadParams, DownloadProgressState, EventDownloadProgress, EventDownloadWillBegin},
+        dom::BackendNodeId,
+        emulation::SetFocusEmulationEnabledParams,
+        network::{self, EventLoadingFailed, EventLoadingFinished, EventRequestWillBeSent, EventResponseReceived},
+        page::{
+            self, EventFileChooserOpened, EventFrameNavigated, EventFrameStartedLoading, EventFrameStoppedLoading,
+            EventJavascriptDialogClosed, EventJavascriptDialogOpening, HandleJavaScriptDialogParams,
+            SetInterceptFileChooserDialogParams,
+        },
+        target::{
+            CloseTargetParams, DetachFromTargetParams, EventAttachedToTarget, EventDetachedFromTarget,
+            EventTargetCrashed, FilterEntry, SessionId, SetAutoAttachParams, SetDiscoverTargetsParams, TargetFilter,
+        },
+    },
+    js_protocol::runtime::RunIfWaitingForDebuggerParams,
+};
+use serde_json::json;
 use tokio::{sync::watch, time::Instant};
 
 use crate::{
@@ -57,7 +75,7 @@ pub(crate) struct Tab {
     /// A `confirm` or `prompt` that waits for an answer, and stops the page until then.
     pub(crate) dialog: Option<String>,
     /// The session and node of the file input that last asked for a file.
-    pub(crate) chooser: Option<(String, Value)>,
+    pub(crate) chooser: Option<(String, Option<BackendNodeId>)>,
     pub(crate) memory: Memory,
 }
 
@@ -70,10 +88,18 @@ pub(crate) struct Download {
     pub(crate) complete: Option<bool>,
 }
 
+fn only(kinds: &[&str]) -> TargetFilter {
+    TargetFilter::new(Vec::from_iter(kinds.iter().map(|&kind| FilterEntry::builder().r#type(kind).build())))
+}
+
 /// New targets wait, so that no request or dialog of theirs is missed.
-fn auto_attach(kinds: &[&str]) -> Value {
-    let filter: Vec<_> = kinds.iter().map(|kind| json!({"type": kind})).collect();
-    json!({"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": filter})
+fn auto_attach(kinds: &[&str]) -> SetAutoAttachParams {
+    SetAutoAttachParams {
+        auto_attach: true,
+        wait_for_debugger_on_start: true,
+        flatten: Some(true),
+        filter: Some(only(kinds)),
+    }
 }
 
 impl Tabs {
@@ -94,8 +120,8 @@ impl Tabs {
             true
         });
         // For the news of crashes.
-        cdp.call(BROWSER, "Target.setDiscoverTargets", json!({"discover": true, "filter": [{"type": "page"}]})).await?;
-        cdp.call(BROWSER, "Target.setAutoAttach", auto_attach(&["page"])).await?;
+        cdp.call(BROWSER, SetDiscoverTargetsParams { discover: true, filter: Some(only(&["page"])) }).await?;
+        cdp.call(BROWSER, auto_attach(&["page"])).await?;
         Ok(tabs)
     }
 
@@ -161,7 +187,7 @@ impl State {
 
     pub(crate) fn close(&mut self, number: u32) {
         if let Some(tab) = self.tabs.remove(&number) {
-            self.cdp.tell(BROWSER, "Target.closeTarget", json!({"targetId": tab.target}));
+            self.cdp.tell(BROWSER, CloseTargetParams::new(tab.target));
         }
     }
 
@@ -185,57 +211,64 @@ impl State {
     }
 
     fn apply(&mut self, event: &Event) {
-        let params = &event.params;
         if event.session == BROWSER {
-            return match event.method.as_str() {
-                "Target.attachedToTarget" => self.admit(text(&params["sessionId"]), &params["targetInfo"]),
-                "Target.detachedFromTarget" => self.lose(params, "has closed"),
-                "Target.targetCrashed" => self.lose(params, "has crashed and is closed"),
-                "Browser.downloadWillBegin" => self.begin_download(params),
-                "Browser.downloadProgress" => self.follow_download(params),
-                _ => {}
-            };
+            return self.apply_to_browser(event);
         }
         let holds = |tab: &&mut Tab| tab.remote_frames.values().chain([&tab.session]).any(|s| *s == event.session);
         let Some(tab) = self.tabs.values_mut().find(holds) else { return };
-        match event.method.as_str() {
-            "Target.attachedToTarget" if params["targetInfo"]["type"] != "iframe" => {
-                self.release(&event.session, text(&params["sessionId"]));
+        if let Some(EventAttachedToTarget { session_id, target_info, .. }) = event.parse() {
+            if target_info.r#type != "iframe" {
+                return self.release(&event.session, session_id);
             }
-            "Target.attachedToTarget" => {
-                let session = text(&params["sessionId"]);
-                tab.remote_frames.insert(text(&params["targetInfo"]["targetId"]).into(), session.into());
-                prepare(&self.cdp, session);
+            prepare(&self.cdp, session_id.as_ref());
+            tab.remote_frames.insert(target_info.target_id.into(), session_id.into());
+        } else if event.method == EventJavascriptDialogOpening::IDENTIFIER {
+            // The generated type requires a frame id, which an older Chromium does not send.
+            let kind = text(&event.params["type"]);
+            let words = format!("{kind} {}", event.params["message"]);
+            if matches!(kind, "confirm" | "prompt") {
+                tab.dialog = Some(words);
+            } else {
+                self.cdp.tell(&event.session, HandleJavaScriptDialogParams::new(true));
+                let desk = tab.desk.clone();
+                self.tell(&desk, format!("A dialog was accepted: {words}"));
             }
-            "Page.javascriptDialogOpening" => {
-                let words = format!("{} {}", text(&params["type"]), params["message"]);
-                if matches!(text(&params["type"]), "confirm" | "prompt") {
-                    tab.dialog = Some(words);
-                } else {
-                    self.cdp.tell(&event.session, "Page.handleJavaScriptDialog", json!({"accept": true}));
-                    let desk = tab.desk.clone();
-                    self.tell(&desk, format!("A dialog was accepted: {words}"));
-                }
-            }
-            _ => tab.apply(event),
+        } else {
+            tab.apply(event);
         }
     }
 
-    fn admit(&mut self, session: &str, info: &Value) {
+    fn apply_to_browser(&mut self, event: &Event) {
+        if let Some(attached) = event.parse() {
+            self.admit(attached);
+        } else if let Some(EventDetachedFromTarget { session_id }) = event.parse() {
+            self.lose(|tab| tab.session == session_id.as_ref(), "has closed");
+        } else if let Some(EventTargetCrashed { target_id, .. }) = event.parse() {
+            self.lose(|tab| tab.target == target_id.as_ref(), "has crashed and is closed");
+        } else if let Some(download) = event.parse() {
+            self.begin_download(download);
+        } else if let Some(progress) = event.parse() {
+            self.follow_download(progress);
+        }
+    }
+
+    fn admit(&mut self, EventAttachedToTarget { session_id, target_info: info, .. }: EventAttachedToTarget) {
         // A script's own session with the browser is announced here too.
-        if info["type"] != "page" {
+        if info.r#type != "page" {
             return;
         }
-        if info["browserContextId"] != *self.context || !text(&info["subtype"]).is_empty() {
-            self.cdp.tell(session, "Runtime.runIfWaitingForDebugger", json!({}));
-            return self.cdp.tell(BROWSER, "Target.detachFromTarget", json!({"sessionId": session}));
+        let session = session_id.as_ref();
+        let ours = info.browser_context_id.is_some_and(|context| context.as_ref() == self.context);
+        if !ours || info.subtype.is_some_and(|subtype| !subtype.is_empty()) {
+            self.cdp.tell(session, RunIfWaitingForDebuggerParams {});
+            return self.cdp.tell(BROWSER, DetachFromTargetParams { session_id: Some(session_id) });
         }
-        self.cdp.tell(session, "Emulation.setFocusEmulationEnabled", json!({"enabled": true}));
+        self.cdp.tell(session, SetFocusEmulationEnabledParams::new(true));
         prepare(&self.cdp, session);
-        let opener = self.tabs.values().find(|tab| info["openerId"] == *tab.target);
+        let opener = info.opener_id.and_then(|opener| self.tabs.values().find(|tab| tab.target == opener.as_ref()));
         let desk = opener.map(|tab| tab.desk.clone()).unwrap_or_default();
         self.opened += 1;
-        self.tabs.insert(self.opened, Tab::new(text(&info["targetId"]), session, &desk));
+        self.tabs.insert(self.opened, Tab::new(info.target_id.as_ref(), session, &desk));
         if !desk.is_empty() {
             self.tell(&desk, format!("The page opened tab {}.", self.opened));
             self.make_room();
@@ -243,58 +276,65 @@ impl State {
     }
 
     /// Lets a worker run.
-    fn release(&self, parent: &str, session: &str) {
-        let (cdp, parent, detach) = (self.cdp.clone(), parent.to_owned(), json!({"sessionId": session}));
-        let then_detach = move |_| cdp.tell(&parent, "Target.detachFromTarget", detach);
-        self.cdp.submit(session, "Runtime.runIfWaitingForDebugger", json!({}), then_detach);
+    fn release(&self, parent: &str, session: SessionId) {
+        let cdp = self.cdp.clone();
+        let parent = parent.to_owned();
+        let detach = DetachFromTargetParams { session_id: Some(session.clone()) };
+        let then_detach = move |_| cdp.tell(&parent, detach);
+        self.cdp.submit(session.as_ref(), RunIfWaitingForDebuggerParams::IDENTIFIER, json!({}), then_detach);
     }
 
-    fn lose(&mut self, params: &Value, how: &str) {
-        let lost = self.tabs.iter().find(|(_, tab)| params["targetId"] == *tab.target);
+    fn lose(&mut self, is_lost: impl Fn(&Tab) -> bool, how: &str) {
+        let lost = self.tabs.iter().find(|(_, tab)| is_lost(tab));
         if let Some((number, desk)) = lost.map(|(&number, tab)| (number, tab.desk.clone())) {
             self.close(number);
             self.tell(&desk, format!("Tab {number} {how}."));
         }
     }
 
-    fn begin_download(&mut self, params: &Value) {
-        let source = self.tabs.values().find(|tab| params["frameId"] == *tab.target);
+    fn begin_download(&mut self, begun: EventDownloadWillBegin) {
+        let source = self.tabs.values().find(|tab| tab.target == begun.frame_id.as_ref());
         // Frames within a page are not tracked; a download from one follows the latest action.
         let latest = || self.tabs.values().filter(|tab| !tab.desk.is_empty()).max_by_key(|tab| tab.used);
         let desk = source.or_else(latest).map(|tab| tab.desk.clone()).unwrap_or_default();
-        let (id, name) = (text(&params["guid"]).to_owned(), text(&params["suggestedFilename"]).to_owned());
         if self.downloads.iter().filter(|download| download.desk == desk).count() < MAX_DOWNLOADS {
-            return self.downloads.push(Download { desk, id, name, complete: None });
+            return self.downloads.push(Download {
+                desk,
+                id: begun.guid,
+                name: begun.suggested_filename,
+                complete: None,
+            });
         }
-        self.cancel_download(&id);
+        self.cancel_download(begun.guid);
         self.tell(&desk, format!("A download was refused, as {MAX_DOWNLOADS} are waiting."));
     }
 
-    fn follow_download(&mut self, params: &Value) {
-        let Some(download) = self.downloads.iter_mut().find(|download| params["guid"] == *download.id) else { return };
-        let too_large = |field| params[field].as_f64().is_some_and(|bytes| bytes > MAX_DOWNLOAD_BYTES as f64);
-        match text(&params["state"]) {
-            "inProgress" if too_large("totalBytes") || too_large("receivedBytes") => {
-                self.cancel_download(text(&params["guid"]));
+    fn follow_download(&mut self, progress: EventDownloadProgress) {
+        let Some(download) = self.downloads.iter_mut().find(|download| download.id == progress.guid) else { return };
+        let too_large = |bytes| bytes > MAX_DOWNLOAD_BYTES as f64;
+        match progress.state {
+            DownloadProgressState::InProgress => {
+                if too_large(progress.total_bytes) || too_large(progress.received_bytes) {
+                    self.cancel_download(progress.guid);
+                }
             }
-            "inProgress" => {}
-            state => download.complete = Some(state == "completed" && !too_large("receivedBytes")),
+            DownloadProgressState::Completed => download.complete = Some(!too_large(progress.received_bytes)),
+            DownloadProgressState::Canceled => download.complete = Some(false),
         }
     }
 
-    fn cancel_download(&self, id: &str) {
-        let download = crate::cookies::in_context(&self.context, json!({"guid": id}));
-        self.cdp.tell(BROWSER, "Browser.cancelDownload", download);
+    fn cancel_download(&self, guid: String) {
+        self.cdp.tell(BROWSER, CancelDownloadParams { guid, browser_context_id: Some(self.context.clone().into()) });
     }
 }
 
 fn prepare(cdp: &Cdp, session: &str) {
-    cdp.tell(session, "Page.enable", json!({}));
-    cdp.tell(session, "Page.setInterceptFileChooserDialog", json!({"enabled": true}));
-    cdp.tell(session, "Network.enable", json!({"maxTotalBufferSize": 0, "maxResourceBufferSize": 0}));
+    cdp.tell(session, page::EnableParams::default());
+    cdp.tell(session, SetInterceptFileChooserDialogParams::new(true));
+    cdp.tell(session, network::EnableParams::builder().max_total_buffer_size(0).max_resource_buffer_size(0).build());
     // Workers wait too, listed or not, and only one that is attached can be let go.
-    cdp.tell(session, "Target.setAutoAttach", auto_attach(&["iframe", "worker", "worklet"]));
-    cdp.tell(session, "Runtime.runIfWaitingForDebugger", json!({}));
+    cdp.tell(session, auto_attach(&["iframe", "worker", "worklet"]));
+    cdp.tell(session, RunIfWaitingForDebuggerParams {});
 }
 
 impl Tab {
@@ -315,23 +355,43 @@ impl Tab {
         }
     }
 
-    fn apply(&mut self, Event { method, session, params }: &Event) {
-        let (main, kind) = (params["frameId"] == *self.target, text(&params["type"]));
+    fn apply(&mut self, event: &Event) {
+        if let Some(EventDetachedFromTarget { session_id }) = event.parse() {
+            self.remote_frames.retain(|_, session| session != session_id.inner());
+        } else if let Some(EventFrameStartedLoading { frame_id }) = event.parse()
+            && self.target == frame_id.as_ref()
+        {
+            self.loading = true;
+            self.activity += 1;
+        } else if let Some(EventFrameStoppedLoading { frame_id }) = event.parse()
+            && self.target == frame_id.as_ref()
+        {
+            self.loading = false;
+        } else if let Some(EventFrameNavigated { frame, .. }) = event.parse()
+            && self.target == frame.id.as_ref()
+        {
+            self.requests.clear();
+        } else if let Some(EventFileChooserOpened { backend_node_id, .. }) = event.parse() {
+            self.chooser = Some((event.session.clone(), backend_node_id));
+        } else if event.method == EventJavascriptDialogClosed::IDENTIFIER {
+            self.dialog = None;
+        } else {
+            self.follow_request(event);
+        }
+    }
+
+    /// These events are read as JSON: they hold many lists of values that Chromium keeps adding to.
+    fn follow_request(&mut self, Event { method, params, .. }: &Event) {
+        let kind = text(&params["type"]);
         match method.as_str() {
-            "Target.detachedFromTarget" => self.remote_frames.retain(|_, session| params["sessionId"] != **session),
-            "Page.frameStartedLoading" if main => (self.loading, self.activity) = (true, self.activity + 1),
-            "Page.frameStoppedLoading" if main => self.loading = false,
-            "Page.frameNavigated" if params["frame"]["id"] == *self.target => self.requests.clear(),
-            "Page.javascriptDialogClosed" => self.dialog = None,
-            "Page.fileChooserOpened" => self.chooser = Some((session.clone(), params["backendNodeId"].clone())),
-            "Network.requestWillBeSent" if matches!(kind, "Document" | "XHR" | "Fetch" | "Script") => {
+            EventRequestWillBeSent::IDENTIFIER if matches!(kind, "Document" | "XHR" | "Fetch" | "Script") => {
                 self.requests.insert(text(&params["requestId"]).into(), Instant::now());
                 self.activity += 1;
             }
-            "Network.responseReceived" if main && kind == "Document" => {
+            EventResponseReceived::IDENTIFIER if kind == "Document" && params["frameId"] == *self.target => {
                 self.status = params["response"]["status"].as_u64().unwrap_or_default();
             }
-            "Network.loadingFinished" | "Network.loadingFailed" => {
+            EventLoadingFinished::IDENTIFIER | EventLoadingFailed::IDENTIFIER => {
                 self.activity += u64::from(self.requests.remove(text(&params["requestId"])).is_some());
             }
             _ => {}

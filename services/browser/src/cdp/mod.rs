@@ -2,6 +2,9 @@
 //!
 //! chromiumoxide's `Browser` and `Page` are not used: they need a debugging port, which any local program could open,
 //! and they do not reach into frames of other processes. Replies and events are handed over in the order of arrival.
+//!
+//! Commands, replies and events are chromiumoxide's generated types. Those fail to parse when a value is not in the
+//! revision of the protocol that they were made from, so a message that differs among Chromiums is read as JSON.
 
 mod event;
 mod transport;
@@ -9,11 +12,12 @@ mod transport;
 use std::{collections::HashMap, time::Duration};
 
 use chromiumoxide::{
-    Connection,
+    Command, Connection,
+    cdp::browser_protocol::target::EventDetachedFromTarget,
     error::CdpError,
-    types::{CallId, Message},
+    types::{CallId, Message, MethodId},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::{
     process::{ChildStdin, ChildStdout},
     sync::{mpsc, oneshot},
@@ -33,6 +37,9 @@ pub(crate) enum Error {
     Silent,
     #[error("The browser refused: {}.", .0.message)]
     Refused(chromiumoxide::types::Error),
+    /// The parser's own message is left out, as it may quote a page.
+    #[error("The browser's reply to {0} cannot be read. Its version may be too new or too old.")]
+    Unreadable(MethodId),
 }
 
 /// A field that should be a string, or nothing.
@@ -81,15 +88,24 @@ impl Cdp {
         Self { orders, closed }
     }
 
-    pub(crate) async fn call(&self, session: &str, method: &str, params: Value) -> Result<Value, Error> {
+    pub(crate) async fn call<C: Command>(&self, session: &str, command: C) -> Result<C::Response, Error> {
+        let method = command.identifier();
+        C::response_from_value(self.call_for_json(session, command).await?).map_err(|_| Error::Unreadable(method))
+    }
+
+    pub(crate) async fn call_for_json(&self, session: &str, command: impl Command) -> Result<Value, Error> {
+        self.call_by_name(session, &command.identifier(), json!(command)).await
+    }
+
+    pub(crate) async fn call_by_name(&self, session: &str, method: &str, params: Value) -> Result<Value, Error> {
         let (answer, answered) = oneshot::channel();
         self.submit(session, method, params, |result| drop(answer.send(result)));
         tokio::time::timeout(CALL_TIMEOUT, answered).await.map_err(|_| Error::Silent)?.map_err(|_| Error::Closed)?
     }
 
     /// For a command whose target may be gone by now.
-    pub(crate) fn tell(&self, session: &str, method: &str, params: Value) {
-        self.submit(session, method, params, drop);
+    pub(crate) fn tell(&self, session: &str, command: impl Command) {
+        self.submit(session, &command.identifier(), json!(command), drop);
     }
 
     /// `answer` is dropped if the connection ends first.
@@ -130,9 +146,9 @@ async fn pump(mut transport: Transport, mut orders: mpsc::UnboundedReceiver<Orde
                 }
                 Message::Event(event) => {
                     listeners.retain_mut(|listener| listener(&event));
-                    if event.method == "Target.detachedFromTarget" {
+                    if let Some(detached) = event.parse::<EventDetachedFromTarget>() {
                         // Chromium never answers these.
-                        for (_, (_, answer)) in waiting.extract_if(|_, (session, _)| event.params["sessionId"] == **session) {
+                        for (_, (_, answer)) in waiting.extract_if(|_, (session, _)| session == detached.session_id.inner()) {
                             let message = "the page is gone".into();
                             answer(Err(Error::Refused(chromiumoxide::types::Error { code: -32001, message })));
                         }

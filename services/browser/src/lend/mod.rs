@@ -14,18 +14,14 @@ use axum::{
     routing::get,
 };
 use bus::browser::Lend;
+use chromiumoxide::cdp::browser_protocol::target::DisposeBrowserContextParams;
 use domain::Secret;
-use serde_json::{Value, json};
+use serde_json::Value;
 use service::{Scope, ToolError};
 use tokio::{net::TcpListener, sync::mpsc};
 
 use self::rules::LentTargets;
-use crate::{
-    browser::guarded_context,
-    cdp::{BROWSER, text},
-    cookies,
-    profiles::Profiles,
-};
+use crate::{browser::guarded_context, cdp::BROWSER, cookies, profiles::Profiles};
 
 const MAX_SECONDS: u64 = 6 * 3600;
 
@@ -66,8 +62,8 @@ async fn serve(
         let browser = profiles.running(&profile).await?;
         (browser.cdp.clone(), browser.proxy.url(), browser.context.clone(), browser.loans.token())
     };
-    let made = cdp.call(BROWSER, "Target.createBrowserContext", guarded_context(&proxy)).await?;
-    let home = text(&made["browserContextId"]);
+    let made = cdp.call(BROWSER, guarded_context(&proxy)).await?;
+    let home = made.browser_context_id.inner();
     relay::deny_downloads(&cdp, home);
     cookies::write(&cdp, home, &cookies::read(&cdp, &own).await?).await;
     let given = cookies::read(&cdp, home).await?;
@@ -75,7 +71,7 @@ async fn serve(
     let carrying = tokio::time::timeout_at(until, relay::carry(socket, cdp.clone(), reach));
     cdp.closed.run_until_cancelled(carrying).await;
     let mut changed: Vec<Value> = cookies::read(&cdp, home).await?;
-    cdp.tell(BROWSER, "Target.disposeBrowserContext", json!({"browserContextId": home}));
+    cdp.tell(BROWSER, DisposeBrowserContextParams::new(home.clone()));
     changed.retain(|cookie| !given.contains(cookie));
     cookies::write(&cdp, &own, &changed).await;
     profiles.running(&profile).await?.keep_cookies().await;

@@ -1,8 +1,20 @@
 //! Carries one script's DevTools messages to the browser and back, showing it only its own contexts.
+//!
+//! The messages stay JSON: the script's client may know fields that the generated types would drop.
 
 use std::sync::Arc;
 
 use axum::extract::ws::{Message, WebSocket};
+use chromiumoxide::cdp::{
+    browser_protocol::{
+        browser::{SetDownloadBehaviorBehavior, SetDownloadBehaviorParams},
+        target::{
+            AttachToBrowserTargetParams, CreateBrowserContextParams, CreateTargetParams, DetachFromTargetParams,
+            EventAttachedToTarget, GetBrowserContextsParams, GetTargetsParams,
+        },
+    },
+    js_protocol::runtime::RunIfWaitingForDebuggerParams,
+};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -37,12 +49,12 @@ struct Detach(Arc<Relay>);
 
 impl Drop for Detach {
     fn drop(&mut self) {
-        self.0.cdp.tell(BROWSER, "Target.detachFromTarget", json!({"sessionId": self.0.root}));
+        self.0.cdp.tell(BROWSER, DetachFromTargetParams::builder().session_id(self.0.root.clone()).build());
     }
 }
 
 pub(super) async fn carry(mut socket: WebSocket, cdp: Cdp, reach: LentTargets) -> Option<()> {
-    let root = text(&cdp.call(BROWSER, "Target.attachToBrowserTarget", json!({})).await.ok()?["sessionId"]).to_owned();
+    let root = cdp.call(BROWSER, AttachToBrowserTargetParams {}).await.ok()?.session_id.into();
     let (to_script, mut outgoing) = mpsc::channel(BACKLOG);
     let relay = Arc::new(Relay { cdp, root, reach: Mutex::new(reach), to_script });
     let (_detach, listening) = (Detach(relay.clone()), Arc::downgrade(&relay));
@@ -60,7 +72,8 @@ pub(super) async fn carry(mut socket: WebSocket, cdp: Cdp, reach: LentTargets) -
 }
 
 pub(super) fn deny_downloads(cdp: &Cdp, context: &str) {
-    cdp.tell(BROWSER, "Browser.setDownloadBehavior", json!({"behavior": "deny", "browserContextId": context}));
+    let deny = SetDownloadBehaviorParams::new(SetDownloadBehaviorBehavior::Deny);
+    cdp.tell(BROWSER, SetDownloadBehaviorParams { browser_context_id: Some(context.to_owned().into()), ..deny });
 }
 
 impl Relay {
@@ -100,17 +113,17 @@ impl Relay {
     fn seen(&self, method: &str, mut result: Value) -> Value {
         let mut reach = self.reach.lock();
         match method {
-            "Target.createBrowserContext" => {
+            CreateBrowserContextParams::IDENTIFIER => {
                 let context = text(&result["browserContextId"]);
                 deny_downloads(&self.cdp, context);
                 reach.contexts.insert(context.into());
             }
-            "Target.createTarget" => drop(reach.targets.insert(text(&result["targetId"]).into())),
-            "Target.getBrowserContexts" => {
+            CreateTargetParams::IDENTIFIER => drop(reach.targets.insert(text(&result["targetId"]).into())),
+            GetBrowserContextsParams::IDENTIFIER => {
                 result =
                     json!({"browserContextIds": Vec::from_iter(reach.contexts.iter().filter(|id| **id != reach.home))});
             }
-            "Target.getTargets" => {
+            GetTargetsParams::IDENTIFIER => {
                 let own: Vec<_> =
                     cdp::list(&result["targetInfos"]).iter().filter(|target| reach.owns(target)).collect();
                 reach.targets.extend(own.iter().map(|target| text(&target["targetId"]).to_owned()));
@@ -128,12 +141,12 @@ impl Relay {
             return;
         }
         let (target, child) = (&params["targetInfo"], text(&params["sessionId"]));
-        let attached = method == "Target.attachedToTarget";
+        let attached = method == EventAttachedToTarget::IDENTIFIER;
         if method.starts_with("Target.") && target.is_object() {
             if !reach.owns(target) {
                 if attached {
-                    self.cdp.tell(child, "Runtime.runIfWaitingForDebugger", json!({}));
-                    self.cdp.tell(session, "Target.detachFromTarget", json!({"sessionId": child}));
+                    self.cdp.tell(child, RunIfWaitingForDebuggerParams {});
+                    self.cdp.tell(session, DetachFromTargetParams::builder().session_id(child.to_owned()).build());
                 }
                 return;
             }

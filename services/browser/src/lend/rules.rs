@@ -2,9 +2,13 @@
 
 use std::collections::HashSet;
 
+use chromiumoxide::cdp::browser_protocol::{browser, dom, fetch, input, network, page, storage, target};
 use serde_json::{Value, json};
 
 use crate::{browser::guarded_context, cdp::text, page::is_web};
+
+/// Deprecated, so no type is generated for it. Chromium still obeys it.
+const PAGE_SET_DOWNLOAD_BEHAVIOR: &str = "Page.setDownloadBehavior";
 
 /// Domains that reach no further than the page, but for the exceptions in [`LentTargets::judge`].
 const PAGE_DOMAINS: &[&str] = &[
@@ -57,43 +61,52 @@ impl LentTargets {
         }
         let goes_inside = params["url"].as_str().is_some_and(|url| !is_web(url) && !matches!(url, "" | "about:blank"));
         match method {
-            "Page.navigate" | "Target.createTarget" | "Fetch.continueRequest" if goes_inside => {
+            page::NavigateParams::IDENTIFIER
+            | target::CreateTargetParams::IDENTIFIER
+            | fetch::ContinueRequestParams::IDENTIFIER
+                if goes_inside =>
+            {
                 Verdict::Refuse("only http and https addresses can be opened")
             }
-            "DOM.setFileInputFiles" | "DOM.getFileInfo" | "Input.dispatchDragEvent" | "Network.loadNetworkResource" => {
+            dom::SetFileInputFilesParams::IDENTIFIER
+            | dom::GetFileInfoParams::IDENTIFIER
+            | input::DispatchDragEventParams::IDENTIFIER
+            | network::LoadNetworkResourceParams::IDENTIFIER => {
                 Verdict::Refuse("the browser's files are off limits; pass a file's content instead")
             }
-            "Browser.setDownloadBehavior" | "Page.setDownloadBehavior" | "Browser.close" => Verdict::Ignore,
-            "Target.createBrowserContext" => {
-                *params = guarded_context(&self.proxy);
+            browser::SetDownloadBehaviorParams::IDENTIFIER
+            | PAGE_SET_DOWNLOAD_BEHAVIOR
+            | browser::CloseParams::IDENTIFIER => Verdict::Ignore,
+            target::CreateBrowserContextParams::IDENTIFIER => {
+                *params = json!(guarded_context(&self.proxy));
                 Verdict::Pass
             }
-            "Target.setAutoAttach" | "Target.attachToTarget" => {
+            target::SetAutoAttachParams::IDENTIFIER | target::AttachToTargetParams::IDENTIFIER => {
                 params["flatten"] = true.into();
                 Verdict::Pass
             }
-            "Target.createTarget"
-            | "Storage.getCookies"
-            | "Storage.setCookies"
-            | "Storage.clearCookies"
-            | "Browser.resetPermissions" => {
+            target::CreateTargetParams::IDENTIFIER
+            | storage::GetCookiesParams::IDENTIFIER
+            | storage::SetCookiesParams::IDENTIFIER
+            | storage::ClearCookiesParams::IDENTIFIER
+            | browser::ResetPermissionsParams::IDENTIFIER => {
                 if params["browserContextId"].is_null() {
                     params["browserContextId"] = json!(self.home);
                 }
                 Verdict::Pass
             }
-            "Browser.getVersion"
-            | "Browser.getWindowForTarget"
-            | "Browser.getWindowBounds"
-            | "Target.activateTarget"
-            | "Target.closeTarget"
-            | "Target.detachFromTarget"
-            | "Target.disposeBrowserContext"
-            | "Target.getBrowserContexts"
-            | "Target.getTargetInfo"
-            | "Target.getTargets"
-            | "Target.setDiscoverTargets" => Verdict::Pass,
-            "Browser.setWindowBounds" => Verdict::Ignore,
+            browser::GetVersionParams::IDENTIFIER
+            | browser::GetWindowForTargetParams::IDENTIFIER
+            | browser::GetWindowBoundsParams::IDENTIFIER
+            | target::ActivateTargetParams::IDENTIFIER
+            | target::CloseTargetParams::IDENTIFIER
+            | target::DetachFromTargetParams::IDENTIFIER
+            | target::DisposeBrowserContextParams::IDENTIFIER
+            | target::GetBrowserContextsParams::IDENTIFIER
+            | target::GetTargetInfoParams::IDENTIFIER
+            | target::GetTargetsParams::IDENTIFIER
+            | target::SetDiscoverTargetsParams::IDENTIFIER => Verdict::Pass,
+            browser::SetWindowBoundsParams::IDENTIFIER => Verdict::Ignore,
             _ if in_page && method.split_once('.').is_some_and(|(domain, _)| PAGE_DOMAINS.contains(&domain)) => {
                 Verdict::Pass
             }
@@ -120,7 +133,9 @@ mod tests {
     #[test]
     fn a_script_stays_behind_the_proxy_and_in_its_own_context() {
         let (_, context) = judged("Target.createBrowserContext", json!({"proxyServer": "direct://"}), false);
-        assert_eq!(context, guarded_context("http://127.0.0.1:1"));
+        let guarded =
+            json!({"proxyServer": "http://127.0.0.1:1", "proxyBypassList": "<-loopback>", "disposeOnDetach": true});
+        assert_eq!(context, guarded);
         let (verdict, tab) = judged("Target.createTarget", json!({"url": "about:blank"}), false);
         assert_eq!((verdict, &tab["browserContextId"]), (Verdict::Pass, &json!("home")));
         assert_eq!(judged("Page.navigate", json!({"url": "https://example.org"}), true).0, Verdict::Pass);

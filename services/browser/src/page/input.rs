@@ -2,13 +2,29 @@
 
 use std::{path::Path, time::Duration};
 
-use chromiumoxide::keys::{KeyDefinition, USKEYBOARD_LAYOUT};
-use serde_json::{Value, json};
+use chromiumoxide::{
+    Command,
+    cdp::{
+        browser_protocol::{
+            dom::{BackendNodeId, GetContentQuadsParams, Quad, SetFileInputFilesParams},
+            input::{
+                DispatchKeyEventParams,
+                DispatchKeyEventType::{self, KeyDown, KeyUp},
+                DispatchMouseEventParams,
+                DispatchMouseEventType::{MouseMoved, MousePressed, MouseReleased},
+                InsertTextParams, MouseButton,
+            },
+        },
+        js_protocol::runtime::CallFunctionOnParams,
+    },
+    keys::{KeyDefinition, USKEYBOARD_LAYOUT},
+};
+use serde_json::json;
 use service::ToolError;
 
-use super::Page;
+use super::{Page, helper_call};
 use crate::{
-    cdp::{self, list},
+    cdp,
     outline::{Line, Node},
 };
 
@@ -57,25 +73,31 @@ impl Key {
             || (self.modifiers & SHIFT != 0 && ["insert", "delete"].contains(&name.as_str()))
     }
 
-    fn event(&self, kind: &str) -> Value {
+    fn event(&self, kind: DispatchKeyEventType) -> DispatchKeyEventParams {
         let on_main_keyboard = |key: &&KeyDefinition| key.key == self.name && !key.code.starts_with("Numpad");
         let (code, number) = USKEYBOARD_LAYOUT.iter().find(on_main_keyboard).map_or(("", 0), |k| (k.code, k.key_code));
         let typed = match self.name.as_str() {
-            _ if kind == "keyUp" || self.modifiers & !SHIFT != 0 => "",
+            _ if kind == KeyUp || self.modifiers & !SHIFT != 0 => "",
             "Enter" => "\r",
             name if name.chars().count() == 1 => name,
             _ => "",
         };
-        json!({"type": kind, "key": self.name, "code": code, "windowsVirtualKeyCode": number, "text": typed,
-               "modifiers": self.modifiers})
+        DispatchKeyEventParams {
+            key: Some(self.name.clone()),
+            code: Some(code.into()),
+            windows_virtual_key_code: Some(number),
+            text: Some(typed.into()),
+            modifiers: Some(self.modifiers.into()),
+            ..DispatchKeyEventParams::new(kind)
+        }
     }
 }
 
 impl Page<'_> {
     /// An event that closes its own tab or frame is never acknowledged, and has still been delivered.
-    async fn dispatch(&self, session: &str, method: &str, event: Value) -> Result<(), cdp::Error> {
+    async fn dispatch(&self, session: &str, event: impl Command) -> Result<(), cdp::Error> {
         let gone = || !self.is_open() || (session != self.session && !self.has_frame(session));
-        match self.cdp.call(session, method, event).await {
+        match self.cdp.call(session, event).await {
             Err(cdp::Error::Refused(_)) if gone() => Ok(()),
             result => result.map(drop),
         }
@@ -87,20 +109,23 @@ impl Page<'_> {
 
     pub(crate) async fn click(&self, node: &Node) -> Result<(), ToolError> {
         let session = &node.document.session;
-        let target = self.invoke(session, json!({"objectId": self.object(node).await?}), "aim", json!([])).await?;
-        let boxes = self.cdp.call(session, "DOM.getContentQuads", json!({"objectId": target["objectId"]})).await?;
-        let centre = |quad: &Value| {
-            let [left, top, right, bottom] = [0, 1, 4, 5].map(|corner| quad[corner].as_f64().unwrap_or_default());
+        let aim = CallFunctionOnParams { object_id: Some(self.object(node).await?), ..helper_call("aim", json!([])) };
+        let object_id = self.invoke(session, aim).await?.object_id;
+        let quads = self.cdp.call(session, GetContentQuadsParams { object_id, ..Default::default() }).await?.quads;
+        let centre = |quad: &Quad| {
+            let &[left, top, _, _, right, bottom, ..] = quad.inner().as_slice() else { return None };
             ((right - left).abs() > 1.0 && (bottom - top).abs() > 1.0)
                 .then(|| (left.midpoint(right), top.midpoint(bottom)))
         };
-        let (x, y) =
-            list(&boxes["quads"]).iter().find_map(centre).ok_or_else(|| ToolError::new("It is not visible."))?;
-        for (kind, button, count) in
-            [("mouseMoved", "none", 0), ("mousePressed", "left", 1), ("mouseReleased", "left", 1)]
-        {
-            let event = json!({"type": kind, "x": x, "y": y, "button": button, "clickCount": count});
-            self.dispatch(session, "Input.dispatchMouseEvent", event).await?;
+        let (x, y) = quads.iter().find_map(centre).ok_or_else(|| ToolError::new("It is not visible."))?;
+        for (kind, button, count) in [
+            (MouseMoved, MouseButton::None, 0),
+            (MousePressed, MouseButton::Left, 1),
+            (MouseReleased, MouseButton::Left, 1),
+        ] {
+            let at = DispatchMouseEventParams::new(kind, x, y);
+            self.dispatch(session, DispatchMouseEventParams { button: Some(button), click_count: Some(count), ..at })
+                .await?;
         }
         Ok(())
     }
@@ -114,7 +139,7 @@ impl Page<'_> {
             self.strike(&Key { name: "Delete".into(), modifiers: 0 }).await?;
         } else if text.chars().count() > MAX_KEYED_CHARS || text.contains(char::is_control) {
             // A line break must not act as Enter.
-            self.call("Input.insertText", json!({"text": text})).await?;
+            self.call(InsertTextParams::new(text)).await?;
         } else {
             for character in text.chars() {
                 self.strike(&Key { name: character.into(), modifiers: 0 }).await?;
@@ -136,8 +161,8 @@ impl Page<'_> {
     }
 
     async fn strike(&self, key: &Key) -> Result<(), cdp::Error> {
-        self.dispatch(&self.session, "Input.dispatchKeyEvent", key.event("keyDown")).await?;
-        self.dispatch(&self.session, "Input.dispatchKeyEvent", key.event("keyUp")).await
+        self.dispatch(&self.session, key.event(KeyDown)).await?;
+        self.dispatch(&self.session, key.event(KeyUp)).await
     }
 
     /// A list that the page draws itself is opened, and the line that reads as each value is clicked.
@@ -167,7 +192,7 @@ impl Page<'_> {
 
     /// `node` is a file input, or whatever opens the file dialog for a hidden one.
     pub(crate) async fn upload(&self, node: &Node, file: &Path) -> Result<(), ToolError> {
-        let (mut session, mut input) = (node.document.session.clone(), json!(node.id));
+        let (mut session, mut input) = (node.document.session.clone(), Some(BackendNodeId::new(node.id)));
         if self.run(node, "takesFiles", json!([])).await? != true {
             self.with_tab(|tab| tab.chooser = None);
             self.click(node).await?;
@@ -175,7 +200,8 @@ impl Page<'_> {
             let opened = tokio::time::timeout(CHOOSER_TIMEOUT, opened).await;
             (session, input) = opened.map_err(|_| ToolError::new("It was clicked, but it asked for no file."))?;
         }
-        self.cdp.call(&session, "DOM.setFileInputFiles", json!({"backendNodeId": input, "files": [file]})).await?;
+        let files = SetFileInputFilesParams::new(vec![file.display().to_string()]);
+        self.cdp.call(&session, SetFileInputFilesParams { backend_node_id: input, ..files }).await?;
         Ok(())
     }
 }
@@ -190,8 +216,8 @@ mod tests {
         assert_eq!(parsed(" enter "), ("Enter".into(), 0));
         assert_eq!(parsed("ctrl + Shift+arrowleft"), ("ArrowLeft".into(), CONTROL | SHIFT));
         assert_eq!([parsed("+"), parsed("Alt++")], [("+".into(), 0), ("+".into(), ALT)]);
-        assert_eq!(Key::parse("Ж").unwrap().event("keyDown")["text"], "Ж");
-        assert_eq!(Key::parse("Enter").unwrap().event("keyDown")["windowsVirtualKeyCode"], 13);
+        assert_eq!(Key::parse("Ж").unwrap().event(KeyDown).text.unwrap(), "Ж");
+        assert_eq!(Key::parse("Enter").unwrap().event(KeyDown).windows_virtual_key_code, Some(13));
         assert!(["", "Hyper+a", "Ввод"].iter().all(|chord| Key::parse(chord).is_err()));
         assert!(["Control+C", "shift+insert"].iter().all(|chord| Key::parse(chord).unwrap().uses_clipboard()));
     }

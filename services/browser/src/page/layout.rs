@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde_json::{Value, json};
+use chromiumoxide::cdp::browser_protocol::dom_snapshot::CaptureSnapshotParams;
+use serde_json::Value;
 
 use super::Page;
 use crate::{
@@ -26,8 +27,8 @@ fn index(value: &Value) -> usize {
 
 impl Page<'_> {
     pub(super) async fn layout(&self, session: &str) -> Result<Layout, cdp::Error> {
-        let styles = json!({"computedStyles": ["display", "cursor"]});
-        self.cdp.call(session, "DOMSnapshot.captureSnapshot", styles).await.map(Layout)
+        let styles = CaptureSnapshotParams::new(vec!["display".into(), "cursor".into()]);
+        self.cdp.call_for_json(session, styles).await.map(Layout)
     }
 }
 

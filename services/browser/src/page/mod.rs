@@ -8,13 +8,24 @@ mod tree;
 
 use std::time::Duration;
 
+use chromiumoxide::cdp::{
+    browser_protocol::{
+        dom::{BackendNodeId, ResolveNodeParams},
+        page::{
+            BringToFrontParams, CreateIsolatedWorldParams, Frame, GetFrameTreeParams, HandleJavaScriptDialogParams,
+            NavigateParams,
+        },
+        target::GetTargetInfoParams,
+    },
+    js_protocol::runtime::{CallArgument, CallFunctionOnParams, ExecutionContextId, RemoteObject, RemoteObjectId},
+};
 use serde_json::{Value, json};
 use service::ToolError;
 use tokio::time::{Instant, timeout_at};
 
 use crate::{
     browser::Browser,
-    cdp::{self, BROWSER, Cdp, list, text},
+    cdp::{self, BROWSER, Cdp},
     outline::{Document, Line, Node},
     secrets::Secrets,
     tabs::{Tab, Tabs},
@@ -47,6 +58,14 @@ pub(crate) fn is_web(url: &str) -> bool {
     url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
 }
 
+/// A call of one of `helpers.js`, with no object or frame named yet.
+fn helper_call(helper: &str, arguments: Value) -> CallFunctionOnParams {
+    let element = "this.nodeType === 3 ? this.parentElement ?? this.parentNode.host : this";
+    let function = format!("function (rest) {{ return ({HELPERS}).{helper}({element}, ...rest) }}");
+    let arguments = Some(vec![CallArgument::builder().value(arguments).build()]);
+    CallFunctionOnParams { arguments, ..CallFunctionOnParams::new(function) }
+}
+
 impl<'a> Page<'a> {
     pub(crate) fn of(browser: &Browser, number: u32, secrets: &'a Secrets) -> Result<Self, ToolError> {
         let ids =
@@ -64,27 +83,27 @@ impl<'a> Page<'a> {
         self.with_tab(|_| true)
     }
 
-    async fn call(&self, method: &str, params: Value) -> Result<Value, cdp::Error> {
-        self.cdp.call(&self.session, method, params).await
+    async fn call<C: chromiumoxide::Command>(&self, command: C) -> Result<C::Response, cdp::Error> {
+        self.cdp.call(&self.session, command).await
     }
 
     pub(crate) fn make_current(&self) {
         self.with_tab(|tab| tab.used = Instant::now());
-        self.cdp.tell(&self.session, "Page.bringToFront", json!({}));
+        self.cdp.tell(&self.session, BringToFrontParams {});
     }
 
     /// Its title and address. They are known even while the page is stopped by a dialog.
     pub(crate) async fn whereabouts(&self) -> Result<(String, String), cdp::Error> {
-        let info = self.cdp.call(BROWSER, "Target.getTargetInfo", json!({"targetId": self.target})).await?;
-        let [title, url] = ["title", "url"].map(|field| self.secrets.brief(text(&info["targetInfo"][field]), 300));
-        Ok((title, url))
+        let own = GetTargetInfoParams { target_id: Some(self.target.clone().into()) };
+        let info = self.cdp.call(BROWSER, own).await?.target_info;
+        Ok((self.secrets.brief(&info.title, 300), self.secrets.brief(&info.url, 300)))
     }
 
     /// The origins of its frames.
     pub(crate) async fn origins(&self) -> Result<Vec<String>, cdp::Error> {
         let mut origins = Vec::new();
         for session in self.sessions() {
-            origins.extend(self.frames(&session).await?.iter().map(|frame| text(&frame["securityOrigin"]).to_owned()));
+            origins.extend(self.frames(&session).await?.into_iter().map(|frame| frame.security_origin));
         }
         Ok(origins)
     }
@@ -95,16 +114,15 @@ impl<'a> Page<'a> {
 
     /// Returns Chromium's name for what went wrong, if anything did.
     pub(crate) async fn navigate(&self, url: &str) -> Result<Option<String>, cdp::Error> {
-        let reply = self.call("Page.navigate", json!({"url": url})).await?;
-        let error = text(&reply["errorText"]);
+        let error = self.call(NavigateParams::new(url)).await?.error_text;
         // A download ends its navigation in this way, and so does a reply with no content.
-        Ok((!matches!(error, "" | "net::ERR_ABORTED")).then(|| error.into()))
+        Ok(error.filter(|error| !matches!(error.as_str(), "" | "net::ERR_ABORTED")))
     }
 
     pub(crate) async fn answer_dialog(&self, accept: bool, answer: Option<&str>) -> Result<(), cdp::Error> {
         self.with_tab(|tab| tab.dialog = None);
-        let answer = json!({"accept": accept, "promptText": answer.unwrap_or_default()});
-        self.call("Page.handleJavaScriptDialog", answer).await.map(drop)
+        let prompt_text = Some(answer.unwrap_or_default().into());
+        self.call(HandleJavaScriptDialogParams { accept, prompt_text }).await.map(drop)
     }
 
     /// The line of a ref whose element is still there.
@@ -114,32 +132,43 @@ impl<'a> Page<'a> {
     }
 
     /// Every frame that a session draws, the topmost first.
-    async fn frames(&self, session: &str) -> Result<Vec<Value>, cdp::Error> {
-        let tree = self.cdp.call(session, "Page.getFrameTree", json!({})).await?;
-        let (mut frames, mut trees) = (Vec::new(), vec![&tree["frameTree"]]);
+    async fn frames(&self, session: &str) -> Result<Vec<Frame>, cdp::Error> {
+        let mut trees = vec![self.cdp.call(session, GetFrameTreeParams {}).await?.frame_tree];
+        let mut frames = Vec::new();
         while let Some(tree) = trees.pop() {
-            frames.push(tree["frame"].clone());
-            trees.extend(list(&tree["childFrames"]));
+            frames.push(tree.frame);
+            trees.extend(tree.child_frames.unwrap_or_default());
         }
         Ok(frames)
     }
 
-    async fn world(&self, session: &str, frame: &str) -> Result<Value, cdp::Error> {
-        let world = json!({"frameId": frame, "worldName": "llmagent"});
-        Ok(self.cdp.call(session, "Page.createIsolatedWorld", world).await?["executionContextId"].take())
+    async fn world(&self, session: &str, frame: &str) -> Result<ExecutionContextId, cdp::Error> {
+        let world = CreateIsolatedWorldParams {
+            world_name: Some("llmagent".into()),
+            ..CreateIsolatedWorldParams::new(frame.to_owned())
+        };
+        Ok(self.cdp.call(session, world).await?.execution_context_id)
     }
 
-    async fn object(&self, Node { document, id }: &Node) -> Result<Value, ToolError> {
+    async fn object(&self, Node { document, id }: &Node) -> Result<RemoteObjectId, ToolError> {
         let Document { session, frame, loader } = document;
         let resolving = async {
-            let node = json!({"backendNodeId": id, "executionContextId": self.world(session, frame).await?});
-            let object = self.cdp.call(session, "DOM.resolveNode", node).await?["object"]["objectId"].take();
-            let check = json!({"objectId": object, "functionDeclaration": "function () { return this.isConnected }"});
-            let connected = self.cdp.call(session, "Runtime.callFunctionOn", check).await?["result"]["value"] == true;
+            let world = self.world(session, frame).await?;
+            let node =
+                ResolveNodeParams::builder().backend_node_id(BackendNodeId::new(*id)).execution_context_id(world);
+            let object = self.cdp.call(session, node.build()).await?.object.object_id;
+            let check = CallFunctionOnParams {
+                object_id: object.clone(),
+                ..CallFunctionOnParams::new("function () { return this.isConnected }")
+            };
+            let connected = self.cdp.call(session, check).await?.result.value == Some(true.into());
             // Checked last: if the document is still the same now, it was when the node was resolved.
-            let same =
-                self.frames(session).await?.iter().any(|now| now["id"] == **frame && now["loaderId"] == **loader);
-            Ok((connected && same).then_some(object))
+            let same = self
+                .frames(session)
+                .await?
+                .iter()
+                .any(|now| now.id.inner() == frame && now.loader_id.inner() == loader);
+            Ok(object.filter(|_| connected && same))
         };
         match resolving.await {
             Ok(None) | Err(cdp::Error::Refused(_)) => Err(stale()),
@@ -150,25 +179,23 @@ impl<'a> Page<'a> {
 
     /// Runs one of `helpers.js` on a node, and returns its value.
     pub(crate) async fn run(&self, node: &Node, helper: &str, arguments: Value) -> Result<Value, ToolError> {
-        let on = json!({"objectId": self.object(node).await?, "returnByValue": true});
-        Ok(self.invoke(&node.document.session, on, helper, arguments).await?["value"].take())
+        let object_id = Some(self.object(node).await?);
+        let call = CallFunctionOnParams { object_id, return_by_value: Some(true), ..helper_call(helper, arguments) };
+        Ok(self.invoke(&node.document.session, call).await?.value.unwrap_or_default())
     }
 
     async fn run_in_frame(&self, session: &str, frame: &str, helper: &str, arguments: Value) -> Result<(), ToolError> {
-        let on = json!({"executionContextId": self.world(session, frame).await?, "awaitPromise": true});
-        self.invoke(session, on, helper, arguments).await.map(drop)
+        let execution_context_id = Some(self.world(session, frame).await?);
+        let call =
+            CallFunctionOnParams { execution_context_id, await_promise: Some(true), ..helper_call(helper, arguments) };
+        self.invoke(session, call).await.map(drop)
     }
 
-    async fn invoke(&self, session: &str, mut call: Value, helper: &str, arguments: Value) -> Result<Value, ToolError> {
-        let element = "this.nodeType === 3 ? this.parentElement ?? this.parentNode.host : this";
-        let function = format!("function (rest) {{ return ({HELPERS}).{helper}({element}, ...rest) }}");
-        call["functionDeclaration"] = function.into();
-        call["arguments"] = json!([{"value": arguments}]);
-        let mut reply = self.cdp.call(session, "Runtime.callFunctionOn", call).await?;
-        if reply["exceptionDetails"].is_null() {
-            return Ok(reply["result"].take());
-        }
-        let thrown = reply["exceptionDetails"]["exception"]["value"].as_str().unwrap_or("That element cannot do this.");
+    async fn invoke(&self, session: &str, call: CallFunctionOnParams) -> Result<RemoteObject, ToolError> {
+        let reply = self.cdp.call(session, call).await?;
+        let Some(details) = reply.exception_details else { return Ok(reply.result) };
+        let thrown = details.exception.and_then(|exception| exception.value).unwrap_or_default();
+        let thrown = thrown.as_str().unwrap_or("That element cannot do this.");
         Err(ToolError(match thrown.split_once('\n') {
             Some((why, quoted)) => {
                 format!("{why}\n{}", domain::text::outside("page", &self.secrets.brief(quoted, 3000)))

@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use chromiumoxide::cdp::browser_protocol::page::{
+    CaptureScreenshotFormat, CaptureScreenshotParams, GetLayoutMetricsParams, Viewport,
+};
 use serde_json::json;
 use service::ToolError;
 
 use super::Page;
-use crate::{
-    cdp::text,
-    outline::{Document, Node},
-};
+use crate::outline::{Document, Node};
 
 /// In CSS pixels. Messengers shrink a taller picture until it cannot be read.
 const MAX_HEIGHT: f64 = 2500.0;
@@ -56,7 +56,8 @@ impl Page<'_> {
         for session in &self.sessions() {
             let frames = self.frames(session).await?;
             for (frame, id) in self.layout(session).await?.showing(self.secrets) {
-                let loader = frames.iter().find(|info| info["id"] == *frame).map_or("", |info| text(&info["loaderId"]));
+                let loader =
+                    frames.iter().find(|info| info.id.as_ref() == frame).map_or("", |info| info.loader_id.as_ref());
                 nodes
                     .insert(Node { document: Document { session: session.clone(), frame, loader: loader.into() }, id });
             }
@@ -65,16 +66,16 @@ impl Page<'_> {
     }
 
     async fn capture(&self, tall: bool) -> Result<Vec<u8>, ToolError> {
-        let metrics = self.call("Page.getLayoutMetrics", json!({})).await?;
-        let window = |field: &str| metrics["cssLayoutViewport"][field].as_f64().unwrap_or_default();
-        let page_height = metrics["cssContentSize"]["height"].as_f64().unwrap_or_default();
-        let mut request = json!({"format": "png"});
-        if tall && page_height > window("clientHeight") {
-            let top = (window("pageY") + window("clientHeight") - MAX_HEIGHT).max(0.0);
-            let (width, height) = (window("clientWidth"), (page_height - top).min(MAX_HEIGHT));
-            request["clip"] = json!({"x": 0, "y": top, "width": width, "height": height, "scale": 1});
-            request["captureBeyondViewport"] = true.into();
+        let metrics = self.call(GetLayoutMetricsParams {}).await?;
+        let window = metrics.css_layout_viewport;
+        let page_height = metrics.css_content_size.height;
+        let mut request = CaptureScreenshotParams::builder().format(CaptureScreenshotFormat::Png);
+        if tall && page_height > window.client_height as f64 {
+            let top = ((window.page_y + window.client_height) as f64 - MAX_HEIGHT).max(0.0);
+            let height = (page_height - top).min(MAX_HEIGHT);
+            let clip = Viewport { x: 0.0, y: top, width: window.client_width as f64, height, scale: 1.0 };
+            request = request.clip(clip).capture_beyond_viewport(true);
         }
-        Ok(STANDARD.decode(text(&self.call("Page.captureScreenshot", request).await?["data"]))?)
+        Ok(STANDARD.decode(self.call(request.build()).await?.data)?)
     }
 }

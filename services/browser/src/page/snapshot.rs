@@ -2,24 +2,28 @@
 
 use std::collections::{HashMap, hash_map::Entry};
 
-use serde_json::{Value, json};
+use chromiumoxide::cdp::browser_protocol::{
+    accessibility::GetFullAxTreeParams,
+    dom::{BackendNodeId, DescribeNodeParams},
+    page::Frame,
+};
 use service::ToolError;
 
 use super::{Page, is_web, layout::Looks, tree::Reader};
 use crate::{
-    cdp::{self, list, text},
+    cdp::{self, list},
     outline::{Document, Line, Snapshot, mentions_captcha},
 };
 
 const MAX_FRAMES: usize = 30;
 
 /// The frames and looks of each session that has been asked.
-type Seen = HashMap<String, (Vec<Value>, Looks)>;
+type Seen = HashMap<String, (Vec<Frame>, Looks)>;
 
 /// An error page must stay out of reach too: the one for a bad certificate has a link that accepts it.
-fn unreadable(frame: &Value) -> Option<&'static str> {
-    let url = text(&frame["url"]);
-    if frame["unreachableUrl"].is_string() {
+fn unreadable(frame: &Frame) -> Option<&'static str> {
+    let url = &frame.url;
+    if frame.unreachable_url.is_some() {
         return Some("it could not be loaded");
     }
     let made_by_a_page =
@@ -62,13 +66,14 @@ impl Page<'_> {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert((self.frames(session).await?, self.layout(session).await?.looks())),
         };
-        let info = frames.iter().find(|info| info["id"] == frame).unwrap_or(&Value::Null);
-        let document =
-            Document { session: session.into(), frame: frame.into(), loader: text(&info["loaderId"]).into() };
-        if let Some(why) = unreadable(info) {
+        let info = frames.iter().find(|info| info.id.as_ref() == frame);
+        let loader = info.map(|info| info.loader_id.inner().clone()).unwrap_or_default();
+        let document = Document { session: session.into(), frame: frame.into(), loader };
+        if let Some(why) = info.and_then(unreadable) {
             return Ok((document, vec![Line { role: "error".into(), name: why.into(), ..Line::default() }]));
         }
-        let tree = self.cdp.call(session, "Accessibility.getFullAXTree", json!({"frameId": frame})).await?;
+        let whole = GetFullAxTreeParams::builder().frame_id(frame.to_owned()).build();
+        let tree = self.cdp.call_for_json(session, whole).await?;
         let lines = Reader::read(list(&tree["nodes"]), &document, looks, self.secrets);
         Ok((document, lines))
     }
@@ -76,14 +81,15 @@ impl Page<'_> {
     /// Frames come and go, and one that cannot be read must not spoil the page.
     async fn read_frame(&self, owner: &mut Line, seen: &mut Seen) -> Option<Vec<Line>> {
         let outer = &owner.node.document.session;
-        let node = self.cdp.call(outer, "DOM.describeNode", json!({"backendNodeId": owner.node.id})).await.ok()?;
+        let element = DescribeNodeParams::builder().backend_node_id(BackendNodeId::new(owner.node.id)).build();
+        let node = self.cdp.call_for_json(outer, element).await.ok()?;
         let frame = node["node"]["frameId"].as_str()?;
         let session = self.with_tab(|tab| tab.remote_frames.get(frame).cloned()).unwrap_or_else(|| outer.clone());
         let (_, mut lines) = self.read(&session, frame, seen).await.ok()?;
-        let info = seen.get(&session)?.0.iter().find(|info| info["id"] == frame)?;
-        owner.value = self.secrets.brief(text(&info["url"]).split('?').next()?, 120);
+        let info = seen.get(&session)?.0.iter().find(|info| info.id.as_ref() == frame)?;
+        owner.value = self.secrets.brief(info.url.split('?').next()?, 120);
         // The invisible kind is on many pages and asks nothing of anyone.
-        owner.captcha = (owner.captcha || mentions_captcha(&owner.value)) && !text(&info["url"]).contains("=invisible");
+        owner.captcha = (owner.captcha || mentions_captcha(&owner.value)) && !info.url.contains("=invisible");
         for line in &mut lines {
             (line.depth, line.captcha) = (line.depth + owner.depth + 1, line.captcha || owner.captcha);
         }
