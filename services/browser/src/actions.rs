@@ -20,7 +20,8 @@ const PLAIN_WAIT: Duration = Duration::from_secs(2);
 
 impl Visit<'_> {
     pub(crate) async fn make(mut self) -> Result<ToolOutput, ToolError> {
-        let (tabs, desk) = (self.browser.tabs.clone(), self.desk.clone());
+        let tabs = self.browser.tabs.clone();
+        let desk = self.desk.clone();
         if let Some((number, words)) = tabs.read(|state| state.dialog(&desk))
             && let Some(output) = self.meet_dialog(number, &words).await?
         {
@@ -58,7 +59,8 @@ impl Visit<'_> {
             return Ok(Some(question));
         }
         page.answer_dialog(accept, self.arguments.text.as_deref()).await?;
-        let (tabs, desk) = (self.browser.tabs.clone(), self.desk.clone());
+        let tabs = self.browser.tabs.clone();
+        let desk = self.desk.clone();
         let output = tokio::select! {
             (number, words) = tabs.until(|state| state.dialog(&desk)) => ToolOutput::text(self.dialog(number, &words)),
             report = self.report(if accept { "Accepted." } else { "Dismissed." }, Extent::Changes) => report,
@@ -102,7 +104,8 @@ impl Visit<'_> {
             Some(reference) => Some(page.line(reference).await?),
             None => None,
         };
-        let (line, node) = (line.as_ref(), line.as_ref().map(|line| &line.node));
+        let line = line.as_ref();
+        let node = line.map(|line| &line.node);
         if self.needs_approval(line)
             && let Some(question) = self.confirm_action(&page, line).await?
         {

@@ -39,7 +39,8 @@ impl Visit<'_> {
     }
 
     pub(crate) fn ask(&mut self, summary: String, seen: Sight, restless: Vec<usize>) -> ToolOutput {
-        let (id, turn) = (format!("{PREFIX}{}", bus::join::random_id()), self.call.scope.turn.clone());
+        let id = format!("{PREFIX}{}", bus::join::random_id());
+        let turn = self.call.scope.turn.clone();
         let ticket = Ticket { id: id.clone(), turn, asked: Instant::now(), seen, restless };
         self.browser.tickets.insert(self.desk.clone(), ticket);
         ToolOutput { approval: Some(Approval { summary, ticket: id }), ..ToolOutput::default() }
@@ -61,7 +62,8 @@ impl Visit<'_> {
             return Ok(None);
         }
         let (picture, ()) = tokio::join!(self.picture(page, true), tokio::time::sleep(SECOND_LOOK));
-        let (files, second) = (vec![picture?], page.snapshot().await?);
+        let files = vec![picture?];
+        let second = page.snapshot().await?;
         let pairs = first.lines.iter().zip(&second.lines).enumerate();
         let ticks = |old: &Line, new: &Line| old.name != new.name && old.role == new.role && !new.control;
         let restless = pairs.filter(|(_, (old, new))| ticks(old, new)).map(|(at, _)| at).collect();
@@ -77,7 +79,8 @@ impl Visit<'_> {
         page: &Page<'_>,
         words: &str,
     ) -> Result<Option<ToolOutput>, ToolError> {
-        let (key, (_, url)) = (self.arguments.key.as_deref().unwrap_or_default(), page.whereabouts().await?);
+        let key = self.arguments.key.as_deref().unwrap_or_default();
+        let (_, url) = page.whereabouts().await?;
         let summary = format!("{url}\npress {key}: {}", page.secrets.brief(words, 1000));
         let sight = Sight { deed: format!("{:?} {summary}", self.arguments), lines: Vec::new() };
         Ok((!self.is_approved(&sight)?).then(|| self.ask(summary, sight, Vec::new())))

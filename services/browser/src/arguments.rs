@@ -53,7 +53,8 @@ pub(crate) enum Action {
 impl Call {
     /// What can be refused without starting a browser.
     pub(crate) fn check(&self) -> Result<(), ToolError> {
-        let (reference, text) = (("ref", self.reference()?.is_some()), ("text", self.text.is_some()));
+        let reference = ("ref", self.reference()?.is_some());
+        let text = ("text", self.text.is_some());
         let needed = match self.action {
             Action::Navigate => return self.address().map(drop),
             Action::Click => vec![reference],

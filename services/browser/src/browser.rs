@@ -74,7 +74,8 @@ impl Browser {
         guard: watch::Receiver<Guard>,
     ) -> anyhow::Result<Self> {
         std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        let (jar, files) = (Jar::open(folder.join("cookies.json"))?, TempDir::new_in(scratch)?);
+        let jar = Jar::open(folder.join("cookies.json"))?;
+        let files = TempDir::new_in(scratch)?;
         let proxy = Proxy::start(guard).await.context("its proxy has no port")?;
         let (cdp, process) = match &config.cdp_url {
             Some(url) => (chromium::attach(url).await?, None),
@@ -95,17 +96,16 @@ impl Browser {
         cdp.call(BROWSER, downloads).await?;
         cookies::write(&cdp, &context, jar.cookies()).await;
         let tabs = Tabs::follow(&cdp, context.clone()).await?;
-        let (tickets, loans, finished) = (HashMap::new(), TaskTracker::new(), Instant::now());
         Ok(Self {
             cdp,
             tabs,
             proxy,
             context,
             files,
-            tickets,
+            tickets: HashMap::new(),
             trusted: HashSet::new(),
-            loans,
-            finished,
+            loans: TaskTracker::new(),
+            finished: Instant::now(),
             config,
             jar,
             process,

@@ -136,7 +136,8 @@ pub(crate) async fn launch(config: &slices::Browser, folder: &Path, proxy: &str)
         bail!("it has no pipes");
     };
     let process = Process { group: child.id().and_then(|pid| Pid::from_raw(pid.cast_signed())), child };
-    let (cdp, complaint) = (Cdp::over_pipe(input, output), tokio::spawn(last_complaint(log)));
+    let cdp = Cdp::over_pipe(input, output);
+    let complaint = tokio::spawn(last_complaint(log));
     if cdp.call(BROWSER, GetVersionParams {}).await.is_err() {
         drop(process);
         let complaint = timeout(EXIT_TIMEOUT, complaint).await.ok().and_then(Result::ok).unwrap_or_default();
@@ -170,7 +171,8 @@ async fn socket_named_in(version: reqwest::Response) -> Option<String> {
 
 /// Chromium's log may quote pages, so it is read only to explain a start that failed.
 async fn last_complaint(log: ChildStderr) -> String {
-    let (mut lines, mut last) = (BufReader::new(log).split(b'\n'), String::from("it said nothing"));
+    let mut lines = BufReader::new(log).split(b'\n');
+    let mut last = String::from("it said nothing");
     while let Ok(Some(line)) = lines.next_segment().await {
         if !line.is_empty() && !last.contains("FATAL") {
             last = domain::text::shorten(&String::from_utf8_lossy(&line), 300);
@@ -224,7 +226,8 @@ mod tests {
     #[test]
     fn a_lock_is_cleared_only_when_its_owner_is_gone() {
         let folder = tempfile::tempdir().unwrap();
-        let (lock, socket) = (folder.path().join("SingletonLock"), folder.path().join("socket"));
+        let lock = folder.path().join("SingletonLock");
+        let socket = folder.path().join("socket");
         let owner = UnixListener::bind(&socket).unwrap();
         symlink("another-host-4242", &lock).unwrap();
         symlink(&socket, folder.path().join("SingletonSocket")).unwrap();

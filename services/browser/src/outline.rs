@@ -105,7 +105,8 @@ impl Memory {
 
 /// Never empty.
 pub(crate) fn pages(lines: &[String]) -> Vec<String> {
-    let (mut pages, mut page) = (Vec::new(), String::new());
+    let mut pages = Vec::new();
+    let mut page = String::new();
     for line in lines {
         if !page.is_empty() && page.len() + line.len() >= PAGE_BYTES {
             pages.push(std::mem::take(&mut page));
@@ -139,7 +140,8 @@ mod tests {
 
     #[test]
     fn a_ref_stays_with_its_element_and_is_never_given_again() {
-        let (mut memory, mut given) = (Memory::default(), 0);
+        let mut memory = Memory::default();
+        let mut given = 0;
         let mut refs = |mut snapshot: Snapshot| {
             memory.number(&mut snapshot, &mut given);
             snapshot.rendered().join(" ").replace("textbox \"Name\" ", "")

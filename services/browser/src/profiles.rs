@@ -81,15 +81,14 @@ impl Profiles {
         // Absent at the first start.
         std::fs::remove_dir_all(service.state.join(SCRATCH)).ok();
         std::fs::create_dir_all(service.state.join(SCRATCH))?;
-        let (places, secrets) = (Arc::new(Semaphore::new(MAX_RUNNING)), Secrets::default());
         let sites = Sites::open(service.state.join("sites.json"))?;
         Ok(Self {
             service,
             config,
             guard,
-            secrets,
+            secrets: Secrets::default(),
             sites,
-            places,
+            places: Arc::new(Semaphore::new(MAX_RUNNING)),
             profiles: Default::default(),
             failure: Default::default(),
         })
@@ -97,7 +96,8 @@ impl Profiles {
 
     pub(crate) fn of(&self, scope: &Scope) -> Arc<Profile> {
         let new = |folder: &PathBuf| {
-            let (kept, folder) = (folder.starts_with(KEPT), self.service.state.join(folder));
+            let kept = folder.starts_with(KEPT);
+            let folder = self.service.state.join(folder);
             Arc::new(Profile { folder, kept, running: Mutex::default() })
         };
         self.profiles.lock().entry(folder(scope)).or_insert_with_key(new).clone()
@@ -130,7 +130,8 @@ impl Profiles {
         if let Some(failure) = self.failure.lock().as_ref().filter(recent) {
             return Err(ToolError::new(&failure.text));
         }
-        let (scratch, mut pauses) = (self.service.state.join(SCRATCH), START_PAUSES.iter());
+        let scratch = self.service.state.join(SCRATCH);
+        let mut pauses = START_PAUSES.iter();
         let started = loop {
             let started = Browser::start(config.clone(), &profile.folder, &scratch, self.guard.clone()).await;
             match pauses.next() {
@@ -140,8 +141,12 @@ impl Profiles {
         };
         let problem = started.as_ref().err().cloned();
         self.service.pulse.problem("start", problem.clone());
-        let (at, config, folder) = (Instant::now(), config.clone(), profile.folder.clone());
-        *self.failure.lock() = problem.map(|text| FailedLaunch { at, config, folder, text });
+        *self.failure.lock() = problem.map(|text| FailedLaunch {
+            at: Instant::now(),
+            config: config.clone(),
+            folder: profile.folder.clone(),
+            text,
+        });
         started.map_err(ToolError)
     }
 

@@ -64,7 +64,8 @@ impl Visit<'_> {
                 changes
             }
             None => {
-                let (pages, wanted) = (pages(&lines), if let Extent::Page(wanted) = extent { wanted } else { 1 });
+                let pages = pages(&lines);
+                let wanted = if let Extent::Page(wanted) = extent { wanted } else { 1 };
                 head.extend((pages.len() > 1).then(|| format!(", snapshot page {wanted} of {}", pages.len())));
                 let beyond = || ToolError(format!("The snapshot ends at page {}.", pages.len()));
                 format!("title: {}\n{}", snapshot.title, pages.get(wanted - 1).ok_or_else(beyond)?)
@@ -80,7 +81,8 @@ impl Visit<'_> {
         if output.approval.is_some() {
             return output;
         }
-        let (tabs, secrets) = (&self.browser.tabs, &self.profiles.secrets);
+        let tabs = &self.browser.tabs;
+        let secrets = &self.profiles.secrets;
         let own = |download: &Download| download.desk == self.desk;
         let running =
             |state: &State| state.downloads.iter().any(|download| own(download) && download.complete.is_none());
@@ -107,7 +109,8 @@ impl Visit<'_> {
     }
 
     async fn collect(&self, download: &Download) -> Result<File, ToolError> {
-        let (path, secrets) = (self.browser.files.path().join(&download.id), &self.profiles.secrets);
+        let path = self.browser.files.path().join(&download.id);
+        let secrets = &self.profiles.secrets;
         let read = if download.complete == Some(true) { tokio::fs::read(&path).await.ok() } else { None };
         tokio::fs::remove_file(&path).await.ok();
         let broken = || ToolError(format!("it was cut short, or is over {} MiB.", MAX_DOWNLOAD_BYTES >> 20));
@@ -122,7 +125,8 @@ impl Visit<'_> {
 
 /// Nothing when the page is better shown afresh.
 fn changes(before: &[String], after: &[String]) -> Option<String> {
-    let (new, mut gone) = (missing_from(before, after), missing_from(after, before));
+    let new = missing_from(before, after);
+    let mut gone = missing_from(after, before);
     let reference =
         |line: &str| line.split_once("\" [ref=").and_then(|(_, rest)| rest.split_once(']')).map(|(r, _)| r.to_owned());
     let changed: BTreeSet<_> = new.iter().filter_map(|line| reference(line)).collect();

@@ -30,7 +30,8 @@ impl Secrets {
         // The error would quote the pattern.
         let pattern = usable.then(|| pattern(value.expose()).ok()).flatten();
         let unusable = || ToolError(format!("The entry's password is empty, or longer than {MAX_CHARS} characters."));
-        let (pattern, now) = (pattern.ok_or_else(unusable)?, Instant::now());
+        let pattern = pattern.ok_or_else(unusable)?;
+        let now = Instant::now();
         let mut known = self.0.lock();
         known.retain(|known| known.value != *value && known.until.is_none_or(|until| until > now));
         known.push(Known { value: value.clone(), pattern, until: one_time.then(|| now + CODE_LIFE) });
@@ -52,7 +53,8 @@ impl Secrets {
 
     /// Text is scrubbed before it is shortened, or the start of a secret would get through.
     pub(crate) fn scrub(&self, text: &str) -> String {
-        let (mut clean, mut done) = (String::new(), 0);
+        let mut clean = String::new();
+        let mut done = 0;
         for range in self.find(text) {
             if range.start >= done {
                 clean.extend([&text[done..range.start], MARK]);
@@ -71,7 +73,8 @@ impl Secrets {
 /// Matches in any case, spaced out, escaped for a URL, JSON or HTML, and in Base64.
 fn pattern(value: &str) -> Result<Regex, regex::Error> {
     let spellings = |c: char| {
-        let (plain, code) = (c.to_string(), u32::from(c));
+        let plain = c.to_string();
+        let code = u32::from(c);
         let percent = plain.bytes().fold(String::new(), |mut all, byte| {
             write!(all, "%(?:25)?{byte:02x}").ok();
             all
@@ -103,7 +106,8 @@ mod tests {
 
     #[test]
     fn a_password_is_found_however_a_page_spells_it() {
-        let (mut rng, alphabet) = (fastrand::Rng::with_seed(9), Vec::from_iter("abZ09жЁ&\"\\+%.*( <".chars()));
+        let mut rng = fastrand::Rng::with_seed(9);
+        let alphabet = Vec::from_iter("abZ09жЁ&\"\\+%.*( <".chars());
         for _ in 0..12 {
             let middle: String = (0..rng.usize(6..12)).map(|_| alphabet[rng.usize(..alphabet.len())]).collect();
             let password = format!("p{middle}q");

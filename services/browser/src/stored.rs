@@ -36,7 +36,8 @@ mod tests {
     #[test]
     fn a_damaged_file_is_set_aside_and_a_later_format_is_refused() {
         let folder = tempfile::tempdir().unwrap();
-        let (path, items) = (folder.path().join("a.json"), |path| read::<Vec<u8>>(path));
+        let path = folder.path().join("a.json");
+        let items = |path| read::<Vec<u8>>(path);
         write(&path, &[7]).unwrap();
         assert_eq!(items(&path).unwrap(), [7]);
         std::fs::write(&path, "{\"form").unwrap();

@@ -57,7 +57,8 @@ pub(super) async fn carry(mut socket: WebSocket, cdp: Cdp, reach: LentTargets) -
     let root = cdp.call(BROWSER, AttachToBrowserTargetParams {}).await.ok()?.session_id.into();
     let (to_script, mut outgoing) = mpsc::channel(BACKLOG);
     let relay = Arc::new(Relay { cdp, root, reach: Mutex::new(reach), to_script });
-    let (_detach, listening) = (Detach(relay.clone()), Arc::downgrade(&relay));
+    let _detach = Detach(relay.clone());
+    let listening = Arc::downgrade(&relay);
     relay.cdp.listen(move |event| listening.upgrade().inspect(|relay| relay.pass_event(event)).is_some());
     while relay.to_script.capacity() > 0 {
         tokio::select! {
@@ -96,7 +97,8 @@ impl Relay {
             Verdict::Refuse(why) => self.send(session.as_deref(), failure(-32000, format!("llmagent: {why}"))),
             Verdict::Ignore => self.send(session.as_deref(), json!({"id": id, "result": {}})),
             Verdict::Pass => {
-                let (relay, to) = (self.clone(), session.clone().unwrap_or_else(|| self.root.clone()));
+                let relay = self.clone();
+                let to = session.clone().unwrap_or_else(|| self.root.clone());
                 self.cdp.submit(&to, &method.clone(), params, move |result| {
                     let reply = match result {
                         Ok(result) => json!({"id": id, "result": relay.seen(&method, result)}),
@@ -140,7 +142,8 @@ impl Relay {
         if !at_root && !reach.sessions.contains(session) {
             return;
         }
-        let (target, child) = (&params["targetInfo"], text(&params["sessionId"]));
+        let target = &params["targetInfo"];
+        let child = text(&params["sessionId"]);
         let attached = method == EventAttachedToTarget::IDENTIFIER;
         if method.starts_with("Target.") && target.is_object() {
             if !reach.owns(target) {

@@ -76,7 +76,8 @@ impl Form {
     fn of(fields: Vec<&Field>, chosen: Option<&Node>) -> Self {
         let all =
             |wanted: fn(&Field) -> bool| fields.iter().filter(move |f| f.editable && wanted(f)).map(|&f| f.clone());
-        let (passwords, code): (Vec<_>, _) = (all(Field::is_password).collect(), all(Field::is_code).collect());
+        let passwords: Vec<_> = all(Field::is_password).collect();
+        let code = all(Field::is_code).collect();
         let candidates = || fields.iter().filter(|field| field.could_be_user());
         let before_password = fields.iter().take_while(|field| !field.is_password()).filter(|f| f.could_be_user());
         let user = (candidates().find(|field| Some(&field.node) == chosen))
@@ -113,15 +114,19 @@ mod tests {
     fn fields(specs: &[&str]) -> Vec<Field> {
         let field = |(id, spec): (i64, &&str)| {
             let words: Vec<_> = spec.splitn(3, ' ').collect();
-            let (form, kind, hints) = (words[0].parse().unwrap(), words[1].into(), words[2].to_owned());
-            let (node, visible) = (Node { id, ..Node::default() }, hints != "hidden");
+            let form = words[0].parse().unwrap();
+            let kind = words[1].into();
+            let hints = words[2].to_owned();
+            let node = Node { id, ..Node::default() };
+            let visible = hints != "hidden";
             Field { node, form, kind, hints, visible, editable: true, ..Field::default() }
         };
         (0..).zip(specs).map(field).collect()
     }
 
     fn ids(form: Option<Form>) -> (Option<i64>, Vec<i64>, Vec<i64>) {
-        let (form, ids) = (form.unwrap(), |fields: Vec<Field>| fields.iter().map(|field| field.node.id).collect());
+        let form = form.unwrap();
+        let ids = |fields: Vec<Field>| fields.iter().map(|field| field.node.id).collect();
         (form.user.map(|field| field.node.id), ids(form.passwords), ids(form.code))
     }
 

@@ -109,7 +109,8 @@ impl Visit<'_> {
 }
 
 async fn find_form(page: &Page<'_>, chosen: Option<&Line>, signing_up: bool) -> Result<Form, ToolError> {
-    let (lines, mut fields) = (page.snapshot().await?.lines, Vec::new());
+    let lines = page.snapshot().await?.lines;
+    let mut fields = Vec::new();
     let is_field = |line: &&Line| matches!(line.role.as_str(), "textbox" | "spinbutton" | "combobox") && !line.captcha;
     for line in lines.iter().filter(is_field).take(MAX_FIELDS) {
         // One that has gone meanwhile is no part of the form.

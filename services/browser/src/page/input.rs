@@ -46,7 +46,8 @@ impl Key {
     /// `Enter`, `ж` or `Control+a`, in any case.
     fn parse(chord: &str) -> Result<Self, ToolError> {
         let unknown = || ToolError::new("Unknown key. Give one such as Enter, Tab, Escape, ArrowDown or Control+a.");
-        let (mut rest, mut modifiers) = (if chord == " " { chord } else { chord.trim() }, 0);
+        let mut rest = if chord == " " { chord } else { chord.trim() };
+        let mut modifiers = 0;
         while let Some((modifier, key)) = rest.split_once('+').filter(|(_, key)| !key.is_empty()) {
             modifiers |= match modifier.trim().to_lowercase().as_str() {
                 "alt" => ALT,

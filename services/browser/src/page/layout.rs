@@ -40,7 +40,8 @@ impl Layout {
     pub(super) fn looks(&self) -> Looks {
         let mut looks = Looks::default();
         for document in list(&self.0["documents"]) {
-            let (nodes, layout) = (&document["nodes"], &document["layout"]);
+            let nodes = &document["nodes"];
+            let layout = &document["layout"];
             let listening: HashSet<usize> = list(&nodes["isClickable"]["index"]).iter().map(index).collect();
             for (node, styles) in list(&layout["nodeIndex"]).iter().map(index).zip(list(&layout["styles"])) {
                 let Some(id) = nodes["backendNodeId"][node].as_i64() else { continue };
@@ -59,8 +60,10 @@ impl Layout {
     pub(super) fn showing(&self, secrets: &Secrets) -> HashSet<(String, i64)> {
         let mut showing = HashSet::new();
         for document in list(&self.0["documents"]) {
-            let (nodes, layout) = (&document["nodes"], &document["layout"]);
-            let (mut drawn, mut spans) = (String::new(), Vec::new());
+            let nodes = &document["nodes"];
+            let layout = &document["layout"];
+            let mut drawn = String::new();
+            let mut spans = Vec::new();
             let mut draw = |node: usize, words: &Value| {
                 let start = drawn.len();
                 drawn.push_str(self.string(words));

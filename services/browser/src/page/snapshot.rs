@@ -43,7 +43,8 @@ impl Page<'_> {
     pub(crate) async fn snapshot(&self) -> Result<Snapshot, ToolError> {
         let mut seen = Seen::new();
         let (document, mut lines) = self.read(&self.session, &self.target, &mut seen).await?;
-        let (mut at, mut frames) = (0, 0);
+        let mut at = 0;
+        let mut frames = 0;
         while at < lines.len() {
             if lines[at].role == "iframe" {
                 frames += 1;
@@ -91,7 +92,8 @@ impl Page<'_> {
         // The invisible kind is on many pages and asks nothing of anyone.
         owner.captcha = (owner.captcha || mentions_captcha(&owner.value)) && !info.url.contains("=invisible");
         for line in &mut lines {
-            (line.depth, line.captcha) = (line.depth + owner.depth + 1, line.captcha || owner.captcha);
+            line.depth += owner.depth + 1;
+            line.captcha |= owner.captcha;
         }
         Some(lines)
     }

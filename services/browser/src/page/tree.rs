@@ -99,7 +99,8 @@ impl<'a> Reader<'a> {
 
     /// `named`: the text here is already the name or value of a line above.
     fn enter(&mut self, node: &'a Value, mut depth: usize, mut named: bool, steps: &mut Vec<Step<'a>>) {
-        let (role, name) = (role(node), text(&node["name"]["value"]));
+        let role = role(node);
+        let name = text(&node["name"]["value"]);
         let id = node["backendDOMNodeId"].as_i64().unwrap_or_default();
         let clickable = self.looks.clickable.contains(&id);
         let line = Line { depth, node: Node { document: self.document.clone(), id }, ..Line::default() };
@@ -120,7 +121,8 @@ impl<'a> Reader<'a> {
                 if !HOLDERS.contains(&role) || property(node, "editable").is_string() {
                     return;
                 }
-                (depth, named) = (depth + 1, role != "listbox");
+                depth += 1;
+                named = role != "listbox";
             }
             _ if LANDMARKS.contains(&role) || (GROUPS.contains(&role) && !name.is_empty()) => {
                 self.push(role, name, line);
@@ -162,7 +164,8 @@ impl<'a> Reader<'a> {
 
     /// A native list's options, on the list's own line.
     fn options(&self, popup: &'a Value) -> String {
-        let (mut names, mut nodes) = (Vec::new(), vec![popup]);
+        let mut names = Vec::new();
+        let mut nodes = vec![popup];
         while let Some(node) = nodes.pop() {
             match role(node) {
                 "option" | "menuitem" => names.push(self.secrets.brief(text(&node["name"]["value"]), 80)),
@@ -194,7 +197,8 @@ impl<'a> Reader<'a> {
 
     fn end_text(&mut self) {
         let Some(run) = self.text.take() else { return };
-        let (words, role) = (self.secrets.brief(&run.name, usize::MAX), if run.control { "clickable" } else { "text" });
+        let words = self.secrets.brief(&run.name, usize::MAX);
+        let role = if run.control { "clickable" } else { "text" };
         let mut rest = words.as_str();
         while !rest.is_empty() {
             let end = rest.char_indices().nth(TEXT_LINE_CHARS).map(|(end, _)| end);
