@@ -1,8 +1,12 @@
 //! The service's small JSON files, each with the number of its format.
 
-use std::{io::ErrorKind, path::Path};
+use std::{
+    io::{ErrorKind, Write},
+    path::Path,
+};
 
 use anyhow::{Context, ensure};
+use atomic_write_file::AtomicWriteFile;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
@@ -24,14 +28,27 @@ pub(crate) fn read<T: DeserializeOwned + Default>(path: &Path) -> anyhow::Result
 }
 
 pub(crate) fn write(path: &Path, items: &impl Serialize) -> std::io::Result<()> {
-    let draft = path.with_extension("new");
-    std::fs::write(&draft, json!({"format": FORMAT, "items": items}).to_string())?;
-    std::fs::rename(draft, path)
+    let mut file = AtomicWriteFile::open(path)?;
+    file.write_all(json!({"format": FORMAT, "items": items}).to_string().as_bytes())?;
+    file.commit()
 }
 
 #[cfg(test)]
 mod tests {
+    use std::{fs::Permissions, os::unix::fs::PermissionsExt};
+
     use super::*;
+
+    #[test]
+    fn a_file_keeps_its_mode_when_it_is_written_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a.json");
+        write(&path, &[7]).unwrap();
+        std::fs::set_permissions(&path, Permissions::from_mode(0o600)).unwrap();
+        write(&path, &[8]).unwrap();
+        assert_eq!(read::<Vec<u8>>(&path).unwrap(), [8]);
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    }
 
     #[test]
     fn a_damaged_file_is_set_aside_and_a_later_format_is_refused() {
