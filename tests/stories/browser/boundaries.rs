@@ -78,6 +78,9 @@ async fn chromium_asks_for_nothing_of_its_own() {
         agent.does(action).await;
     }
     let requests = site.records.requests.lock().clone();
+    for page in ["/signup", "/login"] {
+        assert!(requests.contains(&format!("{}{page}", site.hosts()[0])), "no {page} in {requests:?}");
+    }
     assert!(requests.iter().all(|request| request.starts_with(&site.hosts()[0])), "{requests:?}");
 }
 
