@@ -19,8 +19,8 @@ use crate::{
 
 /// Tells our tickets from the core's own, which `tools.ask` makes.
 const PREFIX: &str = "browser-";
-/// Long enough to see a clock tick.
-const SECOND_LOOK: Duration = Duration::from_millis(1100);
+/// Long enough to see a clock tick. One that is redrawn every half second may show the same second for 1.5 s.
+const SECOND_LOOK: Duration = Duration::from_millis(1600);
 const FIELDS_SHOWN: usize = 25;
 
 impl Visit<'_> {

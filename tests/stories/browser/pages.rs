@@ -54,6 +54,16 @@ async fn a_form_of_several_steps_with_custom_widgets_and_a_foreign_frame_is_fill
 }
 
 #[tokio::test]
+async fn a_countdown_that_ticks_late_does_not_void_an_approval() {
+    let site = Site::start().await;
+    let agent = Driver::start(&site, json!({})).await;
+    agent.does(open(site.url("/clock"))).await;
+    let (_, approved) = agent.asks(submit("button \"Забронировать\"")).await;
+    has(&agent.does(json!({"action": "wait", "text": "торопитесь"})).await, "The text is there");
+    has(&agent.send(&approved).await.text, "Забронировано");
+}
+
+#[tokio::test]
 async fn dialogs_new_tabs_downloads_long_pages_and_a_captcha_are_all_met() {
     let site = Site::start().await;
     let agent = Driver::start(&site, json!({})).await;
