@@ -47,7 +47,7 @@ async fn a_sign_in_outlasts_crashes_and_stays_with_the_owner_and_chromium_never_
     let (_, approved) = agent.asks(submit("button \"Отправить\"")).await;
     site.records.stalling.send_replace(true);
     let crash = async {
-        site.was_asked_for("/register").await;
+        eventually("the site has the form", async || !site.registrations().is_empty()).await;
         process::signal(chromiums(&agent.nats)[0].0, Signal::KILL);
     };
     has(&tokio::join!(agent.send(&approved), crash).0.text, "Do not repeat a submit");
