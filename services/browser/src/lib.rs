@@ -21,6 +21,7 @@ mod scope;
 mod secrets;
 mod sites;
 mod stored;
+mod tab;
 mod tabs;
 mod ticket;
 mod tool;

@@ -8,14 +8,9 @@ use std::{
 use chromiumoxide::cdp::{
     browser_protocol::{
         browser::{CancelDownloadParams, DownloadProgressState, EventDownloadProgress, EventDownloadWillBegin},
-        dom::BackendNodeId,
         emulation::SetFocusEmulationEnabledParams,
-        network::{self, EventLoadingFailed, EventLoadingFinished, EventRequestWillBeSent, EventResponseReceived},
-        page::{
-            self, EventFileChooserOpened, EventFrameNavigated, EventFrameStartedLoading, EventFrameStoppedLoading,
-            EventJavascriptDialogClosed, EventJavascriptDialogOpening, HandleJavaScriptDialogParams,
-            SetInterceptFileChooserDialogParams,
-        },
+        network,
+        page::{self, EventJavascriptDialogOpening, HandleJavaScriptDialogParams, SetInterceptFileChooserDialogParams},
         target::{
             CloseTargetParams, DetachFromTargetParams, EventAttachedToTarget, EventDetachedFromTarget,
             EventTargetCrashed, FilterEntry, SessionId, SetAutoAttachParams, SetDiscoverTargetsParams, TargetFilter,
@@ -24,11 +19,11 @@ use chromiumoxide::cdp::{
     js_protocol::runtime::RunIfWaitingForDebuggerParams,
 };
 use serde_json::json;
-use tokio::{sync::watch, time::Instant};
+use tokio::sync::watch;
 
 use crate::{
     cdp::{self, BROWSER, Cdp, Event, text},
-    outline::Memory,
+    tab::Tab,
 };
 
 const MAX_TABS: usize = 8;
@@ -54,29 +49,6 @@ pub(crate) struct State {
     pub(crate) downloads: Vec<Download>,
     /// Refs are numbered across tabs, so a ref also names its tab.
     pub(crate) refs_given: u32,
-}
-
-pub(crate) struct Tab {
-    /// Also the id of its main frame.
-    pub(crate) target: String,
-    pub(crate) session: String,
-    /// Empty until someone claims it.
-    pub(crate) desk: String,
-    pub(crate) used: Instant,
-    /// The session of each frame that lives in another process.
-    pub(crate) remote_frames: HashMap<String, String>,
-    pub(crate) loading: bool,
-    /// When each request that may still change the page began.
-    pub(crate) requests: HashMap<String, Instant>,
-    /// Grows with each request and navigation.
-    pub(crate) activity: u64,
-    /// The HTTP status of its document.
-    pub(crate) status: u64,
-    /// A `confirm` or `prompt` that waits for an answer, and stops the page until then.
-    pub(crate) dialog: Option<String>,
-    /// The session and node of the file input that last asked for a file.
-    pub(crate) chooser: Option<(String, Option<BackendNodeId>)>,
-    pub(crate) memory: Memory,
 }
 
 pub(crate) struct Download {
@@ -335,66 +307,4 @@ fn prepare(cdp: &Cdp, session: &str) {
     // Workers wait too, listed or not, and only one that is attached can be let go.
     cdp.tell(session, auto_attach(&["iframe", "worker", "worklet"]));
     cdp.tell(session, RunIfWaitingForDebuggerParams {});
-}
-
-impl Tab {
-    fn new(target: &str, session: &str, desk: &str) -> Self {
-        Self {
-            target: target.into(),
-            session: session.into(),
-            desk: desk.into(),
-            used: Instant::now(),
-            remote_frames: HashMap::new(),
-            loading: false,
-            requests: HashMap::new(),
-            activity: 0,
-            status: 0,
-            dialog: None,
-            chooser: None,
-            memory: Memory::default(),
-        }
-    }
-
-    fn apply(&mut self, event: &Event) {
-        if let Some(EventDetachedFromTarget { session_id }) = event.parse() {
-            self.remote_frames.retain(|_, session| session != session_id.inner());
-        } else if let Some(EventFrameStartedLoading { frame_id }) = event.parse()
-            && self.target == frame_id.as_ref()
-        {
-            self.loading = true;
-            self.activity += 1;
-        } else if let Some(EventFrameStoppedLoading { frame_id }) = event.parse()
-            && self.target == frame_id.as_ref()
-        {
-            self.loading = false;
-        } else if let Some(EventFrameNavigated { frame, .. }) = event.parse()
-            && self.target == frame.id.as_ref()
-        {
-            self.requests.clear();
-        } else if let Some(EventFileChooserOpened { backend_node_id, .. }) = event.parse() {
-            self.chooser = Some((event.session.clone(), backend_node_id));
-        } else if event.method == EventJavascriptDialogClosed::IDENTIFIER {
-            self.dialog = None;
-        } else {
-            self.follow_request(event);
-        }
-    }
-
-    /// These events are read as JSON: they hold many lists of values that Chromium keeps adding to.
-    fn follow_request(&mut self, Event { method, params, .. }: &Event) {
-        let kind = text(&params["type"]);
-        match method.as_str() {
-            EventRequestWillBeSent::IDENTIFIER if matches!(kind, "Document" | "XHR" | "Fetch" | "Script") => {
-                self.requests.insert(text(&params["requestId"]).into(), Instant::now());
-                self.activity += 1;
-            }
-            EventResponseReceived::IDENTIFIER if kind == "Document" && params["frameId"] == *self.target => {
-                self.status = params["response"]["status"].as_u64().unwrap_or_default();
-            }
-            EventLoadingFinished::IDENTIFIER | EventLoadingFailed::IDENTIFIER => {
-                self.activity += u64::from(self.requests.remove(text(&params["requestId"])).is_some());
-            }
-            _ => {}
-        }
-    }
 }

@@ -28,7 +28,8 @@ use crate::{
     cdp::{self, BROWSER, Cdp},
     outline::{Document, Line, Node},
     secrets::Secrets,
-    tabs::{Tab, Tabs},
+    tab::Tab,
+    tabs::Tabs,
 };
 
 const HELPERS: &str = include_str!("helpers.js");
