@@ -10,49 +10,18 @@ use service::{ToolError, ToolOutput};
 use tokio::time::Instant;
 
 use crate::{
-    actions::Visit,
+    arguments::Action,
     outline::{Line, Snapshot, missing_from},
     page::Page,
-    tool::Action,
+    ticket::{Sight, Ticket},
+    visit::Visit,
 };
 
 /// Tells our tickets from the core's own, which `tools.ask` makes.
 const PREFIX: &str = "browser-";
-const LIFE: Duration = Duration::from_secs(24 * 3600);
-/// Long enough to see a clock tick.
-const SECOND_LOOK: Duration = Duration::from_millis(1100);
+/// Long enough to see a clock tick. One that is redrawn every half second may show the same second for 1.5 s.
+const SECOND_LOOK: Duration = Duration::from_millis(1600);
 const FIELDS_SHOWN: usize = 25;
-
-/// A question that waits for an owner. It lives only in memory and is used once, so one yes is never two clicks.
-pub(crate) struct Ticket {
-    id: String,
-    pub(crate) turn: String,
-    asked: Instant,
-    seen: Sight,
-    /// The lines that changed by themselves, such as a countdown.
-    restless: Vec<usize>,
-}
-
-/// What the owner decides on.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Sight {
-    /// The action, with where it happens.
-    pub(crate) deed: String,
-    pub(crate) lines: Vec<String>,
-}
-
-impl Ticket {
-    pub(crate) fn is_open(&self) -> bool {
-        self.asked.elapsed() < LIFE
-    }
-
-    fn covers(&self, now: &Sight) -> bool {
-        let same = |(at, (old, new)): (usize, (&String, &String))| old == new || self.restless.contains(&at);
-        self.seen.deed == now.deed
-            && self.seen.lines.len() == now.lines.len()
-            && self.seen.lines.iter().zip(&now.lines).enumerate().all(same)
-    }
-}
 
 impl Visit<'_> {
     /// Whether an owner has said yes to exactly this. An error if they said yes to something else.
@@ -70,7 +39,8 @@ impl Visit<'_> {
     }
 
     pub(crate) fn ask(&mut self, summary: String, seen: Sight, restless: Vec<usize>) -> ToolOutput {
-        let (id, turn) = (format!("{PREFIX}{}", bus::join::random_id()), self.call.scope.turn.clone());
+        let id = format!("{PREFIX}{}", bus::join::random_id());
+        let turn = self.call.scope.turn.clone();
         let ticket = Ticket { id: id.clone(), turn, asked: Instant::now(), seen, restless };
         self.browser.tickets.insert(self.desk.clone(), ticket);
         ToolOutput { approval: Some(Approval { summary, ticket: id }), ..ToolOutput::default() }
@@ -92,7 +62,8 @@ impl Visit<'_> {
             return Ok(None);
         }
         let (picture, ()) = tokio::join!(self.picture(page, true), tokio::time::sleep(SECOND_LOOK));
-        let (files, second) = (vec![picture?], page.snapshot().await?);
+        let files = vec![picture?];
+        let second = page.snapshot().await?;
         let pairs = first.lines.iter().zip(&second.lines).enumerate();
         let ticks = |old: &Line, new: &Line| old.name != new.name && old.role == new.role && !new.control;
         let restless = pairs.filter(|(_, (old, new))| ticks(old, new)).map(|(at, _)| at).collect();
@@ -108,7 +79,8 @@ impl Visit<'_> {
         page: &Page<'_>,
         words: &str,
     ) -> Result<Option<ToolOutput>, ToolError> {
-        let (key, (_, url)) = (self.arguments.key.as_deref().unwrap_or_default(), page.whereabouts().await?);
+        let key = self.arguments.key.as_deref().unwrap_or_default();
+        let (_, url) = page.whereabouts().await?;
         let summary = format!("{url}\npress {key}: {}", page.secrets.brief(words, 1000));
         let sight = Sight { deed: format!("{:?} {summary}", self.arguments), lines: Vec::new() };
         Ok((!self.is_approved(&sight)?).then(|| self.ask(summary, sight, Vec::new())))
@@ -135,23 +107,5 @@ impl Visit<'_> {
         summary.extend(fields.iter().take(FIELDS_SHOWN).cloned());
         summary.extend((fields.len() > FIELDS_SHOWN).then(|| format!("… +{}", fields.len() - FIELDS_SHOWN)));
         summary.join("\n")
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_ticket_forgives_a_countdown_and_nothing_else() {
-        let sight =
-            |deed: &str, lines: &str| Sight { deed: deed.into(), lines: lines.split(',').map(Into::into).collect() };
-        let seen = sight("pay", "0:59,100 ₽");
-        let ticket = Ticket { id: String::new(), turn: String::new(), asked: Instant::now(), seen, restless: vec![0] };
-        assert!(ticket.covers(&sight("pay", "0:12,100 ₽")));
-        for other in [sight("pay", "0:59,900 ₽"), sight("pay", "0:59,100 ₽,more"), sight("delete", "0:59,100 ₽")]
-        {
-            assert!(!ticket.covers(&other));
-        }
     }
 }

@@ -9,7 +9,10 @@ use std::{
 
 use anyhow::{Context, anyhow, bail};
 use bus::slices;
-use chromiumoxide::detection::{DetectionOptions, default_executable};
+use chromiumoxide::{
+    cdp::browser_protocol::browser::{CloseParams, GetVersionParams},
+    detection::{DetectionOptions, default_executable},
+};
 use domain::Secret;
 use http_body_util::{BodyExt, Limited};
 use rustix::process::{Pid, Signal, geteuid, kill_process_group};
@@ -98,7 +101,7 @@ pub(crate) struct Process {
 impl Process {
     /// Lets Chromium write its profile out.
     pub(crate) async fn stop(mut self, cdp: &Cdp) {
-        cdp.tell(BROWSER, "Browser.close", json!({}));
+        cdp.tell(BROWSER, CloseParams {});
         timeout(EXIT_TIMEOUT, self.child.wait()).await.ok();
     }
 }
@@ -133,8 +136,9 @@ pub(crate) async fn launch(config: &slices::Browser, folder: &Path, proxy: &str)
         bail!("it has no pipes");
     };
     let process = Process { group: child.id().and_then(|pid| Pid::from_raw(pid.cast_signed())), child };
-    let (cdp, complaint) = (Cdp::over_pipe(input, output), tokio::spawn(last_complaint(log)));
-    if cdp.call(BROWSER, "Browser.getVersion", json!({})).await.is_err() {
+    let cdp = Cdp::over_pipe(input, output);
+    let complaint = tokio::spawn(last_complaint(log));
+    if cdp.call(BROWSER, GetVersionParams {}).await.is_err() {
         drop(process);
         let complaint = timeout(EXIT_TIMEOUT, complaint).await.ok().and_then(Result::ok).unwrap_or_default();
         bail!("{} did not come up ({complaint}); check browser.executable and browser.args", executable.display());
@@ -167,7 +171,8 @@ async fn socket_named_in(version: reqwest::Response) -> Option<String> {
 
 /// Chromium's log may quote pages, so it is read only to explain a start that failed.
 async fn last_complaint(log: ChildStderr) -> String {
-    let (mut lines, mut last) = (BufReader::new(log).split(b'\n'), String::from("it said nothing"));
+    let mut lines = BufReader::new(log).split(b'\n');
+    let mut last = String::from("it said nothing");
     while let Ok(Some(line)) = lines.next_segment().await {
         if !line.is_empty() && !last.contains("FATAL") {
             last = domain::text::shorten(&String::from_utf8_lossy(&line), 300);
@@ -221,7 +226,8 @@ mod tests {
     #[test]
     fn a_lock_is_cleared_only_when_its_owner_is_gone() {
         let folder = tempfile::tempdir().unwrap();
-        let (lock, socket) = (folder.path().join("SingletonLock"), folder.path().join("socket"));
+        let lock = folder.path().join("SingletonLock");
+        let socket = folder.path().join("socket");
         let owner = UnixListener::bind(&socket).unwrap();
         symlink("another-host-4242", &lock).unwrap();
         symlink(&socket, folder.path().join("SingletonSocket")).unwrap();

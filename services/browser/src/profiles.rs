@@ -16,7 +16,7 @@ use tokio::{
     time::{Instant, sleep, sleep_until},
 };
 
-use crate::{browser::Browser, logins::Sites, secrets::Secrets};
+use crate::{browser::Browser, scope::is_private, secrets::Secrets, sites::Sites};
 
 const MAX_RUNNING: usize = 3;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
@@ -26,16 +26,6 @@ const COOLDOWN: Duration = Duration::from_secs(30);
 const KEPT: &str = "profiles";
 /// Guests' profiles, uploads and downloads. Emptied at each start of the service.
 const SCRATCH: &str = "scratch";
-
-/// Whether this is an owner's own turn: not in a group, and not started by outside text.
-pub(crate) fn is_private(scope: &Scope) -> bool {
-    scope.owner && !scope.group && !(scope.unattended && scope.ceiling.is_some())
-}
-
-/// Those who share tabs: a session, or one unattended run.
-pub(crate) fn desk(scope: &Scope) -> String {
-    if scope.unattended { format!("run {}", scope.turn) } else { format!("session {}", scope.session) }
-}
 
 /// Relative to the service's state.
 fn folder(scope: &Scope) -> PathBuf {
@@ -91,15 +81,14 @@ impl Profiles {
         // Absent at the first start.
         std::fs::remove_dir_all(service.state.join(SCRATCH)).ok();
         std::fs::create_dir_all(service.state.join(SCRATCH))?;
-        let (places, secrets) = (Arc::new(Semaphore::new(MAX_RUNNING)), Secrets::default());
         let sites = Sites::open(service.state.join("sites.json"))?;
         Ok(Self {
             service,
             config,
             guard,
-            secrets,
+            secrets: Secrets::default(),
             sites,
-            places,
+            places: Arc::new(Semaphore::new(MAX_RUNNING)),
             profiles: Default::default(),
             failure: Default::default(),
         })
@@ -107,7 +96,8 @@ impl Profiles {
 
     pub(crate) fn of(&self, scope: &Scope) -> Arc<Profile> {
         let new = |folder: &PathBuf| {
-            let (kept, folder) = (folder.starts_with(KEPT), self.service.state.join(folder));
+            let kept = folder.starts_with(KEPT);
+            let folder = self.service.state.join(folder);
             Arc::new(Profile { folder, kept, running: Mutex::default() })
         };
         self.profiles.lock().entry(folder(scope)).or_insert_with_key(new).clone()
@@ -140,7 +130,8 @@ impl Profiles {
         if let Some(failure) = self.failure.lock().as_ref().filter(recent) {
             return Err(ToolError::new(&failure.text));
         }
-        let (scratch, mut pauses) = (self.service.state.join(SCRATCH), START_PAUSES.iter());
+        let scratch = self.service.state.join(SCRATCH);
+        let mut pauses = START_PAUSES.iter();
         let started = loop {
             let started = Browser::start(config.clone(), &profile.folder, &scratch, self.guard.clone()).await;
             match pauses.next() {
@@ -150,8 +141,12 @@ impl Profiles {
         };
         let problem = started.as_ref().err().cloned();
         self.service.pulse.problem("start", problem.clone());
-        let (at, config, folder) = (Instant::now(), config.clone(), profile.folder.clone());
-        *self.failure.lock() = problem.map(|text| FailedLaunch { at, config, folder, text });
+        *self.failure.lock() = problem.map(|text| FailedLaunch {
+            at: Instant::now(),
+            config: config.clone(),
+            folder: profile.folder.clone(),
+            text,
+        });
         started.map_err(ToolError)
     }
 

@@ -1,8 +1,20 @@
 //! Carries one script's DevTools messages to the browser and back, showing it only its own contexts.
+//!
+//! The messages stay JSON: the script's client may know fields that the generated types would drop.
 
 use std::sync::Arc;
 
 use axum::extract::ws::{Message, WebSocket};
+use chromiumoxide::cdp::{
+    browser_protocol::{
+        browser::{SetDownloadBehaviorBehavior, SetDownloadBehaviorParams},
+        target::{
+            AttachToBrowserTargetParams, CreateBrowserContextParams, CreateTargetParams, DetachFromTargetParams,
+            EventAttachedToTarget, GetBrowserContextsParams, GetTargetsParams,
+        },
+    },
+    js_protocol::runtime::RunIfWaitingForDebuggerParams,
+};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -37,15 +49,16 @@ struct Detach(Arc<Relay>);
 
 impl Drop for Detach {
     fn drop(&mut self) {
-        self.0.cdp.tell(BROWSER, "Target.detachFromTarget", json!({"sessionId": self.0.root}));
+        self.0.cdp.tell(BROWSER, DetachFromTargetParams::builder().session_id(self.0.root.clone()).build());
     }
 }
 
 pub(super) async fn carry(mut socket: WebSocket, cdp: Cdp, reach: LentTargets) -> Option<()> {
-    let root = text(&cdp.call(BROWSER, "Target.attachToBrowserTarget", json!({})).await.ok()?["sessionId"]).to_owned();
+    let root = cdp.call(BROWSER, AttachToBrowserTargetParams {}).await.ok()?.session_id.into();
     let (to_script, mut outgoing) = mpsc::channel(BACKLOG);
     let relay = Arc::new(Relay { cdp, root, reach: Mutex::new(reach), to_script });
-    let (_detach, listening) = (Detach(relay.clone()), Arc::downgrade(&relay));
+    let _detach = Detach(relay.clone());
+    let listening = Arc::downgrade(&relay);
     relay.cdp.listen(move |event| listening.upgrade().inspect(|relay| relay.pass_event(event)).is_some());
     while relay.to_script.capacity() > 0 {
         tokio::select! {
@@ -57,6 +70,11 @@ pub(super) async fn carry(mut socket: WebSocket, cdp: Cdp, reach: LentTargets) -
     }
     tracing::warn!("a script did not read its DevTools messages, and was cut off");
     None
+}
+
+pub(super) fn deny_downloads(cdp: &Cdp, context: &str) {
+    let deny = SetDownloadBehaviorParams::new(SetDownloadBehaviorBehavior::Deny);
+    cdp.tell(BROWSER, SetDownloadBehaviorParams { browser_context_id: Some(context.to_owned().into()), ..deny });
 }
 
 impl Relay {
@@ -79,7 +97,8 @@ impl Relay {
             Verdict::Refuse(why) => self.send(session.as_deref(), failure(-32000, format!("llmagent: {why}"))),
             Verdict::Ignore => self.send(session.as_deref(), json!({"id": id, "result": {}})),
             Verdict::Pass => {
-                let (relay, to) = (self.clone(), session.clone().unwrap_or_else(|| self.root.clone()));
+                let relay = self.clone();
+                let to = session.clone().unwrap_or_else(|| self.root.clone());
                 self.cdp.submit(&to, &method.clone(), params, move |result| {
                     let reply = match result {
                         Ok(result) => json!({"id": id, "result": relay.seen(&method, result)}),
@@ -96,17 +115,17 @@ impl Relay {
     fn seen(&self, method: &str, mut result: Value) -> Value {
         let mut reach = self.reach.lock();
         match method {
-            "Target.createBrowserContext" => {
+            CreateBrowserContextParams::IDENTIFIER => {
                 let context = text(&result["browserContextId"]);
-                super::deny_downloads(&self.cdp, context);
+                deny_downloads(&self.cdp, context);
                 reach.contexts.insert(context.into());
             }
-            "Target.createTarget" => drop(reach.targets.insert(text(&result["targetId"]).into())),
-            "Target.getBrowserContexts" => {
+            CreateTargetParams::IDENTIFIER => drop(reach.targets.insert(text(&result["targetId"]).into())),
+            GetBrowserContextsParams::IDENTIFIER => {
                 result =
                     json!({"browserContextIds": Vec::from_iter(reach.contexts.iter().filter(|id| **id != reach.home))});
             }
-            "Target.getTargets" => {
+            GetTargetsParams::IDENTIFIER => {
                 let own: Vec<_> =
                     cdp::list(&result["targetInfos"]).iter().filter(|target| reach.owns(target)).collect();
                 reach.targets.extend(own.iter().map(|target| text(&target["targetId"]).to_owned()));
@@ -123,13 +142,14 @@ impl Relay {
         if !at_root && !reach.sessions.contains(session) {
             return;
         }
-        let (target, child) = (&params["targetInfo"], text(&params["sessionId"]));
-        let attached = method == "Target.attachedToTarget";
+        let target = &params["targetInfo"];
+        let child = text(&params["sessionId"]);
+        let attached = method == EventAttachedToTarget::IDENTIFIER;
         if method.starts_with("Target.") && target.is_object() {
             if !reach.owns(target) {
                 if attached {
-                    self.cdp.tell(child, "Runtime.runIfWaitingForDebugger", json!({}));
-                    self.cdp.tell(session, "Target.detachFromTarget", json!({"sessionId": child}));
+                    self.cdp.tell(child, RunIfWaitingForDebuggerParams {});
+                    self.cdp.tell(session, DetachFromTargetParams::builder().session_id(child.to_owned()).build());
                 }
                 return;
             }
