@@ -27,7 +27,7 @@ pub(crate) struct Chats {
 #[derive(Default)]
 pub(crate) struct Chat {
     /// Held by whoever sends, edits or deletes here.
-    pub(crate) floor: tokio::sync::Mutex<()>,
+    pub(crate) sending: tokio::sync::Mutex<()>,
     pub(crate) drafts: Mutex<Drafts>,
 }
 
@@ -45,7 +45,7 @@ impl Chats {
     }
 
     /// Pauses the chat if a call's outcome asks for that.
-    pub(crate) fn heed<T>(&self, to: &Address, outcome: Result<T, Failure>) -> Result<T, Failure> {
+    pub(crate) fn note_flood_wait<T>(&self, to: &Address, outcome: Result<T, Failure>) -> Result<T, Failure> {
         if let Err(Failure::Flood(wait)) = outcome {
             self.pauses.lock().insert(Address { topic: None, ..to.clone() }, Instant::now() + wait);
         }
@@ -59,7 +59,7 @@ impl Chats {
     }
 
     /// From now on the turn shows no sign of life in this chat.
-    pub(crate) fn quieten(&self, to: &Address, turn: &str) {
+    pub(crate) fn stop_progress(&self, to: &Address, turn: &str) {
         let mut turns = self.quiet_turns.lock();
         turns.push_front((to.clone(), turn.into()));
         turns.truncate(QUIET_TURNS_KEPT);

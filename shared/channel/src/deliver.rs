@@ -33,11 +33,11 @@ pub(crate) async fn deliver(hub: &Hub, delivery: Delivery) -> Receipt {
     };
     let ends_turn = matches!(delivery.kind, DeliveryKind::Answer | DeliveryKind::Failure | DeliveryKind::Retract);
     if let Some(turn) = delivery.turn.as_ref().filter(|_| ends_turn) {
-        hub.chats.quieten(&delivery.to, turn);
+        hub.chats.stop_progress(&delivery.to, turn);
     }
     // A repeated request waits here for the attempt in flight, and then finds nothing missing.
     let chat = hub.chats.get(&delivery.to);
-    let _floor = chat.floor.lock().await;
+    let _sending = chat.sending.lock().await;
     let mut preview = delivery.turn.as_ref().and_then(|turn| {
         chat.drafts.lock().discard(turn);
         hub.ledger.preview(&delivery.to, turn)
@@ -119,9 +119,9 @@ impl Sending<'_> {
                 }
                 None => self.send_file(&delivery.files[part - texts.len()], &key).await,
             };
-            hub.chats.heed(&delivery.to, sent)?;
+            hub.chats.note_flood_wait(&delivery.to, sent)?;
             hub.ledger.set_parts_sent(delivery, part + 1);
-            self.bury_previews();
+            self.mark_previews_overtaken();
             hub.ledger.save().await;
         }
         Ok(())
@@ -137,7 +137,7 @@ impl Sending<'_> {
     }
 
     /// An answer edited into a preview that is no longer the chat's last message would be out of order.
-    fn bury_previews(&self) {
+    fn mark_previews_overtaken(&self) {
         let ledger = &self.hub.ledger;
         for preview in
             ledger.previews().into_iter().filter(|preview| preview.to == self.delivery.to && preview.reusable)
@@ -153,7 +153,7 @@ impl Sending<'_> {
             return Ok(false);
         };
         let edited = self.account.messenger.edit(&reused.to, &reused.message, message.text).await;
-        match self.hub.chats.heed(&reused.to, edited) {
+        match self.hub.chats.note_flood_wait(&reused.to, edited) {
             Ok(()) => {
                 self.hub.ledger.forget_preview(reused);
                 *preview = None;

@@ -39,7 +39,7 @@ pub(crate) struct Account {
     pub(crate) name: String,
     pub(crate) settings: serde_json::Value,
     pub(crate) messenger: Box<dyn Messenger>,
-    pub(crate) inflow: Mutex<Inflow>,
+    pub(crate) poll_state: Mutex<PollState>,
 }
 
 impl Account {
@@ -49,7 +49,7 @@ impl Account {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Inflow {
+pub(crate) struct PollState {
     pub(crate) last_poll: Option<Time>,
     pub(crate) problem: Option<String>,
 }
@@ -99,7 +99,7 @@ impl Hub {
                 Err(reason) => return AccountStatus { account: name, problem: Some(reason), ..Default::default() },
             };
             let checks = if probe { self.probe(&account).await } else { Vec::new() };
-            let Inflow { last_poll, problem } = account.inflow.lock().clone();
+            let PollState { last_poll, problem } = account.poll_state.lock().clone();
             AccountStatus { account: name, polling: !self.service.private, last_poll, problem, checks }
         }))
         .await

@@ -59,7 +59,7 @@ pub(crate) async fn poll(hub: Arc<Hub>, account: Arc<Account>) {
             (cursor, wait, failures) = (next, Duration::ZERO, failures + 1);
             continue;
         }
-        account.inflow.lock().last_poll = Some(chrono::Utc::now());
+        account.poll_state.lock().last_poll = Some(chrono::Utc::now());
         hub.service.pulse.worked(format!("polled {}", account.name));
         conflict.take_if(|(at, _)| at.elapsed() > CONFLICT_REMEMBERED);
         report(&hub, &account, conflict.as_ref().map(|(_, reason)| reason.clone()));
@@ -98,7 +98,7 @@ fn pause(failure: &Failure, failures_before: u32) -> Duration {
 
 fn report(hub: &Hub, account: &Account, problem: Option<String>) {
     hub.report(&account.name, problem.as_deref());
-    if std::mem::replace(&mut account.inflow.lock().problem, problem.clone()).is_some() && problem.is_none() {
+    if std::mem::replace(&mut account.poll_state.lock().problem, problem.clone()).is_some() && problem.is_none() {
         tracing::info!(account = account.name, "polling works again");
     }
 }

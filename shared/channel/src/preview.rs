@@ -53,7 +53,7 @@ async fn show_typing(hub: Arc<Hub>, account: Arc<Account>, to: Address) {
 
 async fn keep_painting(hub: Arc<Hub>, account: Arc<Account>, chat: Arc<Chat>, to: Address) {
     loop {
-        let floor = chat.floor.lock().await;
+        let sending = chat.sending.lock().await;
         let paused = hub.chats.paused_until(&to);
         let due = {
             let mut drafts = chat.drafts.lock();
@@ -67,18 +67,18 @@ async fn keep_painting(hub: Arc<Hub>, account: Arc<Account>, chat: Arc<Chat>, to
         let mut rest = TICK;
         if let Some((turn, draft)) = due {
             let painting = hub.sending.track_future(paint(&hub, &account, &to, &turn, &draft));
-            match hub.chats.heed(&to, painting.await) {
+            match hub.chats.note_flood_wait(&to, painting.await) {
                 Ok(painted) => drop(chat.drafts.lock().turns.entry(turn).and_modify(|draft| draft.painted = painted)),
                 Err(Failure::Flood(_)) => {}
                 // Another try could leave a second preview, or hold up the answer.
                 Err(failure) => {
                     tracing::debug!(%failure, "a turn goes on without a preview");
-                    hub.chats.quieten(&to, &turn);
+                    hub.chats.stop_progress(&to, &turn);
                 }
             }
             rest = account.messenger.manners().pace(&to).max(GAP_PER_BUSY_CHAT * hub.chats.busy() as u32);
         }
-        drop(floor);
+        drop(sending);
         sleep_until(paused.unwrap_or(Instant::now() + rest)).await;
     }
 }
@@ -115,7 +115,7 @@ pub(crate) async fn remove(hub: &Hub, account: &Account, preview: &Preview) {
     if hub.chats.paused_until(&preview.to).is_some() {
         return;
     }
-    match hub.chats.heed(&preview.to, account.messenger.delete(&preview.to, &preview.message).await) {
+    match hub.chats.note_flood_wait(&preview.to, account.messenger.delete(&preview.to, &preview.message).await) {
         Err(failure) if failure.may_pass() => tracing::debug!(%failure, "a preview is not deleted yet"),
         _ => hub.ledger.forget_preview(preview),
     }
@@ -130,7 +130,7 @@ pub(crate) fn sweep(hub: &Arc<Hub>, account: &Arc<Account>) {
         let account = account.clone();
         tokio::spawn(async move {
             let chat = hub.chats.get(&preview.to);
-            let _floor = chat.floor.lock().await;
+            let _sending = chat.sending.lock().await;
             if hub.ledger.previews().contains(&preview) {
                 remove(&hub, &account, &preview).await;
                 hub.ledger.save().await;

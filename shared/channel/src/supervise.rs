@@ -141,7 +141,7 @@ fn accounts<S: DeserializeOwned>(config: &Config, old: &Accounts, connect: Conne
             _ => service::read_config(settings).and_then(|settings| connect(&settings)).map(|messenger| {
                 let name = name.clone();
                 let settings = settings.clone();
-                Arc::new(Account { name, settings, messenger, inflow: Default::default() })
+                Arc::new(Account { name, settings, messenger, poll_state: Default::default() })
             }),
         };
         let alone = |account: Arc<Account>| match *users.entry(account.messenger.identity()).or_insert(name) {

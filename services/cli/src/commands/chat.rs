@@ -95,8 +95,8 @@ async fn listen_during<T>(
             // On a terminal the editor takes Ctrl-C as a key.
             _ = tokio::signal::ctrl_c(), if !std::io::stdin().is_terminal() => anyhow::bail!("interrupted"),
         };
-        let Heard::Delivery(parcel) = heard else { continue };
-        let delivery = &parcel.delivery;
+        let Heard::Delivery(received) = heard else { continue };
+        let delivery = &received.delivery;
         let lines = [delivery.text.clone()].into_iter().chain(link.save_files(delivery).await);
         let lines: Vec<_> = lines.chain(Screen::buttons(delivery)).filter(|line| !line.is_empty()).collect();
         match above_prompt {
@@ -104,7 +104,7 @@ async fn listen_during<T>(
             Some(printer) => printer.print(output::harmless(&lines.join("\n")) + "\n")?,
             None => output::remark(lines.join("\n")),
         }
-        link.confirm(*parcel).await;
+        link.confirm(*received).await;
     }
 }
 

@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use rustix::process::{Pid, Signal};
 use tokio::{
     sync::{Notify, watch},
@@ -16,6 +17,7 @@ use super::{STOP_TIMEOUT, child::Child, control::Process, launch::Launch};
 
 /// A process that ran this long has recovered.
 const STEADY: Duration = Duration::from_secs(5);
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 pub(super) struct Keeper {
@@ -120,10 +122,9 @@ async fn run_once(
 
 /// The first failure costs no time, since messages are waiting.
 fn pause_after(failures: u32) -> Duration {
-    match failures.checked_sub(2) {
-        None => Duration::ZERO,
-        Some(doublings) => (Duration::from_millis(50) * 2u32.pow(doublings.min(16))).min(LONGEST_PAUSE),
-    }
+    let Some(doublings) = failures.checked_sub(2) else { return Duration::ZERO };
+    let pauses = ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_delay(LONGEST_PAUSE);
+    pauses.with_max_times(16).build().nth(doublings as usize).unwrap_or(LONGEST_PAUSE)
 }
 
 #[cfg(test)]

@@ -36,11 +36,11 @@ pub(crate) struct Link<'a> {
 
 pub(crate) enum Heard {
     Live(Sign),
-    Delivery(Box<Parcel>),
+    Delivery(Box<Unconfirmed>),
 }
 
 /// A delivery that the core repeats until it is confirmed.
-pub(crate) struct Parcel {
+pub(crate) struct Unconfirmed {
     pub(crate) delivery: Delivery,
     responder: Responder<Delivery>,
 }
@@ -107,7 +107,7 @@ impl<'a> Link<'a> {
                 Some(delivery) = unaddressed => delivery,
             };
             if !self.shown.contains(&delivery.id) {
-                return Ok(Heard::Delivery(Box::new(Parcel { delivery, responder })));
+                return Ok(Heard::Delivery(Box::new(Unconfirmed { delivery, responder })));
             }
             responder.reply(Ok(Receipt::Delivered)).await;
         }
@@ -125,7 +125,7 @@ impl<'a> Link<'a> {
         lines
     }
 
-    pub(crate) async fn confirm(&mut self, Parcel { delivery, responder }: Parcel) {
+    pub(crate) async fn confirm(&mut self, Unconfirmed { delivery, responder }: Unconfirmed) {
         self.shown.insert(delivery.id);
         self.ended_turns.extend(delivery.turn.filter(|_| !delivery.answers.is_empty()));
         responder.reply(Ok(Receipt::Delivered)).await;

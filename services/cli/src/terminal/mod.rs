@@ -57,9 +57,9 @@ pub(crate) async fn exchange(
         tokio::select! {
             heard = link.next() => match heard? {
                 Heard::Live(sign) => screen.live(&sign)?,
-                Heard::Delivery(parcel) => {
-                    let delivery = &parcel.delivery;
-                    let saved = link.save_files(&parcel.delivery).await;
+                Heard::Delivery(received) => {
+                    let delivery = &received.delivery;
+                    let saved = link.save_files(&received.delivery).await;
                     let is_ours = delivery.answers.contains(&asked);
                     if is_ours && delivery.kind == DeliveryKind::Failure {
                         outcome = Outcome::Failed;
@@ -71,7 +71,7 @@ pub(crate) async fn exchange(
                         question.iter().for_each(ask);
                     }
                     questions.extend(question);
-                    link.confirm(*parcel).await;
+                    link.confirm(*received).await;
                 }
             },
             typed = typed_line(), if !questions.is_empty() => {
