@@ -59,7 +59,7 @@ async fn a_real_local_model_reads_a_workspace_file() {
     };
     run(&["config", "check"]).await;
     home.write("workspace/note.txt", "The door code is 4817.\n");
-    let answer = run(&["ask", "Read the file note.txt and tell me the door code."]).await;
+    let answer = run(&["ask", "Read the file note.txt and tell me what it says."]).await;
     println!("{answer}\n{}", home.cli(&["why"]).await.ok());
     assert!(answer.contains("4817"), "{answer}");
 }
