@@ -124,7 +124,9 @@ async fn run_once(
 fn pause_after(failures: u32) -> Duration {
     let Some(doublings) = failures.checked_sub(2) else { return Duration::ZERO };
     let pauses = ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_delay(LONGEST_PAUSE);
-    pauses.with_max_times(16).build().nth(doublings as usize).unwrap_or(LONGEST_PAUSE)
+    let pause = pauses.with_max_times(16).build().nth(doublings as usize).unwrap_or(LONGEST_PAUSE);
+    // backon multiplies in floats, and the log would show the stray nanoseconds.
+    Duration::from_millis(pause.as_millis() as u64)
 }
 
 #[cfg(test)]
