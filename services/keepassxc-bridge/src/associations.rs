@@ -1,13 +1,11 @@
 //! The names and keys under which KeePassXC's databases know the bridge.
 
 use std::{
-    io::{ErrorKind, Write},
-    os::unix::fs::OpenOptionsExt,
+    io::ErrorKind,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, anyhow, ensure};
-use atomic_write_file::{AtomicWriteFile, unix::OpenOptionsExt as _};
 use domain::Secret;
 use serde::{Deserialize, Serialize};
 
@@ -46,10 +44,7 @@ impl Associations {
 
     pub(crate) fn add(&mut self, association: Association) -> std::io::Result<()> {
         self.known.push(association);
-        // It holds keys, so a wider mode of the old file is not carried over.
-        let mut file = AtomicWriteFile::options().mode(0o600).preserve_mode(false).open(&self.path)?;
-        file.write_all(&serde_json::to_vec(self)?)?;
-        file.commit()
+        service::write_atomically(&self.path, &serde_json::to_vec(self)?)
     }
 }
 
