@@ -37,6 +37,14 @@ terminal_requests! {
     admin::ListOffers => Vec<replies::Offer>, "admin.{to}.offers";
     admin::ImportGrant => (), "admin.{to}.import-grant";
     admin::ImportedSession => (), "admin.{to}.import-session";
+}
+
+terminal_requests! {
+    within Duration::from_secs(15);
     CatchUp => bool, "admin.{to}.catch-up";
+}
+
+terminal_requests! {
+    within Duration::from_secs(10);
     Reload => (), "admin.{to}.reload";
 }
