@@ -25,7 +25,7 @@ pub(crate) struct Decisions {
 
 /// What an owner is asked to approve.
 pub(crate) struct ApprovalRequest<'a> {
-    /// See [`Approvals::id_about`].
+    /// See [`Approvals::id_by_key`].
     pub(crate) key: &'a str,
     pub(crate) tool: &'a str,
     pub(crate) approval: Approval,
