@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::process::Command;
 
-use crate::{Output, Running, binaries, binary, eventually, process, soon};
+use crate::{Output, Running, SmallDisk, binaries, binary, eventually, process, soon};
 
 /// Nothing else is inherited, so a developer's own keys and proxies never reach a test.
 const INHERITED: &[&str] = &["LANG", "LLMAGENT_LOG", "RUST_BACKTRACE", "LLVM_PROFILE_FILE", "LD_LIBRARY_PATH"];
@@ -25,6 +25,7 @@ pub struct Home {
     folder: tempfile::TempDir,
     env: Mutex<BTreeMap<String, std::ffi::OsString>>,
     memory_cap: Mutex<Option<u64>>,
+    small_disk: std::sync::OnceLock<SmallDisk>,
 }
 
 impl Default for Home {
@@ -36,7 +37,7 @@ impl Default for Home {
 impl Home {
     pub fn new() -> Self {
         let folder = tempfile::Builder::new().prefix("llmagent-").tempdir().unwrap();
-        let home = Self { folder, env: Mutex::default(), memory_cap: Mutex::default() };
+        let home = Self { folder, env: Mutex::default(), memory_cap: Mutex::default(), small_disk: Default::default() };
         fs::create_dir(home.user_folder()).unwrap();
         home.set_env("LLMAGENT_HOME", home.root());
         home.set_env("HOME", home.user_folder());
@@ -55,7 +56,21 @@ impl Home {
     }
 
     pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
-        self.root().join(relative)
+        let path = self.root().join(&relative);
+        self.small_disk
+            .get()
+            .filter(|_| relative.as_ref().starts_with("state"))
+            .map_or(path.clone(), |disk| disk.reach(&path))
+    }
+
+    /// For every process started from now on.
+    pub async fn put_state_on_a_small_disk(&self, mebibytes: u32) -> Option<&SmallDisk> {
+        let disk = SmallDisk::over(&self.path("state"), mebibytes).await?;
+        Some(self.small_disk.get_or_init(|| disk))
+    }
+
+    pub fn small_disk(&self) -> Option<&SmallDisk> {
+        self.small_disk.get()
     }
 
     /// The workspace of the agent `main`.
@@ -99,7 +114,11 @@ impl Home {
 
     /// Any program, with this home's environment.
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut command = process::command(program);
+        let mut command = process::command(&program);
+        if let Some(disk) = self.small_disk.get() {
+            command = disk.enter(&self.user_folder());
+            command.arg(program);
+        }
         command.env_clear().envs(self.env.lock().iter()).current_dir(self.user_folder());
         if let Some(bytes) = *self.memory_cap.lock() {
             process::cap_memory(&mut command, bytes);

@@ -213,7 +213,7 @@ async fn ready(bus: &Bus, service: &str) {
     eventually(&format!("{service} is ready"), is_ready).await;
 }
 
-/// A provisioned bus with its streams and no service, for a test that plays the core.
+/// A provisioned bus with no service, for a test that plays the core.
 ///
 /// ```text
 /// let nats = Nats::start().await;
@@ -232,8 +232,7 @@ impl Nats {
     pub async fn with(config: impl Overlay) -> Self {
         let stack = Stack::prepare(config).await;
         *stack.only.lock() = Some(NATS.into());
-        let bus = stack.launch().await;
-        eventually("the streams exist", async || bus.ensure_streams().await).await;
+        stack.launch().await;
         Self(stack)
     }
 

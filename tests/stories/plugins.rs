@@ -177,14 +177,13 @@ async fn a_plugins_credentials_reach_only_its_own_subjects() {
     let publish = |subject: &str| format!("PUB {subject} 0\r\n");
     let subscribe = |subject: &str| format!("SUB {subject} {}", bus::join::random_id());
     for command in
-        [publish("announce.uuid"), publish("config.uuid"), subscribe("tool.uuid.call"), publish("$O.files-uuid.C.x")]
+        [publish("announce.uuid"), publish("config.uuid"), subscribe("tool.uuid.call"), publish("files.uuid.put")]
     {
         assert!(is_allowed(command.clone()).await, "{command}");
     }
     let others = "inbox.cli.default inbox.scheduler.wake config.telegram announce.memory tool.memory.call vault.logins \
                   admin.scheduler.add-job channel.telegram.default.deliver event.memory $JS.API.STREAM.INFO.INBOX \
-                  $O.files.C.x $O.files-vk.C.x $JS.API.DIRECT.GET.OBJ_files $JS.API.CONSUMER.CREATE.OBJ_files-vk \
-                  $JS.API.STREAM.UPDATE.OBJ_files-uuid _INBOX_telegram.x";
+                  $O.files.C.x $JS.API.DIRECT.GET.OBJ_files files.vk.put files.agent-core.get arrivals.vk ended.vk _INBOX_telegram.x";
     for subject in others.split(' ') {
         assert!(!is_allowed(publish(subject)).await && !is_allowed(subscribe(subject)).await, "{subject}");
     }

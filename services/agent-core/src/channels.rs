@@ -1,32 +1,55 @@
 //! Hands deliveries and progress to the channels.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use bus::{Error, Request, names::CORE};
+use bus::{Error, Request, lifecycle::GetHealth};
 use domain::outbound::{Delivery, Live, Receipt};
+use parking_lot::Mutex;
+use tokio::time::Instant;
 
-use crate::services::Services;
+use crate::{files::Files, services::Services};
 
 /// A terminal only has to print.
 const TERMINAL_TIMEOUT: Duration = Duration::from_secs(15);
+/// However short `failoverAfter` is, a channel on a busy machine gets this long.
+const LEAST_SILENCE: Duration = Duration::from_secs(4);
+const CHECK_EVERY: Duration = Duration::from_secs(1);
 
-pub(crate) struct Channels(pub(crate) Arc<Services>);
+pub(crate) struct Channels {
+    services: Arc<Services>,
+    files: Arc<Files>,
+    config: config::Source,
+    /// They get no delivery until they answer again: one that woke up would send what has gone elsewhere meanwhile.
+    hung: Mutex<HashSet<String>>,
+}
 
 #[async_trait]
 impl engine::ports::Channels for Channels {
     async fn deliver(&self, delivery: &Delivery) -> Option<Receipt> {
-        if delivery.files.is_empty() || delivery.to.is_terminal() {
-            return self.send(delivery).await;
+        let channel = &delivery.to.channel;
+        let hangs = || format!("{channel} hangs");
+        if self.hung.lock().contains(channel) && self.is_silent(channel).await {
+            return Some(Receipt::Unreachable { reason: hangs() });
         }
-        let unreachable = |error: Error| Some(Receipt::Unreachable { reason: error.to_string() });
-        self.send_with_files(delivery).await.unwrap_or_else(unreachable)
+        self.hung.lock().remove(channel);
+        let receipt = tokio::select! {
+            receipt = self.send(delivery) => receipt,
+            () = self.silent_for_too_long(channel), if !delivery.to.is_terminal() => {
+                self.hung.lock().insert(channel.clone());
+                Some(Receipt::Unknown { reason: hangs() })
+            }
+        };
+        if !delivery.files.is_empty() {
+            self.files.sweep_soon();
+        }
+        receipt
     }
 
     async fn show(&self, live: Live) {
         // Progress is of no use later, so none is buffered.
-        if self.0.bus.is_connected()
-            && let Err(error) = self.0.bus.publish(&live.to.channel, &live).await
+        if self.services.bus.is_connected()
+            && let Err(error) = self.services.bus.publish(&live.to.channel, &live).await
         {
             tracing::debug!(%error, "a note of progress was lost");
         }
@@ -34,10 +57,14 @@ impl engine::ports::Channels for Channels {
 }
 
 impl Channels {
+    pub(crate) fn new(services: Arc<Services>, files: Arc<Files>, config: config::Source) -> Self {
+        Self { services, files, config, hung: Mutex::default() }
+    }
+
     async fn send(&self, delivery: &Delivery) -> Option<Receipt> {
         let channel = &delivery.to.channel;
         let limit = if delivery.to.is_terminal() { TERMINAL_TIMEOUT } else { Delivery::TIMEOUT };
-        match self.0.ask(channel, delivery, limit).await {
+        match self.services.ask(channel, delivery, limit).await {
             Some(Ok(receipt)) => Some(receipt),
             Some(Err(Error::Absent(_))) => None,
             Some(Err(error @ Error::TooLarge(_))) => Some(Receipt::Refused { reason: error.to_string() }),
@@ -46,23 +73,19 @@ impl Channels {
         }
     }
 
-    async fn send_with_files(&self, delivery: &Delivery) -> Result<Option<Receipt>, Error> {
-        let ours = self.0.bus.bucket_of(CORE).await?;
-        let theirs = self.0.bus.bucket_of(&delivery.to.channel).await?;
-        let mut copy = delivery.clone();
-        for file in &mut copy.files {
-            match ours.copy_to(&theirs, file, &format!("{} {}", delivery.id, delivery.to)).await {
-                Ok(copied) => *file = copied,
-                // The channel will not find it either, and tells the person so.
-                Err(Error::FileGone) => {}
-                Err(error) => return Err(error),
+    /// A slow send does not count: the channel answers for its health meanwhile.
+    async fn silent_for_too_long(&self, channel: &str) {
+        let limit = self.config.current().borrow().settings.delivery.failover_after.max(LEAST_SILENCE);
+        let mut heard = Instant::now();
+        while heard.elapsed() < limit {
+            tokio::time::sleep(CHECK_EVERY).await;
+            if !self.is_silent(channel).await {
+                heard = Instant::now();
             }
         }
-        let receipt = self.send(&copy).await;
-        // Otherwise the next attempt needs them.
-        if matches!(receipt, Some(Receipt::Delivered | Receipt::Refused { .. })) {
-            theirs.discard(&copy.files).await;
-        }
-        Ok(receipt)
+    }
+
+    async fn is_silent(&self, channel: &str) -> bool {
+        matches!(self.services.bus.request(channel, &GetHealth {}).await, Err(Error::TimedOut(_)))
     }
 }

@@ -1,46 +1,38 @@
-//! Takes arrivals from JetStream, and acknowledges each once the journal has it.
+//! Takes arrivals from their senders, and acknowledges each once the journal has it.
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use bus::Taken;
+use bus::{OldStreams, Taken};
 use engine::Engine;
 use service::Service;
+use tokio::sync::Semaphore;
 use tracing::Instrument;
 
-const RETRY: Duration = Duration::from_millis(500);
+/// While the disk is slow or full, no more than this is held in memory. The rest waits with its senders.
+const MAX_UNWRITTEN: usize = 512;
 
-pub(crate) async fn take_arrivals(service: &Service, engine: &Engine) {
+pub(crate) async fn take_arrivals(service: &Service, engine: &Engine, old: OldStreams) -> anyhow::Result<()> {
+    // First, so that nothing falls between the old stream's last message and its deletion.
+    let mut inbox = service.bus.open_inbox().await?;
+    old.move_arrivals(async |source, arrival| engine.admit(source, arrival).await.await).await?;
+    service.pulse.ready();
+    let unwritten = Arc::new(Semaphore::new(MAX_UNWRITTEN));
     loop {
-        let mut reconnects = service.bus.reconnects();
-        let opened = tokio::select! {
-            opened = service.bus.open_inbox() => opened,
-            _ = reconnects.changed() => continue,
-        };
-        service.pulse.problem("inbox", opened.as_ref().err().map(|error| format!("cannot open the inbox: {error}")));
-        let Ok(mut inbox) = opened else {
-            tokio::time::sleep(RETRY).await;
-            continue;
-        };
-        service.pulse.ready();
-        loop {
-            // After a reconnect, what follows a gap must not be taken before what fell into it.
-            let taken = tokio::select! {
-                biased;
-                _ = reconnects.changed() => None,
-                taken = inbox.next() => taken,
-            };
-            let Some(taken) = taken else { break };
-            take(engine, taken).await;
+        let place = unwritten.clone().acquire_owned().await?;
+        let Some(Taken { source, arrivals, trace, acknowledgement }) = inbox.next().await else { return Ok(()) };
+        let mut last = None;
+        for arrival in arrivals {
+            let span = tracing::info_span!("admit", source, otel.kind = "consumer");
+            bus::trace::adopt(&span, trace.as_deref());
+            last = Some(engine.admit(&source, arrival).instrument(span).await);
         }
+        tokio::spawn(async move {
+            // Commits are written in order.
+            if let Some(durable) = last {
+                durable.await;
+            }
+            acknowledgement.send().await;
+            drop(place);
+        });
     }
-}
-
-async fn take(engine: &Engine, taken: Taken) {
-    let span = tracing::info_span!("admit", source = taken.source, otel.kind = "consumer");
-    bus::trace::adopt(&span, taken.trace.as_deref());
-    let durable = engine.admit(&taken.source, taken.arrival.clone()).instrument(span).await;
-    tokio::spawn(async move {
-        durable.await;
-        taken.acknowledge().await;
-    });
 }

@@ -4,11 +4,13 @@
 
 mod channels;
 mod events;
+mod files;
 mod inbox;
 mod journal;
 mod local_tools;
 mod metrics;
 mod models;
+mod monitor;
 mod note_files;
 mod pictures;
 mod reload;
@@ -18,11 +20,16 @@ mod toolbox;
 mod upkeep;
 mod workspaces;
 
-use std::{fs::File, process::ExitCode, sync::Arc};
+use std::{fs::File, process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::Context;
+use bus::{OldStreams, lifecycle::GetConfig};
 use engine::{Engine, ports::Ports};
+pub use files::FileStore;
 use service::Service;
+
+/// A core that cannot start stays this long, so that the channels get their config and can tell the owners.
+const LINGER: Duration = Duration::from_millis(500);
 
 struct SystemClock;
 
@@ -36,10 +43,15 @@ pub fn main() -> ExitCode {
     workspace::run_child_if_asked();
     service::run(bus::names::CORE, async |service| {
         let _only_core = lock(&service)?;
-        let engine = start(&service).await?;
-        service.stopping.run_until_cancelled(inbox::take_arrivals(&service, &engine)).await;
-        engine.stop().await;
-        Ok(())
+        let home = config::Home::from_env()?;
+        let config = config::Source::open(home.clone(), &service.state)?;
+        serve_config(&service, config.clone()).await?;
+        let outcome = run(&service, home, config.clone()).await;
+        if outcome.is_err() && !service.private && !config.current().borrow().settings.channels.is_empty() {
+            service.bus.tell_core_changed().await?;
+            tokio::time::sleep(LINGER).await;
+        }
+        outcome
     })
 }
 
@@ -51,16 +63,53 @@ fn lock(service: &Service) -> anyhow::Result<File> {
     Ok(file)
 }
 
+async fn serve_config(service: &Service, config: config::Source) -> Result<(), bus::Error> {
+    let slice = move |GetConfig {}, name: String| std::future::ready(Ok(config.current().borrow().slice(&name)));
+    service.bus.serve(slice).await
+}
+
+async fn run(service: &Service, home: config::Home, config: config::Source) -> anyhow::Result<()> {
+    let (journal, old) =
+        tokio::join!(journal::Sqlite::open(&service.state, service.pulse.clone()), OldStreams::find(&service.bus));
+    let journal = journal?;
+    let store = FileStore::new(&service.state);
+    let moving = old.move_files(async |object, bytes| store.keep_as(object, bytes).await);
+    moving.await.context("cannot take over the files that wait on the bus")?;
+    store.serve(&service.bus).await?;
+    let models = Arc::new(monitor::ModelHealth::new(service.pulse.clone()));
+    let engine = start(service, home, config.clone(), journal, store, models.clone()).await?;
+    let monitor = match service.private {
+        true => None,
+        false => Some(monitor::Monitor::start(service, config, engine.clone(), models).await?),
+    };
+    let taking = service.stopping.run_until_cancelled(inbox::take_arrivals(service, &engine, old)).await;
+    engine.stop().await;
+    taking.transpose()?;
+    if let Some(monitor) = monitor {
+        monitor.note_orderly_stop().await;
+    }
+    Ok(())
+}
+
 /// Wires the parts, and starts their background work.
-async fn start(service: &Service) -> anyhow::Result<Arc<Engine>> {
-    let home = config::Home::from_env()?;
-    let config = config::Source::open(home.clone(), &service.state)?;
-    let journal = journal::Sqlite::open(&service.state, service.pulse.clone()).await?;
+async fn start(
+    service: &Service,
+    home: config::Home,
+    config: config::Source,
+    journal: Arc<journal::Sqlite>,
+    store: FileStore,
+    models: Arc<monitor::ModelHealth>,
+) -> anyhow::Result<Arc<Engine>> {
+    let files = Arc::new(files::Files::new(store));
     let pictures = pictures::Pictures::new(&service.state);
     let services = Arc::new(services::Services::new(service.bus.clone(), config.clone()));
     let toolkit = Arc::new(workspace::Toolkit::new(home.root(), &service.state));
-    let workspaces =
-        Arc::new(workspaces::Workspaces { toolkit, pictures: pictures.clone(), services: services.clone() });
+    let workspaces = Arc::new(workspaces::Workspaces {
+        toolkit,
+        pictures: pictures.clone(),
+        services: services.clone(),
+        files: files.clone(),
+    });
     let config_tools = Arc::new(local_tools::ConfigTools { home, source: config.clone() });
     let ports = Ports {
         clock: Arc::new(SystemClock),
@@ -68,8 +117,8 @@ async fn start(service: &Service) -> anyhow::Result<Arc<Engine>> {
         models: Arc::new(models::Models::new(pictures.clone())),
         tools: Arc::new(toolbox::Toolbox { workspaces: workspaces.clone(), services: services.clone(), config_tools }),
         workspaces,
-        channels: Arc::new(channels::Channels(services.clone())),
-        telemetry: Arc::new(metrics::Metrics::new(service.pulse.clone())),
+        channels: Arc::new(channels::Channels::new(services.clone(), files.clone(), config.clone())),
+        telemetry: Arc::new(metrics::Metrics::new(service.pulse.clone(), models)),
     };
     let settings = config.current().borrow().settings.clone();
     // Before the engine resumes any turn, so that those stay in their traces.
@@ -95,7 +144,18 @@ async fn start(service: &Service) -> anyhow::Result<Arc<Engine>> {
     Arc::new(requests).answer().await?;
     tokio::spawn(reloader.follow_config());
     tokio::spawn(note_files.keep_following());
+    tokio::spawn(files.keep_swept(journal.clone()));
     tokio::spawn(upkeep::keep_tidy(journal, pictures, listeners));
     tokio::spawn(metrics::keep_measured(engine.clone()));
     Ok(engine)
+}
+
+/// A slow disk must not hold up the core's one thread. A panic there is passed on to whoever waits.
+async fn on_disk<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(done) => done,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // Only a runtime that is shutting down cancels it.
+        Err(Err(_)) => std::future::pending().await,
+    }
 }

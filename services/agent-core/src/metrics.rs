@@ -12,6 +12,8 @@ use service::{
     telemetry::{self, Counter, Gauge, Histogram},
 };
 
+use crate::monitor::ModelHealth;
+
 const MESSAGES: Counter = Counter { name: "llmagent.messages", unit: "{message}" };
 const TURN_TIME: Histogram = Histogram { name: "llmagent.turn.duration", unit: "s", buckets: (0.1, 2.0) };
 const TOOL_TIME: Histogram = Histogram { name: "llmagent.tool.duration", unit: "s", buckets: (0.01, 2.0) };
@@ -28,11 +30,12 @@ const TOKENS: Histogram = Histogram { name: "gen_ai.client.token.usage", unit: "
 
 pub(crate) struct Metrics {
     pulse: Pulse,
+    models: Arc<ModelHealth>,
 }
 
 impl Metrics {
-    pub(crate) fn new(pulse: Pulse) -> Self {
-        Self { pulse }
+    pub(crate) fn new(pulse: Pulse, models: Arc<ModelHealth>) -> Self {
+        Self { pulse, models }
     }
 }
 
@@ -54,7 +57,11 @@ impl Telemetry for Metrics {
                 self.pulse.worked(format!("ended a turn: {outcome}"));
                 TURN_TIME.record(took.as_secs_f64(), &[("agent", agent), ("channel", channel), ("outcome", outcome)]);
             }
-            Measure::ModelCalled { agent, call } => record_model_call(agent, call),
+            Measure::ModelCalled { agent, call } => {
+                self.models.note_call(agent, call);
+                record_model_call(agent, call);
+            }
+            Measure::ModelsFailed { agent } => self.models.note_failed_turn(agent),
             Measure::ToolCalled { tool, failed, took } => {
                 let outcome = if failed { "failed" } else { "done" };
                 TOOL_TIME.record(took.as_secs_f64(), &[("tool", tool), ("outcome", outcome)]);

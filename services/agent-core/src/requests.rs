@@ -5,7 +5,6 @@ use std::sync::Arc;
 use bus::{
     Request,
     core::{CatchUp, Reload},
-    lifecycle::GetConfig,
 };
 use domain::{Phrase, admin, tool::Announcement};
 use engine::{Admin, Engine};
@@ -29,8 +28,6 @@ pub(crate) struct Requests {
 
 impl Requests {
     pub(crate) async fn answer(self: Arc<Self>) -> Result<(), bus::Error> {
-        self.serve(async |core, GetConfig {}, service| Ok(core.reloader.config.current().borrow().slice(&service)))
-            .await?;
         self.answer_the_terminal().await?;
         self.serve(async |core, Reload {}, _| core.reloader.reload().await).await?;
         self.serve(async |core, CatchUp { listener }, _| {

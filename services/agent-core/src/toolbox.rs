@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use bus::{Bucket, names::CORE, tools::GetNotes};
+use bus::tools::GetNotes;
 use domain::{
     Phrase, Settings,
     text::outside,
@@ -50,21 +50,16 @@ impl Tools for Toolbox {
         call: &ToolCall,
         limit: Duration,
     ) -> Result<ToolResult, NoAnswer> {
-        let bucket = self.bucket_of(service).await;
-        let call = self.hand_over(bucket.as_ref(), call).await.ok_or(NoAnswer::Absent)?;
-        let mut result = ToolResult::from(self.services.call(service, &call, limit).await?);
+        let mut result = ToolResult::from(self.services.call(service, call, limit).await?);
         let files = std::mem::take(&mut result.output.files);
-        let Some(bucket) = bucket else { return Ok(result) };
         for file in files.iter().take(MAX_RESULT_FILES) {
-            if let Err(error) = self.take_file(settings, &call.scope, &bucket, file, &mut result).await {
+            if let Err(error) = self.take_file(settings, &call.scope, service, file, &mut result).await {
                 result.output.text += &format!("\n[A file was not saved: {error}]");
             }
         }
         if files.len() > MAX_RESULT_FILES {
             result.output.text += &format!("\n[The rest were not saved: a result may have {MAX_RESULT_FILES} files]");
         }
-        bucket.discard(&call.files).await;
-        bucket.discard(&files[..files.len().min(MAX_RESULT_FILES)]).await;
         Ok(result)
     }
 
@@ -74,39 +69,19 @@ impl Tools for Toolbox {
 }
 
 impl Toolbox {
-    /// It must exist before the call, for the service to put a result there. A call with no files can do without it.
-    async fn bucket_of(&self, service: &str) -> Option<Bucket> {
-        if !bus::services::row(service).has_files {
-            return None;
-        }
-        let bucket = self.services.bus.bucket_of(service).await;
-        bucket.inspect_err(|error| tracing::warn!(%error, service, "a service has no bucket for its files")).ok()
-    }
-
-    /// The call, with its files in the service's bucket.
-    async fn hand_over(&self, theirs: Option<&Bucket>, call: &ToolCall) -> Option<ToolCall> {
-        let mut handed = call.clone();
-        for file in &mut handed.files {
-            let theirs = theirs?;
-            let copying = async { self.services.bus.bucket_of(CORE).await?.copy_to(theirs, file, &call.id).await };
-            *file =
-                copying.await.inspect_err(|error| tracing::warn!(%error, "a call's file was not handed over")).ok()?;
-        }
-        Some(handed)
-    }
-
     /// A result's file is saved in the workspace. That of a question goes to the owner.
     async fn take_file(
         &self,
         settings: &Arc<Settings>,
         scope: &Scope,
-        bucket: &Bucket,
+        service: &str,
         file: &File,
         result: &mut ToolResult,
     ) -> Result<(), Phrase> {
-        let bytes = bucket.get(file).await?;
+        let files = &self.workspaces.files;
+        let bytes = files.store.take(service, file).await?;
         if result.output.approval.is_some() {
-            result.output.files.push(self.services.bus.put_file(&file.name, &file.mime, &bytes).await?);
+            result.output.files.push(files.hold(&scope.turn, &file.name, &file.mime, bytes).await?);
             return Ok(());
         }
         let Received { path, text, images, .. } = self.workspaces.save(settings, scope, file, bytes).await?;

@@ -12,10 +12,9 @@ use domain::{
     workspace::{Confinement, Skill},
 };
 use engine::ports::{self, PromptFile, Received};
-use tokio::task::spawn_blocking;
 use workspace::Toolkit;
 
-use crate::{pictures::Pictures, services::Services};
+use crate::{files::Files, on_disk, pictures::Pictures, services::Services};
 
 /// A download outlasts a restart of the channel or the bus.
 const FETCH_ATTEMPTS: u32 = 20;
@@ -25,6 +24,7 @@ pub(crate) struct Workspaces {
     pub(crate) toolkit: Arc<Toolkit>,
     pub(crate) pictures: Pictures,
     pub(crate) services: Arc<Services>,
+    pub(crate) files: Arc<Files>,
 }
 
 #[async_trait]
@@ -61,7 +61,7 @@ impl ports::Workspaces for Workspaces {
         attachment: &Attachment,
     ) -> Result<Received, Phrase> {
         if let Some(file) = attachment.stored.as_ref().filter(|_| chat.is_terminal()) {
-            return self.save(settings, scope, file, self.services.bus.get_file(file).await?).await;
+            return self.save(settings, scope, file, self.files.store.read(file).await?).await;
         }
         let (file, bytes) = self.download(chat, attachment, settings.language_of(&scope.person)).await?;
         self.save(settings, scope, &file, bytes).await
@@ -69,7 +69,11 @@ impl ports::Workspaces for Workspaces {
 
     async fn share(&self, settings: &Arc<Settings>, scope: &Scope, path: &str) -> Result<File, ToolError> {
         let blob = self.toolkit.load(settings, scope, path).await?;
-        Ok(self.services.bus.put_file(&blob.name, &blob.mime, &blob.bytes).await?)
+        Ok(self.files.hold(&scope.turn, &blob.name, &blob.mime, blob.bytes).await?)
+    }
+
+    fn release_shared(&self, turn: &str) {
+        self.files.call_ended(turn);
     }
 
     async fn confinement(&self, settings: &Settings, scope: &Scope) -> Confinement {
@@ -118,21 +122,8 @@ impl Workspaces {
 
     async fn download_once(&self, channel: &str, request: &Fetch) -> Result<(File, Vec<u8>), bus::Error> {
         let absent = || bus::Error::Absent(channel.into());
-        let bucket = self.services.bus.bucket_of(channel).await;
-        let bucket = bucket.map_err(|error| if self.services.bus.is_connected() { error } else { absent() })?;
         let file = self.services.ask(channel, request, Fetch::TIMEOUT).await.ok_or_else(absent)??;
-        let bytes = bucket.get(&file).await?;
-        bucket.discard(std::slice::from_ref(&file)).await;
+        let bytes = self.files.store.take(channel, &file).await?;
         Ok((file, bytes))
-    }
-}
-
-/// A slow disk must not hold up the core's one thread. A panic there is passed on to whoever waits.
-async fn on_disk<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(done) => done,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // Only a runtime that is shutting down cancels it.
-        Err(Err(_)) => std::future::pending().await,
     }
 }

@@ -26,7 +26,7 @@ impl Partition {
     pub(crate) fn of_turn(scope: &Scope) -> Option<Self> {
         let audience = match scope {
             Scope { group: true, conversation, .. } => format!("group:{conversation}"),
-            Scope { person, .. } if !person.is_empty() => personal(person),
+            Scope { person, .. } if !person.is_empty() => personal(scope.filed_under()),
             Scope { owner: true, .. } => OWNERS.into(),
             _ => return None,
         };
@@ -36,7 +36,7 @@ impl Partition {
     pub(crate) fn of_view(view: &View, config: &slices::Memory) -> Self {
         let audience = match &view.of {
             Whose::Owners => OWNERS.into(),
-            Whose::Person(name) => personal(&person_named(name, config)),
+            Whose::Person(name) => present_partition(&person_named(name, config), config),
             Whose::Everyone => SHARED.into(),
         };
         Self::new(&space_named(view.space.as_deref(), config), &audience)
@@ -70,14 +70,19 @@ impl Readable {
         };
         let owns = |person: &String| config.owners.contains(person) || *person == config.terminal;
         let owners = people.iter().any(owns).then(|| OWNERS.to_owned());
-        let own = people.iter().flat_map(|person| former_partitions(person, config).chain([personal(person)]));
+        let own = people
+            .iter()
+            .flat_map(|person| former_partitions(person, config).chain([present_partition(person, config)]));
         Self::with(&space, own.chain(owners))
     }
 
     /// The conversations in which an entry of this audience may have come up.
     pub(crate) fn of_readers(audience: &str, space: Option<String>, config: &slices::Memory) -> Self {
         let of = match (audience, audience.strip_prefix("person:")) {
-            (_, Some(person)) => Whose::Person(person.into()),
+            (_, Some(key)) => {
+                let renamed = config.filed_as.iter().find(|(_, filed_as)| *filed_as == key);
+                Whose::Person(renamed.map_or(key, |(person, _)| person).into())
+            }
             (OWNERS, _) => Whose::Owners,
             (SHARED, _) => Whose::Everyone,
             _ => return Self::with(&space_named(space.as_deref(), config), std::iter::once(audience.into())),
@@ -95,7 +100,11 @@ fn personal(person: &str) -> String {
     format!("person:{person}")
 }
 
-/// What a person stored before entering the addressbook.
+fn present_partition(person: &str, config: &slices::Memory) -> String {
+    personal(config.filed_as.get(person).map_or(person, String::as_str))
+}
+
+/// What a person stored before entering the addressbook, or as a contact who has become part of them.
 fn former_partitions<'a>(person: &'a str, config: &'a slices::Memory) -> impl Iterator<Item = String> + 'a {
     config.contacts.iter().filter(move |(_, contact)| *contact == person).map(|(identity, _)| personal(identity))
 }

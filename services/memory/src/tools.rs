@@ -90,7 +90,10 @@ impl Tool<Memory> for Forget {
         let Some(entry) = memory.store.entry(&reach, self.id.trim_matches(['[', ']', ' '])).await? else {
             return Err(ToolError::new("No memory has this id, or it is forgotten already. memory_search gives ids."));
         };
-        if !scope.owner && (entry.audience == SHARED || (scope.group && entry.author != scope.person)) {
+        if !scope.owner
+            && (entry.audience == SHARED
+                || (scope.group && ![&scope.person, scope.filed_under()].contains(&&*entry.author)))
+        {
             return Err(ToolError::new("Only an owner can forget what is shared with others."));
         }
         Ok(ToolOutput::text(memory.store.forget(&reach, &entry, &scope.turn).await.map_err(told)?))

@@ -125,11 +125,15 @@ impl Scheduler {
                 let due = self.fire(ledger).await?;
                 setback = None;
                 self.hand_over().await?;
-                self.service.pulse.problem("firing", None);
+                self.service.pulse.fault("firing", domain::phrase!("fault-jobs"), None);
                 anyhow::Ok(alarm.wait(due, &self.changed).await?)
             };
             if let Err(error) = outcome.await {
-                self.service.pulse.problem("firing", Some(format!("jobs cannot fire, and are retried: {error}")));
+                self.service.pulse.fault(
+                    "firing",
+                    domain::phrase!("fault-jobs"),
+                    Some(format!("jobs cannot fire, and are retried: {error}")),
+                );
                 tokio::time::sleep(RETRY).await;
             }
         }

@@ -71,7 +71,8 @@ impl Transaction {
         // A file's one-off job would run again if it were forgotten while the file still has it.
         let over_at = job.removed_at.or(job.done_at.filter(|_| job.file().is_none()));
         let saving = query(sql).bind(&job.id).bind(job.next_run.map(|time| time.timestamp()));
-        let saving = saving.bind(job.creator().map(|scope| &scope.person)).bind(over_at.map(|time| time.timestamp()));
+        let saving =
+            saving.bind(job.creator().map(|scope| scope.filed_under())).bind(over_at.map(|time| time.timestamp()));
         saving.bind(Json(job)).execute(&mut *self.0).await.map(drop)
     }
 

@@ -100,7 +100,7 @@ impl Cron {
                     "only an owner may aim a job at someone else or another agent; leave out `to` and `agent`",
                 );
             }
-            if ledger.db.count_jobs(Some(&scope.person)).await? >= MAX_GUEST_JOBS {
+            if ledger.db.count_jobs(Some(scope.filed_under())).await? >= MAX_GUEST_JOBS {
                 return refuse(format!("a guest may have {MAX_GUEST_JOBS} jobs; remove one first"));
             }
         }
@@ -136,7 +136,8 @@ async fn list(ledger: &mut Ledger, scope: &Scope, filter: &str) -> Result<String
 fn may_touch(job: &Job, scope: &Scope) -> bool {
     let creator = job.creator();
     let made_here = creator.is_some_and(|creator| creator.group && creator.conversation == scope.conversation);
-    let own = creator.is_some_and(|creator| creator.person == scope.person && creator.agent == scope.agent);
+    let own =
+        creator.is_some_and(|creator| creator.filed_under() == scope.filed_under() && creator.agent == scope.agent);
     // A turn with few tools must not reach more by running a job that has them.
     let within_ceiling = scope.ceiling.is_none() || creator.is_some_and(|creator| creator.ceiling == scope.ceiling);
     (made_here || !scope.group) && (own || scope.owner) && within_ceiling
@@ -152,7 +153,9 @@ fn is_here(to: &str, scope: &Scope) -> bool {
 fn line(job: &Job, scope: &Scope) -> String {
     let summary = job.summary();
     let words = match job.creator() {
-        Some(creator) if creator.person != scope.person && !creator.group => format!("of {}", creator.person),
+        Some(creator) if creator.filed_under() != scope.filed_under() && !creator.group => {
+            format!("of {}", creator.person)
+        }
         _ => format!("{:?}: {:?}", summary.name, summary.text),
     };
     let to = summary.to.map(|to| format!(" to {to}")).unwrap_or_default();

@@ -1,7 +1,6 @@
 //! What each NATS user may publish and subscribe to.
 
 use crate::{
-    files::bucket_name,
     lifecycle::CORE_CHANGED,
     names::{CLI, CORE},
     services,
@@ -26,7 +25,7 @@ pub fn rights(name: &str) -> Rights {
     let replies = |name: &str| format!("{}.>", reply_prefix(name));
     let own = |patterns: &[&str]| patterns.iter().map(|pattern| pattern.replace("{}", name)).collect::<Vec<_>>();
     // A container's health check asks its own service, with the same join file.
-    let mut publish = own(&["inbox.{}.*", "config.{}", "announce.{}", "admin.{}.health"]);
+    let mut publish = own(&["inbox.{}.*", "arrivals.{}", "config.{}", "announce.{}", "ended.{}", "admin.{}.health"]);
     publish.extend([replies(CORE), replies(CLI), replies(name)]);
     let mut subscribe =
         own(&["tool.{}.*", "notes.{}", "event.{}", "channel.{}.>", "live.{}.*", "admin.{}.*", CORE_CHANGED]);
@@ -35,15 +34,7 @@ pub fn rights(name: &str) -> Rights {
     publish.extend(service.asks.iter().flat_map(|asked| own(services::row(asked).serves)));
     subscribe.extend(own(service.serves));
     if service.has_files {
-        publish.extend(bucket_subjects(&bucket_name(name)));
+        publish.extend(own(&["files.{}.*"]));
     }
     Rights { publish, subscribe }
-}
-
-/// Enough to put and get objects, and not to change the bucket itself.
-fn bucket_subjects(bucket: &str) -> Vec<String> {
-    let stream = format!("OBJ_{bucket}");
-    let calls = ["STREAM.INFO", "STREAM.MSG.GET", "DIRECT.GET", "CONSUMER.CREATE", "CONSUMER.INFO", "CONSUMER.DELETE"];
-    let api = calls.iter().flat_map(|call| [format!("$JS.API.{call}.{stream}"), format!("$JS.API.{call}.{stream}.>")]);
-    [format!("$O.{bucket}.>"), format!("$JS.FC.{stream}.>")].into_iter().chain(api).collect()
 }

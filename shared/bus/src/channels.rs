@@ -39,7 +39,7 @@ impl Message for Live {
     }
 }
 
-/// Asks a channel to download an attachment into its bucket. A refusal's words are shown to the sender.
+/// Asks a channel to download an attachment and hand it to the core. A refusal's words are shown to the sender.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Fetch {
     pub account: String,

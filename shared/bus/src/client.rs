@@ -2,7 +2,7 @@
 
 use std::{marker::PhantomData, sync::Arc, time::Duration};
 
-use async_nats::{ConnectOptions, Event, RequestErrorKind, Subject, jetstream};
+use async_nats::{ConnectOptions, Event, RequestErrorKind, Subject};
 use futures::StreamExt;
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use tokio::sync::watch;
@@ -18,7 +18,6 @@ use crate::{
 #[derive(Clone)]
 pub struct Bus {
     pub(crate) nats: async_nats::Client,
-    pub(crate) jetstream: jetstream::Context,
     pub(crate) join: Arc<Join>,
     connections: watch::Receiver<u64>,
 }
@@ -46,7 +45,7 @@ impl Bus {
         }
         let nats = options.connect(&join.url).await.map_err(Error::transport)?;
         connections.wait_for(|&count| count > 0).await.map_err(Error::transport)?;
-        Ok(Self { jetstream: jetstream::new(nats.clone()), nats, join: Arc::new(join), connections })
+        Ok(Self { nats, join: Arc::new(join), connections })
     }
 
     pub fn name(&self) -> &str {

@@ -1,102 +1,118 @@
-//! Bytes travel through the object store, so that no two services need the same disk.
+//! Files lie on the core's disk, and travel to it and from it in parts, so that no two services need the same disk.
 //!
-//! A service can reach only its own bucket. The core moves files between that and the one which it shares with the
-//! terminal.
+//! A file's `object` is random, and nothing lists them. So a service can read only those that it was handed.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use async_nats::jetstream::object_store::{self, GetErrorKind, ObjectStore};
+use base64::{Engine, prelude::BASE64_STANDARD};
 use domain::tool::File;
-use ring::digest::{SHA256, digest};
-use tokio::io::AsyncReadExt;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Bus, Error, services};
+use crate::{Bus, Error, Message, Request, names::CORE};
 
 pub const MAX_FILE_BYTES: u64 = 100 << 20;
-const TRANSFER_TIMEOUT: Duration = Duration::from_secs(300);
+pub const PART_BYTES: usize = 512 << 10;
+/// A transfer outlasts a restart of the bus or the core.
+const KEEP_TRYING: Duration = Duration::from_secs(30);
+const PAUSE: Duration = Duration::from_millis(100);
 
-pub(crate) fn bucket_name(service: &str) -> String {
-    if services::row(service).administers() { "files".into() } else { format!("files-{service}") }
+/// Base64 in JSON.
+#[derive(Debug, Default, PartialEq)]
+pub struct Bytes(pub Vec<u8>);
+
+impl Serialize for Bytes {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&BASE64_STANDARD.encode(&self.0))
+    }
 }
 
-/// One service's files.
-pub struct Bucket {
-    name: String,
-    store: ObjectStore,
+impl<'de> Deserialize<'de> for Bytes {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        BASE64_STANDARD.decode(String::deserialize(deserializer)?).map(Self).map_err(serde::de::Error::custom)
+    }
+}
+
+/// Writes a part of one of the sender's own files. A repeat changes nothing.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct PutPart {
+    /// The sender's name, a dot, and a random word.
+    pub object: String,
+    pub offset: u64,
+    pub bytes: Bytes,
+}
+
+impl Message for PutPart {
+    const SUBJECT: &'static str = "files.{from}.put";
+    const SENDERS: &'static [&'static str] = &[];
+}
+
+impl Request for PutPart {
+    /// False: there is no room, and the whole file is dropped.
+    type Reply = bool;
+    const TIMEOUT: Duration = Duration::from_secs(10);
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct GetPart {
+    pub object: String,
+    pub offset: u64,
+}
+
+impl Message for GetPart {
+    const SUBJECT: &'static str = "files.{from}.get";
+    const SENDERS: &'static [&'static str] = &[];
+}
+
+impl Request for GetPart {
+    /// Fewer than [`PART_BYTES`] at the file's end. None: there is no such file.
+    type Reply = Option<Bytes>;
+    const TIMEOUT: Duration = Duration::from_secs(10);
+}
+
+/// The name of a new file of this process.
+pub fn new_object(maker: &str) -> String {
+    format!("{maker}.{}", crate::join::random_id())
 }
 
 impl Bus {
-    /// Stores a file in this process's bucket, for the core to take.
+    /// Hands a file to the core, which keeps it until it has been used.
     pub async fn put_file(&self, name: &str, mime: &str, bytes: &[u8]) -> Result<File, Error> {
-        self.existing_bucket(self.name()).await?.put(name, mime, bytes).await
-    }
-
-    /// Reads a file of this process's bucket.
-    pub async fn get_file(&self, file: &File) -> Result<Vec<u8>, Error> {
-        self.existing_bucket(self.name()).await?.get(file).await
-    }
-
-    /// Only the core and the terminal may. The bucket is made when it is first needed.
-    pub async fn bucket_of(&self, service: &str) -> Result<Bucket, Error> {
-        if let Ok(bucket) = self.existing_bucket(service).await {
-            return Ok(bucket);
-        }
-        // The core's files wait for longer than the outbox keeps trying. A service's are needed for one request.
-        let (hours, max_bytes) = if services::row(service).administers() { (4 * 24, 2 << 30) } else { (2, 1 << 30) };
-        let max_age = Duration::from_secs(hours * 3600);
-        let config = object_store::Config { bucket: bucket_name(service), max_age, max_bytes, ..Default::default() };
-        let store = self.jetstream.create_object_store(config).await.map_err(Error::transport)?;
-        Ok(Bucket { name: bucket_name(service), store })
-    }
-
-    async fn existing_bucket(&self, service: &str) -> Result<Bucket, Error> {
-        let name = bucket_name(service);
-        Ok(Bucket { store: self.jetstream.get_object_store(&name).await.map_err(Error::transport)?, name })
-    }
-}
-
-impl Bucket {
-    pub async fn put(&self, name: &str, mime: &str, mut bytes: &[u8]) -> Result<File, Error> {
         let size = bytes.len() as u64;
         if size > MAX_FILE_BYTES {
             return Err(Error::FileTooLarge);
         }
-        let object = crate::join::random_id();
-        self.store.put(object.as_str(), &mut bytes).await.map_err(Error::transport)?;
+        let object = new_object(self.name());
+        // An empty file has one part too.
+        for offset in (0..bytes.len().max(1)).step_by(PART_BYTES) {
+            let part = Bytes(bytes[offset..bytes.len().min(offset + PART_BYTES)].into());
+            if !self.insist(&PutPart { object: object.clone(), offset: offset as u64, bytes: part }).await? {
+                return Err(Error::NoRoom);
+            }
+        }
         Ok(File { object, name: name.into(), mime: mime.into(), size })
     }
 
-    pub async fn get(&self, file: &File) -> Result<Vec<u8>, Error> {
-        let object = self.store.get(&file.object).await.map_err(|error| match error.kind() {
-            GetErrorKind::NotFound | GetErrorKind::InvalidName | GetErrorKind::BucketLink => Error::FileGone,
-            _ => Error::transport(error),
-        })?;
-        // An object can be a link into another bucket, which the core has followed with its own rights.
-        if object.info.bucket != self.name {
-            return Err(Error::FileGone);
-        }
+    /// Reads a file that came with a call or a delivery.
+    pub async fn get_file(&self, file: &File) -> Result<Vec<u8>, Error> {
         let mut bytes = Vec::new();
-        let mut limited = object.take(MAX_FILE_BYTES + 1);
-        let read = tokio::time::timeout(TRANSFER_TIMEOUT, limited.read_to_end(&mut bytes)).await;
-        let size = read.map_err(|_| Error::TimedOut("object store".into()))?.map_err(Error::transport)?;
-        if size as u64 > MAX_FILE_BYTES { Err(Error::FileTooLarge) } else { Ok(bytes) }
-    }
-
-    /// Copies a file for one `purpose`, unless an earlier attempt at that has left a copy that will last.
-    pub async fn copy_to(&self, other: &Self, file: &File, purpose: &str) -> Result<File, Error> {
-        // A copy is used only within the hour in which it was made, and so has another hour to live.
-        let hour = chrono::Utc::now().timestamp() / 3600;
-        let object = hex::encode(digest(&SHA256, format!("{} {hour} {purpose}", file.object).as_bytes()));
-        if !other.store.info(&object).await.is_ok_and(|info| !info.deleted) {
-            other.store.put(object.as_str(), &mut &self.get(file).await?[..]).await.map_err(Error::transport)?;
+        loop {
+            let request = GetPart { object: file.object.clone(), offset: bytes.len() as u64 };
+            let Bytes(part) = self.insist(&request).await?.ok_or(Error::FileGone)?;
+            bytes.extend(&part);
+            if part.len() < PART_BYTES {
+                return Ok(bytes);
+            }
         }
-        Ok(File { object, ..file.clone() })
     }
 
-    /// Frees the room early. What this fails to delete expires.
-    pub async fn discard(&self, files: &[File]) {
-        for file in files {
-            let _ = self.store.delete(&file.object).await;
+    async fn insist<R: Request>(&self, request: &R) -> Result<R::Reply, Error> {
+        let began = Instant::now();
+        loop {
+            match self.request(CORE, request).await {
+                Err(Error::Absent(_) | Error::TimedOut(_)) if began.elapsed() < KEEP_TRYING => {}
+                answer => return answer,
+            }
+            tokio::time::sleep(PAUSE).await;
         }
     }
 }

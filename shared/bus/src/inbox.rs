@@ -1,19 +1,21 @@
-//! The durable queue into the core.
+//! The way into the core. The bus stores nothing: a sender keeps its item until the core answers that the journal has it.
 
-use async_nats::jetstream::{
-    self,
-    consumer::{AckPolicy, push},
-    stream::{self, DiscardPolicy, RetentionPolicy},
-};
+use std::time::Duration;
+
+use async_nats::Subject;
 use domain::inbound::Arrival;
 use futures::StreamExt;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use crate::{Bus, Error, Message, names::CORE, wire};
+use crate::{Bus, Error, Message, Received, Request, Responder, Subscription, names::CORE, wire};
 
-const STREAM: &str = "INBOX";
-const CONSUMER: &str = "core";
-const MAX_BYTES: i64 = 256 << 20;
+/// A core that was killed gives no answer, so the first repeat comes soon.
+const FIRST_PATIENCE: Duration = Duration::from_secs(1);
+const FIRST_PAUSE: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
+/// One at a time, as a plugin sends them.
 impl Message for Arrival {
     const SUBJECT: &'static str = "inbox.{from}.{account}";
     const SENDERS: &'static [&'static str] = &[];
@@ -26,102 +28,124 @@ impl Message for Arrival {
     }
 }
 
+/// Several in one message, so that none overtakes another. With none, it only asks whether the core takes any.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Arrivals {
+    pub arrivals: Vec<Arrival>,
+}
+
+impl Message for Arrivals {
+    const SUBJECT: &'static str = "arrivals.{from}";
+    const SENDERS: &'static [&'static str] = &[];
+}
+
+impl Request for Arrivals {
+    type Reply = ();
+    const TIMEOUT: Duration = Duration::from_secs(8);
+}
+
 impl Bus {
-    /// Returns once JetStream has stored the arrival. After an error, submit it again: the core ignores repeats.
+    /// Returns once the core's journal has the arrival, however long that takes. It fails only for what can never be
+    /// taken.
     pub async fn submit(&self, arrival: &Arrival) -> Result<(), Error> {
-        self.submit_all(std::slice::from_ref(arrival)).await
+        self.submit_all(std::slice::from_ref(arrival), |_| {}).await
     }
 
-    /// Like [`Self::submit`] for several, in order, in one round trip.
-    pub async fn submit_all(&self, arrivals: &[Arrival]) -> Result<(), Error> {
-        let mut stored = Vec::new();
-        for arrival in arrivals {
-            let wire::Sealed { subject, headers, payload } = wire::seal(&self.join, CORE, arrival)?;
-            stored
-                .push(self.jetstream.publish_with_headers(subject, headers, payload).await.map_err(Error::transport)?);
-        }
-        for confirmation in stored {
-            confirmation.await.map_err(Error::transport)?;
+    /// Like [`Self::submit`] for several, in order. `waiting` hears why each attempt failed.
+    pub async fn submit_all(&self, mut arrivals: &[Arrival], mut waiting: impl FnMut(&Error)) -> Result<(), Error> {
+        let mut at_once = arrivals.len();
+        let mut patience = FIRST_PATIENCE;
+        let mut pause = FIRST_PAUSE;
+        while !arrivals.is_empty() {
+            let (now, later) = arrivals.split_at(at_once.min(arrivals.len()));
+            match self.request_within(CORE, &Arrivals { arrivals: now.into() }, patience).await {
+                Ok(()) => arrivals = later,
+                Err(Error::TooLarge(_)) if now.len() > 1 => at_once = now.len() / 2,
+                Err(error @ (Error::TooLarge(_) | Error::Refused(_))) => return Err(error),
+                Err(error) => {
+                    waiting(&error);
+                    if matches!(error, Error::TimedOut(_)) {
+                        patience = (patience * 2).min(Arrivals::TIMEOUT);
+                    }
+                    tokio::time::sleep(pause).await;
+                    pause = (pause * 2).min(LONGEST_PAUSE);
+                }
+            }
         }
         Ok(())
     }
 
-    /// Creates the inbox and the core's bucket where they are missing. Only the core and the CLI may.
-    pub async fn ensure_streams(&self) -> Result<(), Error> {
-        let config = stream::Config {
-            name: STREAM.into(),
-            subjects: vec!["inbox.>".into()],
-            retention: RetentionPolicy::WorkQueue,
-            // A full inbox refuses, so the messenger keeps the message.
-            discard: DiscardPolicy::New,
-            max_bytes: MAX_BYTES,
-            ..stream::Config::default()
-        };
-        self.jetstream.get_or_create_stream(config).await.map_err(Error::transport)?;
-        self.bucket_of(CORE).await.map(drop)
-    }
-
-    /// Starts from the oldest arrival that is not acknowledged. Open it again after each reconnect.
-    ///
-    /// The consumer is made anew, because an old one would hold back what it had handed out until a time-out,
-    /// and let later messages overtake.
+    /// Only the core may.
     pub async fn open_inbox(&self) -> Result<Inbox, Error> {
-        self.ensure_streams().await?;
-        let deliver_subject = self.nats.new_inbox();
-        let messages = self.nats.subscribe(deliver_subject.clone()).await.map_err(Error::transport)?;
-        // There is none at the first start; any other failure shows in the next call.
-        let _ = self.jetstream.delete_consumer_from_stream(CONSUMER, STREAM).await;
-        let config = push::Config {
-            durable_name: Some(CONSUMER.into()),
-            deliver_subject,
-            ack_policy: AckPolicy::Explicit,
-            max_ack_pending: 512,
-            ..push::Config::default()
-        };
-        self.jetstream.create_consumer_on_stream(config, STREAM).await.map_err(Error::transport)?;
-        Ok(Inbox { bus: self.clone(), messages })
+        let singles = self.nats.subscribe(wire::subject::<Arrival>("*", CORE, "*")).await.map_err(Error::transport)?;
+        Ok(Inbox { bus: self.clone(), batches: self.subscribe().await?, singles, count: 0 })
     }
 }
 
 pub struct Inbox {
     bus: Bus,
-    messages: async_nats::Subscriber,
+    batches: Subscription<Arrivals>,
+    singles: async_nats::Subscriber,
+    count: u64,
 }
 
-/// An arrival that JetStream keeps until it is acknowledged.
+/// Arrivals that their sender repeats until they are acknowledged.
 pub struct Taken {
     pub source: String,
-    pub arrival: Arrival,
+    pub arrivals: Vec<Arrival>,
     pub trace: Option<String>,
-    message: jetstream::Message,
+    pub acknowledgement: Acknowledgement,
+}
+
+pub struct Acknowledgement(Answering);
+
+enum Answering {
+    Batch(Responder<Arrivals>),
+    Single { nats: async_nats::Client, to: Option<Subject>, answer: serde_json::Value },
 }
 
 impl Inbox {
     pub async fn next(&mut self) -> Option<Taken> {
         loop {
-            let message =
-                jetstream::Message { message: self.messages.next().await?, context: self.bus.jetstream.clone() };
-            match wire::open(&self.bus.join, &message) {
-                Ok(wire::Opened { sender, body, trace }) => {
-                    return Some(Taken { source: sender, arrival: body, trace, message });
+            let taken = tokio::select! {
+                batch = self.batches.next() => {
+                    let Received { sender, body, trace, responder } = batch?;
+                    let acknowledgement = Acknowledgement(Answering::Batch(responder));
+                    Taken { source: sender, arrivals: body.arrivals, trace, acknowledgement }
                 }
-                Err(reason) => {
-                    tracing::warn!(subject = %message.subject, reason, "discarded an inbox message");
-                    acknowledge(&message).await;
-                }
+                single = self.singles.next() => self.open_single(&single?),
+            };
+            if !taken.arrivals.is_empty() {
+                return Some(taken);
             }
+            taken.acknowledgement.send().await;
         }
     }
-}
 
-impl Taken {
-    pub async fn acknowledge(self) {
-        acknowledge(&self.message).await;
+    /// A plugin repeats whatever gets an `error`, so one that can never be read is answered as if it were taken.
+    fn open_single(&mut self, message: &async_nats::Message) -> Taken {
+        self.count += 1;
+        let mut answer = json!({"stream": "INBOX", "seq": self.count});
+        let (source, arrivals, trace) = match wire::open(&self.bus.join, message) {
+            Ok(wire::Opened { sender, body, trace }) => (sender, vec![body], trace),
+            Err(reason) => {
+                tracing::warn!(subject = %message.subject, reason, "discarded an inbox message");
+                answer["discarded"] = reason.into();
+                Default::default()
+            }
+        };
+        let answering = Answering::Single { nats: self.bus.nats.clone(), to: message.reply.clone(), answer };
+        Taken { source, arrivals, trace, acknowledgement: Acknowledgement(answering) }
     }
 }
 
-async fn acknowledge(message: &jetstream::Message) {
-    if let Err(error) = message.ack().await {
-        tracing::warn!(%error, "an inbox message was not acknowledged, and will come again");
+impl Acknowledgement {
+    /// If it is lost, the arrivals come again.
+    pub async fn send(self) {
+        match self.0 {
+            Answering::Batch(responder) => responder.reply(Ok(())).await,
+            Answering::Single { nats, to: Some(to), answer } => drop(nats.publish(to, answer.to_string().into()).await),
+            Answering::Single { to: None, .. } => {}
+        }
     }
 }

@@ -23,7 +23,7 @@ pub mod browser;
 pub mod channels;
 mod client;
 pub mod core;
-mod files;
+pub mod files;
 mod inbox;
 pub mod join;
 pub mod lifecycle;
@@ -32,6 +32,7 @@ pub mod memory;
 pub mod scheduler;
 pub mod services;
 pub mod slices;
+mod streams;
 pub mod tools;
 pub mod trace;
 pub mod vault;
@@ -40,9 +41,10 @@ mod wire;
 use std::time::Duration;
 
 pub use client::{Bus, Received, Responder, Subscription};
-pub use files::{Bucket, MAX_FILE_BYTES};
-pub use inbox::{Inbox, Taken};
+pub use files::MAX_FILE_BYTES;
+pub use inbox::{Acknowledgement, Arrivals, Inbox, Taken};
 use serde::{Serialize, de::DeserializeOwned};
+pub use streams::OldStreams;
 
 /// The services that others address by name.
 pub mod names {
@@ -93,6 +95,8 @@ pub enum Error {
     FileGone,
     #[error("the file is larger than {} MiB", MAX_FILE_BYTES >> 20)]
     FileTooLarge,
+    #[error("there is no room for the file on the core's disk")]
+    NoRoom,
     #[error("the bus failed: {0}")]
     Transport(String),
 }
@@ -110,6 +114,7 @@ impl From<Error> for domain::Phrase {
             Error::TimedOut(name) => domain::phrase!("service-late", name = name),
             Error::FileGone => domain::phrase!("file-gone"),
             Error::FileTooLarge => domain::phrase!("file-too-large", mib = MAX_FILE_BYTES >> 20),
+            Error::NoRoom => domain::phrase!("file-no-room"),
             other => other.to_string().into(),
         }
     }

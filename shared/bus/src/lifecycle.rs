@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use domain::Time;
+use domain::{Phrase, Time};
 use futures::{Stream, StreamExt};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -82,6 +82,28 @@ pub struct Health {
     pub problems: Vec<String>,
     /// The one among them that says why its config does not fit. It waits for another.
     pub config_mistake: Option<String>,
+    /// Those among them that keep it from its work.
+    pub faults: Vec<Fault>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fault {
+    /// What does not work, for the owners. It stays the same while the cause changes.
+    pub what: Phrase,
+    pub cause: String,
+}
+
+/// Tells the core of a process's end. It comes from the process itself, or from `up`.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Ended {
+    pub service: String,
+    /// None: it was asked to end.
+    pub cause: Option<String>,
+}
+
+impl Message for Ended {
+    const SUBJECT: &'static str = "ended.{from}";
+    const SENDERS: &'static [&'static str] = &[];
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -48,7 +48,7 @@ pub struct Service {
     /// On the bus, under `state/`, and in its binary's name.
     pub name: &'static str,
     pub role: Role,
-    /// It has a bucket, through which the core and it pass files.
+    /// It may hand files to the core, and read those that it is handed.
     pub has_files: bool,
     /// Its wakes carry the rights of the person who asked for them.
     pub acts_for_people: bool,

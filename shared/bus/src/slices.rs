@@ -53,6 +53,8 @@ pub struct Memory {
     pub terminal: String,
     /// For each `channel:peer` in the addressbook, its contact: what was stored under the one belongs to the other.
     pub contacts: BTreeMap<String, String>,
+    /// By person, the key of their data, where that is not their name.
+    pub filed_as: BTreeMap<String, String>,
     pub embeddings: Option<Embeddings>,
 }
 

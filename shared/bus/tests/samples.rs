@@ -64,7 +64,8 @@ fn is_within(old: &Value, new: &Value) -> bool {
 
 #[test]
 fn what_channels_and_plugins_exchange_with_the_core_still_parses() {
-    Samples::of("inbox").message::<inbound::Arrival>().and_no_more();
+    Samples::of("inbox").message::<inbound::Arrival>().request::<Arrivals>().and_no_more();
+    Samples::of("files").request::<files::PutPart>().request::<files::GetPart>().and_no_more();
     Samples::of("channels")
         .request::<outbound::Delivery>()
         .message::<outbound::Live>()
@@ -82,6 +83,7 @@ fn what_channels_and_plugins_exchange_with_the_core_still_parses() {
         .request::<lifecycle::GetConfig>()
         .request::<lifecycle::GetHealth>()
         .request::<lifecycle::Restart>()
+        .message::<lifecycle::Ended>()
         .and_no_more();
 }
 

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use bus::channels::{AccountStatus, Check, Fetch};
-use domain::{Address, Time, tool::File};
+use domain::{Address, Phrase, Time, phrase, tool::File};
 use parking_lot::Mutex;
 use service::{
     Service,
@@ -70,7 +70,9 @@ impl Hub {
     }
 
     pub(crate) fn report(&self, account: &str, problem: Option<&str>) {
-        self.service.pulse.problem(&format!("account {account}"), problem.map(|problem| self.about(account, problem)));
+        let what = phrase!("fault-account", account = format!("{}/{account}", self.service.bus.name()));
+        let cause = problem.map(|problem| self.about(account, problem));
+        self.service.pulse.fault(&format!("account {account}"), what, cause);
     }
 
     pub(crate) async fn fetch(&self, Fetch { account, attachment, language }: Fetch) -> Result<File, String> {
@@ -88,7 +90,8 @@ impl Hub {
                 outcome => break outcome.map_err(in_words)?,
             }
         };
-        self.service.bus.put_file(&attachment.name, &attachment.mime, &bytes).await.map_err(|error| error.to_string())
+        let stored = self.service.bus.put_file(&attachment.name, &attachment.mime, &bytes).await;
+        stored.map_err(|error| Phrase::from(error).in_language(language))
     }
 
     pub(crate) async fn status(&self, probe: bool) -> Vec<AccountStatus> {

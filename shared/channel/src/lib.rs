@@ -4,6 +4,7 @@
 
 mod chats;
 mod config;
+mod core_watch;
 mod deliver;
 mod drafts;
 pub mod http;

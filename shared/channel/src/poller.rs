@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use domain::inbound::{Arrival, Inbound};
+use domain::inbound::{Arrival, Inbound, MAX_TEXT_BYTES};
 use tokio::time::{Instant, sleep, sleep_until};
 use tracing::Instrument;
 
@@ -103,18 +103,30 @@ fn report(hub: &Hub, account: &Account, problem: Option<String>) {
     }
 }
 
-/// Returns only once JetStream has the messages.
+/// Returns only once the core's journal has the messages.
 async fn submit(hub: &Hub, account: &Account, messages: Vec<Inbound>) {
     if messages.is_empty() {
         return;
     }
-    let arrival = |message| Arrival::Message(Box::new(Inbound { account: account.name.clone(), ..message }));
+    let arrival = |mut message: Inbound| {
+        // The core refuses it for its length all the same, and says so.
+        message.text.truncate(message.text.ceil_char_boundary(MAX_TEXT_BYTES + 1));
+        Arrival::Message(Box::new(Inbound { account: account.name.clone(), ..message }))
+    };
     let arrivals: Vec<_> = messages.into_iter().map(arrival).collect();
     let span = tracing::info_span!("receive", account = account.name, messages = arrivals.len());
-    while let Err(error) = hub.service.bus.submit_all(&arrivals).instrument(span.clone()).await {
-        report(hub, account, Some(format!("messages wait with the messenger, because {error}")));
-        sleep(FIRST_PAUSE).await;
+    // No fault of this account's: the core, or the watch on it, tells the owners.
+    let topic = format!("messages of {}", account.name);
+    let waiting = |error: &bus::Error| {
+        let problem = format!("messages wait with the messenger, because {error}");
+        hub.service.pulse.problem(&topic, Some(problem.clone()));
+        account.poll_state.lock().problem = Some(problem);
+    };
+    while let Err(error) = hub.service.bus.submit_all(&arrivals, waiting).instrument(span.clone()).await {
+        report(hub, account, Some(format!("the core does not take a message: {error}")));
+        sleep(pause(&Failure::Refused(String::new()), u32::MAX)).await;
     }
+    hub.service.pulse.problem(&topic, None);
 }
 
 async fn answer(hub: Arc<Hub>, account: Arc<Account>, press: Press) {

@@ -13,7 +13,7 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use crate::{
     config::Config,
-    deliver,
+    core_watch, deliver,
     hub::{Account, Hub},
     ledger::Ledger,
     messenger::Messenger,
@@ -39,6 +39,9 @@ pub async fn serve<S: DeserializeOwned>(service: Service, connect: Connect<S>) -
     tasks.follow(&hub, connect).await;
     listen(&hub).await?;
     tokio::spawn(hub.clone().keep_measured());
+    if !service.private {
+        tokio::spawn(core_watch::watch_core(hub.clone()));
+    }
     service.pulse.ready();
     while let Some(Ok(())) = service.stopping.run_until_cancelled(config.changed()).await {
         tasks.follow(&hub, connect).await;

@@ -11,6 +11,7 @@ pub mod edit;
 mod errors;
 pub mod file;
 mod home;
+mod register;
 pub mod render;
 mod resolve;
 pub mod schema;
@@ -48,10 +49,12 @@ pub struct Config {
     /// Those of the warnings whose cause is an unset variable.
     pub variable_warnings: Vec<String>,
     pub bus: BusConfig,
+    pub ping: Option<Ping>,
     /// What the file itself says, with variables filled in and no defaults.
     pub file: file::File,
     pub facts: Facts,
     text: Secret,
+    register: register::Register,
     telemetry: bus::slices::Telemetry,
     slices: BTreeMap<String, Secret>,
     services: Vec<ServiceSpec>,
@@ -68,6 +71,12 @@ pub struct BusConfig {
     pub tls: bool,
     /// The services that run on other hosts.
     pub remote: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ping {
+    pub url: Secret,
+    pub every: std::time::Duration,
 }
 
 /// A process that this config calls for.

@@ -171,6 +171,9 @@ impl Shared {
 
     fn adopt(&self, config: &Config) -> Result<(), Errors> {
         self.home.prepare(config).map_err(|error| Problem::general(error.to_string()))?;
+        if let Err(error) = config.register.write(&self.home) {
+            tracing::warn!(%error, "cannot note who is who; rename no contact until this is mended");
+        }
         let text = config.text.expose();
         if crate::read_text(&self.last_good).ok().flatten().as_deref() != Some(text)
             && let Err(error) = crate::write_private(&self.last_good, text)

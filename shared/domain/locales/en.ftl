@@ -96,6 +96,8 @@ file-no-channel = this channel carries no files
 service-late = the { $name } service did not answer in time
 service-absent = the { $name } service is not running
 file-gone = the file is no longer kept
+file-no-room = the server has no room for it
+file-over-total = received files take up the { $mib } MiB that are allowed. An owner can delete some from { $folder }, or raise { $key }
 file-is-recording = sound and video are not supported
 file-odd-image = it is not a PNG, JPEG, WebP or GIF image ({ $mime })
 file-not-text = it is not UTF-8 text, an image or a PDF; if it is text, save it as UTF-8
@@ -309,3 +311,18 @@ can-no-private = no private or loopback address
 can-private = and of private ones: { $hosts }
 can-search = search by { $engine }
 can-no-web = no web tool
+
+## Faults
+
+fault-began = ⚠ { $what }
+fault-ended = ✓ Over now: { $what }
+fault-down = { $name } is not running
+fault-dying = { $name } keeps dying
+fault-account = { $account } takes no messages
+fault-core-gone = The core does not answer, so messages wait. `llmagent status` on the server says why
+fault-disk = The disk is nearly full
+fault-journal = The journal cannot be used, so messages wait
+fault-stuck = Messages cannot be sent
+fault-no-model = The agent { $agent } gets no reply from its model
+fault-jobs = Reminders and jobs do not fire
+no-owner = The config names no owner, so you have only a guest's rights here. If this assistant is yours, add this line to config.yaml:

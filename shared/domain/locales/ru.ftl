@@ -103,6 +103,8 @@ file-no-channel = этот канал не передаёт файлы
 service-late = служба { $name } не ответила вовремя
 service-absent = служба { $name } не запущена
 file-gone = файл больше не хранится
+file-no-room = на сервере для него нет места
+file-over-total = полученные файлы заняли все разрешённые { $mib } МиБ. Владелец может удалить часть из { $folder } или увеличить { $key }
 file-is-recording = звук и видео не поддерживаются
 file-odd-image = это не PNG, JPEG, WebP или GIF ({ $mime })
 file-not-text = это не текст в UTF-8, не изображение и не PDF; если это текст, сохраните его в UTF-8
@@ -323,3 +325,18 @@ can-no-private = без частных и локальных адресов
 can-private = а из частных: { $hosts }
 can-search = поиск через { $engine }
 can-no-web = нет веб-инструментов
+
+## Faults
+
+fault-began = ⚠ { $what }
+fault-ended = ✓ Это прошло: { $what }
+fault-down = { $name } не работает
+fault-dying = { $name } постоянно падает
+fault-account = { $account } не принимает сообщения
+fault-core-gone = Ядро не отвечает, и сообщения ждут. Причину покажет `llmagent status` на сервере
+fault-disk = Диск почти заполнен
+fault-journal = Журнал недоступен, и сообщения ждут
+fault-stuck = Сообщения не отправляются
+fault-no-model = Агент { $agent } не получает ответа от модели
+fault-jobs = Напоминания и задания не срабатывают
+no-owner = В настройках не указан владелец, поэтому у вас здесь только права гостя. Если это ваш помощник, добавьте в config.yaml строку:

@@ -31,6 +31,24 @@ pub struct Delivery {
     pub answers: Vec<String>,
 }
 
+impl Delivery {
+    /// A message that belongs to no turn.
+    pub fn notice(id: &str, to: Address, text: String) -> Self {
+        let (files, buttons, answers) = Default::default();
+        Self {
+            id: id.into(),
+            to,
+            kind: DeliveryKind::Notice,
+            text,
+            files,
+            buttons,
+            turn: None,
+            reply_to: None,
+            answers,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum DeliveryKind {

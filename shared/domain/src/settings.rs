@@ -25,7 +25,14 @@ pub struct Settings {
     pub language: Language,
     /// Persons, as [`Settings::person`] names them. The terminal's user is an owner even if not listed.
     pub owners: Vec<String>,
+    /// With no `owners` in the file, the only person in `allowFrom`. They have no more rights than any guest.
+    pub likely_owner: Option<String>,
     pub contacts: Vec<Contact>,
+    /// See [`Settings::filed_under`].
+    pub filed_as: BTreeMap<String, String>,
+    /// The bytes that received files may take up, for the owners and for each other audience. Unset: the default.
+    pub owner_files_total: Option<u64>,
+    pub guest_files_total: Option<u64>,
     /// Those with a block, and the well-known ones that need none.
     pub providers: BTreeMap<String, Provider>,
     /// The listed models. Any other `provider/id` of a known provider works too, with defaults.
@@ -118,6 +125,11 @@ impl Settings {
     pub fn contact(&self, name: &str) -> Option<&Contact> {
         let name = name.trim().to_lowercase();
         self.contacts.iter().find(|contact| contact.name.to_lowercase() == name)
+    }
+
+    /// The key of a person's data. It is their first name, and stays through renames while they keep an address.
+    pub fn filed_under<'a>(&'a self, person: &'a str) -> &'a str {
+        self.filed_as.get(person).map_or(person, String::as_str)
     }
 
     pub fn language_of(&self, person: &str) -> Language {

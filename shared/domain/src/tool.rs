@@ -88,6 +88,9 @@ pub struct Scope {
     pub space: String,
     /// A contact's name, or `channel:peer`.
     pub person: String,
+    /// Set if they had another name first. Store their data under [`Scope::filed_under`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub filed_as: Option<String>,
     pub owner: bool,
     /// The chat in which this began.
     pub chat: Option<Address>,
@@ -105,6 +108,13 @@ pub struct Scope {
     pub ceiling: Option<Vec<String>>,
     /// An IANA name.
     pub timezone: String,
+}
+
+impl Scope {
+    /// Stays the same when the person is renamed.
+    pub fn filed_under(&self) -> &str {
+        self.filed_as.as_deref().unwrap_or(&self.person)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,8 +1,13 @@
 //! A service's health is its last completed work.
 
-use std::{collections::BTreeMap, sync::Arc, time::Instant};
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
-use bus::lifecycle::{Health, Work};
+use bus::lifecycle::{Fault, Health, Work};
+use domain::Phrase;
 use parking_lot::Mutex;
 
 use crate::telemetry::{self, Gauge};
@@ -10,12 +15,20 @@ use crate::telemetry::{self, Gauge};
 const STARTED: Gauge = Gauge { name: "llmagent.service.start_time", unit: "s" };
 const LAST_WORK: Gauge = Gauge { name: "llmagent.service.last_work_time", unit: "s" };
 const PROBLEMS: Gauge = Gauge { name: "llmagent.service.problems", unit: "{problem}" };
+/// One failed attempt is no fault yet.
+const FAULT_AFTER: Duration = Duration::from_secs(3);
+
+struct Problem {
+    text: String,
+    /// For a fault: what does not work, and since when.
+    stops: Option<(Phrase, Instant)>,
+}
 
 /// Where a service notes how it is doing, for `llmagent status`. Cheap to clone.
 #[derive(Clone)]
 pub struct Pulse {
     /// With the problems by topic.
-    state: Arc<Mutex<(Health, BTreeMap<String, String>)>>,
+    state: Arc<Mutex<(Health, BTreeMap<String, Problem>)>>,
     started: Instant,
 }
 
@@ -47,14 +60,31 @@ impl Pulse {
 
     /// Sets or clears the problem filed under `topic`. A problem is logged when it appears or changes.
     pub fn problem(&self, topic: &str, problem: Option<String>) {
+        self.note(topic, problem, None);
+    }
+
+    /// Like [`Self::problem`], for one that keeps the service from its work. While it lasts, `llmagent status` and the
+    /// health checks fail, and the owners are told `what` does not work.
+    pub fn fault(&self, topic: &str, what: impl Into<Phrase>, cause: Option<String>) {
+        self.note(topic, cause, Some(what.into()));
+    }
+
+    fn note(&self, topic: &str, text: Option<String>, what: Option<Phrase>) {
         let problems = &mut self.state.lock().1;
-        match problem {
-            Some(text) if problems.get(topic) != Some(&text) => {
+        let before = problems.remove(topic);
+        let is_changed = before.as_ref().map(|before| &before.text) != text.as_ref();
+        if let Some(text) = text {
+            if is_changed {
                 telemetry::log_problem(topic, &text);
-                problems.insert(topic.into(), text);
             }
-            Some(_) => {}
-            None => drop(problems.remove(topic)),
+            let since = before.and_then(|before| before.stops).map_or_else(Instant::now, |(_, since)| since);
+            problems.insert(topic.into(), Problem { text, stops: what.map(|what| (what, since)) });
+        }
+        if is_changed {
+            let texts: Vec<_> = problems.values().map(|problem| problem.text.replace('\n', " ")).collect();
+            // `systemctl status` shows it.
+            let _ =
+                sd_notify::notify(&[sd_notify::NotifyState::Status(&domain::text::shorten(&texts.join("; "), 500))]);
         }
     }
 
@@ -65,7 +95,16 @@ impl Pulse {
 
     pub fn health(&self) -> Health {
         let (health, problems) = &*self.state.lock();
-        Health { uptime: self.started.elapsed(), problems: problems.values().cloned().collect(), ..health.clone() }
+        let fault = |problem: &Problem| {
+            let (what, _) = problem.stops.clone().filter(|(_, since)| since.elapsed() >= FAULT_AFTER)?;
+            Some(Fault { what, cause: problem.text.clone() })
+        };
+        Health {
+            uptime: self.started.elapsed(),
+            faults: problems.values().filter_map(fault).collect(),
+            problems: problems.values().map(|problem| problem.text.clone()).collect(),
+            ..health.clone()
+        }
     }
 
     /// A start time that changes shows a restart, whichever supervisor made it.

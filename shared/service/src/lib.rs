@@ -11,7 +11,7 @@ mod provider;
 mod slice;
 pub mod telemetry;
 
-pub use disk::write_atomically;
+pub use disk::{Room, room_on_disk, write_atomically};
 pub use domain::{
     event::{Event, Happening},
     inbound::{Wake, WakeKind},

@@ -14,7 +14,8 @@ use anyhow::Context;
 use bus::{
     Bus,
     join::Join,
-    lifecycle::{GetHealth, Restart},
+    lifecycle::{Ended, GetHealth, Restart},
+    names::CORE,
 };
 use domain::inbound::{Arrival, Wake};
 use tokio::signal::unix::{SignalKind, signal};
@@ -42,16 +43,9 @@ pub struct Service {
 }
 
 impl Service {
-    /// Makes the agent act. Returns once the wake is stored, trying for as long as that takes.
+    /// Makes the agent act. Returns once the core's journal has the wake, however long that takes.
     pub async fn wake(&self, wake: Wake) -> Result<(), bus::Error> {
-        let arrival = Arrival::Wake(Box::new(wake));
-        loop {
-            match self.bus.submit(&arrival).await {
-                Err(error @ bus::Error::Transport(_)) => tracing::warn!(%error, "a wake is not stored yet"),
-                done => return done,
-            }
-            tokio::time::sleep(Duration::from_millis(500)).await;
-        }
+        self.bus.submit(&Arrival::Wake(Box::new(wake))).await
     }
 }
 
@@ -132,15 +126,15 @@ where
         tokio::time::sleep(STOP_TIMEOUT).await;
         tracing::warn!("stopping with work unfinished");
     };
-    tokio::select! {
-        outcome = work(service.clone()) => match outcome {
-            Err(error) if !error.is::<crate::slice::Stopped>() => return Err(error),
-            _ => {}
-        },
-        () = overdue => {}
-    }
+    let failure = tokio::select! {
+        outcome = work(service.clone()) => outcome.err().filter(|error| !error.is::<crate::slice::Stopped>()),
+        () = overdue => None,
+    };
+    let ended = Ended { service: service.bus.name().into(), cause: failure.as_ref().map(|error| format!("{error:#}")) };
     // Replies may still be buffered; with the bus gone there is nobody to give them to.
-    let _ = tokio::time::timeout(Duration::from_millis(200), service.bus.flush()).await;
+    let last_words = async { service.bus.publish(CORE, &ended).await.and(service.bus.flush().await) };
+    let _ = tokio::time::timeout(Duration::from_millis(200), last_words).await;
+    failure.map_or(Ok(()), Err)?;
     Ok(ExitCode::from(if restart.load(Ordering::Relaxed) { RESTART_STATUS } else { 0 }))
 }
 

@@ -192,7 +192,8 @@ impl PathRules {
 
 /// A folder name for those who read this turn's answer. An owner's direct chat has none: it sees everything.
 pub(crate) fn audience(scope: &Scope) -> Option<String> {
-    (scope.group || !scope.owner).then(|| folder_name(if scope.group { &scope.conversation } else { &scope.person }))
+    (scope.group || !scope.owner)
+        .then(|| folder_name(if scope.group { &scope.conversation } else { scope.filed_under() }))
 }
 
 /// Readable, and different for different keys.

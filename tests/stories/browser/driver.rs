@@ -14,7 +14,7 @@ use super::{FENCE, site::Site, with_ref};
 
 pub(super) struct Driver {
     pub(super) core: Bus,
-    pub(super) files: bus::Bucket,
+    pub(super) files: agent_core::FileStore,
     /// Every result so far.
     pub(super) seen: Mutex<Vec<String>>,
     pub(super) browser: Option<Running>,
@@ -38,7 +38,8 @@ impl Driver {
         let nats = Nats::with("{browser: {enabled: true}, keepassxc: {enabled: true}}").await;
         let core = nats.play_core(slice).await;
         core.serve(|_: Announcement, _| std::future::ready(Ok(Vec::new()))).await.unwrap();
-        let files = core.bucket_of(BROWSER).await.unwrap();
+        let files = agent_core::FileStore::new(&nats.path("state/agent-core"));
+        files.serve(&core).await.unwrap();
         let mut driver = Self { core, files, seen: Mutex::default(), browser: None, nats };
         driver.start_browser().await;
         driver

@@ -55,7 +55,7 @@ async fn a_sign_in_of_three_steps_works_for_the_real_origin_only_and_the_passwor
     has(&cabinet, &format!("Кабинет: {CAREFUL}"));
     has(&cabinet, "Ваш пароль: [secret]");
     agent.does(act("tabs")).await;
-    let picture = agent.files.get(&agent.output(act("screenshot")).await.files[0]).await.unwrap();
+    let picture = agent.files.take("browser", &agent.output(act("screenshot")).await.files[0]).await.unwrap();
     let (red, blue) = red_and_blue(&picture);
     assert!(red == 0 && blue > 100, "{red} red and {blue} blue");
 

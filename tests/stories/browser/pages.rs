@@ -25,7 +25,7 @@ async fn a_form_of_several_steps_with_custom_widgets_and_a_foreign_frame_is_fill
     has(&agent.fails(enter("textbox \"Имя\"", "поздно")).await, "stale");
 
     agent.does(enter("textbox \"Команда\"", "Ржавые")).await;
-    let resume = agent.files.put("резюме.txt", "text/plain", "Пишу на Rust".as_bytes()).await.unwrap();
+    let resume = agent.files.keep("резюме.txt", "text/plain", "Пишу на Rust".into()).await.unwrap();
     let upload = agent.call(json!({"action": "upload", "ref": "button \"Приложить резюме\"", "path": "резюме.txt"}));
     has(&agent.send(&ToolCall { files: vec![resume], ..upload }).await.text, "Attached");
     has(&agent.does(click("checkbox \"Принимаю правила\"")).await, "[checked]");
@@ -91,7 +91,10 @@ async fn dialogs_new_tabs_downloads_long_pages_and_a_captcha_are_all_met() {
     has(&agent.does(json!({"action": "wait", "text": "Готово позже"})).await, "The text is there");
 
     let files = agent.output(click("link \"Билет\"")).await.files;
-    assert_eq!((files[0].name.as_str(), agent.files.get(&files[0]).await.unwrap()), ("билет.txt", "Место 7".into()));
+    assert_eq!(
+        (files[0].name.as_str(), agent.files.take("browser", &files[0]).await.unwrap()),
+        ("билет.txt", "Место 7".into())
+    );
 
     has(&agent.does(click("link \"Правила\"")).await, "Tab 2, snapshot page 1 of 3");
     has(&agent.does(json!({"action": "snapshot", "page": 3})).await, "Пункт 300.");

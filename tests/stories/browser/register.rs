@@ -203,7 +203,7 @@ async fn register_me_signs_up_applies_after_an_approval_and_signs_in_later_and_t
     let traces = collector.received();
     assert!(traces.spans.iter().any(|span| span.service.contains(BROWSER)) && !password.is_match(&traces.bytes));
     let searched = search_files(&stack.root(), &password).join("\n");
-    [".sqlite", "jetstream", "chromium/Default"].iter().for_each(|kind| has(&searched, kind));
+    [".sqlite", "chromium/Default"].iter().for_each(|kind| has(&searched, kind));
     let carrying: Vec<_> = heard.lock().iter().filter(|(_, body)| password.is_match(body)).cloned().collect();
     let from_the_vault = |(subject, body): &(String, Vec<u8>)| {
         subject.starts_with("_INBOX_browser.") && String::from_utf8_lossy(body).contains("\"exact\":true")

@@ -2,8 +2,9 @@
 
 use std::{ops::Deref, sync::Arc};
 
+use agent_core::FileStore;
 use bus::{
-    Bus, Inbox,
+    Bus,
     channels::{AccountStatus, Fetch, GetAccounts},
     lifecycle::{GetConfig, Slice},
     names::CORE,
@@ -21,6 +22,7 @@ use llmagent_tests::{
 };
 use parking_lot::Mutex;
 use serde_json::json;
+use tokio::sync::mpsc;
 
 pub(super) const TURN: &str = "turn-1";
 pub(super) const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR and the rest";
@@ -70,7 +72,8 @@ pub(super) struct Stage {
     pub(super) kind: Kind,
     pub(super) core: Bus,
     config: Arc<Mutex<slices::Channel>>,
-    inbox: tokio::sync::Mutex<Inbox>,
+    inbox: tokio::sync::Mutex<mpsc::UnboundedReceiver<(String, Arrival)>>,
+    files: FileStore,
     service: Mutex<Option<Running>>,
     pub(super) nats: Nats,
 }
@@ -100,8 +103,17 @@ impl Stage {
         let current = config.clone();
         let slice = move || Slice { config: json!(*current.lock()), ..Slice::default() };
         core.serve(move |GetConfig {}, _| std::future::ready(Ok(slice()))).await.unwrap();
-        let inbox = core.open_inbox().await.unwrap().into();
-        let stage = Self { kind, core, config, inbox, service: Mutex::default(), nats };
+        let mut senders = core.open_inbox().await.unwrap();
+        let (journal, inbox) = mpsc::unbounded_channel();
+        tokio::spawn(async move {
+            while let Some(bus::Taken { source, arrivals, acknowledgement, .. }) = senders.next().await {
+                arrivals.into_iter().for_each(|arrival| drop(journal.send((source.clone(), arrival))));
+                acknowledgement.send().await;
+            }
+        });
+        let files = FileStore::new(&nats.path("state/agent-core"));
+        files.serve(&core).await.unwrap();
+        let stage = Self { kind, core, config, inbox: inbox.into(), files, service: Mutex::default(), nats };
         let account = stage.account(kind.token, vk::GROUP);
         let first = |config: &mut slices::Channel| {
             config.accounts.insert("default".into(), account);
@@ -179,10 +191,9 @@ impl Stage {
 
     /// The next message in the core's inbox.
     pub(super) async fn arrival(&self) -> Inbound {
-        let taken = soon("a message arrives", self.inbox.lock().await.next()).await.unwrap();
-        let Arrival::Message(message) = taken.arrival.clone() else { panic!("a channel sent a wake") };
-        assert_eq!(taken.source, self.kind.name);
-        taken.acknowledge().await;
+        let (source, arrival) = soon("a message arrives", self.inbox.lock().await.recv()).await.unwrap();
+        let Arrival::Message(message) = arrival else { panic!("a channel sent a wake") };
+        assert_eq!(source, self.kind.name);
         *message
     }
 
@@ -236,20 +247,14 @@ impl Stage {
         self.deliver(self.notice(chat, "")).await;
     }
 
-    async fn bucket(&self) -> bus::Bucket {
-        self.core.bucket_of(self.kind.name).await.unwrap()
-    }
-
     pub(super) async fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, String> {
-        let bucket = self.bucket().await;
         let fetch = Fetch { account: "default".into(), attachment: attachment.clone(), language: Default::default() };
         let file = self.core.request(self.kind.name, &fetch).await.map_err(|error| error.to_string())?;
-        Ok(bucket.get(&file).await.unwrap())
+        Ok(self.files.take(self.kind.name, &file).await.unwrap())
     }
 
     pub(super) async fn with_files(&self, delivery: Delivery, files: &[(&str, &str, &[u8])]) -> Delivery {
-        let bucket = self.bucket().await;
-        let stored = files.iter().map(|(name, mime, bytes)| bucket.put(name, mime, bytes));
+        let stored = files.iter().map(|(name, mime, bytes)| self.files.keep(name, mime, bytes.to_vec()));
         Delivery { files: futures::future::try_join_all(stored).await.unwrap(), ..delivery }
     }
 }

@@ -59,7 +59,7 @@ mod tests;
 
 use std::{sync::Arc, time::Duration};
 
-use domain::{Settings, inbound::Arrival, tool::Announcement};
+use domain::{Phrase, Settings, inbound::Arrival, tool::Announcement};
 use tokio::sync::watch;
 
 pub use crate::{admin::Admin, store::Durable};
@@ -226,6 +226,11 @@ impl Engine {
     /// Tells the owners that the config has a mistake, once for each mistake. None: it is mended.
     pub fn report_config(&self, mistake: Option<&str>) {
         self.outbox.report_config(mistake);
+    }
+
+    /// Whether `text` has reached the person. It needs no journal, and is not tried again. `id` is the delivery's.
+    pub async fn tell_at_once(&self, person: &str, id: &str, text: &Phrase) -> bool {
+        self.outbox.tell_at_once(person, id, text).await
     }
 
     /// Takes what a service offers. Returns the tools that were left out, each with the reason.

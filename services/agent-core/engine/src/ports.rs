@@ -224,6 +224,8 @@ pub trait Workspaces: Send + Sync {
     ) -> Result<Received, Phrase>;
     /// Makes a workspace file ready to be handed to another service.
     async fn share(&self, settings: &Arc<Settings>, scope: &Scope, path: &str) -> Result<File, ToolError>;
+    /// The turn's call has ended and is committed. What was shared for it stays only if a waiting message names it.
+    fn release_shared(&self, turn: &str);
     async fn confinement(&self, settings: &Settings, scope: &Scope) -> Confinement;
 }
 
@@ -236,11 +238,34 @@ pub trait Channels: Send + Sync {
 
 /// A number worth watching. None of them holds dialogue.
 pub enum Measure<'a> {
-    Arrived { channel: &'a str, admitted: bool },
-    TurnEnded { agent: &'a str, channel: &'a str, outcome: &'static str, took: Duration },
-    ModelCalled { agent: &'a str, call: &'a ModelCall },
-    ToolCalled { tool: &'a str, failed: bool, took: Duration },
-    DeliveryTried { channel: &'a str, outcome: &'static str, waited: Duration },
+    Arrived {
+        channel: &'a str,
+        admitted: bool,
+    },
+    TurnEnded {
+        agent: &'a str,
+        channel: &'a str,
+        outcome: &'static str,
+        took: Duration,
+    },
+    ModelCalled {
+        agent: &'a str,
+        call: &'a ModelCall,
+    },
+    /// No model of the agent gave a turn its next reply.
+    ModelsFailed {
+        agent: &'a str,
+    },
+    ToolCalled {
+        tool: &'a str,
+        failed: bool,
+        took: Duration,
+    },
+    DeliveryTried {
+        channel: &'a str,
+        outcome: &'static str,
+        waited: Duration,
+    },
 }
 
 pub trait Telemetry: Send + Sync {

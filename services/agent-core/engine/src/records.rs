@@ -131,6 +131,7 @@ impl Actor {
             agent: self.agent.clone(),
             space: self.space.clone(),
             person: self.person.clone(),
+            filed_as: settings.filed_as.get(&self.person).cloned(),
             owner: self.is_owner(settings),
             chat: Some(self.chat.clone()),
             sender: Some(self.sender.clone()),

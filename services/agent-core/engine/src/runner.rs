@@ -228,6 +228,7 @@ impl ToolRunner {
         state.end_effect();
         state.stage(self.approvals.forget_call(&open.id));
         state.save_progress().await;
+        self.workspaces.release_shared(&state.turn().id);
     }
 
     /// At the end of a turn: a call that still has no result gets one that says so, and no approval waits any more.
@@ -241,6 +242,7 @@ impl ToolRunner {
         }
         state.end_effect();
         state.stage(self.approvals.forget_turn(&state.turn().id));
+        self.workspaces.release_shared(&state.turn().id);
     }
 
     /// Of the call in hand. Only one that must not be repeated is marked in the journal before it starts.

@@ -90,6 +90,15 @@ impl Sqlite {
         Ok(rows.into_iter().filter_map(|(key, json)| Some((key, self.parse.one(kind, &json)?))).collect())
     }
 
+    /// The JSON of whatever still waits and names a file, once all that is queued has been written.
+    pub(crate) async fn waiting_rows_with_files(&self) -> Result<Vec<String>, JournalError> {
+        self.submit(Work::Changes(Vec::new())).await;
+        let waiting = r#"SELECT json FROM (
+            SELECT json FROM outbox WHERE settled IS NULL UNION ALL SELECT json FROM inputs UNION ALL SELECT json FROM facts
+        ) WHERE instr(json, '"object":"')"#;
+        query_scalar(waiting).fetch_all(&self.pool).await.map_err(unreadable)
+    }
+
     pub(crate) fn events_written(&self) -> watch::Receiver<()> {
         self.events_written.clone()
     }
@@ -170,7 +179,10 @@ impl JournalReader for Sqlite {
             WHERE s.key = ? AND e.seq >= coalesce(
                 (SELECT keep_from FROM entries WHERE session = s.id AND keep_from IS NOT NULL ORDER BY seq DESC LIMIT 1), 0)";
         let query = query_as(window).bind(session.to_string());
-        let (first, all): (i64, String) = query.fetch_one(&self.pool).await.map_err(unreadable)?;
+        let fetched = query.fetch_one(&self.pool).await.map_err(unreadable);
+        let cause = fetched.as_ref().err().map(|error| format!("a conversation waits: {error}; run `llmagent doctor`"));
+        self.parse.0.fault("reading", domain::phrase!("fault-journal"), cause);
+        let (first, all): (i64, String) = fetched?;
         match serde_json::from_str(&all) {
             Ok(entries) => Ok(entries),
             Err(_) => self.entries(session, first as u64, i64::MAX as u64).await,

@@ -52,16 +52,15 @@ impl Writer {
         let mut jobs = Vec::new();
         while queue.recv_many(&mut jobs, JOBS_AT_ONCE).await > 0 {
             while let Err(error) = self.write(&jobs).await {
-                self.pulse.problem(
-                    "journal",
-                    Some(format!("cannot write the journal, so all work waits: {error}; free some disk space")),
-                );
+                self.report(Some(format!(
+                    "cannot write the journal, so all work waits: {error}; free some disk space"
+                )));
                 // SQLite may have rolled back by itself.
                 let _ = query("ROLLBACK").execute(&mut *self.db).await;
                 self.bases = None;
                 tokio::time::sleep(RETRY).await;
             }
-            self.pulse.problem("journal", None);
+            self.report(None);
             if jobs.iter().flat_map(Job::changes).any(|change| matches!(change, Change::Event(..))) {
                 self.wrote_events.send_replace(());
             }
@@ -69,6 +68,10 @@ impl Writer {
                 let _ = job.done.send(());
             }
         }
+    }
+
+    fn report(&self, cause: Option<String>) {
+        self.pulse.fault("journal", domain::phrase!("fault-journal"), cause);
     }
 
     async fn write(&mut self, jobs: &[Job]) -> sqlx::Result<()> {

@@ -28,12 +28,15 @@ const NEXT_JOBS: u32 = 3;
 
 /// Show what runs: each process with its last completed work and its problems, the queues, and the next jobs
 ///
-/// It starts nothing. The exit status is 1 when a service is down or nothing runs.
+/// It starts nothing. The exit status is 1 when nothing runs, a service is down, or a fault keeps one from its work.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  llmagent status --json | jq '.services[] | {name, pid, restarts}'")]
 pub(crate) struct Args {
     #[command(flatten)]
     format: Format,
+    /// Print only what makes it fail
+    #[arg(long, conflicts_with = "json")]
+    quiet: bool,
 }
 
 #[derive(Default, Serialize)]
@@ -73,13 +76,27 @@ struct Service {
     last_work: Option<Work>,
     last_exit: Option<String>,
     problems: Vec<String>,
+    /// Those among them that keep it from its work.
+    faults: Vec<String>,
 }
 
 pub(crate) async fn run(args: Args, home: &Home) -> anyhow::Result<()> {
     let status = gather(home).await?;
-    args.format.show(&status, || describe(&status, home))?;
-    let is_up = status.running && status.services.iter().all(|service| service.ready);
-    if is_up { Ok(()) } else { Err(Failed.into()) }
+    let failures = failures(&status, home);
+    match args.quiet {
+        true => failures.iter().try_for_each(output::line)?,
+        false => args.format.show(&status, || describe(&status, home))?,
+    }
+    if failures.is_empty() { Ok(()) } else { Err(Failed.into()) }
+}
+
+fn failures(status: &Status, home: &Home) -> Vec<String> {
+    let of_service = |service: &Service| {
+        let causes = if service.ready { &service.faults } else { &service.problems };
+        let causes = if causes.is_empty() { String::new() } else { format!(": {}", causes.join("; ")) };
+        (service.state != "ready").then(|| format!("{} is {}{causes}", service.name, service.state))
+    };
+    if status.running { status.services.iter().filter_map(of_service).collect() } else { vec![describe(status, home)] }
 }
 
 async fn gather(home: &Home) -> anyhow::Result<Status> {
@@ -144,11 +161,13 @@ fn service(name: &str, process: Option<Process>, health: Option<Health>) -> Serv
     let supervised = process.is_some();
     let process = process.unwrap_or_default();
     let state = match &health {
+        Some(health) if !health.faults.is_empty() => "failing",
         Some(health) if health.ready => "ready",
         Some(_) => "starting",
         None if process.pid.is_some() => "not answering",
         None => "down",
     };
+    let is_ready = health.as_ref().is_some_and(|health| health.ready);
     let cause = process.last_exit.as_ref().filter(|_| health.is_none()).map(|exit| match &process.last_words {
         Some(words) => format!("it {exit}, after: {words}"),
         None => format!("it {exit}"),
@@ -159,12 +178,13 @@ fn service(name: &str, process: Option<Process>, health: Option<Health>) -> Serv
         pid: process.pid.or(told.as_ref().map(|health| health.pid)),
         restarts: supervised.then_some(process.restarts),
         state,
-        ready: state == "ready",
+        ready: is_ready,
         supervised,
         version: told.as_ref().map(|health| health.version.clone()),
         started_at: process.pid.and(process.started_at).or(told.as_ref().map(|health| health.started_at)),
         last_work: told.as_ref().and_then(|health| health.last_work.clone()),
         last_exit: process.last_exit,
+        faults: told.iter().flat_map(|health| &health.faults).map(|fault| fault.cause.clone()).collect(),
         problems: told.into_iter().flat_map(|health| health.problems).chain(cause).collect(),
     }
 }

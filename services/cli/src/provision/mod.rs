@@ -113,7 +113,7 @@ pub(crate) async fn provision(home: &Home, config: &Config) -> anyhow::Result<Pr
     let server = installation.server.as_ref().filter(|_| address.ours);
     let local = config.services().into_iter().filter(|spec| !spec.remote).map(|spec| spec.name);
     mark_enabled(home, &local.chain(server.map(|_| nats::NAME.into())).collect())?;
-    let settings = nats::Settings { name: &name, listen: &address.listen, server, certificates, users: &joins };
+    let settings = nats::Settings { name: &name, listen: &address.listen, certificates, users: &joins };
     let config_file = nats::configure(&home.state(nats::NAME), &settings)?;
     Ok(Provisioned { url: address.url, tls: address.tls, config_file, server: server.map(|it| it.path.clone()) })
 }

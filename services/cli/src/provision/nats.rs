@@ -13,10 +13,8 @@ use super::{tls::Certificates, write_derived};
 
 pub(crate) const NAME: &str = "nats-server";
 const OLDEST: (u32, u32) = (2, 9);
-/// Older servers refuse to start when told to sync each write.
-const SYNCS_EACH_WRITE: (u32, u32) = (2, 10);
-/// Above the sum of the streams' own limits. Unset, the server would refuse them on a disk that has less room.
-/// Each bucket's limit counts against this, whether or not it holds anything.
+/// JetStream is on only so that the core can take over what format 1 left there. Unset, this would be less than those
+/// streams reserve on a disk with little room, and the server would not load them.
 const MAX_STORE_BYTES: u64 = 128 << 30;
 
 #[derive(Serialize, Deserialize)]
@@ -30,7 +28,6 @@ pub(super) struct Server {
 pub(super) struct Settings<'a> {
     pub(super) name: &'a str,
     pub(super) listen: &'a str,
-    pub(super) server: Option<&'a Server>,
     pub(super) certificates: Option<&'a Certificates>,
     pub(super) users: &'a [Join],
 }
@@ -75,7 +72,6 @@ pub(super) fn configure(folder: &Path, settings: &Settings) -> anyhow::Result<Pa
 }
 
 fn render(folder: &Path, settings: &Settings) -> String {
-    let syncs = settings.server.is_some_and(|server| server.version >= SYNCS_EACH_WRITE);
     let mut lines = vec![
         "# Written by `llmagent provision`, which undoes any edit.".into(),
         format!("server_name: {}", quote(settings.name)),
@@ -85,9 +81,8 @@ fn render(folder: &Path, settings: &Settings) -> String {
         "ping_interval: \"20s\"".into(),
         "logtime: false".into(),
         format!(
-            "jetstream {{ store_dir: {}, max_file_store: {MAX_STORE_BYTES}, max_memory_store: 1048576{} }}",
+            "jetstream {{ store_dir: {}, max_file_store: {MAX_STORE_BYTES}, max_memory_store: 1048576 }}",
             quote(&folder.to_string_lossy()),
-            if syncs { ", sync_interval: always" } else { "" }
         ),
     ];
     if let Some(certificates) = settings.certificates {
@@ -121,11 +116,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_server_that_can_sync_each_write_is_told_to() {
-        for (printed, syncs) in [("nats-server: v2.9.10\n", false), ("nats-server: v2.10.27-RC.1\n", true)] {
-            let server = Server { path: NAME.into(), stamp: (0, 0), version: parse_version(printed).unwrap() };
-            let settings = Settings { name: "n", listen: "l", server: Some(&server), certificates: None, users: &[] };
-            assert_eq!(render(Path::new("/state"), &settings).contains("sync_interval: always"), syncs);
-        }
+    fn a_version_is_read_from_what_the_server_prints() {
+        assert_eq!(parse_version("nats-server: v2.9.10\n"), Some((2, 9)));
+        assert_eq!(parse_version("nats-server: v2.10.27-RC.1\n"), Some((2, 10)));
+        assert_eq!(parse_version("Segmentation fault"), None);
     }
 }

@@ -256,10 +256,6 @@ async fn watch(join: Join, changed: mpsc::Sender<()>) {
     let watching = async {
         let bus = Bus::connect(join).await?;
         let mut changes = bus.core_changes().await?;
-        // The core does this too, but it may be down or elsewhere while channels submit.
-        if let Err(error) = bus.ensure_streams().await {
-            tracing::warn!(%error, "cannot create the streams");
-        }
         loop {
             // When the channel is full, a reload is due already.
             let _ = changed.try_send(());

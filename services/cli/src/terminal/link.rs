@@ -1,10 +1,6 @@
 //! One terminal's account on the bus.
 
-use std::{
-    collections::HashSet,
-    path::PathBuf,
-    time::{Duration, Instant},
-};
+use std::{collections::HashSet, path::PathBuf, time::Duration};
 
 use anyhow::{Context, ensure};
 use bus::{Received, Responder, Subscription, join::random_id, names::CORE};
@@ -73,22 +69,26 @@ impl<'a> Link<'a> {
         Ok(())
     }
 
-    /// Returns the message's id once it is stored.
+    /// Returns the message's id once the core's journal has it.
     pub(super) async fn send(&self, text: &str, attachments: Vec<Attachment>) -> anyhow::Result<String> {
         ensure!(text.len() <= MAX_TEXT_BYTES, "the text is over {} KiB; send it with --file", MAX_TEXT_BYTES >> 10);
         let id = random_id();
         let message = Inbound { id: id.clone(), text: text.into(), attachments, ..self.template.clone() };
         let arrival = Arrival::Message(Box::new(message));
-        let started = Instant::now();
+        tokio::select! {
+            taken = tokio::time::timeout(SUBMIT_TIMEOUT, self.stack.bus.submit(&arrival)) => {
+                let taken = taken.ok().context("the core has not taken the message in time; see `llmagent status`")?;
+                taken.map(|()| id).context("the message was not sent")
+            }
+            Err(error) = self.keep_core_running() => Err(error),
+        }
+    }
+
+    /// A private stack that has gone is started again, and a core that cannot start ends the wait with its cause.
+    async fn keep_core_running(&self) -> anyhow::Result<()> {
         loop {
-            if !self.stack.bus.is_connected() {
-                self.stack.ready(CORE).await?;
-            }
-            match self.stack.bus.submit(&arrival).await {
-                Err(bus::Error::Transport(_)) if started.elapsed() < SUBMIT_TIMEOUT => {}
-                stored => return stored.map(|()| id).context("the message was not sent"),
-            }
             tokio::time::sleep(Duration::from_millis(100)).await;
+            self.stack.ready(CORE).await?;
         }
     }
 

@@ -47,7 +47,7 @@ pub fn add_owner(home: &Home, address: &Address) -> Result<Config, Errors> {
         match &config.file.owners {
             _ if owners.contains(&person) => Ok(()),
             Some(_) => Ok(draft.push("owners", &person.into())?),
-            None => Ok(draft.set("owners", &owners.iter().cloned().chain([person]).collect())?),
+            None => Ok(draft.set("owners", &[person].into_iter().collect())?),
         }
     })
 }

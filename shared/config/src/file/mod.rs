@@ -25,7 +25,7 @@ use domain::{
 };
 use indexmap::IndexMap;
 pub use services::*;
-use values::{ContactAddress, Key, Private, Proxy, Span, Url, Zone};
+use values::{ContactAddress, Key, Private, PrivateUrl, Proxy, Size, Span, Url, Zone};
 
 sections! {
     /// The configuration of llmagent.
@@ -34,7 +34,7 @@ sections! {
         pub timezone: Option<Zone>,
         /// The language of the product's own chat messages, for anyone who has none in the addressbook. Default: en.
         pub language: Option<Language>,
-        /// Contacts or addresses with full rights. Unset: the one person in `allowFrom`, if there is just one.
+        /// Contacts or addresses with full rights. Unset: only the terminal has them.
         pub owners: Option<Vec<String>>,
         /// People by name. A person's addresses share one conversation, one memory and the same rights.
         pub addressbook: IndexMap<String, Contact>,
@@ -75,6 +75,10 @@ sections! {
         pub plugins: IndexMap<String, Plugin>,
         /// The NATS server between the services. Under systemd or compose, a change needs a restart of the whole stack.
         pub bus: Bus,
+        /// Limits on the files that people send and that tools return.
+        pub files: Files,
+        /// A check from outside, which notices that the machine is off.
+        pub monitor: Monitor,
         /// OpenTelemetry export.
         pub telemetry: Telemetry,
     }
@@ -151,6 +155,20 @@ sections! {
         /// Who shares a session: everyone (main), one person, one person on one channel, or on one account.
         /// Default: per-peer.
         pub dm_scope: Option<DmScope>,
+    }
+
+    pub struct Files {
+        /// The most that the owners' received files may take up in a workspace. Default: 10GiB.
+        pub owner_total: Option<Size>,
+        /// The same for each guest, and for each group. Default: 256MiB.
+        pub guest_total: Option<Size>,
+    }
+
+    pub struct Monitor {
+        /// Fetched again and again, but only while all is well. Give it a service that alerts you when that stops.
+        pub ping_url: Option<PrivateUrl>,
+        /// How often. Default: 5m.
+        pub every: Option<Span>,
     }
 
     pub struct Quota {

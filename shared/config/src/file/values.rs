@@ -58,6 +58,8 @@ formats! {
     Span(Duration) = "duration", span;
     /// Zero for `off`.
     Period(Duration) = "duration or off", period;
+    /// In bytes.
+    Size(u64) = "size", size;
     /// `None` for `24:00`.
     Clock(Option<NaiveTime>) = "time of day", clock;
     Zone(chrono_tz::Tz) = "time zone", zone;
@@ -100,6 +102,10 @@ const DURATION: Expected = "a duration such as 90s, 30m or 1h30m, of at most ten
 
 fn span(text: &str) -> Result<Duration, Expected> {
     period(text).and_then(|found| if found.is_zero() { Err("a duration above zero, such as 90s") } else { Ok(found) })
+}
+
+fn size(text: &str) -> Result<u64, Expected> {
+    text.trim().parse().map(|size: bytesize::ByteSize| size.0).map_err(|_| "a size such as 500MiB or 2GiB")
 }
 
 fn clock(text: &str) -> Result<Option<NaiveTime>, Expected> {

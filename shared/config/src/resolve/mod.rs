@@ -15,7 +15,7 @@ use domain::{
 use indexmap::IndexMap;
 
 use crate::{
-    Config, Errors, Facts, Gap, Home, Problem, ServiceSpec,
+    Config, Errors, Facts, Gap, Home, Ping, Problem, ServiceSpec,
     errors::within,
     file::{File, values},
     variables::Variables,
@@ -32,6 +32,7 @@ const PARTS: &[&str] = &[
     "keepassxc",
     "mcp.servers",
     "plugins",
+    "monitor",
     "telemetry",
 ];
 
@@ -44,6 +45,8 @@ struct Resolver<'a> {
     /// As JSON.
     slices: BTreeMap<String, Secret>,
     services: Vec<ServiceSpec>,
+    /// From the key of a former contact to the one whom they have become part of.
+    merged: BTreeMap<String, String>,
     problems: Vec<Problem>,
     warnings: Vec<String>,
     variable_warnings: Vec<String>,
@@ -69,12 +72,14 @@ pub(crate) fn resolve(
         facts,
         slices: BTreeMap::new(),
         services: vec![ServiceSpec { name: bus::names::CORE.into(), ..ServiceSpec::default() }],
+        merged: BTreeMap::new(),
         problems: Vec::new(),
         warnings: variables.warnings.clone(),
         variable_warnings: Vec::new(),
     };
     resolver.providers();
     resolver.contacts();
+    let register = resolver.filing();
     resolver.owners();
     resolver.agents();
     resolver.bindings();
@@ -83,6 +88,7 @@ pub(crate) fn resolve(
     resolver.skills();
     resolver.services();
     let bus = resolver.bus();
+    let ping = resolver.ping();
     let telemetry = resolver.telemetry();
     let Resolver { facts, settings, slices, services, mut problems, warnings, variable_warnings, .. } = resolver;
     if !problems.is_empty() {
@@ -92,7 +98,20 @@ pub(crate) fn resolve(
     }
     let settings = Arc::new(settings);
     let text = Secret::new(text);
-    Ok(Config { settings, warnings, variable_warnings, bus, file, facts, text, telemetry, slices, services })
+    Ok(Config {
+        settings,
+        warnings,
+        variable_warnings,
+        bus,
+        ping,
+        file,
+        facts,
+        text,
+        register,
+        telemetry,
+        slices,
+        services,
+    })
 }
 
 /// The settings that depend on no other section.
@@ -115,6 +134,8 @@ fn basics(file: &File, facts: &Facts, variables: &Variables) -> Settings {
         approval_timeout: seconds_or(&tools.approval_timeout, 30 * 60),
         agent_to_agent: tools.agent_to_agent.enabled.then(|| tools.agent_to_agent.allow.clone()),
         allow_private: file.network.allow_private.iter().map(|network| network.0.clone()).collect(),
+        owner_files_total: file.files.owner_total.as_ref().map(|size| size.0),
+        guest_files_total: file.files.guest_total.as_ref().map(|size| size.0),
         lines: facts.lines.clone(),
         truthy: facts.truthy.clone(),
         environment: variables.values.clone(),
@@ -187,6 +208,13 @@ impl Resolver<'_> {
         if let (None, Some(engine)) = (&self.settings.search, given.provider) {
             self.warn(PART, format!("web search is off; set {} in .env", usual(engine)));
         }
+    }
+
+    fn ping(&mut self) -> Option<Ping> {
+        let given = &self.file.monitor;
+        let url = given.ping_url.as_ref().map(|url| url.0.clone());
+        let is_whole = self.lack("monitor").is_none();
+        is_whole.then_some(Ping { url: url?, every: seconds_or(&given.every, 300) })
     }
 
     fn skills(&mut self) {

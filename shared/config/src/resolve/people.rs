@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use domain::{Address, settings::Contact};
 
 use super::Resolver;
-use crate::errors::{hint, shown};
+use crate::{
+    errors::{hint, shown},
+    register::{Filing, Register},
+};
 
 impl Resolver<'_> {
     pub(super) fn contacts(&mut self) {
@@ -30,9 +33,24 @@ impl Resolver<'_> {
         }
     }
 
+    /// Returns the register as it is with this addressbook.
+    pub(super) fn filing(&mut self) -> Register {
+        let mut register = Register::read(self.home).unwrap_or_else(|cause| {
+            self.warnings
+                .push(format!("{cause}, so a contact who was renamed lacks their earlier data; restore a backup"));
+            Register::default()
+        });
+        Filing { keys: self.settings.filed_as, merged: self.merged } = register.update(&self.settings.contacts);
+        register
+    }
+
     pub(super) fn owners(&mut self) {
         let Some(listed) = &self.file.owners else {
-            self.settings.owners = self.implied_owner().into_iter().collect();
+            self.settings.likely_owner = self.only_listed_person();
+            if let Some(person) = &self.settings.likely_owner {
+                let line = format!("owners: {}", serde_json::json!([person]));
+                self.warn("owners", format!("there is none, so {person} is a guest; if that is you, add `{line}`"));
+            }
             return;
         };
         for (index, who) in listed.iter().enumerate() {
@@ -41,8 +59,8 @@ impl Resolver<'_> {
         }
     }
 
-    /// Accounts that are off count too: a missing token must not make an owner of whoever is left.
-    fn implied_owner(&self) -> Option<String> {
+    /// Accounts that are off count too.
+    fn only_listed_person(&self) -> Option<String> {
         if self.facts.gaps.iter().any(|gap| gap.key.contains(".allowFrom")) {
             return None;
         }

@@ -53,7 +53,10 @@ impl Resolver<'_> {
         let unlisted = (!settings.owners.contains(&terminal)).then(|| terminal.clone());
         let contacts =
             settings.contacts.iter().flat_map(|c| c.addresses.iter().map(|own| (own.identity(), c.name.clone())));
+        let unlisted_heirs = settings.filed_as.keys().filter(|person| settings.contact(person).is_none());
+        let contacts = contacts.chain(self.merged.clone()).chain(unlisted_heirs.map(|own| (own.clone(), own.clone())));
         let slice = slices::Memory {
+            filed_as: settings.filed_as.clone(),
             timezone: settings.timezone.name().into(),
             default_space: settings
                 .agent(settings.default_agent())

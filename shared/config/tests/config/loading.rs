@@ -126,15 +126,18 @@ fn an_unset_variable_disables_only_what_needs_it() {
 }
 
 #[test]
-fn the_only_listed_person_is_the_owner_even_if_a_bot_is_off() {
-    let owners =
-        |channels: &str| Folder::with(&format!("{MODEL}{channels}"), "").load().unwrap().settings.owners.clone();
-    assert_eq!(owners("channels: {telegram: {botToken: a, allowFrom: 7}}"), ["telegram:7"]);
-    assert_eq!(
-        owners("channels: {telegram: {botToken: \"${UNSET}\", allowFrom: [7]}, vk: {token: b, allowFrom: [8]}}"),
-        [""; 0]
-    );
-    assert_eq!(owners("channels: {telegram: {botToken: a, allowFrom: [\"*\"]}}"), [""; 0]);
+fn nobody_is_an_owner_by_inference_and_the_only_listed_person_learns_what_to_add() {
+    let load = |text: &str| Folder::with(&format!("{MODEL}{text}"), "").load().unwrap();
+    let alone = load("channels: {telegram: {botToken: a, allowFrom: 7}}");
+    assert_eq!((alone.settings.owners.len(), alone.settings.likely_owner.as_deref()), (0, Some("telegram:7")));
+    assert!(alone.warnings[0].contains(r#"add `owners: ["telegram:7"]`"#), "{:?}", alone.warnings);
+    for text in [
+        "channels: {telegram: {botToken: \"${UNSET}\", allowFrom: [7]}, vk: {token: b, allowFrom: [8]}}",
+        "channels: {telegram: {botToken: a, allowFrom: [\"*\"]}}",
+        "owners: []\nchannels: {telegram: {botToken: a, allowFrom: 7}}",
+    ] {
+        assert_eq!(load(text).settings.likely_owner, None, "{text}");
+    }
 }
 
 #[test]

@@ -12,13 +12,17 @@ use super::{CHANGING, MAX_FILE_BYTES, disk, failed, read::lines, text_of};
 use crate::{
     Picture, Toolkit,
     documents::{self, Job},
-    paths::{Access, PathRules},
+    paths::{Access, PathRules, audience},
     sha256,
 };
 
 /// How much of a received file rides on the message. The model reads the rest if it needs it.
 const EXCERPT_BYTES: usize = 16 << 10;
 const MAX_STEM_BYTES: usize = 120;
+const OWNER_TOTAL_BYTES: u64 = 10 << 30;
+const GUEST_TOTAL_BYTES: u64 = 256 << 20;
+/// What even an empty file takes of a disk.
+const LEAST_FILE_BYTES: u64 = 4096;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Received {
@@ -56,17 +60,24 @@ impl Toolkit {
         let mime = mime.to_owned();
         let job = Job::for_file(&bytes, 1, None, EXCERPT_BYTES);
         let is_document = job.is_some();
+        let (total, key) = match audience(scope) {
+            None => (settings.owner_files_total.unwrap_or(OWNER_TOTAL_BYTES), "files.ownerTotal"),
+            Some(_) => (settings.guest_files_total.unwrap_or(GUEST_TOTAL_BYTES), "files.guestTotal"),
+        };
         let saved = self.with_paths(settings, scope, move |paths| {
-            let path = save(&paths, &name, &bytes).map_err(|error| failed("save", &name, error))?;
+            let Some(path) = save(&paths, &name, &bytes, total).map_err(|error| failed("save", &name, error))? else {
+                let folder = paths.show(&paths.inbox);
+                return Ok(Err(phrase!("file-over-total", mib = total >> 20, folder = folder, key = key)));
+            };
             let mut received = Received { path, ..Received::default() };
             if !is_document {
                 let text = text_of(&bytes).filter(|_| !documents::is_recording(&mime));
                 received.text = text.map(|text| lines(&text, 1, usize::MAX, EXCERPT_BYTES)).transpose()?;
                 received.unreadable = received.text.is_none().then(|| documents::why_unreadable(&bytes, &mime));
             }
-            Ok((received, bytes))
+            Ok(Ok((received, bytes)))
         });
-        let (mut received, bytes) = saved.await.map_err(|error| error.0)?;
+        let (mut received, bytes) = saved.await.map_err(|error| error.0)??;
         if let Some(job) = job {
             match self.parse(&job, &bytes).await {
                 Ok(parsed) => {
@@ -97,16 +108,21 @@ impl Toolkit {
     }
 }
 
-fn save(paths: &PathRules, name: &str, bytes: &[u8]) -> io::Result<String> {
+/// None: with it, the files in this audience's folder would take up more than `total`.
+fn save(paths: &PathRules, name: &str, bytes: &[u8], total: u64) -> io::Result<Option<String>> {
     let (stem, extension) = plain_name(name, bytes);
     let _alone = CHANGING.lock();
     let tags = [0, 6, 64].into_iter().map(|n| if n == 0 { String::new() } else { format!("-{}", &sha256(bytes)[..n]) });
     for tag in tags {
         let path = paths.inbox.join(format!("{stem}{tag}{extension}"));
         match disk::read(&path, bytes.len()) {
-            Ok(existing) if existing == bytes => return Ok(paths.show(&path)),
+            Ok(existing) if existing == bytes => return Ok(Some(paths.show(&path))),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                return disk::write(&path, bytes).map(|()| paths.show(&path));
+                let sizes = disk::list(&paths.inbox).unwrap_or_default().into_iter().map(|entry| entry.size);
+                if sizes.chain([bytes.len() as u64]).map(|size| size.max(LEAST_FILE_BYTES)).sum::<u64>() > total {
+                    return Ok(None);
+                }
+                return disk::write(&path, bytes).map(|()| Some(paths.show(&path)));
             }
             _ => {}
         }

@@ -13,7 +13,7 @@ use domain::{
 use tokio::time::Instant;
 
 use super::{CallPurpose, ModelGateway, Patience, models_of};
-use crate::{error::TurnError, history, state::TurnState};
+use crate::{error::TurnError, history, ports::Measure, state::TurnState};
 
 const COOLDOWN: Duration = Duration::from_secs(30);
 const LONGEST_COOLDOWN: Duration = Duration::from_secs(3600);
@@ -50,6 +50,7 @@ impl ModelGateway {
                 Err(error) => return Err(error),
             }
         }
+        self.env.telemetry.record(Measure::ModelsFailed { agent: &state.turn().actor.agent });
         Err(first_error.unwrap_or(TurnError::Internal))
     }
 

@@ -1,6 +1,7 @@
 //! The one way out. `compose` makes items, `deliver` sends them, and `repeat` sends important ones again.
 
 mod alerts;
+mod at_once;
 mod compose;
 mod deliver;
 mod repeat;
@@ -68,7 +69,7 @@ impl Outbox {
             outages: Mutex::default(),
             someone_wrote: Notify::new(),
             repeats: facts.table("repeat"),
-            alerted: facts.marks(&[alerts::CONFIG_MISTAKE]),
+            alerted: facts.marks(&[alerts::CONFIG_MISTAKE, alerts::NO_OWNER]),
         }
     }
 
@@ -79,12 +80,14 @@ impl Outbox {
         tokio::spawn(commits.for_each_message(move |item| outbox.enqueue(item)));
         if !self.env.one_command {
             tokio::spawn(self.clone().keep_repeating());
+            self.store.commit(self.tell_how_to_become_owner());
         }
     }
 
     /// Any word from a person in a direct chat shows where they are, and that nothing needs repeating to them.
     pub(crate) fn heard_from(&self, actor: &Actor) -> Vec<Change> {
-        let changes = self.cancel_repeats(actor);
+        let mut changes = self.cancel_repeats(actor);
+        changes.extend(self.tell_how_to_become_owner());
         self.forget_past_outage(&actor.chat);
         self.someone_wrote.notify_waiters();
         changes

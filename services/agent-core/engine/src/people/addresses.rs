@@ -20,7 +20,8 @@ pub(crate) struct Visit {
 impl People {
     /// Notes that the person has just written in this direct chat.
     pub(crate) fn note_visit(&self, settings: &Settings, actor: &Actor) -> Vec<Change> {
-        let former = self.former_name(settings, &actor.person).filter(|_| !self.former_names.has(&actor.person));
+        let key = settings.filed_under(&actor.person);
+        let former = self.former_name(settings, &actor.person).filter(|_| !self.former_names.has(key));
         let visit = Visit {
             address: if actor.chat.is_terminal() { Address::terminal() } else { actor.chat.clone() },
             at: self.env.now(),
@@ -31,22 +32,24 @@ impl People {
         visits.retain(|earlier| earlier.address != visit.address);
         visits.insert(0, visit);
         visits.truncate(KEPT_VISITS);
-        let remembered = former.map(|former| self.former_names.put(&actor.person, former));
-        remembered.into_iter().chain([self.visits.put(&actor.person, visits)]).collect()
+        let remembered = former.map(|former| self.former_names.put(key, former));
+        remembered.into_iter().chain([self.visits.put(key, visits)]).collect()
     }
 
     /// The latest first.
     pub(crate) fn visits(&self, person: &str) -> Vec<Visit> {
-        self.visits.get(person).unwrap_or_default()
+        self.visits.get(self.env.settings().filed_under(person)).unwrap_or_default()
     }
 
     /// Someone who is added to the addressbook goes on with the conversation that they had under a bare address,
     /// for as long as that address is theirs.
     pub(super) fn former_name(&self, settings: &Settings, person: &str) -> Option<String> {
-        let mut identities = settings.contact(person)?.addresses.iter().map(Address::identity);
-        match self.former_names.get(person) {
+        let listed = settings.contact(person).map(|it| it.addresses.iter().map(Address::identity).collect());
+        let mut identities = listed.unwrap_or_else(|| vec![person.to_owned()]).into_iter();
+        let key = settings.filed_under(person);
+        match self.former_names.get(key) {
             Some(former) => identities.find(|identity| *identity == former),
-            None if self.visits.has(person) => None,
+            None if self.visits.has(key) => None,
             None => identities.filter_map(|own| Some((self.visits(&own).first()?.at, own))).max().map(|(_, own)| own),
         }
     }
@@ -103,6 +106,10 @@ impl People {
     pub(crate) fn recipient(&self, settings: &Settings, text: &str) -> Result<Recipient, Phrase> {
         if let Some(contact) = settings.contact(text) {
             return Ok(Recipient::Person(contact.name.clone()));
+        }
+        // A job may name someone who has been renamed since.
+        if let Some((person, _)) = settings.filed_as.iter().find(|(_, key)| key.eq_ignore_ascii_case(text.trim())) {
+            return Ok(Recipient::Person(person.clone()));
         }
         let address = self.with_account(settings, text.parse().map_err(|_| phrase!("recipient-unknown"))?);
         if !is_served(settings, &address) {

@@ -18,7 +18,7 @@ use crate::{
 
 pub(crate) struct People {
     env: Env,
-    /// Each person's direct chats, the one that they wrote in last first.
+    /// Each person's direct chats, the one that they wrote in last first. By the key of their data, as is the next.
     visits: Table<Vec<Visit>>,
     /// The `channel:peer` under which a contact talked before they had a name, by contact.
     former_names: Table<String>,

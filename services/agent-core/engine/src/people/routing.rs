@@ -74,7 +74,7 @@ impl People {
 
     fn direct_conversation(&self, settings: &Settings, chat: &Address) -> String {
         let person = settings.person(chat);
-        let person = self.former_name(settings, &person).unwrap_or(person);
+        let person = self.former_name(settings, &person).unwrap_or_else(|| settings.filed_under(&person).into());
         let account = if chat.is_terminal() { DEFAULT_ACCOUNT } else { chat.account() };
         let conversation = match settings.dm_scope {
             DmScope::Main => "*".into(),

@@ -160,6 +160,8 @@ impl Workspaces for Port<Toolbox> {
         Ok(File { name: path.into(), ..File::default() })
     }
 
+    fn release_shared(&self, _: &str) {}
+
     async fn confinement(&self, _: &Settings, _: &Scope) -> Confinement {
         Confinement { sandbox: Some("test".into()), network: false, refused: false }
     }
