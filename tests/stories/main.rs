@@ -27,4 +27,5 @@ mod stored;
 mod supervisor;
 mod telemetry;
 mod terminal;
+mod watchdog;
 mod workspace;

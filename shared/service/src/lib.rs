@@ -10,6 +10,7 @@ mod process;
 mod provider;
 mod slice;
 pub mod telemetry;
+pub mod watchdog;
 
 pub use disk::write_atomically;
 pub use domain::{

@@ -20,7 +20,7 @@ use domain::inbound::{Arrival, Wake};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Pulse, telemetry};
+use crate::{Pulse, telemetry, watchdog};
 
 /// The exit status after `gateway restart`. It is not zero, so that every supervisor starts the service again.
 pub const RESTART_STATUS: u8 = 75;
@@ -112,6 +112,7 @@ async fn live<F>(name: &str, work: impl FnOnce(Service) -> F) -> anyhow::Result<
 where
     F: Future<Output = anyhow::Result<()>>,
 {
+    watchdog::keep_pinging();
     let stopping = CancellationToken::new();
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
         let mut signals = signal(kind)?;
@@ -128,7 +129,7 @@ where
     let restart = answer_supervision(&service).await?;
     let overdue = async {
         stopping.cancelled().await;
-        let _ = sd_notify::notify(&[sd_notify::NotifyState::Stopping]);
+        watchdog::notify(sd_notify::NotifyState::Stopping);
         tokio::time::sleep(STOP_TIMEOUT).await;
         tracing::warn!("stopping with work unfinished");
     };
@@ -180,13 +181,5 @@ async fn answer_supervision(service: &Service) -> anyhow::Result<Arc<AtomicBool>
             stopping.cancel();
         }
     });
-    if let Some(limit) = sd_notify::watchdog_enabled() {
-        // The one thread that does the work also does this, so a stuck service is restarted.
-        tokio::spawn(async move {
-            while sd_notify::notify(&[sd_notify::NotifyState::Watchdog]).is_ok() {
-                tokio::time::sleep(limit / 3).await;
-            }
-        });
-    }
     Ok(restart)
 }

@@ -1,10 +1,12 @@
 //! `llmagent up`
 
-use config::Home;
+use std::time::Duration;
+
+use config::{Home, file::values::Period};
 
 use crate::supervisor::{self, Mode};
 
-/// Run the bus and the configured services in the foreground, restarting any that dies
+/// Run the bus and the configured services in the foreground, restarting any that dies or hangs
 ///
 /// Services start and stop as the config changes. Ctrl-C or SIGTERM stops everything in order; a second one kills it.
 #[derive(clap::Args)]
@@ -13,6 +15,9 @@ pub(crate) struct Args {
     /// Run only these services beside the bus
     #[arg(long, value_name = "SERVICE,...", value_delimiter = ',')]
     only: Option<Vec<String>>,
+    /// Replace a process that shows no life for this long; `off` for never
+    #[arg(long, value_name = "DURATION", env = "LLMAGENT_WATCHDOG", default_value = "30s", value_parser = limit)]
+    watchdog: Duration,
     /// Run what commands ask for, for as long as one is attached; stdin is the first one's connection
     #[arg(long, hide = true, conflicts_with = "only")]
     private: bool,
@@ -20,10 +25,16 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args, home: &Home) -> anyhow::Result<()> {
     service::telemetry::start("up");
+    service::watchdog::keep_pinging();
     let mode = match args.only {
         _ if args.private => Mode::Private,
         Some(names) => Mode::Only(names.iter().map(|name| supervisor::service_name(name)).collect()),
         None => Mode::Everything,
     };
-    supervisor::run(home, mode).await
+    supervisor::run(home, mode, args.watchdog).await
+}
+
+fn limit(typed: &str) -> Result<Duration, &'static str> {
+    let limit = serde_json::from_value(typed.into()).ok().map(|Period(limit)| limit);
+    limit.filter(|limit| limit.is_zero() || limit.as_secs() >= 1).ok_or("expected `off`, or at least 1s, such as 2m")
 }

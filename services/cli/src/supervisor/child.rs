@@ -1,6 +1,7 @@
 //! One run of a supervised process, which cannot outlive the supervisor.
 
 use std::{
+    ffi::OsString,
     io::{self, PipeReader, PipeWriter, Write},
     os::fd::AsRawFd,
     process::ExitStatus,
@@ -14,7 +15,7 @@ use tokio::{
     task::JoinHandle,
 };
 
-use super::launch::Launch;
+use super::launch::{Kind, Launch};
 use crate::provision::nats;
 
 const MAX_LINE_BYTES: u64 = 16 << 10;
@@ -30,12 +31,12 @@ pub(super) struct Child {
 }
 
 impl Child {
-    pub(super) fn spawn(launch: &Launch) -> io::Result<Self> {
+    pub(super) fn spawn(launch: &Launch, variables: Vec<(&str, OsString)>) -> io::Result<Self> {
         let (stdin, lifeline) = io::pipe()?;
         let (log, output) = io::pipe()?;
         let log = pipe::Receiver::from_owned_fd(log.into())?;
         let mut command = tokio::process::Command::new(&launch.program);
-        command.args(&launch.args).env_clear().envs(&launch.env).current_dir(&launch.folder);
+        command.args(&launch.args).env_clear().envs(&launch.env).envs(variables).current_dir(&launch.folder);
         command.stdin(stdin.try_clone()?).stdout(output.try_clone()?).stderr(output);
         // In a group of its own, so that Ctrl-C reaches only the supervisor, which stops things in order.
         command.process_group(0).kill_on_drop(true);
@@ -50,14 +51,15 @@ impl Child {
         self.process.wait().await
     }
 
-    /// Asks the process to stop, and kills it if it has not within `limit`.
-    pub(super) async fn stop(&mut self, name: &str, limit: Duration) {
+    pub(super) fn ask_to_stop(&self, kind: Kind) {
         // nats-server takes SIGTERM for a failure. An error means that the process has just ended.
-        let _ = rustix::process::kill_process(self.pid, if name == nats::NAME { Signal::INT } else { Signal::TERM });
-        if tokio::time::timeout(limit, self.process.wait()).await.is_err() {
-            tracing::warn!("{name} did not stop in time; killing it");
-            let _ = self.process.kill().await;
-        }
+        let _ = rustix::process::kill_process(self.pid, if kind == Kind::Bus { Signal::INT } else { Signal::TERM });
+        resume(self.pid);
+    }
+
+    /// One that is stuck in the kernel dies only when it gets out, and is waited for no longer than `limit`.
+    pub(super) async fn kill(&mut self, limit: Duration) {
+        let _ = tokio::time::timeout(limit, self.process.kill()).await;
     }
 
     /// Ends whatever the process left behind in its group, and returns the last line of its log.
@@ -67,6 +69,12 @@ impl Child {
         // A program that has left the group may hold the pipe open for good.
         tokio::time::timeout(Duration::from_millis(50), self.log).await.ok()?.ok()?
     }
+}
+
+/// A process that a signal has stopped acts on no other signal until it is continued.
+pub(super) fn resume(group: Pid) {
+    // An error means that nothing is left.
+    let _ = rustix::process::kill_process_group(group, Signal::CONT);
 }
 
 #[expect(unsafe_code, reason = "the request must be made between fork and exec")]

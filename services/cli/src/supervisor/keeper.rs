@@ -13,12 +13,19 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{STOP_TIMEOUT, child::Child, control::Process, launch::Launch};
+use super::{
+    STOP_TIMEOUT,
+    child::{self, Child},
+    control::Process,
+    launch::Launch,
+    watchdog::{Watch, Watchdog},
+};
 
 /// A process that ran this long has recovered.
 const STEADY: Duration = Duration::from_secs(5);
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const HUNG: &str = "hung";
 
 pub(super) struct Keeper {
     pub(super) launch: Launch,
@@ -33,11 +40,17 @@ struct Orders {
     stop: CancellationToken,
 }
 
+impl Orders {
+    async fn stop_or_restart(&self) {
+        self.stop.run_until_cancelled(self.restart.notified()).await;
+    }
+}
+
 impl Keeper {
-    pub(super) fn start(launch: Launch) -> Self {
+    pub(super) fn start(launch: Launch, watchdog: Watchdog) -> Self {
         let (report, state) = watch::channel(Process { name: launch.name.clone(), ..Process::default() });
         let orders = Arc::new(Orders::default());
-        Self { task: tokio::spawn(keep(launch.clone(), report, orders.clone())), launch, state, orders }
+        Self { task: tokio::spawn(keep(launch.clone(), watchdog, report, orders.clone())), launch, state, orders }
     }
 
     pub(super) fn state(&self) -> Process {
@@ -48,8 +61,16 @@ impl Keeper {
         self.orders.restart.notify_one();
     }
 
+    fn pid(&self) -> Option<Pid> {
+        Pid::from_raw(self.state.borrow().pid?.cast_signed())
+    }
+
+    pub(super) fn resume(&self) {
+        self.pid().into_iter().for_each(child::resume);
+    }
+
     pub(super) fn hang_up(&self) {
-        if let Some(pid) = self.state().pid.and_then(|pid| Pid::from_raw(pid.cast_signed())) {
+        if let Some(pid) = self.pid() {
             // If it has just ended, its next start reads the config anyway.
             let _ = rustix::process::kill_process(pid, Signal::HUP);
         }
@@ -63,10 +84,13 @@ impl Keeper {
     }
 }
 
-async fn keep(launch: Launch, report: watch::Sender<Process>, orders: Arc<Orders>) {
+async fn keep(launch: Launch, watchdog: Watchdog, report: watch::Sender<Process>, orders: Arc<Orders>) {
+    let mut slow_starts = 0;
     loop {
         let started = Instant::now();
-        let (failure, last_words) = run_once(&launch, &report, &orders).await;
+        let mut watch = Watch::new(&watchdog, &launch, slow_starts);
+        let (failure, last_words) = run_once(&launch, &mut watch, &report, &orders).await;
+        slow_starts = if failure.as_deref() == Some(HUNG) && !watch.has_seen_life() { slow_starts + 1 } else { 0 };
         if orders.stop.is_cancelled() {
             return;
         }
@@ -94,30 +118,48 @@ async fn keep(launch: Launch, report: watch::Sender<Process>, orders: Arc<Orders
 /// Returns what went wrong, unless the end was asked for, and the process's last words.
 async fn run_once(
     launch: &Launch,
+    watch: &mut Watch,
     report: &watch::Sender<Process>,
     orders: &Orders,
 ) -> (Option<String>, Option<String>) {
-    let mut child = match Child::spawn(launch) {
+    let mut child = match Child::spawn(launch, watch.variables()) {
         Ok(child) => child,
         Err(error) => return (Some(format!("cannot be run as {}: {error}", launch.program.display())), None),
     };
-    let pid = Some(child.pid.as_raw_nonzero().get().cast_unsigned());
-    report.send_modify(|state| *state = Process { pid, started_at: Some(chrono::Utc::now()), ..state.clone() });
-    let exit = tokio::select! {
-        exit = child.wait() => Some(exit),
-        () = orders.restart.notified() => None,
-        () = orders.stop.cancelled() => None,
-    };
-    let failure = match exit {
-        Some(Ok(status)) if status.code() == Some(service::RESTART_STATUS.into()) => None,
-        Some(Ok(status)) => Some(format!("ended with {status}")),
-        Some(Err(error)) => Some(format!("cannot be watched: {error}")),
-        None => {
-            child.stop(&launch.name, STOP_TIMEOUT).await;
+    let pid = child.pid;
+    report.send_modify(|state| {
+        state.pid = Some(pid.as_raw_nonzero().get().cast_unsigned());
+        state.started_at = Some(chrono::Utc::now());
+    });
+    let failure = tokio::select! {
+        exit = child.wait() => match exit {
+            Ok(status) if status.code() == Some(service::RESTART_STATUS.into()) => None,
+            Ok(status) => Some(format!("ended with {status}")),
+            Err(error) => Some(format!("cannot be watched: {error}")),
+        },
+        silence = watch.hung(pid) => {
+            tracing::error!("{} has shown no life for {:.0?}; killing it", launch.name, silence);
+            child.kill(STOP_TIMEOUT).await;
+            Some(HUNG.into())
+        }
+        () = orders.stop_or_restart() => {
+            stop(&mut child, launch, watch).await;
             None
         }
     };
     (failure, child.finish().await)
+}
+
+async fn stop(child: &mut Child, launch: &Launch, watch: &mut Watch) {
+    child.ask_to_stop(launch.kind);
+    let pid = child.pid;
+    tokio::select! {
+        _ = child.wait() => {}
+        _ = tokio::time::timeout(STOP_TIMEOUT, watch.hung(pid)) => {
+            tracing::warn!("{} did not stop in time; killing it", launch.name);
+            child.kill(STOP_TIMEOUT).await;
+        }
+    }
 }
 
 /// The first failure costs no time, since messages are waiting.

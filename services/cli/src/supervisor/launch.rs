@@ -45,10 +45,19 @@ const WITHHELD: &[&str] = &["NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC", "L
 #[derive(Clone, PartialEq)]
 pub(super) struct Launch {
     pub(super) name: String,
+    pub(super) kind: Kind,
     pub(super) program: PathBuf,
     pub(super) args: Vec<OsString>,
     pub(super) env: BTreeMap<OsString, OsString>,
     pub(super) folder: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Bus,
+    Service,
+    /// It may be anybody's program.
+    Plugin,
 }
 
 impl Launch {
@@ -56,7 +65,14 @@ impl Launch {
         // One thread and an eager collector hold the server to about 13 MiB, and a home's traffic needs no more.
         let env = [("GOGC", "25"), ("GOMAXPROCS", "1")].map(|(name, value)| (name.into(), value.into())).into();
         let args = vec!["-c".into(), config_file.into()];
-        Self { name: nats::NAME.into(), program: server.into(), args, env, folder: home.state(nats::NAME) }
+        Self {
+            name: nats::NAME.into(),
+            kind: Kind::Bus,
+            program: server.into(),
+            args,
+            env,
+            folder: home.state(nats::NAME),
+        }
     }
 
     pub(super) fn service(home: &Home, spec: &ServiceSpec, private: bool) -> Self {
@@ -77,7 +93,8 @@ impl Launch {
             _ if spec.is_plugin && services::built_in(&spec.name).is_some() => (their_binary(&spec.name), Vec::new()),
             _ => (our_binary(&spec.name), Vec::new()),
         };
-        Self { name: spec.name.clone(), program, args, env, folder: home.root().into() }
+        let kind = if spec.is_plugin { Kind::Plugin } else { Kind::Service };
+        Self { name: spec.name.clone(), kind, program, args, env, folder: home.root().into() }
     }
 }
 

@@ -4,6 +4,7 @@ mod child;
 pub(crate) mod control;
 mod keeper;
 pub(crate) mod launch;
+mod watchdog;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -16,6 +17,7 @@ use anyhow::bail;
 use bus::{
     Bus,
     join::Join,
+    lifecycle::{GetHealth, Health},
     names::{CLI, CORE},
 };
 use config::{Config, Home};
@@ -26,9 +28,10 @@ use launch::Launch;
 use tokio::{
     net::UnixStream,
     signal::unix::{SignalKind, signal},
-    sync::mpsc,
+    sync::{mpsc, watch},
     task::JoinHandle,
 };
+use watchdog::Watchdog;
 
 use crate::{
     output::Usage,
@@ -59,7 +62,8 @@ pub(crate) fn load_config(home: &Home) -> anyhow::Result<Config> {
     Ok(config::load_or_last_good(home)?)
 }
 
-pub(crate) async fn run(home: &Home, mode: Mode) -> anyhow::Result<()> {
+/// A process that shows no life for `limit` is replaced, unless that is zero.
+pub(crate) async fn run(home: &Home, mode: Mode, limit: Duration) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut signalled = async || {
@@ -79,7 +83,9 @@ pub(crate) async fn run(home: &Home, mode: Mode) -> anyhow::Result<()> {
     let (events, mut inbox) = mpsc::unbounded_channel();
     let (changed, mut changes) = mpsc::channel(1);
     let (keepers, held) = Default::default();
-    let mut supervisor = Supervisor { home, mode, config, keepers, held, watcher: None, changed };
+    let connection = watch::Sender::default();
+    let watchdog = Watchdog { limit, folder: home.state(CLI), bus: connection.subscribe() };
+    let mut supervisor = Supervisor { home, mode, config, keepers, held, watcher: None, changed, connection, watchdog };
     supervisor.apply().await?;
     if private {
         let first = std::os::unix::net::UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
@@ -166,6 +172,9 @@ struct Supervisor<'a> {
     /// The terminal's join file, and the task that listens for config changes with it.
     watcher: Option<(Join, JoinHandle<()>)>,
     changed: mpsc::Sender<()>,
+    /// Set by that task.
+    connection: watch::Sender<Option<Bus>>,
+    watchdog: Watchdog,
 }
 
 impl Supervisor<'_> {
@@ -224,11 +233,12 @@ impl Supervisor<'_> {
         let stale = self.keepers.extract_if(.., |_, keeper| !wanted.contains(&keeper.launch));
         join_all(stale.inspect(|(name, _)| tracing::info!("stopping {name}")).map(|(_, keeper)| keeper.stop())).await;
         for launch in wanted {
-            self.keepers.entry(launch.name.clone()).or_insert_with(|| Keeper::start(launch));
+            self.keepers.entry(launch.name.clone()).or_insert_with(|| Keeper::start(launch, self.watchdog.clone()));
         }
         if self.watcher.is_none() {
             tracing::info!(home = %self.home.root().display(), bus = bus.url, "starting");
-            self.watcher = Some((join.clone(), tokio::spawn(watch(join, self.changed.clone()))));
+            let task = tokio::spawn(follow(join.clone(), self.connection.clone(), self.changed.clone()));
+            self.watcher = Some((join, task));
         }
         Ok(())
     }
@@ -244,6 +254,8 @@ impl Supervisor<'_> {
     /// The core goes first, because its last steps need the tools and its last deliveries need the channels.
     async fn stop(&mut self) {
         self.watcher.take().inspect(|(_, task)| task.abort());
+        // One that is frozen would hold up the last steps of the others.
+        self.keepers.values().for_each(Keeper::resume);
         let stages: [fn(&str) -> bool; 3] = [|name| name == CORE, |name| name != nats::NAME, |_| true];
         for stage in stages {
             join_all(self.keepers.extract_if(.., |name, _| stage(name)).map(|(_, keeper)| keeper.stop())).await;
@@ -251,10 +263,12 @@ impl Supervisor<'_> {
     }
 }
 
-/// Reports each time that the core may have taken a new config.
-async fn watch(join: Join, changed: mpsc::Sender<()>) {
+/// Joins the bus, and reports each time that the core may have taken a new config.
+async fn follow(join: Join, connection: watch::Sender<Option<Bus>>, changed: mpsc::Sender<()>) {
     let watching = async {
         let bus = Bus::connect(join).await?;
+        bus.serve(|GetHealth {}, _| std::future::ready(Ok(Health::default()))).await?;
+        connection.send_replace(Some(bus.clone()));
         let mut changes = bus.core_changes().await?;
         // The core does this too, but it may be down or elsewhere while channels submit.
         if let Err(error) = bus.ensure_streams().await {
