@@ -29,4 +29,5 @@ mod stored;
 mod supervisor;
 mod telemetry;
 mod terminal;
+mod watchdog;
 mod workspace;
