@@ -1,4 +1,5 @@
-//! Sends messages over both channels while it kills services and makes the fakes fail, and then audits the result.
+//! Sends messages over both channels while it kills and freezes services, fills the disk, wipes the bus's store and
+//! makes the fakes fail, and then audits the result.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -11,9 +12,10 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::{
-    NATS, Stack, eventually, eventually_within,
+    NATS, Signal, Stack, eventually, eventually_within,
     messenger::{Chat, Fault},
     model::{Answer, ModelRequest},
+    process,
 };
 
 const VICTIMS: [&str; 6] = [CORE, "telegram", "vk", MEMORY, SCHEDULER, NATS];
@@ -22,6 +24,9 @@ const STEADY: Duration = Duration::from_millis(5500);
 /// The chats alternate between them.
 const CHANNELS: [&str; 2] = ["telegram", "vk"];
 const CHATS_PER_CHANNEL: i64 = 10;
+const DISK_MIB: u32 = 256;
+/// One kill in so many comes with each further trouble.
+const ROUNDS_PER_TROUBLE: usize = 6;
 const SETTLING: Duration = Duration::from_secs(240);
 
 pub struct Plan {
@@ -34,6 +39,7 @@ pub struct Plan {
 pub struct Findings {
     pub answered: usize,
     pub kills: BTreeMap<&'static str, usize>,
+    pub troubles: Troubles,
     pub faults: usize,
     /// Commands that ran, of those that were called.
     pub effects: (usize, usize),
@@ -47,6 +53,14 @@ pub struct Findings {
     pub memory: (f64, f64),
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Troubles {
+    pub hangs: usize,
+    /// None where no small disk can be mounted.
+    pub full_disks: usize,
+    pub lost_stores: usize,
+}
+
 /// What the model has been told, by message: the results of its calls.
 type Results = Arc<Mutex<HashMap<String, String>>>;
 
@@ -57,6 +71,9 @@ struct Storm {
     chats: Vec<(Chat, Vec<String>)>,
     results: Results,
     kills: Vec<(&'static str, Instant)>,
+    /// From when to when the disk was full.
+    full: Vec<(Instant, Instant)>,
+    troubles: Troubles,
     faults: usize,
 }
 
@@ -67,7 +84,12 @@ pub async fn run(plan: Plan) -> Findings {
     for round in 0..plan.kills {
         let count = plan.messages * (round + 1) / plan.kills - storm.written();
         storm.upset_a_fake();
-        storm.write(count).await;
+        match round % ROUNDS_PER_TROUBLE {
+            1 => storm.freeze_one(count).await,
+            3 => storm.fill_the_disk(count).await,
+            5 => storm.lose_the_store(count).await,
+            _ => storm.write(count).await,
+        }
         storm.kill_one().await;
     }
     storm.settle().await;
@@ -92,7 +114,7 @@ pub async fn run(plan: Plan) -> Findings {
     storm.kills.iter().for_each(|(victim, _)| *kills.entry(*victim).or_default() += 1);
     let descriptors = (before.0, after.0);
     let memory = (before.1, after.1);
-    Findings { answered, kills, faults: storm.faults, effects, reminders, repeats, lost_previews, descriptors, memory }
+    Findings { answered, kills, troubles: storm.troubles, faults: storm.faults, effects, reminders, repeats, lost_previews, descriptors, memory }
 }
 
 /// A message is one word: `say7`, `run8` (a command) or `remind9`. An answer names those that it answers.
@@ -124,12 +146,15 @@ impl Storm {
     async fn start(seed: u64) -> Self {
         let ids: Vec<i64> = (1..=CHATS_PER_CHANNEL).collect();
         let admitted = json!({"accounts": {"default": {"allowFrom": ids}}});
-        let stack = Stack::start(json!({
+        let stack = Stack::prepare(json!({
             "agents": {"defaults": {"maxSteps": 200, "sandbox": {"mode": "off"}, "tools": {"allow": ["exec", "cron", "memory_*"]}}},
             "models": {"providers": {"fake": {"models": [{"id": "model", "contextWindow": 10_000_000}]}}},
             "channels": {"telegram": admitted, "vk": admitted},
         }))
         .await;
+        stack.put_state_on_a_small_disk(DISK_MIB).await;
+        stack.set_watchdog("3s");
+        stack.up().await;
         stack.write("workspace/Makefile", "all:\n\techo $(NAME) >> effects\n");
         stack.write("workspace/effects", "");
         let results = Results::default();
@@ -140,7 +165,8 @@ impl Storm {
             .flat_map(|&id| [stack.telegram.user(id), stack.vk.user(id)])
             .map(|chat| (chat, Vec::new()))
             .collect();
-        Self { stack, rng: fastrand::Rng::with_seed(seed), chats, results, kills: Vec::new(), faults: 0 }
+        let (kills, full, troubles, faults) = Default::default();
+        Self { stack, rng: fastrand::Rng::with_seed(seed), chats, results, kills, full, troubles, faults }
     }
 
     fn written(&self) -> usize {
@@ -184,6 +210,44 @@ impl Storm {
             }
         }
         self.faults += 1;
+    }
+
+    /// Nobody thaws it: the supervisor must notice.
+    async fn freeze_one(&mut self, messages: usize) {
+        let victim = VICTIMS[self.troubles.hangs % VICTIMS.len()];
+        let pid = self.stack.pid(victim).await;
+        self.write(messages / 2).await;
+        process::signal(pid, Signal::STOP);
+        self.kills.push((victim, Instant::now()));
+        self.write(messages - messages / 2).await;
+        eventually(&format!("the frozen {victim} is replaced"), async || !process::is_alive(pid)).await;
+        self.troubles.hangs += 1;
+    }
+
+    /// It fills up in the middle of the work, and every other time a service has to start on it.
+    async fn fill_the_disk(&mut self, messages: usize) {
+        let Some(disk) = self.stack.small_disk() else { return self.write(messages).await };
+        let began = Instant::now();
+        disk.fill_but(self.rng.u64(..100_000));
+        self.write(messages).await;
+        if self.troubles.full_disks % 2 == 1 {
+            self.kill_one().await;
+        }
+        tokio::time::sleep(Duration::from_millis(self.rng.u64(500..1500))).await;
+        self.stack.small_disk().inspect(|disk| disk.make_room());
+        self.full.push((began, Instant::now()));
+        self.troubles.full_disks += 1;
+    }
+
+    async fn lose_the_store(&mut self, messages: usize) {
+        self.write(messages).await;
+        let pid = self.stack.pid(NATS).await;
+        // A server that has only just started may not have made it yet.
+        let _ = std::fs::remove_dir_all(self.stack.path("state/nats-server/jetstream"));
+        process::signal(pid, Signal::KILL);
+        eventually("the bus is dead", async || !process::is_alive(pid)).await;
+        self.kills.push((NATS, Instant::now()));
+        self.troubles.lost_stores += 1;
     }
 
     async fn kill_one(&mut self) {
@@ -242,7 +306,7 @@ impl Storm {
     /// Those of which the model was told that they are set.
     fn promised_reminders(&self) -> Vec<String> {
         let refused =
-            |result: &str| ["not running", "went away", "timed out"].iter().any(|words| result.contains(words));
+            |result: &str| ["not running", "went away", "timed out", "disk is full"].iter().any(|words| result.contains(words));
         self.results
             .lock()
             .iter()
@@ -296,7 +360,8 @@ impl Storm {
         sends.retain(|call| call.params[field] == text);
         // A kill is noted only once it has been seen to work, and a fake may read a dead process's request later still.
         let soon_after = |sent: Instant, (victim, at): &(&str, Instant)| {
-            *victim == channel && (sent - Duration::from_millis(100)..sent + Duration::from_secs(5)).contains(at)
+            let writable = self.full.iter().find(|(from, to)| (*from..*to).contains(&sent)).map_or(sent, |(_, to)| *to);
+            *victim == channel && (sent - Duration::from_millis(100)..writable + Duration::from_secs(5)).contains(at)
         };
         sends.iter().any(|call| call.answer_lost || self.kills.iter().any(|kill| soon_after(call.at, kill)))
     }
@@ -306,7 +371,7 @@ impl Storm {
         let pids = self.stack.processes().into_iter().map(|(pid, _)| pid);
         let descriptors = |pid| std::fs::read_dir(format!("/proc/{pid}/fd")).map_or(0, Iterator::count);
         pids.fold((0, 0.0), |(open, memory), pid| {
-            (open + descriptors(pid), memory + crate::process::mebibytes(pid, "Pss_Anon"))
+            (open + descriptors(pid), memory + process::mebibytes(pid, "Pss_Anon"))
         })
     }
 }

@@ -43,6 +43,7 @@ pub struct Stack {
     /// Before the home, so that it is killed first.
     up: Mutex<Option<Running>>,
     only: Mutex<Option<String>>,
+    watchdog: Mutex<Option<&'static str>>,
     home: Home,
 }
 
@@ -70,7 +71,7 @@ impl Stack {
         let model = FakeModel::start().await;
         let telegram = FakeTelegram::start().await;
         let vk = FakeVk::start().await;
-        let stack = Self { model, telegram, vk, up: Mutex::default(), only: Mutex::default(), home: Home::new() };
+        let stack = Self { model, telegram, vk, up: Mutex::default(), only: Mutex::default(), watchdog: Mutex::default(), home: Home::new() };
         let provider = json!({"baseUrl": stack.model.url(), "apiKey": "test-key", "api": "openai-completions",
             "models": [{"id": "model"}]});
         let addresses = [format!("telegram:{OWNER}"), format!("vk:{VK_OWNER}"), "cli:local".into()];
@@ -134,10 +135,16 @@ impl Stack {
         self.up().await;
     }
 
+    /// For each later start.
+    pub fn set_watchdog(&self, limit: &'static str) {
+        *self.watchdog.lock() = Some(limit);
+    }
+
     /// Starts `llmagent up`, and waits only for its bus.
     pub async fn launch(&self) -> Bus {
         let mut command = self.command(&["up"]);
         command.args(self.only.lock().iter().flat_map(|only| ["--only", only]));
+        command.args(self.watchdog.lock().iter().flat_map(|limit| ["--watchdog", limit]));
         let mut up = self.background(&mut command);
         let pid = up.pid();
         let supervising = async {

@@ -6,6 +6,7 @@ use std::{
 };
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use bus::{Bus, lifecycle::Ended, names::CORE};
 use rustix::process::{Pid, Signal};
 use tokio::{
     sync::{Notify, watch},
@@ -104,6 +105,13 @@ async fn keep(launch: Launch, watchdog: Watchdog, report: watch::Sender<Process>
             Some(failure) => tracing::warn!("{} {failure}; starting it again in {pause:?}", launch.name),
             None => tracing::info!("restarting {}", launch.name),
         }
+        let cause = failure.as_ref().map(|failure| match &last_words {
+            Some(words) => format!("it {failure}, after: {words}"),
+            None => format!("it {failure}"),
+        });
+        // Only this tells the core of a plugin that never gets as far as the bus. It must not hold up the restart.
+        let (bus, ended) = (watchdog.bus.borrow().clone(), Ended { service: launch.name.clone(), cause });
+        tokio::spawn(async move { bus.filter(Bus::is_connected)?.publish(CORE, &ended).await.ok() });
         let last_exit = failure.or_else(|| Some("was restarted on request".into()));
         report.send_modify(|state| *state = Process { pid: None, failures, last_exit, last_words, ..state.clone() });
         tokio::select! {

@@ -229,7 +229,11 @@ impl Supervisor<'_> {
         let server = bus.server.iter().map(|server| Launch::bus(self.home, server, &bus.config_file));
         let specs = self.config.services().into_iter().filter(|spec| !spec.remote && self.wants(&spec.name));
         let services = specs.map(|spec| Launch::service(self.home, &spec, self.is_private()));
-        let wanted: Vec<Launch> = server.chain(services).collect();
+        let mut wanted: Vec<Launch> = server.chain(services).collect();
+        if let (Mode::Only(names), Some(core)) = (&self.mode, wanted.iter_mut().find(|launch| launch.name == CORE)) {
+            // So that it reports none of the others as down.
+            core.env.insert("LLMAGENT_ONLY".into(), Vec::from_iter(names.iter().cloned()).join(",").into());
+        }
         let stale = self.keepers.extract_if(.., |_, keeper| !wanted.contains(&keeper.launch));
         join_all(stale.inspect(|(name, _)| tracing::info!("stopping {name}")).map(|(_, keeper)| keeper.stop())).await;
         for launch in wanted {
