@@ -53,6 +53,7 @@ x-terminal: &terminal
     - browser:/var/lib/llmagent/.llmagent/state/browser
     - uuid:/var/lib/llmagent/.llmagent/state/uuid
     - mail:/var/lib/llmagent/.llmagent/state/mail
+    - ${LLMAGENT_BACKUPS:-backups}:/var/backups/llmagent
 
 x-third-party: &third-party
   restart: unless-stopped
@@ -69,6 +70,15 @@ services:
   provision:
     <<: *terminal
     command: provision
+
+  # It ends at once, with success, unless `backup.every` is set. Any other end counts as a failure, so Docker starts it
+  # again, also after a reboot.
+  backup:
+    <<: *terminal
+    command: backup --scheduled
+    restart: on-failure
+    depends_on:
+      provision: {condition: service_completed_successfully}
 
   bus:
     <<: *service
@@ -205,6 +215,7 @@ networks:
 
 volumes:
   home:
+  backups:
   cli:
   nats-server:
   agent-core:

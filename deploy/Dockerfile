@@ -20,7 +20,8 @@ RUN useradd --uid 10001 --user-group --home-dir /var/lib/llmagent llmagent \
     && cd /var/lib && umask 077 \
     && for name in cli nats-server agent-core telegram vk memory scheduler mcp browser uuid mail; do \
         mkdir -p "llmagent/.llmagent/state/$name"; done \
-    && mkdir telegram-bot-api && chown -R llmagent: llmagent telegram-bot-api
+    && install -d /var/backups /var/backups/llmagent && chmod 700 /var/backups/llmagent \
+    && mkdir telegram-bot-api && chown -R llmagent: llmagent telegram-bot-api /var/backups/llmagent
 COPY --from=build /built/bin/ /usr/local/bin/
 USER 10001:10001
 WORKDIR /var/lib/llmagent

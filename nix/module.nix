@@ -11,7 +11,7 @@ let
   home = "/var/lib/llmagent/.llmagent";
   configFile = (pkgs.formats.yaml { }).generate "llmagent-config.yaml" cfg.settings;
 
-  # Only these two read the config, and so its variables.
+  # Only the core, provisioning and backups read the config, and so its variables.
   configReader = {
     overrideStrategy = "asDropin";
     path = cfg.extraPackages;
@@ -71,13 +71,15 @@ in
     systemd.targets.llmagent.wantedBy = [ "multi-user.target" ];
     systemd.tmpfiles.rules = [
       "d ${home} 0700 llmagent llmagent"
-    ] ++ lib.optional (cfg.settings != null) "L+ ${home}/config.yaml - - - - ${configFile}";
+    ] ++ lib.optional (cfg.settings != null) "L+ ${home}/config.yaml - - - - ${configFile}"
+    ++ [ "d /var/backups/llmagent 0700 llmagent llmagent" ];
     systemd.services = {
       "llmagent@" = {
         overrideStrategy = "asDropin";
         path = cfg.extraPackages;
       };
       "llmagent@agent-core" = configReader;
+      llmagent-backup = configReader;
       # Every other unit requires this one, and so restarts with it.
       llmagent-provision = configReader // {
         restartTriggers = lib.optional (cfg.settings != null) configFile;

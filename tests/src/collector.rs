@@ -17,6 +17,7 @@ use opentelemetry_proto::tonic::{
     common::v1::{AnyValue, KeyValue, any_value::Value},
     metrics::v1::{Metric, metric::Data, number_data_point},
     resource::v1::Resource,
+    trace::v1::status,
 };
 use parking_lot::Mutex;
 use prost::{DecodeError, Message};
@@ -36,6 +37,8 @@ pub struct Span {
     /// Empty for a root.
     pub parent: Vec<u8>,
     pub attributes: Labels,
+    /// Its status is Error.
+    pub failed: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -97,6 +100,7 @@ impl Received {
             self.spans.extend(batch.scope_spans.into_iter().flat_map(|scope| scope.spans).map(|span| Span {
                 service: service(&batch.resource),
                 attributes: labels(&span.attributes),
+                failed: span.status.is_some_and(|status| status.code() == status::StatusCode::Error),
                 name: span.name,
                 trace: span.trace_id,
                 id: span.span_id,

@@ -162,10 +162,15 @@ impl Home {
         self.background(&mut self.program(binary(&format!("llmagent-{service}"))))
     }
 
-    /// All that the background programs, and the last private stack, have logged.
+    /// All that the background programs, and private stacks, have logged.
     pub fn log(&self) -> String {
         let read = |path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
-        read(self.folder.path().join("log")) + &read(self.path("state/cli/private.log"))
+        let log = read(self.folder.path().join("log"));
+        // An `up` in the background has written its lines to both.
+        let kept = read(self.path("state/cli/llmagent.log"));
+        let shown: std::collections::HashSet<_> = log.lines().collect();
+        let others: String = kept.split_inclusive('\n').filter(|line| !shown.contains(line.trim_end())).collect();
+        log + &others
     }
 
     /// Waits until the log holds these words.

@@ -10,6 +10,7 @@ mod containers;
 mod faults;
 mod layers;
 mod limits;
+mod logs;
 mod mail;
 mod manual;
 mod mcp;

@@ -55,3 +55,15 @@ fn compose_runs_each_service_and_the_image_has_its_state_folder() {
     let folders: BTreeSet<_> = folders.filter(|name| ![CLI, "nats-server"].contains(name)).map(String::from).collect();
     assert_eq!(folders, on_a_server());
 }
+
+#[test]
+fn each_supervisor_runs_the_scheduled_backups_and_lets_them_end_when_there_are_none() {
+    let unit = read("deploy/systemd/system/llmagent-backup.service");
+    assert!(unit.contains("llmagent backup --scheduled\n") && unit.contains("Restart=on-failure\n"));
+    assert!(read("deploy/systemd/system/llmagent.target").contains("llmagent-backup.service"));
+    assert!(read("nix/module.nix").contains("llmagent-backup = configReader"));
+    let compose: Value = serde_saphyr::from_str(&read("docker-compose.yml")).unwrap();
+    let backup = &compose["services"]["backup"];
+    assert_eq!([&backup["command"], &backup["restart"]], ["backup --scheduled", "on-failure"]);
+    assert_eq!(backup["volumes"], compose["services"]["cli"]["volumes"]);
+}

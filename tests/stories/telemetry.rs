@@ -68,6 +68,12 @@ async fn one_turn_is_one_trace_across_processes_with_no_dialogue_or_secret_in_it
         .until("the failure is exported", |all| all.logs.iter().any(|log| log.text == "a model call failed"))
         .await;
     stack.stop().await;
+    let spans = collector.received().spans;
+    assert!(spans.iter().all(|span| span.failed == span.attributes.contains_key("error.type")), "{spans:#?}");
+    for name in ["chat model", "invoke_agent main"] {
+        let outcomes: Vec<_> = spans.iter().filter(|span| span.name == name).map(|span| span.failed).collect();
+        assert!(outcomes.contains(&true) && outcomes.contains(&false), "{name}: {outcomes:?}");
+    }
     let exported = String::from_utf8_lossy(&collector.received().bytes).into_owned();
     for private in ["dialogue", "test-key", "collector-key", telegram::TOKEN] {
         assert!(!exported.contains(private), "{private} was exported");

@@ -3,6 +3,7 @@
 use std::{io::Write, process::ExitCode};
 
 use serde::Serialize;
+use service::telemetry::{self, Line};
 use unicode_width::UnicodeWidthStr;
 
 /// The `--json` flag of a command that lists or reports. Add it with `#[command(flatten)]`.
@@ -90,13 +91,18 @@ pub(crate) fn harmless(text: &str) -> String {
     text.replace("\r\n", "\n").chars().map(visible).collect()
 }
 
+pub(crate) fn failure(error: &anyhow::Error) -> Line {
+    Line::now(tracing::Level::ERROR, harmless(&format!("error: {error:#}")))
+}
+
 pub(crate) fn exit_code(outcome: anyhow::Result<()>) -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<Closed>() => ExitCode::SUCCESS,
         Err(error) if error.is::<Failed>() => ExitCode::FAILURE,
         Err(error) => {
-            remark(format!("error: {error:#}"));
+            let line = failure(&error);
+            remark(if telemetry::stderr_is_journal() { line.with_priority().trim_end().into() } else { line.text });
             ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
         }
     }

@@ -24,6 +24,7 @@ use crate::{
     supervisor::{
         self,
         control::{self, Client, Overview, Process, Request},
+        log_files::LogFiles,
     },
 };
 
@@ -213,13 +214,13 @@ impl Lease {
     async fn start_private(&self) -> anyhow::Result<bool> {
         // What is wrong with the config or the machine is said here, where the user sees it.
         provision::provision(&self.home, &supervisor::load_config(&self.home)?).await?;
-        let log_path = self.home.state(CLI).join("private.log");
-        let log = std::fs::File::options().create(true).append(true).open(&log_path)?;
-        log.set_len(0)?;
+        let log = LogFiles::of(&self.home);
+        // For what it prints before its log has begun, or as it crashes. On a full disk it runs without.
+        let stderr = log.open_newest().map_or_else(|_| Stdio::null(), Stdio::from);
         let (ours, theirs) = tokio::net::UnixStream::pair()?;
         let mut command = std::process::Command::new(std::env::current_exe()?);
         command.args(["up", "--private"]).env("LLMAGENT_HOME", self.home.root()).process_group(0);
-        command.stdin(OwnedFd::from(theirs.into_std()?)).stdout(Stdio::null()).stderr(log);
+        command.stdin(OwnedFd::from(theirs.into_std()?)).stdout(Stdio::null()).stderr(stderr);
         let mut child = command.spawn().context("cannot start a private stack")?;
         // It holds the other end, and would hide the child's exit.
         drop(command);
@@ -227,7 +228,7 @@ impl Lease {
             return Ok(true);
         }
         if !child.wait()?.success() {
-            bail!("a private stack did not start; see {}", log_path.display());
+            bail!("a private stack did not start; see {}", log.newest().display());
         }
         Ok(false)
     }

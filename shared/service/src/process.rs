@@ -90,6 +90,7 @@ fn end_on_panic() {
         // The message may quote dialogue.
         tracing::error!(at = panic.location().map(ToString::to_string), "a task panicked");
         if std::thread::current().id() == runtime_thread && !domain::panics::is_contained() {
+            telemetry::flush_log();
             std::process::exit(PANIC_STATUS);
         }
     }));

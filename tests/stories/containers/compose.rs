@@ -150,6 +150,14 @@ async fn the_compose_stack_loses_nothing_when_each_container_is_killed_or_cut_of
 
     project.cli(&["gateway", "restart"]).await.ok();
     assert!(project.cli(&["status"]).await.ok().contains("compose"));
+    assert!(project.cli(&["logs"]).await.fails(1).contains("docker compose logs"));
+    let backups = project.container("backup").await;
+    assert_eq!(docker(&["inspect", "--format={{.State.Status}} {{.RestartCount}}", &backups]).await.ok(), "exited 0");
+    project.cli(&["config", "set", "backup", "{every: 1d, to: /var/backups/llmagent}"]).await.ok();
+    project.compose(&["up", "--detach"]).await.ok();
+    let listing = "tar -tf /var/backups/llmagent/llmagent-*[0-9a-f].tar.gz";
+    let is_saved = async || docker(&["exec", &backups, "sh", "-c", listing]).await.stdout.contains("journal.sqlite");
+    eventually_within(PATIENCE, "a backup is made", is_saved).await;
     let mut backup = project.command(&["run", "--rm", "-T", "cli", "backup", "-"]);
     backup.stdout(std::fs::File::create(project.path("backup.tar.gz")).unwrap());
     assert!(tokio::process::Command::from(backup).status().await.unwrap().success());

@@ -108,7 +108,11 @@ async fn the_package_runs_hardened_under_systemd_and_loses_nothing() {
     machine.waits_for("runuser -u llmagent -- llmagent status").await;
     machine.cli("gateway restart").await.ok();
     assert_eq!(machine.show("llmagent@telegram", "NRestarts").await, "2");
+    the_journal_is_read_and_has_priorities(&machine).await;
+    assert_eq!(machine.show("llmagent-backup", "MainPID").await, "0", "it is not configured");
+    machine.cli("config set backup '{every: 1d, to: /var/backups/llmagent}'").await.ok();
     machine.shell("systemctl restart llmagent.target").await.ok();
+    machine.waits_for("tar -tf /var/backups/llmagent/llmagent-*[0-9a-f].tar.gz | grep journal.sqlite").await;
     ledger.writes("after the restarts");
     ledger.all_answered().await;
 
@@ -120,7 +124,8 @@ async fn the_package_runs_hardened_under_systemd_and_loses_nothing() {
 async fn units_are_sound_and_hardened(machine: &Machine) {
     let services = ["agent-core", "telegram", "vk", "memory", "scheduler", "mcp", "uuid", "mail"];
     let units = services.map(|name| format!("llmagent@{name}.service"));
-    for unit in units.iter().map(String::as_str).chain(["llmagent-bus.service", "llmagent-provision.service"]) {
+    let others = ["llmagent-bus.service", "llmagent-provision.service", "llmagent-backup.service"];
+    for unit in units.iter().map(String::as_str).chain(others) {
         machine.shell(&format!("systemd-analyze verify --man=no --recursive-errors=no {unit}")).await.ok();
         let report = machine.shell(&format!("systemd-analyze security --no-pager {unit}")).await.ok();
         let verdict = report.lines().last().unwrap();
@@ -133,6 +138,16 @@ async fn units_are_sound_and_hardened(machine: &Machine) {
     };
     assert_eq!(sees("llmagent@telegram").await, "state/telegram\n");
     assert_eq!(sees("llmagent@agent-core").await, "config.yaml\nstate/agent-core\n");
+}
+
+async fn the_journal_is_read_and_has_priorities(machine: &Machine) {
+    assert!(machine.cli("logs").await.fails(1).contains("sudo llmagent logs"));
+    let telegram = machine.shell("llmagent logs telegram --since 1h").await.ok();
+    assert!(telegram.contains("ready") && !telegram.contains("agent-core"), "{telegram}");
+    let trouble = machine.shell("journalctl --unit='llmagent*' --priority=warning").await.ok();
+    assert!(trouble.contains("lost the bus") && trouble.contains("Plaintext passwords"), "{trouble}");
+    assert!(!trouble.contains(" INFO "), "{trouble}");
+    assert!(machine.shell("llmagent logs bus").await.ok().contains("Server is ready"));
 }
 
 async fn programs_are_sandboxed(machine: &Machine, stack: &Stack) {

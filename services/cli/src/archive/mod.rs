@@ -1,9 +1,20 @@
 //! A home as one `.tar.gz`, which plain `tar` can also read.
 
+mod contents;
+mod database;
+mod links;
+mod moved;
 mod pack;
+mod record;
+mod save;
+pub(crate) mod schedule;
+mod scratch;
+mod series;
 mod unpack;
+mod walk;
 
-pub(crate) use pack::pack;
+pub(crate) use record::last;
+pub(crate) use save::{Saved, Target, save};
 use serde::{Deserialize, Serialize};
 pub(crate) use unpack::unpack;
 
@@ -12,8 +23,10 @@ const FORMAT: u32 = 1;
 const MANIFEST: &str = "llmagent-backup.json";
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Manifest {
+struct Manifest {
     format: u32,
-    pub(crate) version: String,
-    pub(crate) taken: domain::Time,
+    version: String,
+    taken: domain::Time,
+    #[serde(default)]
+    moved: Vec<moved::Moved>,
 }

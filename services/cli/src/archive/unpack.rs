@@ -13,32 +13,49 @@ use config::Home;
 use flate2::read::GzDecoder;
 use walkdir::{DirEntry, WalkDir};
 
-use super::{FORMAT, MANIFEST, Manifest};
+use super::{FORMAT, MANIFEST, Manifest, moved, series};
+use crate::supervisor::log_files::LogFiles;
 
 const STAGE: &str = ".restoring";
 const MAX_MANIFEST_BYTES: u64 = 64 << 10;
 /// Of what lies between two files' contents. The tar reader holds a name in memory, however long it is.
 const MAX_HEADER_BYTES: u64 = 1 << 20;
 
+pub(crate) struct Restored {
+    pub(crate) taken: domain::Time,
+    /// What became of the paths in the config.
+    pub(crate) notes: Vec<String>,
+}
+
 /// The caller holds the home's lock.
-pub(crate) fn unpack(home: &Home, input: impl Read) -> anyhow::Result<Manifest> {
+pub(crate) fn unpack(home: &Home, input: impl Read) -> anyhow::Result<Restored> {
     let stage = home.root().join(STAGE);
     // Left by a restore that was killed, if it is there at all.
     let _ = fs::remove_dir_all(&stage);
-    let is_lock = |path: &Path| path.starts_with(home.state(CLI)) && path.extension().is_some_and(|it| it == "lock");
-    let is_content = |entry: &DirEntry| !entry.file_type().is_dir() && !is_lock(entry.path());
-    if let Some(entry) = WalkDir::new(home.root()).min_depth(1).into_iter().flatten().find(is_content) {
+    let is_content = |entry: &DirEntry| !entry.file_type().is_dir() && !may_stay(home, entry.path());
+    // A link to an empty folder is a place that was made ready, such as `state` on another disk.
+    if let Some(entry) =
+        WalkDir::new(home.root()).follow_links(true).min_depth(1).into_iter().flatten().find(is_content)
+    {
         bail!("the home is not empty: it has {}; move it aside, or set LLMAGENT_HOME", entry.path().display());
     }
     crate::provision::create_folder(&stage)?;
     let outcome = extract(input, &stage).and_then(|manifest| {
+        let notes = moved::repoint(home, &stage, &manifest.moved);
         move_into(&stage, home.root()).context("the home is incomplete; empty it and restore again")?;
-        Ok(manifest)
+        Ok(Restored { taken: manifest.taken, notes })
     });
     // Only leftovers are in it.
     let _ = fs::remove_dir_all(&stage);
     rustix::fs::syncfs(fs::File::open(home.root())?)?;
     outcome
+}
+
+/// Locks, the log and the home's own backups are in no archive, so none of them would be replaced.
+fn may_stay(home: &Home, path: &Path) -> bool {
+    path.starts_with(home.state(CLI)) && path.extension().is_some_and(|it| it == "lock")
+        || LogFiles::of(home).paths().iter().any(|log| log == path)
+        || path.file_name().and_then(|name| name.to_str()).is_some_and(series::is_archive)
 }
 
 fn extract(input: impl Read, stage: &Path) -> anyhow::Result<Manifest> {
@@ -64,7 +81,8 @@ fn extract(input: impl Read, stage: &Path) -> anyhow::Result<Manifest> {
         allowance.set(MAX_HEADER_BYTES);
     }
     // Last, and the deepest first, because a folder may be read-only.
-    for mut folder in folders.into_iter().rev() {
+    folders.sort_by(|a, b| b.path_bytes().cmp(&a.path_bytes()));
+    for mut folder in folders {
         ensure!(folder.unpack_in(stage).context(failed)?, "it names a path outside the home");
     }
     // The checksum is at the very end.

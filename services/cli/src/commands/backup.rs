@@ -1,29 +1,33 @@
 //! `llmagent backup` and `restore`
 
 use std::{
-    collections::BTreeSet,
-    io::{BufWriter, IsTerminal, Read},
+    io::{IsTerminal, Read},
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use config::Home;
 
 use crate::{
-    archive,
-    output::{self, Format, Usage},
+    archive::{self, Saved, Target},
+    output::{self, Failed, Format, Usage},
     provision,
-    supervisor::{self, control},
+    supervisor::{control, launch::BACKUP},
 };
 
-/// Write the whole home into one .tar.gz, whether or not it is running
+/// Write the home, and all that it links to or names, into one .tar.gz, whether or not it is running
 ///
-/// The file holds your keys and conversations unencrypted, and only you may read it.
+/// The file holds your keys and conversations unencrypted, and only you may read it. What cannot be read is named, the
+/// rest is saved, and the exit status is 1.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  llmagent backup ~/llmagent-$(date +%F).tar.gz")]
 pub(crate) struct Backup {
-    /// Replaced only once the new backup is whole; `-` is stdout
-    file: PathBuf,
+    /// Replaced only by a whole backup; `-` is stdout
+    #[arg(required_unless_present = "scheduled")]
+    file: Option<PathBuf>,
+    /// Keep running, and make the backups that `backup.every` asks for. Each supervisor starts this by itself
+    #[arg(long, conflicts_with_all = ["file", "json"])]
+    scheduled: bool,
     #[command(flatten)]
     format: Format,
 }
@@ -38,39 +42,28 @@ pub(crate) struct Restore {
 
 pub(crate) async fn backup(args: Backup, home: &Home) -> anyhow::Result<()> {
     ensure!(home.config_file().exists(), "{} has no config.yaml; is LLMAGENT_HOME right?", home.root().display());
-    left_out(home).iter().for_each(|thing| output::remark(format!("warning: not in the backup: {thing}")));
-    if args.file == Path::new("-") {
-        if std::io::stdout().is_terminal() || args.format.json {
-            return Err(Usage("with `-` the backup itself goes to stdout; redirect it, and drop --json".into()).into());
-        }
-        return archive::pack(home, BufWriter::new(std::io::stdout()), &[]).await.map(drop);
+    let Some(file) = args.file else { return keep_backing_up(home).await };
+    let is_piped = file == Path::new("-");
+    if is_piped && (std::io::stdout().is_terminal() || args.format.json) {
+        return Err(Usage("with `-` the backup itself goes to stdout; redirect it, and drop --json".into()).into());
     }
-    let unwritable = || format!("cannot write {}", args.file.display());
-    let file = std::path::absolute(&args.file)?;
-    ensure!(!file.exists() || file.is_file(), "{} is not a file; name one, or `-` for stdout", file.display());
-    let folder = file.parent().unwrap_or(&file).canonicalize().with_context(unwritable)?;
-    let file = folder.join(file.file_name().with_context(unwritable)?);
-    let draft = tempfile::NamedTempFile::new_in(&folder).with_context(unwritable)?;
-    let packed = archive::pack(home, BufWriter::new(draft.as_file()), &[draft.path().into(), file.clone()]).await?;
-    draft.as_file().sync_all().with_context(unwritable)?;
-    draft.persist(&file).with_context(unwritable)?;
-    std::fs::File::open(folder).and_then(|folder| folder.sync_all()).with_context(unwritable)?;
-    args.format.show(&packed, || {
-        format!("{} has {} files, {} of them databases.", file.display(), packed.files, packed.databases)
-    })
+    let saved = archive::save(home, if is_piped { Target::Stdout } else { Target::File(&file) }).await?;
+    let Saved { file, packed } = &saved;
+    packed.notes.iter().for_each(|note| output::remark(format!("warning: not in the backup: {note}")));
+    packed.problems.iter().for_each(|problem| output::remark(format!("not in the backup: {problem}")));
+    let summary = || format!("{} has {} files, {} of them databases.", file.display(), packed.files, packed.databases);
+    let shown = if is_piped { Ok(()) } else { args.format.show(&saved, summary) };
+    if !packed.problems.is_empty() {
+        bail!("the backup is not whole, and the rest is saved; mend what is named, or list it in `backup.exclude`");
+    }
+    shown
 }
 
-/// What the config names that is not in the home.
-fn left_out(home: &Home) -> Vec<String> {
-    // A broken config is no reason to go without a backup.
-    let Ok(config) = supervisor::load_config(home) else { return Vec::new() };
-    let real = |path: &Path| path.canonicalize().ok();
-    let workspaces = config.settings.agents.iter().map(|agent| &agent.workspace);
-    let paths = workspaces.chain(config.settings.spaces.values().flatten()).cloned().chain(config.files(home));
-    let root = real(home.root()).unwrap_or_default();
-    let outside: BTreeSet<_> = paths.filter_map(|path| real(&path)).filter(|path| !path.starts_with(&root)).collect();
-    let remote = config.bus.remote.iter().map(|name| format!("the state of {name}, which runs elsewhere"));
-    outside.iter().map(|path| format!("{}, which is outside the home", path.display())).chain(remote).collect()
+async fn keep_backing_up(home: &Home) -> anyhow::Result<()> {
+    service::telemetry::start(BACKUP);
+    let outcome = archive::schedule::run(home).await.inspect_err(|error| tracing::error!("{error:#}"));
+    service::telemetry::finish();
+    outcome.map_err(|_| Failed.into())
 }
 
 pub(crate) async fn restore(args: Restore, home: &Home) -> anyhow::Result<()> {
@@ -80,10 +73,11 @@ pub(crate) async fn restore(args: Restore, home: &Home) -> anyhow::Result<()> {
     };
     let lock = control::try_lock(home)?;
     ensure!(lock.is_some() && !provision::is_served(home).await, "{} is running; stop it", home.root().display());
-    let manifest = archive::unpack(home, input).with_context(|| format!("cannot restore {}", args.file.display()))?;
+    let restored = archive::unpack(home, input).with_context(|| format!("cannot restore {}", args.file.display()))?;
+    restored.notes.iter().try_for_each(output::line)?;
     output::line(format!(
         "Restored {} as of {}. Stop the original before you start this one: they would share their bots.",
         home.root().display(),
-        manifest.taken.format("%Y-%m-%d %H:%M UTC")
+        restored.taken.format("%Y-%m-%d %H:%M UTC")
     ))
 }

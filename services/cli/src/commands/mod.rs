@@ -15,6 +15,7 @@ pub(crate) mod doctor;
 pub(crate) mod gateway;
 pub(crate) mod import;
 pub(crate) mod init;
+pub(crate) mod logs;
 pub(crate) mod manual;
 pub(crate) mod mcp;
 pub(crate) mod memory;
@@ -34,6 +35,7 @@ pub(crate) enum Command {
     Chat(chat::Args),
     Ask(ask::Args),
     Status(status::Args),
+    Logs(logs::Args),
     Why(reports::Why),
     Can(reports::Can),
     Usage(reports::Usage),
@@ -76,6 +78,7 @@ impl Command {
             Self::Chat(args) => chat::run(args, home).await,
             Self::Ask(args) => ask::run(args, home).await,
             Self::Status(args) => status::run(args, home).await,
+            Self::Logs(args) => logs::run(args, home).await,
             Self::Why(args) => reports::why(args, home).await,
             Self::Can(args) => reports::can(args, home).await,
             Self::Usage(args) => reports::usage(args, home).await,

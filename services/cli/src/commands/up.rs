@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use config::{Home, file::values::Period};
 
-use crate::supervisor::{self, Mode};
+use crate::{
+    output::{self, Failed, Usage},
+    supervisor::{self, Mode, log},
+};
 
 /// Run the bus and the configured services in the foreground, restarting any that dies or hangs
 ///
@@ -24,14 +27,23 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args, home: &Home) -> anyhow::Result<()> {
-    service::telemetry::start("up");
+    log::start(home, args.private);
     service::watchdog::keep_pinging();
     let mode = match args.only {
         _ if args.private => Mode::Private,
         Some(names) => Mode::Only(names.iter().map(|name| supervisor::service_name(name)).collect()),
         None => Mode::Everything,
     };
-    supervisor::run(home, mode, args.watchdog).await
+    let outcome = match supervisor::run(home, mode, args.watchdog).await {
+        // It belongs in the files too, and stderr may be blocked.
+        Err(error) if !error.is::<Usage>() => {
+            log::write(output::failure(&error));
+            Err(Failed.into())
+        }
+        outcome => outcome,
+    };
+    log::finish();
+    outcome
 }
 
 fn limit(typed: &str) -> Result<Duration, &'static str> {

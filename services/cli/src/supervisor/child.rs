@@ -2,23 +2,20 @@
 
 use std::{
     ffi::OsString,
-    io::{self, PipeReader, PipeWriter, Write},
+    io::{self, PipeReader, PipeWriter},
     os::fd::AsRawFd,
     process::ExitStatus,
     time::Duration,
 };
 
 use rustix::process::{Pid, Signal};
-use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, BufReader},
-    net::unix::pipe,
-    task::JoinHandle,
+use tokio::{net::unix::pipe, task::JoinHandle};
+
+use super::{
+    launch::{Kind, Launch},
+    log::relay,
 };
 
-use super::launch::{Kind, Launch};
-use crate::provision::nats;
-
-const MAX_LINE_BYTES: u64 = 16 << 10;
 /// Linux's number for the `fcntl` that chooses a descriptor's signal; `libc` has no name for it.
 const F_SETSIG: libc::c_int = 10;
 
@@ -44,7 +41,7 @@ impl Child {
         let process = command.spawn()?;
         let pid = process.id().and_then(|id| Pid::from_raw(id.cast_signed())).ok_or(io::ErrorKind::NotFound)?;
         kill_group_on_close(&stdin, pid)?;
-        Ok(Self { process, pid, log: tokio::spawn(relay(launch.name.clone(), log)), _lifeline: lifeline })
+        Ok(Self { process, pid, log: tokio::spawn(relay(launch.name.clone(), launch.kind, log)), _lifeline: lifeline })
     }
 
     pub(super) async fn wait(&mut self) -> io::Result<ExitStatus> {
@@ -100,25 +97,4 @@ fn kill_group_on_close(pipe: &PipeReader, group: Pid) -> io::Result<()> {
         }
     }
     Ok(())
-}
-
-/// Copies a process's output to our stderr, with its name before each line.
-async fn relay(name: String, log: pipe::Receiver) -> Option<String> {
-    let mut log = BufReader::with_capacity(1024, log);
-    let mut last = None;
-    loop {
-        let mut line = Vec::new();
-        if !matches!((&mut log).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await, Ok(1..)) {
-            return last;
-        }
-        let line = String::from_utf8_lossy(&line);
-        let line = line.trim_end();
-        // The passwords are random and only in private files; hashing them would slow every start.
-        let is_chatter = name == nats::NAME && (line.contains("[INF]") || line.contains("Plaintext passwords"));
-        if !is_chatter && !line.is_empty() {
-            // With our own stderr gone, the services must still run.
-            let _ = io::stderr().write_all(format!("{name:<11} | {line}\n").as_bytes());
-            last = Some(line.into());
-        }
-    }
 }

@@ -86,6 +86,8 @@ impl Keeper {
 }
 
 async fn keep(launch: Launch, watchdog: Watchdog, report: watch::Sender<Process>, orders: Arc<Orders>) {
+    // By this field `llmagent logs` finds what was said of a service.
+    let service = &launch.name;
     let mut slow_starts = 0;
     loop {
         let started = Instant::now();
@@ -102,8 +104,8 @@ async fn keep(launch: Launch, watchdog: Watchdog, report: watch::Sender<Process>
         };
         let pause = pause_after(failures);
         match &failure {
-            Some(failure) => tracing::warn!("{} {failure}; starting it again in {pause:?}", launch.name),
-            None => tracing::info!("restarting {}", launch.name),
+            Some(failure) => tracing::warn!(%service, "{service} {failure}; starting it again in {pause:?}"),
+            None => tracing::info!(%service, "restarting {service}"),
         }
         let cause = failure.as_ref().map(|failure| match &last_words {
             Some(words) => format!("it {failure}, after: {words}"),
@@ -146,7 +148,7 @@ async fn run_once(
             Err(error) => Some(format!("cannot be watched: {error}")),
         },
         silence = watch.hung(pid) => {
-            tracing::error!("{} has shown no life for {:.0?}; killing it", launch.name, silence);
+            tracing::error!(service = %launch.name, "{} has shown no life for {silence:.0?}; killing it", launch.name);
             child.kill(STOP_TIMEOUT).await;
             Some(HUNG.into())
         }
@@ -164,7 +166,7 @@ async fn stop(child: &mut Child, launch: &Launch, watch: &mut Watch) {
     tokio::select! {
         _ = child.wait() => {}
         _ = tokio::time::timeout(STOP_TIMEOUT, watch.hung(pid)) => {
-            tracing::warn!("{} did not stop in time; killing it", launch.name);
+            tracing::warn!(service = %launch.name, "{} did not stop in time; killing it", launch.name);
             child.kill(STOP_TIMEOUT).await;
         }
     }

@@ -8,6 +8,7 @@ use std::{
 
 use bus::{names::CORE, services};
 use config::{Home, ServiceSpec};
+use service::telemetry::PRIORITIES_VARIABLE;
 
 use crate::provision::{JOIN_FILE, nats};
 
@@ -39,7 +40,10 @@ const PASSED: &[&str] = &[
 ];
 const PASSED_PREFIXES: &[&str] = &["LC_", "XDG_", "OTEL_", "LLMAGENT_"];
 /// These are about the supervisor's own process.
-const WITHHELD: &[&str] = &["NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC", "LLMAGENT_PRIVATE"];
+const WITHHELD: &[&str] = &["NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC", "JOURNAL_STREAM", "LLMAGENT_PRIVATE"];
+
+/// In the log, the process that makes the scheduled backups.
+pub(crate) const BACKUP: &str = "backup";
 
 /// A process is started anew when this changes.
 #[derive(Clone, PartialEq)]
@@ -58,6 +62,8 @@ pub(super) enum Kind {
     Service,
     /// It may be anybody's program.
     Plugin,
+    /// Not on the bus, and silent for as long as a backup takes.
+    Backups,
 }
 
 impl Launch {
@@ -75,12 +81,19 @@ impl Launch {
         }
     }
 
+    pub(super) fn backups(home: &Home) -> std::io::Result<Self> {
+        // After an upgrade in place, the running program's own path leads nowhere.
+        let program = Some(std::env::current_exe()?).filter(|path| path.exists()).unwrap_or("llmagent".into());
+        let args = vec!["backup".into(), "--scheduled".into()];
+        // It reads the config, as the core does.
+        let mut env = environment(CORE);
+        env.insert("LLMAGENT_HOME".into(), home.root().into());
+        Ok(Self { name: BACKUP.into(), kind: Kind::Backups, program, args, env, folder: home.root().into() })
+    }
+
     pub(super) fn service(home: &Home, spec: &ServiceSpec, private: bool) -> Self {
-        let mut env: BTreeMap<_, _> =
-            std::env::vars_os().filter(|(name, _)| is_passed(&name.to_string_lossy(), &spec.name)).collect();
+        let mut env = environment(&spec.name);
         let state = home.state(&spec.name);
-        // glibc would otherwise keep a heap for each thread.
-        env.entry("MALLOC_ARENA_MAX".into()).or_insert("1".into());
         env.extend(spec.env.iter().map(|(name, value)| (name.into(), value.expose().into())));
         env.insert("LLMAGENT_HOME".into(), home.root().into());
         env.insert("LLMAGENT_STATE".into(), state.clone().into());
@@ -96,6 +109,15 @@ impl Launch {
         let kind = if spec.is_plugin { Kind::Plugin } else { Kind::Service };
         Self { name: spec.name.clone(), kind, program, args, env, folder: home.root().into() }
     }
+}
+
+fn environment(service: &str) -> BTreeMap<OsString, OsString> {
+    let mut env: BTreeMap<_, _> =
+        std::env::vars_os().filter(|(name, _)| is_passed(&name.to_string_lossy(), service)).collect();
+    // glibc would otherwise keep a heap for each thread.
+    env.entry("MALLOC_ARENA_MAX".into()).or_insert("1".into());
+    env.insert(PRIORITIES_VARIABLE.into(), "1".into());
+    env
 }
 
 fn is_passed(variable: &str, service: &str) -> bool {

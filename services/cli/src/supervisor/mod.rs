@@ -4,6 +4,8 @@ mod child;
 pub(crate) mod control;
 mod keeper;
 pub(crate) mod launch;
+pub(crate) mod log;
+pub(crate) mod log_files;
 mod watchdog;
 
 use std::{
@@ -20,7 +22,7 @@ use bus::{
     lifecycle::{GetHealth, Health},
     names::{CLI, CORE},
 };
-use config::{Config, Home};
+use config::{Config, Home, file::Backup};
 use control::{Answer, Event, Overview, Request};
 use futures::{StreamExt, future::join_all};
 use keeper::Keeper;
@@ -82,10 +84,11 @@ pub(crate) async fn run(home: &Home, mode: Mode, limit: Duration) -> anyhow::Res
     let listener = control::listen(home)?;
     let (events, mut inbox) = mpsc::unbounded_channel();
     let (changed, mut changes) = mpsc::channel(1);
-    let (keepers, held) = Default::default();
+    let (keepers, held, backups) = Default::default();
     let connection = watch::Sender::default();
     let watchdog = Watchdog { limit, folder: home.state(CLI), bus: connection.subscribe() };
-    let mut supervisor = Supervisor { home, mode, config, keepers, held, watcher: None, changed, connection, watchdog };
+    let mut supervisor =
+        Supervisor { home, mode, config, keepers, backups, held, watcher: None, changed, connection, watchdog };
     supervisor.apply().await?;
     if private {
         let first = std::os::unix::net::UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
@@ -167,6 +170,8 @@ struct Supervisor<'a> {
     mode: Mode,
     config: Config,
     keepers: BTreeMap<String, Keeper>,
+    /// The process that makes backups, and the settings that it began with. It is no service.
+    backups: Option<(Backup, Keeper)>,
     /// What the commands of a private stack have asked for.
     held: BTreeSet<String>,
     /// The terminal's join file, and the task that listens for config changes with it.
@@ -235,14 +240,31 @@ impl Supervisor<'_> {
             core.env.insert("LLMAGENT_ONLY".into(), Vec::from_iter(names.iter().cloned()).join(",").into());
         }
         let stale = self.keepers.extract_if(.., |_, keeper| !wanted.contains(&keeper.launch));
-        join_all(stale.inspect(|(name, _)| tracing::info!("stopping {name}")).map(|(_, keeper)| keeper.stop())).await;
+        join_all(
+            stale
+                .inspect(|(name, _)| tracing::info!(service = %name, "stopping {name}"))
+                .map(|(_, keeper)| keeper.stop()),
+        )
+        .await;
         for launch in wanted {
             self.keepers.entry(launch.name.clone()).or_insert_with(|| Keeper::start(launch, self.watchdog.clone()));
         }
+        self.apply_backups().await?;
         if self.watcher.is_none() {
             tracing::info!(home = %self.home.root().display(), bus = bus.url, "starting");
             let task = tokio::spawn(follow(join.clone(), self.connection.clone(), self.changed.clone()));
             self.watcher = Some((join, task));
+        }
+        Ok(())
+    }
+
+    async fn apply_backups(&mut self) -> anyhow::Result<()> {
+        let settings = &self.config.file.backup;
+        if let Some((_, keeper)) = self.backups.take_if(|(old, _)| old != settings) {
+            keeper.stop().await;
+        }
+        if self.backups.is_none() && settings.period().is_some() && matches!(self.mode, Mode::Everything) {
+            self.backups = Some((settings.clone(), Keeper::start(Launch::backups(self.home)?, self.watchdog.clone())));
         }
         Ok(())
     }
@@ -260,6 +282,7 @@ impl Supervisor<'_> {
         self.watcher.take().inspect(|(_, task)| task.abort());
         // One that is frozen would hold up the last steps of the others.
         self.keepers.values().for_each(Keeper::resume);
+        join_all(self.backups.take().map(|(_, keeper)| keeper.stop())).await;
         let stages: [fn(&str) -> bool; 3] = [|name| name == CORE, |name| name != nats::NAME, |_| true];
         for stage in stages {
             join_all(self.keepers.extract_if(.., |name, _| stage(name)).map(|(_, keeper)| keeper.stop())).await;

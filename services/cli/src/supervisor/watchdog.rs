@@ -71,7 +71,7 @@ impl Watch {
 
     /// Returns once the process hangs, with how long it has been silent. It may be cancelled and called again.
     pub(super) async fn hung(&mut self, pid: Pid) -> Duration {
-        if self.watchdog.limit.is_zero() {
+        if self.watchdog.limit.is_zero() || self.kind == Kind::Backups {
             return std::future::pending().await;
         }
         while !self.silence.is_too_long() {
@@ -119,7 +119,7 @@ impl Watch {
             _ if self.has_pinged => Sign::Silence,
             Kind::Bus if answers(CLI).await => Sign::Life,
             Kind::Bus => Sign::Silence,
-            Kind::Service | Kind::Plugin => match tokio::join!(answers(&self.name), answers(CLI)) {
+            _ => match tokio::join!(answers(&self.name), answers(CLI)) {
                 (true, _) => Sign::Life,
                 (false, true) => Sign::Silence,
                 (false, false) => Sign::Unknown,

@@ -13,11 +13,13 @@ macro_rules! sections {
 }
 
 mod agents;
+mod backup;
 mod channels;
 mod services;
 pub mod values;
 
 pub use agents::*;
+pub use backup::*;
 pub use channels::*;
 use domain::{
     Language,
@@ -73,6 +75,8 @@ sections! {
         /// Plugins by name: `uuid`, `mail`, or a program of your own.
         #[schemars(extend("x-names" = true))]
         pub plugins: IndexMap<String, Plugin>,
+        /// Backups that are made by themselves, and what any backup leaves out.
+        pub backup: Backup,
         /// The NATS server between the services. Under systemd or compose, a change needs a restart of the whole stack.
         pub bus: Bus,
         /// Limits on the files that people send and that tools return.

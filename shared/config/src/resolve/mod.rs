@@ -1,6 +1,7 @@
 //! From what the file says to what the agent uses: defaults, inheritance and the checks between sections.
 
 mod agents;
+mod backup;
 mod channels;
 pub(crate) mod models;
 mod people;
@@ -86,6 +87,7 @@ pub(crate) fn resolve(
     resolver.channels();
     resolver.search();
     resolver.skills();
+    resolver.backup();
     resolver.services();
     let bus = resolver.bus();
     let ping = resolver.ping();

@@ -1,16 +1,19 @@
 //! Logs, traces and metrics.
 //!
-//! Logs always go to stderr. With a collector, all three are also sent over OTLP/HTTP. Without one, no span is created,
-//! a measurement returns at once, and there is neither a thread nor a timer.
+//! Logs always go to stderr, through a spool. With a collector, all three are also sent over OTLP/HTTP. Without one, no
+//! span is created, a measurement returns at once, and the export has neither a thread nor a timer.
 
 mod client;
 mod destination;
+mod failures;
+mod line;
 mod metrics;
 mod pipeline;
+mod spool;
 mod switch;
 
 use std::{
-    io::IsTerminal,
+    io::{self, Write},
     sync::{Arc, LazyLock, OnceLock},
     time::Duration,
 };
@@ -20,12 +23,16 @@ use opentelemetry_appender_tracing::layer::OpenTelemetryTracingBridge;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tracing::{Level, Metadata};
-use tracing_subscriber::{filter::filter_fn, prelude::*};
+use tracing_subscriber::{filter::filter_fn, fmt::MakeWriter, prelude::*};
 
-pub use self::metrics::{Counter, Gauge, Histogram, next_sample};
 use self::{destination::Destination, pipeline::Pipeline, switch::Switch};
+pub use self::{
+    line::{Line, PRIORITIES_VARIABLE, stderr_is_journal, to_stderr},
+    metrics::{Counter, Gauge, Histogram, next_sample},
+    spool::Spool,
+};
 
-/// How long a stopping process waits for its last export.
+/// How long a stopping process waits for its last export, and again for its last lines.
 const FAREWELL: Duration = Duration::from_millis(500);
 
 /// The targets of a problem's two records.
@@ -33,10 +40,16 @@ const ON_STDERR: &str = "llmagent::problem";
 const IN_EXPORT: &str = "llmagent::problem::topic";
 
 static SERVICE: OnceLock<String> = OnceLock::new();
+static STDERR: OnceLock<Spool> = OnceLock::new();
 static PIPELINE: LazyLock<watch::Sender<Option<Arc<Pipeline>>>> = LazyLock::new(Default::default);
 
 /// Logs to stderr at the level in `LLMAGENT_LOG`.
 pub fn start(service: &str) {
+    start_with(service, |line| STDERR.get_or_init(|| Spool::start(to_stderr())).push(line));
+}
+
+/// Like [`start`], for a process that keeps its log itself. `log` must not block.
+pub fn start_with(service: &str, log: fn(Line)) {
     SERVICE.get_or_init(|| format!("llmagent-{service}"));
     let level = std::env::var("LLMAGENT_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(Level::INFO);
     let wanted = move |site: &Metadata| {
@@ -44,7 +57,7 @@ pub fn start(service: &str) {
         // Other crates log URLs, SQL and payloads, which may hold secrets or dialogue.
         site.target().starts_with("llmagent") && (exported || (site.is_event() && *site.level() <= level))
     };
-    let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal());
+    let log = tracing_subscriber::fmt::layer().without_time().with_ansi(false).with_writer(Records(log, Level::INFO));
     let traces = tracing_opentelemetry::layer().with_tracer(Switch);
     let traces = traces.with_location(false).with_threads(false).with_tracked_inactivity(false).with_target(false);
     let logged = move |site: &Metadata| site.is_event() && *site.level() <= level && site.target() != IN_EXPORT;
@@ -79,6 +92,37 @@ pub fn configure(telemetry: &Telemetry) {
 pub fn finish() {
     if let Some(last) = PIPELINE.send_replace(None) {
         last.close(FAREWELL);
+    }
+    flush_log();
+}
+
+pub(crate) fn flush_log() {
+    STDERR.get().inspect(|spool| spool.flush(FAREWELL));
+}
+
+/// Hands on each record with its level. `tracing` writes a record in one piece.
+struct Records(fn(Line), Level);
+
+impl MakeWriter<'_> for Records {
+    type Writer = Self;
+
+    fn make_writer(&self) -> Self {
+        Self(self.0, self.1)
+    }
+
+    fn make_writer_for(&self, site: &Metadata) -> Self {
+        Self(self.0, *site.level())
+    }
+}
+
+impl Write for Records {
+    fn write(&mut self, record: &[u8]) -> io::Result<usize> {
+        self.0(Line::now(self.1, String::from_utf8_lossy(record).into()));
+        Ok(record.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

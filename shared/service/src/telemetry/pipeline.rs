@@ -19,7 +19,7 @@ use opentelemetry_sdk::{
     trace::{SdkTracer, SdkTracerProvider},
 };
 
-use super::{client::Client, destination::Destination, metrics::Instruments};
+use super::{client::Client, destination::Destination, failures::MarkFailures, metrics::Instruments};
 
 const SCOPE: &str = "llmagent";
 
@@ -49,7 +49,7 @@ impl Pipeline {
         let mut traces = SdkTracerProvider::builder().with_resource(resource.clone());
         if let Some(url) = &to.traces {
             let exporter = wiring.aim(SpanExporter::builder().with_http(), url).build();
-            traces = traces.with_batch_exporter(exporter.map_err(unquoted)?);
+            traces = traces.with_batch_exporter(MarkFailures(exporter.map_err(unquoted)?));
         }
         let mut metrics = SdkMeterProvider::builder().with_resource(resource.clone());
         if let Some(url) = &to.metrics {

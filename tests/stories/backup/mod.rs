@@ -1,12 +1,33 @@
 //! `backup` and `restore`, and a disk that fills.
 
-use std::{cell::Cell, os::unix::fs::PermissionsExt, path::PathBuf};
+mod contents;
+mod scheduled;
+
+use std::{
+    cell::Cell,
+    collections::BTreeMap,
+    io::Read,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
 
 use llmagent_tests::{Home, OWNER, Output, Signal, Stack, binary, eventually, skipped};
 use serde_json::Value;
 
 fn file(home: &Home, name: &str) -> String {
     home.user_folder().join(name).display().to_string()
+}
+
+/// The regular files in an archive, each of which must be there only once.
+pub(crate) fn entries(archive: impl AsRef<Path>) -> BTreeMap<String, Vec<u8>> {
+    let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(std::fs::File::open(archive).unwrap()));
+    let mut files = BTreeMap::new();
+    for mut entry in archive.entries().unwrap().map(Result::unwrap).filter(|it| it.header().entry_type().is_file()) {
+        let (name, mut content) = (entry.path().unwrap().display().to_string(), Vec::new());
+        entry.read_to_end(&mut content).unwrap();
+        assert!(files.insert(name.clone(), content).is_none(), "{name} is there twice");
+    }
+    files
 }
 
 async fn is_sound(database: PathBuf, home: &Home) {
@@ -83,12 +104,13 @@ async fn a_backup_taken_under_load_restores_into_a_new_home_with_everything_whol
 
 #[tokio::test]
 async fn a_backup_travels_through_pipes_keeps_links_and_names_what_it_leaves_out() {
-    let stack = Stack::prepare("agents: {list: [{id: main}, {id: family, workspace: ~/family}]}").await;
+    let stack = Stack::prepare("{keepassxc: {enabled: true}, bus: {remote: [keepassxc-bridge]}}").await;
     stack.cli(&["provision"]).await.ok();
     stack.script("skills/tidy/run.sh", "true");
     std::os::unix::fs::symlink("SOUL.md", stack.path("workspace/link")).unwrap();
     let backup = stack.command(&["backup", "-"]).output().await.unwrap();
-    assert!(String::from_utf8(backup.stderr).unwrap().contains("family, which is outside the home"));
+    assert!(backup.status.success());
+    assert!(String::from_utf8(backup.stderr).unwrap().contains("keepassxc-bridge, which runs elsewhere"));
 
     let new = Home::new();
     new.cli_with_input(&["restore", "-"], backup.stdout).await.ok();
@@ -151,6 +173,11 @@ async fn a_full_disk_corrupts_nothing_and_what_was_written_meanwhile_is_answered
     let is_noticed =
         async || ["no space", "disk is full", "out of resources"].map(|it| stack.log().to_lowercase().contains(it));
     eventually("the log says why", async || is_noticed().await.contains(&true)).await;
+    let archive = file(&stack, "backup.tar.gz");
+    let mut beside_up = stack.program("nsenter");
+    beside_up.args(["--user", "--mount", "--preserve-credentials", "--target", &up.pid().to_string()]);
+    Output::of(beside_up.arg(binary("llmagent")).args(["backup", &archive]), b"").await.ok();
+    assert!(String::from_utf8_lossy(&entries(&archive)["state/agent-core/journal.sqlite"]).contains("before"));
     std::fs::remove_file(state.join("ballast")).unwrap();
 
     chat.sees("during 2;").await;
