@@ -143,6 +143,23 @@ async fn a_server_that_goes_away_and_renumbers_its_letters_neither_loses_nor_rep
 }
 
 #[tokio::test]
+async fn a_damaged_cursor_is_told_of_and_watching_goes_on() {
+    let Some(dovecot) = Dovecot::start().await else { return };
+    let stack = watching(&dovecot, json!({})).await;
+    let chat = stack.telegram.user(OWNER);
+    has_checked(&stack).await;
+    stack.stop().await;
+    stack.write("state/mail/cursor.json", "\0\0");
+    stack.up().await;
+    assert!(chat.next_reply().await.contains("were not looked through"));
+    has_checked(&stack).await;
+    dovecot.receive(personal("one"));
+    assert_eq!(chat.next_reply().await, "Mail: Personal one");
+    assert_eq!(stack.read("state/mail/cursor.damaged"), "\0\0");
+    assert!(stack.cli(&["doctor", "--probe"]).await.stdout.contains("mail logs in"));
+}
+
+#[tokio::test]
 async fn an_unknown_certificate_and_a_wrong_password_are_reported_with_their_remedies() {
     let Some(dovecot) = Dovecot::start().await else { return };
     let stack = watching(&dovecot, json!({"caFile": null})).await;

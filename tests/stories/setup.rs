@@ -1,5 +1,7 @@
 //! Setting up and looking after an installation: `init`, `config`, `agents` and `doctor`.
 
+mod faults;
+
 use std::{convert::Infallible, fs, os::unix::fs::PermissionsExt};
 
 use axum::{

@@ -124,6 +124,10 @@ async fn start(
     // Before the engine resumes any turn, so that those stay in their traces.
     service::telemetry::configure(&config.current().borrow().slice(bus::names::CORE).telemetry);
     let engine = Arc::new(Engine::start(ports, settings, service.private).await?);
+    if let Some(loss) = service::db::Loss::of(&service.state, "journal").filter(|_| !service.private) {
+        engine.alert(&loss.text()).await;
+        loss.told();
+    }
 
     let pulse = &service.pulse;
     let listeners = Arc::new(events::Listeners::new(engine.clone(), journal.clone(), services.clone(), pulse.clone()));

@@ -2,11 +2,17 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
 };
 
+use bus::{
+    Bus,
+    memory::{GetIndexed, Indexed},
+    names::MEMORY,
+};
 use chrono::Utc;
 use domain::{Settings, Time, event::Happening};
 use engine::{ports::Journal, records::Change};
@@ -29,6 +35,8 @@ pub(crate) struct NoteFiles {
 
 /// A file's size and time of writing.
 type Stamp = (u64, Option<Time>);
+/// No file has it.
+const UNKNOWN: Stamp = (u64::MAX, None);
 
 impl NoteFiles {
     pub(crate) fn new(config: config::Source, journal: Arc<Sqlite>, pulse: service::Pulse) -> Self {
@@ -59,14 +67,29 @@ impl NoteFiles {
 
     /// Journals an event for each file that differs from what was last sent.
     pub(crate) async fn send_changes(&self) {
+        self.send(std::future::ready(None)).await;
+    }
+
+    /// Also sends what the memory lacks, and withdraws what it should not have. Either side may have lost its
+    /// database, or be back on an older one.
+    pub(crate) async fn compare_with_index(self: Arc<Self>, bus: Bus) {
+        let indexed = async {
+            let answer = bus.request(MEMORY, &GetIndexed {}).await;
+            answer.inspect_err(|error| tracing::warn!(%error, "the index of note files was not compared")).ok()
+        };
+        self.send(indexed).await;
+    }
+
+    async fn send(&self, indexed: impl Future<Output = Option<Indexed>>) {
         let _one_at_a_time = self.sending.lock().await;
         let settings = self.config.current().borrow().settings.clone();
-        if !settings.tool_services.contains_key(bus::names::MEMORY) {
+        if !settings.tool_services.contains_key(MEMORY) {
             return;
         }
         let sending = async {
+            let indexed = indexed.await;
             let sent = self.journal.facts::<Stamp>(SENT).await?;
-            let (changes, problems) = tokio::task::spawn_blocking(move || changes(&settings, sent)).await?;
+            let (changes, problems) = tokio::task::spawn_blocking(move || changes(&settings, sent, indexed)).await?;
             self.journal.commit(changes).await;
             anyhow::ensure!(problems.is_empty(), "{}", problems.join("; "));
             Ok(())
@@ -98,7 +121,8 @@ fn workspaces(settings: &Settings) -> BTreeSet<(String, PathBuf)> {
         .collect()
 }
 
-fn note_files(workspace: &Path) -> impl Iterator<Item = (String, Stamp)> {
+/// Each with the time of its last change, which unlike the time of writing cannot be set back.
+fn note_files(workspace: &Path) -> impl Iterator<Item = (String, Stamp, Time)> {
     let is_note = |entry: &walkdir::DirEntry| {
         entry.depth() != 1 || entry.file_name() == "memory" || entry.file_name().eq_ignore_ascii_case("MEMORY.md")
     };
@@ -109,12 +133,24 @@ fn note_files(workspace: &Path) -> impl Iterator<Item = (String, Stamp)> {
     markdown.filter_map(move |entry| {
         let metadata = entry.metadata().ok()?;
         let path = entry.path().strip_prefix(workspace).ok()?;
-        Some((path.to_str()?.to_owned(), (metadata.len(), metadata.modified().ok().map(Time::from))))
+        let changed = Time::from_timestamp(metadata.ctime(), metadata.ctime_nsec() as u32).unwrap_or_default();
+        Some((path.to_str()?.to_owned(), (metadata.len(), metadata.modified().ok().map(Time::from)), changed))
     })
 }
 
 /// The changes to journal, and what could not be read.
-fn changes(settings: &Settings, mut sent: BTreeMap<String, Stamp>) -> (Vec<Change>, Vec<String>) {
+fn changes(
+    settings: &Settings,
+    mut sent: BTreeMap<String, Stamp>,
+    indexed: Option<Indexed>,
+) -> (Vec<Change>, Vec<String>) {
+    let indexed = indexed.map(|indexed| (BTreeSet::from_iter(indexed.files), indexed.until));
+    for key in indexed.iter().flat_map(|(files, _)| files) {
+        sent.entry(key.clone()).or_insert(UNKNOWN);
+    }
+    let index_lacks = |key: &str, (size, _): Stamp, changed: Time| {
+        indexed.as_ref().is_some_and(|(files, until)| if files.contains(key) { changed >= *until } else { size > 0 })
+    };
     let mut changes = Vec::new();
     let mut problems = Vec::new();
     let mut found = BTreeSet::new();
@@ -129,14 +165,15 @@ fn changes(settings: &Settings, mut sent: BTreeMap<String, Stamp>) -> (Vec<Chang
     };
     for (space, workspace) in workspaces(settings) {
         let mut files = note_files(&workspace);
-        for (path, stamp) in files.by_ref().take(MAX_FILES) {
+        for (path, stamp, changed) in files.by_ref().take(MAX_FILES) {
             // Two agents of one space may each have a MEMORY.md.
             let name = if found.insert(format!("{space}/{path}")) {
                 path.clone()
             } else {
                 workspace.join(&path).display().to_string()
             };
-            if sent.remove(&format!("{space}/{name}")) != Some(stamp) {
+            let key = format!("{space}/{name}");
+            if sent.remove(&key) != Some(stamp) || index_lacks(&key, stamp, changed) {
                 match workspace::workspace_text(&workspace, &path) {
                     Ok(text) => tell(&space, &name, text, Some(stamp)),
                     Err(problem) => problems.push(problem),

@@ -39,6 +39,9 @@ impl Requests {
             core.services.note_instance(&service, &announcement.instance);
             let left_out = core.engine.announce(&service, announcement).await;
             core.listeners.follow_offers();
+            if service == bus::names::MEMORY {
+                tokio::spawn(core.note_files.clone().compare_with_index(core.services.bus.clone()));
+            }
             Ok(left_out)
         })
         .await

@@ -70,12 +70,17 @@ impl Visit<'_> {
 
     /// The tab that holds the ref, else the one named, else the one last used.
     fn chosen_tab(&self) -> Result<Option<u32>, ToolError> {
-        let reference = self.arguments.reference()?.filter(|_| self.arguments.action != Action::Navigate);
+        let reference = self.arguments.reference()?;
         self.browser.tabs.read(|state| {
             let mut own = state.on_desk(&self.desk);
             let chosen = match (reference, self.arguments.tab.filter(|&number| number > 0)) {
                 _ if state.current(&self.desk).is_none() => return Ok(None),
-                (Some(reference), _) => own.find(|(_, tab)| tab.memory.refs.contains_key(&reference)).ok_or_else(stale),
+                (Some(reference), named) => match own.find(|(_, tab)| tab.memory.refs.contains_key(&reference)) {
+                    Some((number, _)) if named.is_some_and(|named| named != number) => Err(ToolError(format!(
+                        "That ref is in tab {number}, so nothing was done. Correct `ref` or `tab`."
+                    ))),
+                    found => found.ok_or_else(stale),
+                },
                 (None, Some(named)) => own
                     .find(|(number, _)| *number == named)
                     .ok_or_else(|| ToolError(format!("There is no tab {named}."))),
@@ -91,6 +96,9 @@ impl Visit<'_> {
             Action::Navigate => return self.navigate().await,
             Action::Tabs => return self.list_tabs().await,
             Action::Login | Action::SaveLogin => self.ensure_logins_allowed()?,
+            Action::Press if arguments.words().is_some() => {
+                return Err(ToolError::new("No prompt is open to take `text`, so nothing was pressed. Use type."));
+            }
             _ => {}
         }
         let no_tab =

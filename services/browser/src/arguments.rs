@@ -12,9 +12,9 @@ const MAX_TEXT_BYTES: usize = 1 << 20;
 /// save_login stores and fills a new password (text: user name); never ask for or type passwords. Set confirm on a
 /// click or press that submits, pays or deletes.
 #[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub(crate) struct Call {
     pub(crate) action: Action,
+    #[serde(alias = "targetUrl")]
     pub(crate) url: Option<String>,
     #[serde(rename = "ref")]
     pub(crate) reference: Option<String>,
@@ -50,9 +50,28 @@ pub(crate) enum Action {
     SaveLogin,
 }
 
+impl Action {
+    fn arguments(self) -> &'static [&'static str] {
+        match self {
+            Self::Navigate => &["url", "tab"],
+            Self::Snapshot => &["page", "tab"],
+            Self::Click => &["ref", "confirm", "tab"],
+            Self::Type => &["ref", "text", "confirm", "tab"],
+            Self::Select => &["ref", "values", "text", "confirm", "tab"],
+            Self::Press => &["key", "ref", "text", "confirm", "tab"],
+            Self::Upload => &["ref", "path", "confirm", "tab"],
+            Self::Wait => &["text", "tab"],
+            Self::Screenshot => &["ref", "tab"],
+            Self::Tabs | Self::Close => &["tab"],
+            Self::Login | Self::SaveLogin => &["text", "ref", "tab"],
+        }
+    }
+}
+
 impl Call {
     /// What can be refused without starting a browser.
     pub(crate) fn check(&self) -> Result<(), ToolError> {
+        self.check_all_are_used()?;
         let reference = ("ref", self.reference()?.is_some());
         let text = ("text", self.text.is_some());
         let needed = match self.action {
@@ -69,6 +88,32 @@ impl Call {
         }
         if self.text.as_ref().is_some_and(|text| text.len() > MAX_TEXT_BYTES) {
             return Err(ToolError::new("The text is longer than 1 MiB. Upload it as a file."));
+        }
+        Ok(())
+    }
+
+    /// A blank, a `false` or a first page says nothing: some models fill in every argument.
+    fn check_all_are_used(&self) -> Result<(), ToolError> {
+        let has = |text: &Option<String>| text.as_ref().is_some_and(|text| !text.trim().is_empty());
+        let given = [
+            ("url", has(&self.url)),
+            ("ref", has(&self.reference)),
+            ("text", has(&self.text)),
+            ("values", self.values.iter().flatten().any(|value| !value.is_empty())),
+            ("key", has(&self.key)),
+            ("path", has(&self.path)),
+            ("page", self.page > Some(1)),
+            ("confirm", self.confirm == Some(true)),
+        ];
+        let taken = self.action.arguments();
+        if let Some((name, _)) = given.iter().find(|(name, is_given)| *is_given && !taken.contains(name)) {
+            let taken = taken.join(", ");
+            return Err(ToolError(format!(
+                "This action has no use for `{name}`, so nothing was done. It takes: {taken}."
+            )));
+        }
+        if self.action == Action::Select && self.words().is_some_and(|text| self.choices() != [text]) {
+            return Err(ToolError::new("Give the choices in `values`, and no `text`."));
         }
         Ok(())
     }
@@ -119,6 +164,25 @@ mod tests {
         for url in inner.into_iter().chain(["data:text/html,a", "about:version", "fi\nle:///a", "devtools://a"]) {
             assert!(address(url).is_err(), "{url}");
         }
+    }
+
+    #[test]
+    fn an_argument_that_the_action_does_not_use_is_refused_unless_it_says_nothing() {
+        let check = |arguments| Call::parse(&arguments).and_then(|call| call.check());
+        for (arguments, named) in [
+            (json!({"action": "login", "confirm": true}), "`confirm`"),
+            (json!({"action": "snapshot", "url": "https://a.org"}), "`url`"),
+            (json!({"action": "type", "ref": "e1", "text": "a", "key": "Enter"}), "`key`"),
+            (json!({"action": "type", "ref": "e1", "text": "a", "submit": true}), "press"),
+            (json!({"action": "select", "ref": "e1", "text": "a", "values": ["b"]}), "no `text`"),
+            (json!({"action": "close", "targetId": "A1"}), "use `tab`"),
+        ] {
+            let refusal = check(arguments).unwrap_err().0;
+            assert!(refusal.contains(named), "{refusal}");
+        }
+        let filled = json!({"action": "click", "ref": "e1", "url": "", "text": " ", "values": [], "key": null,
+            "tab": 0, "page": 1, "confirm": false, "profile": null});
+        assert_eq!(check(filled), Ok(()));
     }
 
     #[test]

@@ -74,7 +74,7 @@ impl Browser {
         guard: watch::Receiver<Guard>,
     ) -> anyhow::Result<Self> {
         std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        let jar = Jar::open(folder.join("cookies.json"))?;
+        let jar = Jar::open(folder.join(cookies::FILE))?;
         let files = TempDir::new_in(scratch)?;
         let proxy = Proxy::start(guard).await.context("its proxy has no port")?;
         let (cdp, process) = match &config.cdp_url {

@@ -113,12 +113,16 @@ impl Drop for Process {
     }
 }
 
-pub(crate) async fn launch(config: &slices::Browser, folder: &Path, proxy: &str) -> anyhow::Result<(Cdp, Process)> {
-    let executable = match &config.executable {
-        Some(executable) => PathBuf::from(executable),
+pub(crate) fn executable(config: &slices::Browser) -> anyhow::Result<PathBuf> {
+    match &config.executable {
+        Some(executable) => Ok(executable.into()),
         None => default_executable(DetectionOptions::default())
-            .map_err(|_| anyhow!("none is installed; install Chromium, or set browser.executable"))?,
-    };
+            .map_err(|_| anyhow!("none is installed; install Chromium, or set browser.executable")),
+    }
+}
+
+pub(crate) async fn launch(config: &slices::Browser, folder: &Path, proxy: &str) -> anyhow::Result<(Cdp, Process)> {
+    let executable = executable(config)?;
     clear_stale_lock(folder)?;
     write_preferences(folder).context("its profile cannot be written")?;
     let mut command = Command::new("/bin/sh");
@@ -198,7 +202,7 @@ fn clear_stale_lock(folder: &Path) -> anyhow::Result<()> {
 /// Above all, Chromium must keep no copy of a password.
 fn write_preferences(folder: &Path) -> std::io::Result<()> {
     let path = folder.join("Default/Preferences");
-    if path.exists() {
+    if std::fs::read(&path).is_ok_and(|bytes| serde_json::from_slice::<Value>(&bytes).is_ok()) {
         return Ok(());
     }
     let preferences = json!({

@@ -13,6 +13,8 @@ use crate::{
     stored,
 };
 
+pub(crate) const FILE: &str = "cookies.json";
+
 pub(crate) struct Jar {
     path: PathBuf,
     cookies: Vec<Value>,

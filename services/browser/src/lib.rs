@@ -27,9 +27,15 @@ mod ticket;
 mod tool;
 mod visit;
 
-use std::sync::Arc;
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use bus::{browser::Lend, slices};
+use bus::{
+    browser::{Lend, ProbeBrowser},
+    slices,
+};
 use netguard::Guard;
 use service::{Event, Happening, Offer, Provider, Service};
 use tokio::sync::watch;
@@ -38,6 +44,16 @@ use crate::profiles::Profiles;
 
 pub fn main() -> std::process::ExitCode {
     service::run(bus::names::BROWSER, serve)
+}
+
+/// For `doctor`: the program that the service would start, if it finds one.
+pub fn program(config: &slices::Browser) -> Option<PathBuf> {
+    chromium::executable(config).ok()
+}
+
+/// For `doctor`: what the service reads from its state folder, with nothing changed.
+pub fn check(state: &Path) -> anyhow::Result<()> {
+    profiles::stored_files(state).try_for_each(|path| stored::items(&path).map(drop))
 }
 
 async fn serve(service: Service) -> anyhow::Result<()> {
@@ -55,6 +71,12 @@ async fn serve(service: Service) -> anyhow::Result<()> {
     });
     let lender = profiles.clone();
     service.bus.serve(move |request: Lend, _| lend::lend(lender.clone(), request)).await?;
+    let probed = profiles.clone();
+    let probe = move |ProbeBrowser {}, _| {
+        let profiles = probed.clone();
+        async move { profiles.probe().await.map_err(|error| format!("{error:#}")) }
+    };
+    service.bus.serve(probe).await?;
     let provider = Provider::new(profiles.clone()).tool::<arguments::Call>().offering(offered);
     let served = provider.events(&["turnEnded"], end_turns).serve(service).await;
     profiles.stop().await;

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     hash::{DefaultHasher, Hash, Hasher},
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
 };
@@ -16,7 +16,7 @@ use tokio::{
     time::{Instant, sleep, sleep_until},
 };
 
-use crate::{browser::Browser, scope::is_private, secrets::Secrets, sites::Sites};
+use crate::{browser::Browser, cookies, scope::is_private, secrets::Secrets, sites::Sites};
 
 const MAX_RUNNING: usize = 3;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
@@ -26,6 +26,13 @@ const COOLDOWN: Duration = Duration::from_secs(30);
 const KEPT: &str = "profiles";
 /// Guests' profiles, uploads and downloads. Emptied at each start of the service.
 const SCRATCH: &str = "scratch";
+const SITES: &str = "sites.json";
+
+pub(crate) fn stored_files(state: &Path) -> impl Iterator<Item = PathBuf> {
+    let kept = std::fs::read_dir(state.join(KEPT)).into_iter().flatten().flatten();
+    let kept = kept.map(|profile| profile.path()).filter(|profile| profile.is_dir());
+    kept.map(|profile| profile.join(cookies::FILE)).chain([state.join(SITES)])
+}
 
 /// Relative to the service's state.
 fn folder(scope: &Scope) -> PathBuf {
@@ -81,7 +88,7 @@ impl Profiles {
         // Absent at the first start.
         std::fs::remove_dir_all(service.state.join(SCRATCH)).ok();
         std::fs::create_dir_all(service.state.join(SCRATCH))?;
-        let sites = Sites::open(service.state.join("sites.json"))?;
+        let sites = Sites::open(service.state.join(SITES))?;
         Ok(Self {
             service,
             config,
@@ -148,6 +155,17 @@ impl Profiles {
             text,
         });
         started.map_err(ToolError)
+    }
+
+    /// Starts a browser as an action would, apart from every profile, and opens an empty tab.
+    pub(crate) async fn probe(&self) -> anyhow::Result<()> {
+        let scratch = self.service.state.join(SCRATCH);
+        let folder = tempfile::tempdir_in(&scratch)?;
+        let (config, guard) = (self.config.borrow().clone(), self.guard.clone());
+        let browser = Browser::start(config, folder.path(), &scratch, guard).await?;
+        let opened = browser.open_tab("probe").await;
+        browser.stop().await;
+        opened.map(drop).map_err(|error| anyhow::anyhow!("it opens no tab: {}", error.0))
     }
 
     /// Stops the browser that has been idle longest if there is no room. A guest never displaces an owner.

@@ -14,17 +14,23 @@ const FORMAT: u64 = 1;
 
 /// A missing file is empty. A damaged one is set aside, as all that it held can be had again by signing in.
 pub(crate) fn read<T: DeserializeOwned + Default>(path: &Path) -> anyhow::Result<T> {
-    let bytes = match std::fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(T::default()),
-        read => read.with_context(|| format!("cannot read {}", path.display()))?,
-    };
-    let stored: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-    ensure!(stored["format"].as_u64() <= Some(FORMAT), "{} is from a later release; upgrade llmagent", path.display());
-    T::deserialize(&stored["items"]).or_else(|_| {
+    let Some(items) = items(path)? else { return Ok(T::default()) };
+    T::deserialize(items).or_else(|_| {
         tracing::warn!(path = %path.display(), "this file is damaged, and is set aside");
         std::fs::rename(path, path.with_extension("damaged"))?;
         Ok(T::default())
     })
+}
+
+/// None: there is no file.
+pub(crate) fn items(path: &Path) -> anyhow::Result<Option<Value>> {
+    let bytes = match std::fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        read => read.with_context(|| format!("cannot read {}", path.display()))?,
+    };
+    let stored: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+    ensure!(stored["format"].as_u64() <= Some(FORMAT), "{} is from a later release; upgrade llmagent", path.display());
+    Ok(Some(stored["items"].clone()))
 }
 
 pub(crate) fn write(path: &Path, items: &impl Serialize) -> std::io::Result<()> {

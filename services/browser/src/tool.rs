@@ -14,6 +14,14 @@ impl Arguments for Call {
     const NAME: &'static str = "browser";
     const EFFECT: Effect = Effect::Unknown;
     const TIMEOUT_SECONDS: Option<u64> = Some(TIMEOUT.as_secs() + 10);
+    const INSTEAD: &'static [(&'static str, &'static str)] = &[
+        ("targetId", "use `tab`, with a number from the action tabs"),
+        ("kind", "give it as `action`"),
+        ("request", "give its kind as `action`, and the rest beside it"),
+        ("submit", "type, and then press Enter"),
+        ("selector", "use a `ref` from a snapshot"),
+        ("profile", "the profile follows from the chat"),
+    ];
 }
 
 impl Tool<Profiles> for Call {

@@ -5,11 +5,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use domain::Secret;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 const FORMAT: u32 = 1;
+const FILE: &str = "associations.json";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Association {
@@ -27,19 +29,29 @@ pub(crate) struct Associations {
 }
 
 impl Associations {
+    /// A damaged file is set aside, and KeePassXC then asks the owner to connect again.
     pub(crate) fn read(state: &Path) -> anyhow::Result<Self> {
-        let path = state.join("associations.json");
-        let text = match std::fs::read_to_string(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                return Ok(Self { path, format: FORMAT, known: Vec::new() });
-            }
+        let path = state.join(FILE);
+        let known = Self::stored(state)?.unwrap_or_else(|| {
+            let kept = std::fs::rename(&path, path.with_extension("damaged")).is_ok();
+            tracing::warn!(path = %path.display(), kept, "this file is damaged; KeePassXC will ask to connect again");
+            Vec::new()
+        });
+        Ok(Self { path, format: FORMAT, known })
+    }
+
+    /// None: the file is damaged.
+    pub(crate) fn stored(state: &Path) -> anyhow::Result<Option<Vec<Association>>> {
+        let path = state.join(FILE);
+        let bytes = match std::fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Some(Vec::new())),
             read => read.with_context(|| format!("cannot read {}", path.display()))?,
         };
-        let stored: Self = serde_json::from_str(&domain::text::tidy(&text)).map_err(|_| {
-            anyhow!("{} is damaged; delete it, and KeePassXC will ask to connect again", path.display())
-        })?;
-        ensure!(stored.format <= FORMAT, "{} is from a later release; upgrade llmagent", path.display());
-        Ok(Self { path, ..stored })
+        let text = domain::text::tidy(&domain::text::decode(&bytes).unwrap_or_default());
+        let stored: Value = serde_json::from_str(&text).unwrap_or_default();
+        let is_known = stored["format"].as_u64() <= Some(FORMAT.into());
+        ensure!(is_known, "{} is from a later release; upgrade llmagent", path.display());
+        Ok(Self::deserialize(stored).ok().map(|stored| stored.known))
     }
 
     pub(crate) fn add(&mut self, association: Association) -> std::io::Result<()> {
@@ -67,14 +79,18 @@ mod tests {
     }
 
     #[test]
-    fn an_association_outlasts_a_restart_and_a_file_that_cannot_be_used_says_why() {
+    fn an_association_outlasts_a_restart_and_a_damaged_file_is_set_aside_and_a_later_one_is_refused() {
         let state = tempfile::tempdir().unwrap();
         let association = Association { id: "дом".into(), key: Secret::new("key") };
         Associations::read(state.path()).unwrap().add(association.clone()).unwrap();
         assert_eq!(Associations::read(state.path()).unwrap().known, [association]);
-        for (text, remedy) in [("{", "delete it"), (r#"{"format": 2, "known": []}"#, "upgrade")] {
-            std::fs::write(state.path().join("associations.json"), text).unwrap();
-            assert!(Associations::read(state.path()).unwrap_err().to_string().contains(remedy));
+        let path = state.path().join(FILE);
+        for damage in [&b"{"[..], b"", b"\xff\0", br#"{"format": 1, "known": 7}"#] {
+            std::fs::write(&path, damage).unwrap();
+            assert!(Associations::read(state.path()).unwrap().known.is_empty());
+            assert_eq!(std::fs::read(path.with_extension("damaged")).unwrap(), damage);
         }
+        std::fs::write(&path, r#"{"format": 2}"#).unwrap();
+        assert!(Associations::read(state.path()).unwrap_err().to_string().contains("upgrade"));
     }
 }

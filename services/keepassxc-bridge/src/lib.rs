@@ -3,6 +3,7 @@
 mod associations;
 mod password;
 mod protocol;
+mod sites;
 mod vault;
 
 use std::sync::Arc;
@@ -14,6 +15,11 @@ use crate::{protocol::Error, vault::Vault};
 
 pub fn main() -> std::process::ExitCode {
     service::run(bus::names::VAULT, serve)
+}
+
+/// For `doctor`: what the start reads from the state folder, with nothing changed.
+pub fn check(state: &std::path::Path) -> anyhow::Result<()> {
+    associations::Associations::stored(state).map(drop)
 }
 
 async fn serve(service: Service) -> anyhow::Result<()> {

@@ -13,9 +13,12 @@ use crate::{
     associations::{Association, Associations},
     password,
     protocol::{Connection, Error, failed, random, usual_sockets},
+    sites::{apex, others, site},
 };
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(8);
+/// An answer that comes sooner than this was given with no dialog.
+const AT_ONCE: Duration = Duration::from_millis(50);
 const MAX_USER_CHARS: usize = 320;
 
 pub(crate) struct Vault {
@@ -53,7 +56,7 @@ impl Vault {
         let entry = json!({"id": id, "url": url, "submitUrl": url, "login": user, "password": password});
         database.connection.request("set-login", entry).await?;
         // KeePassXC reports success whether or not it added the entry.
-        let kept = database.matching(&site).await?.into_iter().find(|login| login.password == password);
+        let kept = database.matching(&site).await?.logins.into_iter().find(|login| login.password == password);
         Ok(Created { login: kept.ok_or(Error::NotKept)?, existed: false })
     }
 
@@ -78,13 +81,13 @@ impl Vault {
         Ok(connection)
     }
 
-    async fn database(&self, associations: &mut Associations) -> Result<Database, Error> {
+    async fn database(&self, associations: &mut Associations) -> Result<Database<'_>, Error> {
         let mut connection = self.connect().await?;
         let association = match recognised(&mut connection, associations).await {
             Err(Error::NotAssociated) => associate(&mut connection, associations).await?,
             known => known?,
         };
-        Ok(Database { connection, association })
+        Ok(Database { vault: self, connection, association })
     }
 }
 
@@ -108,28 +111,69 @@ async fn associate(connection: &mut Connection, associations: &mut Associations)
 }
 
 /// An unlocked database that knows us.
-struct Database {
+struct Database<'a> {
+    vault: &'a Vault,
     connection: Connection,
     association: Association,
 }
 
-impl Database {
-    /// KeePassXC never tells an entry's URL. An entry is exact if the sites just above this one do not get it.
+struct Answer {
+    logins: Vec<Login>,
+    /// The owner was asked about some entry, and gave none out.
+    declined: bool,
+}
+
+impl Answer {
+    fn has(&self, login: &Login) -> bool {
+        self.logins.iter().any(|other| other.id == login.id)
+    }
+}
+
+impl Database<'_> {
+    /// KeePassXC never tells an entry's URL. An entry is exact if none of the sites around this one gets it.
     async fn logins(&mut self, site: &Url) -> Result<Vec<Login>, Error> {
-        let mut logins = self.matching(site).await?;
-        for wider in wider_sites(site) {
-            if logins.iter().any(|login| login.exact) {
-                let shared = self.matching(&wider).await?;
-                logins.iter_mut().for_each(|login| login.exact &= shared.iter().all(|other| other.id != login.id));
-            }
+        let mut logins = self.matching(site).await?.logins;
+        let mut of_apex = Vec::new();
+        if let Some(apex) = apex(site).filter(|_| !logins.is_empty()) {
+            let answer = self.matching(&apex).await?;
+            (of_apex, logins) = logins.into_iter().partition(|login| answer.has(login));
+            self.doubt(&apex, &mut of_apex).await?;
         }
-        Ok(logins)
+        self.doubt(site, &mut logins).await?;
+        Ok([logins, of_apex].concat())
     }
 
-    async fn matching(&mut self, site: &Url) -> Result<Vec<Login>, Error> {
+    /// Marks those of the logins of `site` that may be meant for another.
+    async fn doubt(&mut self, site: &Url, logins: &mut [Login]) -> Result<(), Error> {
+        let Some(others) = others(site) else {
+            logins.iter_mut().for_each(|login| login.exact = false);
+            return Ok(());
+        };
+        for other in others {
+            if logins.iter().any(|login| login.exact) {
+                let answer = self.matching(&other).await?;
+                logins.iter_mut().for_each(|login| login.exact &= !answer.declined && !answer.has(login));
+            }
+        }
+        Ok(())
+    }
+
+    async fn matching(&mut self, site: &Url) -> Result<Answer, Error> {
         let request = json!({"id": self.association.id, "url": site, "keys": [self.association]});
-        let reply = match self.connection.request("get-logins", request).await {
-            Err(Error::NoLogins) => return Ok(Vec::new()),
+        let mut reply = std::pin::pin!(self.connection.request("get-logins", request));
+        // A declined entry is just left out of the reply. But KeePassXC has one thread, so it answers a later
+        // connection first only while a dialog holds this request up.
+        let overtaken = async {
+            tokio::time::sleep(AT_ONCE).await;
+            self.vault.connect().await
+        };
+        let (reply, asked) = tokio::select! {
+            biased;
+            reply = &mut reply => (reply, false),
+            _ = overtaken => (reply.await, true),
+        };
+        let reply = match reply {
+            Err(Error::NoLogins) => return Ok(Answer { logins: Vec::new(), declined: asked }),
             reply => reply?,
         };
         let login = |entry: &Value| Login {
@@ -140,49 +184,11 @@ impl Database {
             totp: entry["totp"].as_str().filter(|code| !code.is_empty()).map(Secret::new),
             exact: true,
         };
-        Ok(reply["entries"].as_array().into_iter().flatten().map(login).collect())
+        let logins: Vec<_> = reply["entries"].as_array().into_iter().flatten().map(login).collect();
+        Ok(Answer { declined: asked && logins.is_empty(), logins })
     }
 }
 
 fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().into()
-}
-
-/// KeePassXC has schemes of its own that fetch any entry by its id or path, so only a bare web origin passes.
-fn site(origin: &str) -> Result<Url, Error> {
-    let bare = |url: &Url| matches!(url.scheme(), "http" | "https") && url.origin().ascii_serialization() == origin;
-    Url::parse(origin).ok().filter(bare).ok_or(Error::BadRequest("logins are only for http and https sites"))
-}
-
-/// The same host on its default port, and the parent domain. `www.` counts as the domain itself.
-fn wider_sites(site: &Url) -> Vec<Url> {
-    let mut portless = site.clone();
-    let portless = (site.port().is_some() && portless.set_port(None).is_ok()).then_some(portless);
-    let domain = site.domain().map(|domain| domain.strip_prefix("www.").unwrap_or(domain));
-    let above = domain.and_then(|domain| domain.split_once('.')).map(|(_, above)| above);
-    let mut parent = site.clone();
-    let has_parent = above.is_some_and(|above| above.contains('.')) && parent.set_host(above).is_ok();
-    portless.into_iter().chain(has_parent.then_some(parent)).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_bare_web_origin_is_looked_up() {
-        assert!(site("https://example.org").is_ok() && site("http://127.0.0.1:8080").is_ok());
-        for origin in ["null", "", "keepassxc://by-path/bank", "file:///a", "https://a@example.org", "https://a.org/b"]
-        {
-            assert!(site(origin).is_err(), "{origin}");
-        }
-    }
-
-    #[test]
-    fn the_wider_sites_are_the_default_port_and_the_parent_domain() {
-        let wider = |origin| wider_sites(&site(origin).unwrap()).iter().map(Url::to_string).collect::<Vec<_>>();
-        assert_eq!(wider("https://id.example.org:8443"), ["https://id.example.org/", "https://example.org:8443/"]);
-        assert_eq!(wider("http://127.0.0.1:81"), ["http://127.0.0.1/"]);
-        assert!(wider("https://example.org").is_empty() && wider("https://www.example.org").is_empty());
-    }
 }

@@ -14,10 +14,13 @@ mod transport;
 
 use std::{sync::Arc, time::Duration};
 
-use bus::mcp::{BeginLogin, FinishLogin, ListServers, Logout};
+use bus::{
+    mcp::{BeginLogin, FinishLogin, ListServers, Logout},
+    slices::McpTransport,
+};
 use service::{Provider, Service};
 
-use crate::{hub::Hub, store::Store};
+use crate::{hub::Hub, store::Store, transport::http};
 
 /// How long the first announcement waits for servers whose tools are not known from an earlier run.
 const FIRST_LIST_PATIENCE: Duration = Duration::from_secs(12);
@@ -26,9 +29,20 @@ pub fn main() -> std::process::ExitCode {
     service::run(bus::names::MCP, serve)
 }
 
+/// For `doctor`: what would fail before the server is even started or called.
+pub fn check(transport: &McpTransport) -> anyhow::Result<()> {
+    match transport {
+        McpTransport::Stdio { cwd, .. } => transport::stdio::folder(cwd.as_deref()).map(drop),
+        McpTransport::StreamableHttp { url, headers } | McpTransport::Sse { url, headers } => {
+            http::client(&http::parse(url)?, headers).map(drop)
+        }
+    }
+}
+
 async fn serve(service: Service) -> anyhow::Result<()> {
     let mut config = service.config::<bus::slices::Mcp>().await?;
     let hub = Arc::new(Hub::new(service.clone(), Store::open(&service.state).await?));
+    service::db::tell_of_loss(&service, store::DATABASE);
     let first = config.borrow_and_update().clone();
     hub.apply(&first).await;
     answer_commands(&service, &hub).await?;

@@ -10,6 +10,7 @@ use sqlx::{SqlitePool, types::Json};
 
 use crate::digest::digest;
 
+pub(crate) const DATABASE: &str = "mcp";
 static MIGRATIONS: sqlx::migrate::Migrator = sqlx::migrate!();
 
 pub(crate) struct Store(SqlitePool);
@@ -31,7 +32,7 @@ pub(crate) struct Login {
 
 impl Store {
     pub(crate) async fn open(state: &Path) -> anyhow::Result<Self> {
-        Ok(Self(service::db::open(state, "mcp", &MIGRATIONS, 1).await?))
+        Ok(Self(service::db::open(state, DATABASE, &MIGRATIONS, 1).await?))
     }
 
     pub(crate) fn rows(&self, server: &str, transport: &McpTransport) -> ServerRows {
@@ -57,7 +58,14 @@ impl ServerRows {
 
     pub(crate) async fn login(&self) -> sqlx::Result<Option<(Option<String>, Json<StoredCredentials>)>> {
         let query = sqlx::query_as("SELECT client_secret, credentials FROM logins WHERE server = ? AND identity = ?");
-        query.bind(&self.server).bind(&self.identity).fetch_optional(&self.pool).await
+        match query.bind(&self.server).bind(&self.identity).fetch_optional(&self.pool).await {
+            // The error may quote a token. The row stays until the next login replaces it.
+            Err(sqlx::Error::ColumnDecode { .. }) => {
+                tracing::warn!(server = self.server, "a stored login cannot be read; run `llmagent mcp login`");
+                Ok(None)
+            }
+            found => found,
+        }
     }
 
     pub(crate) async fn forget_login(&self) -> sqlx::Result<bool> {
@@ -86,4 +94,23 @@ impl CredentialStore for Login {
 
 fn unstored(error: sqlx::Error) -> AuthError {
     AuthError::CredentialStoreError(error.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_login_that_cannot_be_read_counts_as_none() {
+        let state = tempfile::tempdir().unwrap();
+        let store = Store::open(state.path()).await.unwrap();
+        let url = Secret::new("https://example.org/mcp");
+        let rows = store.rows("docs", &McpTransport::Sse { url, headers: Default::default() });
+        for damage in [&b"{\"client"[..], b"[]", b"\xff"] {
+            let insert = sqlx::query("REPLACE INTO logins VALUES ('docs', ?, NULL, CAST(? AS TEXT))");
+            insert.bind(&rows.identity).bind(damage).execute(&store.0).await.unwrap();
+            assert!(rows.login().await.unwrap().is_none());
+        }
+        assert!(rows.forget_login().await.unwrap());
+    }
 }

@@ -1,4 +1,4 @@
-//! Answers `llmagent memory`.
+//! Answers `llmagent memory`, and the core.
 
 use std::sync::Arc;
 
@@ -6,8 +6,8 @@ use anyhow::{Context, ensure};
 use bus::{
     Request,
     memory::{
-        Add, Added, Content, Entry, Forget, GetBacklog, Import, Imported, List, MAX_RESULTS, Page, Record, Search,
-        View, When, Whose,
+        Add, Added, Content, Entry, Forget, GetBacklog, GetIndexed, Import, Imported, List, MAX_RESULTS, Page, Record,
+        Search, View, When, Whose,
     },
 };
 use chrono::{TimeZone, Utc};
@@ -29,6 +29,8 @@ pub(crate) async fn serve(service: &Service, memory: &Arc<Memory>) -> Result<(),
     answer(service, memory, "listed entries", async |memory, request| memory.list(request).await).await?;
     answer(service, memory, "forgot an entry", async |memory, request| memory.forget(request).await).await?;
     answer(service, memory, "imported entries", async |memory, request| memory.import(request).await).await?;
+    answer(service, memory, "listed its note files", async |memory, GetIndexed {}| Ok(memory.store.indexed().await?))
+        .await?;
     answer(service, memory, "reported its backlog", async |memory, GetBacklog {}| memory.backlog().await).await
 }
 
@@ -93,9 +95,7 @@ impl Memory {
             Content::Markdown { name, text } => self.notes_in(&partition, &name, &text, Utc::now()),
             Content::Records(records) => records.into_iter().map(|record| self.draft(&partition, record)).collect(),
         };
-        let mut writer = self.store.writer().await?;
-        let outcomes = writer.add(&partition, &drafts, self.zone()).await?;
-        writer.commit().await?;
+        let outcomes = self.store.add(&partition, &drafts, self.zone()).await?;
         let mut imported = Imported { warning, ..Imported::default() };
         for (draft, outcome) in drafts.into_iter().zip(outcomes) {
             match outcome {

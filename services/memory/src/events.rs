@@ -15,8 +15,12 @@ use crate::{
 };
 
 impl Memory {
-    /// One transaction holds the events and the mark of the last, so a repeat cannot bring back what was forgotten.
     pub(crate) async fn take(&self, events: Vec<Event>) -> anyhow::Result<()> {
+        self.store.mending(|| self.index(events.clone())).await
+    }
+
+    /// One transaction holds the events and the mark of the last, so a repeat cannot bring back what was forgotten.
+    async fn index(&self, events: Vec<Event>) -> anyhow::Result<()> {
         let mut writer = self.store.writer().await?;
         let mut last = writer.last_event().await?;
         // Consecutive lines for one partition are stored together.

@@ -29,6 +29,11 @@ async fn serve(service: Service) -> anyhow::Result<()> {
     let (store, config) = tokio::try_join!(Store::open(&service.state), service.config())?;
     let memory = Arc::new(Memory { store, config, embedder: Embedder::default() });
     admin::serve(&service, &memory).await?;
+    service::db::tell_of_loss(&service, store::DATABASE);
+    if !service.private {
+        let memory = memory.clone();
+        tokio::spawn(async move { memory.store.check_index().await });
+    }
     tokio::spawn(embedder::keep_up(memory.clone(), service.pulse.clone()));
     let provider = Provider::new(memory.clone())
         .tool::<tools::Save>()

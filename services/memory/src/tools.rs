@@ -45,12 +45,15 @@ impl Tool<Memory> for Save {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Search {
     query: String,
+    #[serde(alias = "limit")]
     max_results: Option<usize>,
 }
 
 impl Arguments for Search {
     const NAME: &'static str = "memory_search";
     const EFFECT: Effect = Effect::ReadOnly;
+    const INSTEAD: &'static [(&'static str, &'static str)] =
+        &[("minScore", "the best come first, so use `maxResults`"), ("corpus", "everything is searched")];
 }
 
 impl Tool<Memory> for Search {
@@ -112,9 +115,7 @@ impl Memory {
         let turn = by.turn.clone();
         let at = chrono::Utc::now();
         let draft = Draft { id: id.clone(), text, author, turn, at, ..Draft::default() };
-        let mut writer = self.store.writer().await?;
-        let outcomes = writer.add(partition, &[draft], self.zone()).await?;
-        writer.commit().await?;
+        let outcomes = self.store.add(partition, &[draft], self.zone()).await?;
         Ok((id, outcomes == [Outcome::Added]))
     }
 }

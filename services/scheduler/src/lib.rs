@@ -5,6 +5,7 @@
 
 mod alarm;
 mod alerts;
+pub mod check;
 mod declared;
 mod job;
 mod jobs_file;
@@ -37,6 +38,7 @@ pub fn main() -> std::process::ExitCode {
     service::run("scheduler", async |service| {
         let store = Store::open(&service.state).await?;
         let config = service.config().await?;
+        service::db::tell_of_loss(&service, "scheduler");
         let scheduler = Arc::new(Scheduler {
             service: service.clone(),
             store,

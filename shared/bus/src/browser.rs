@@ -25,3 +25,12 @@ impl Request for Lend {
     type Reply = Secret;
     const TIMEOUT: Duration = Duration::from_secs(60);
 }
+
+/// Has the service start a browser on an empty profile, and stop it. A refusal says why it does not start.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct ProbeBrowser {}
+
+terminal_requests! {
+    within Duration::from_secs(60);
+    ProbeBrowser => (), "admin.{to}.probe";
+}

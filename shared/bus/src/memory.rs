@@ -1,10 +1,12 @@
-//! The terminal's requests to the memory.
+//! Requests to the memory, besides its tools.
 
 use std::time::Duration;
 
 use chrono::{DateTime, FixedOffset, NaiveDateTime};
 use domain::Time;
 use serde::{Deserialize, Serialize};
+
+use crate::{Message, Request, names::CORE};
 
 pub const MAX_ENTRY_BYTES: usize = 64 << 10;
 /// For an id, an author and a thread.
@@ -156,4 +158,27 @@ terminal_requests! {
     Forget => String, "admin.{to}.forget";
     Import => Imported, "admin.{to}.import";
     GetBacklog => Backlog, "admin.{to}.backlog";
+}
+
+/// The core asks what the memory has of the note files, which need not be what the core has sent.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct GetIndexed {}
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Indexed {
+    /// Each file with an entry, as `space/path`.
+    pub files: Vec<String>,
+    /// The time of the last event that was taken. A later change is not in the index.
+    pub until: Time,
+}
+
+impl Message for GetIndexed {
+    const SUBJECT: &'static str = "admin.{to}.indexed";
+    const SENDERS: &'static [&'static str] = &[CORE];
+}
+
+impl Request for GetIndexed {
+    type Reply = Indexed;
+    const TIMEOUT: Duration = Duration::from_secs(10);
 }

@@ -23,7 +23,7 @@ pub struct Login {
     pub password: Secret,
     /// The current one-time code, if the entry has one.
     pub totp: Option<Secret>,
-    /// False when the entry may be meant for a parent domain or another port, which KeePassXC also matches.
+    /// False when the entry may be meant for another host, port or scheme, which KeePassXC also matches.
     pub exact: bool,
 }
 

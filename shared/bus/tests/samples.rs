@@ -123,6 +123,7 @@ fn requests_to_each_service_still_parse() {
         .request::<memory::Forget>()
         .request::<memory::Import>()
         .request::<memory::GetBacklog>()
+        .request::<memory::GetIndexed>()
         .and_no_more();
     Samples::of("mcp")
         .request::<mcp::ListServers>()
@@ -135,7 +136,7 @@ fn requests_to_each_service_still_parse() {
         .request::<vault::CreateLogin>()
         .request::<vault::ProbeVault>()
         .and_no_more();
-    Samples::of("browser").request::<browser::Lend>().and_no_more();
+    Samples::of("browser").request::<browser::Lend>().request::<browser::ProbeBrowser>().and_no_more();
 }
 
 #[test]

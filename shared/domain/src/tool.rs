@@ -1,5 +1,7 @@
 //! Tools: what one declares, what a call carries and what comes back.
 
+mod arguments;
+
 use schemars::{JsonSchema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -40,6 +42,8 @@ pub trait Arguments: DeserializeOwned + JsonSchema {
     const EFFECT: Effect;
     const OWNERS_ONLY: bool = false;
     const TIMEOUT_SECONDS: Option<u64> = None;
+    /// Arguments that models know from other agents and that this tool lacks, each with what to do instead.
+    const INSTEAD: &'static [(&'static str, &'static str)] = &[];
 
     fn spec() -> ToolSpec {
         let settings = SchemaSettings::draft07().with(|settings| {
@@ -61,8 +65,9 @@ pub trait Arguments: DeserializeOwned + JsonSchema {
         }
     }
 
+    /// No argument is ignored: one that the type lacks fails the call, at any depth, unless it is `null` or empty.
     fn parse(arguments: &Value) -> Result<Self, ToolError> {
-        Self::deserialize(arguments).map_err(|error| ToolError(format!("Bad arguments for {}: {error}.", Self::NAME)))
+        arguments::read(arguments).map_err(|why| ToolError(format!("Bad arguments for {}: {why}.", Self::NAME)))
     }
 }
 

@@ -6,6 +6,7 @@ mod child;
 mod documents;
 mod exec;
 mod files;
+mod history;
 mod paths;
 mod sandbox;
 mod skills;

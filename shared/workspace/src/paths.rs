@@ -1,6 +1,7 @@
 //! What one call may touch on disk.
 
 use std::{
+    collections::BTreeSet,
     fs, io,
     os::unix::fs::DirBuilderExt,
     path::{Component, Path, PathBuf},
@@ -12,7 +13,7 @@ use domain::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{agent_of, sha256};
+use crate::{agent_of, history, sha256};
 
 const INBOX: &str = "inbox";
 /// What only an owner's direct chat may see.
@@ -69,6 +70,10 @@ pub(crate) struct PathRules {
     pub(crate) rules: Rules,
     /// Names in the workspace that are restricted in any spelling, whether or not they exist.
     guarded: Vec<(&'static str, Access)>,
+    /// The folders with a link from which a rule was derived.
+    with_links: Vec<PathBuf>,
+    /// The folders whose version history is hidden.
+    without_history: Vec<PathBuf>,
 }
 
 impl PathRules {
@@ -108,7 +113,9 @@ impl PathRules {
             )));
         }
 
-        let mut paths = Self { inbox: workspace.join(INBOX), workspace, rules, guarded: Vec::new() };
+        let inbox = workspace.join(INBOX);
+        let mut paths =
+            Self { inbox, workspace, rules, guarded: Vec::new(), with_links: Vec::new(), without_history: Vec::new() };
         if !scope.owner {
             paths.guard(INSTRUCTIONS, Access::Read);
         }
@@ -119,7 +126,66 @@ impl PathRules {
                 paths.rules.set(paths.inbox.clone(), Access::Write);
             }
         }
+        paths.hide_histories(audience(scope).is_some());
         Ok(paths)
+    }
+
+    /// A repository may hold any file that is, or once was, beneath its folder.
+    fn hide_histories(&mut self, personal_too: bool) {
+        let hidden = self.rules.iter().filter(|(_, access)| *access == Access::Hidden).map(|(path, _)| path);
+        let private = hidden.chain(personal_too.then_some(self.workspace.as_path()));
+        let folders: BTreeSet<_> = private.flat_map(Path::ancestors).map(Path::to_owned).collect();
+        for folder in folders {
+            let mut stores = history::stores_of(&folder);
+            if personal_too && folder == self.workspace {
+                self.guarded.extend(history::NAMES.iter().map(|name| (*name, Access::Hidden)));
+                stores.extend(history::bare_stores_in(&folder));
+            }
+            if !personal_too && !folder.starts_with(&self.workspace) {
+                // Another workspace may be a clone of this one, which does not make this one's history its own.
+                stores.retain(|store| !real(store).is_ok_and(|store| store.starts_with(&self.workspace)));
+            }
+            for store in &stores {
+                self.restrict(store, Access::Hidden);
+            }
+            self.without_history.extend((!stores.is_empty()).then_some(folder));
+        }
+    }
+
+    /// Whether a repository around `folder` is hidden.
+    pub(crate) fn hides_history_of(&self, folder: &Path) -> bool {
+        self.without_history.iter().any(|around| folder.starts_with(around))
+    }
+
+    /// Allows no more than `access` to what `path` is or leads to.
+    fn restrict(&mut self, path: &Path, access: Access) {
+        let Some(target) = path.canonicalize().ok().filter(|target| *target != self.workspace) else { return };
+        let now = self.rules.access(&target);
+        if now > access && path.is_symlink() {
+            self.with_links.extend(path.parent().and_then(|folder| folder.canonicalize().ok()));
+        }
+        // Also where nothing allows it yet, since a program is later offered the system's folders.
+        if now > access || access == Access::Hidden {
+            self.rules.set(target, access);
+        }
+    }
+
+    /// No sandbox can protect a link itself, and a program that removed one would open its target to the next call.
+    /// So the link's folder keeps its names, while what is in it stays as writable as it was.
+    pub(crate) fn fix_links(&mut self) -> io::Result<()> {
+        for folder in &self.with_links {
+            if self.rules.access(folder) != Access::Write {
+                continue;
+            }
+            for entry in fs::read_dir(folder)? {
+                let path = entry?.path();
+                if !path.is_symlink() && self.rules.access(&path) == Access::Write {
+                    self.rules.set(path, Access::Write);
+                }
+            }
+            self.rules.set(folder.clone(), Access::Read);
+        }
+        Ok(())
     }
 
     /// Restricts these names of the workspace, and whatever they link to.
@@ -127,18 +193,15 @@ impl PathRules {
         self.guarded.extend(names.iter().map(|name| (*name, access)));
         let entries = fs::read_dir(&self.workspace).into_iter().flatten().flatten();
         let present = entries.filter(|entry| names.iter().any(|name| entry.file_name().eq_ignore_ascii_case(name)));
-        for path in present.flat_map(|entry| entry.path().canonicalize()) {
-            if self.rules.access(&path) > access {
-                self.rules.set(path, access);
-            }
-        }
+        present.for_each(|entry| self.restrict(&entry.path(), access));
     }
 
     /// A sandbox can protect only what exists. Empty stand-ins keep a guest's program from creating the rest.
     pub(crate) fn reserve_guarded_names(&mut self) -> io::Result<()> {
         let present =
             fs::read_dir(&self.workspace)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
-        for (name, access) in &self.guarded {
+        // An empty `.git` would be a broken repository.
+        for (name, access) in self.guarded.iter().filter(|(name, _)| !history::NAMES.contains(name)) {
             if present.iter().any(|other| other.eq_ignore_ascii_case(name)) {
                 continue;
             }

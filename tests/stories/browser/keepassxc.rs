@@ -72,6 +72,12 @@ impl KeePassXc {
         self.desktop.set_env("QT_QPA_PLATFORM", "xcb");
     }
 
+    /// As KeePassXC does by default. It needs a display.
+    pub(super) fn ask_before_each_entry(&self) {
+        let settings = SETTINGS.replace("AlwaysAllowAccess=true", "AlwaysAllowAccess=false");
+        fs::write(self.desktop.user_folder().join("settings.ini"), settings).unwrap();
+    }
+
     /// Starts it anew, and waits until the bridge on `bus` finds it so.
     pub(super) async fn start(&mut self, unlocked: bool, bus: &Bus) {
         if let Some(running) = self.running.take() {

@@ -3,6 +3,7 @@
 mod carry_on;
 mod damage;
 mod fill;
+mod loss;
 
 use std::path::{Path, PathBuf};
 

@@ -233,6 +233,11 @@ impl Engine {
         self.outbox.tell_at_once(person, id, text).await
     }
 
+    /// Tells the owners. Returns once that is stored.
+    pub async fn alert(&self, text: &domain::Phrase) {
+        self.outbox.send_alert(text).await;
+    }
+
     /// Takes what a service offers. Returns the tools that were left out, each with the reason.
     pub async fn announce(&self, service: &str, announcement: Announcement) -> Vec<String> {
         self.catalog.announce(service, announcement).await

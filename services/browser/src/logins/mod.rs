@@ -20,6 +20,8 @@ use crate::{
 };
 
 const MAX_FIELDS: usize = 100;
+const MAY_BE_FOREIGN: &str = "The entry may be for another site: a parent domain, a name that ends alike, another port \
+                              or https. Check the address.";
 
 impl Visit<'_> {
     pub(crate) async fn login(&mut self, page: &Page<'_>, line: Option<&Line>) -> Result<ToolOutput, ToolError> {
@@ -28,8 +30,7 @@ impl Visit<'_> {
         let typed = form.user.as_ref().map(|field| field.value.as_str());
         let login = choose(&logins, self.arguments.words(), typed, &form.origin)?;
         if !login.exact {
-            let summary =
-                format!("{}\nlogin {}\nThe entry is for a parent domain or another port.", form.origin, name(login));
+            let summary = format!("{}\nlogin {}\n{MAY_BE_FOREIGN}", form.origin, name(login));
             let sight = Sight { deed: format!("{} {}", form.origin, login.id), lines: Vec::new() };
             if !self.browser.trusted.contains(&sight.deed) && !self.is_approved(&sight)? {
                 return Ok(self.ask(summary, sight, Vec::new()));
@@ -119,7 +120,7 @@ async fn find_form(page: &Page<'_>, chosen: Option<&Line>, signing_up: bool) -> 
             fields.push(Field { node: line.node.clone(), hints: format!("{} {}", field.hints, line.name), ..field });
         }
     }
-    let chosen = chosen.map(|line| &line.node).filter(|&node| fields.iter().any(|field| field.node == *node));
+    let chosen = chosen.map(|line| &line.node);
     let form = Form::pick(&fields, chosen, signing_up);
     let form = form.ok_or_else(|| ToolError::new("No such form is visible. Open it, or give the ref of its field."))?;
     if !is_web(&form.origin) {

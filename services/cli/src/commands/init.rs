@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use crate::{
     doctor::{Level, probes},
     output::{self, Failed, Usage},
-    prompt,
+    prompt, provision,
+    stack::Stack,
 };
 
 /// What a model of a few billion parameters can choose among.
@@ -134,9 +135,11 @@ pub(crate) async fn run(mut args: Args, home: &Home) -> anyhow::Result<()> {
         home.config_file().display(),
         home.workspace("main").display()
     ))?;
-    let findings = if args.no_check { Vec::new() } else { probes::channels(home, &config).await };
+    // Under compose the channels run in containers of their own, which start only once there is a config.
+    let waits_for_compose = provision::container_host().is_some() && !matches!(Stack::running(home).await, Ok(Some(_)));
+    let findings = if args.no_check || waits_for_compose { Vec::new() } else { probes::channels(home, &config).await };
     findings.iter().for_each(|finding| output::remark(finding.to_string()));
-    output::line(args.next_steps())?;
+    output::line(args.next_steps(waits_for_compose))?;
     if findings.iter().any(|finding| finding.level == Level::Error) { Err(Failed.into()) } else { Ok(()) }
 }
 
@@ -255,10 +258,12 @@ impl Args {
         Ok((render::commented(document), secrets))
     }
 
-    fn next_steps(&self) -> String {
+    fn next_steps(&self, waits_for_compose: bool) -> String {
         let channels = [(&self.telegram_token, self.telegram_user), (&self.vk_token, self.vk_user)];
         let mut steps = String::from("Talk to it with `llmagent chat`.");
-        if channels.iter().any(|(token, _)| token.is_some()) {
+        if waits_for_compose {
+            steps = "Start it with `docker compose up -d`. `llmagent doctor --probe` then tries the channels.".into();
+        } else if channels.iter().any(|(token, _)| token.is_some()) {
             steps += " `llmagent up` starts the channels.";
         }
         if channels.iter().any(|(token, user)| token.is_some() && user.is_none()) {

@@ -1,4 +1,4 @@
-//! Permissions, secrets and databases on disk, and the repairs that are safe.
+//! Permissions, folders and secrets on disk, and the repairs that are safe.
 
 use std::{
     collections::BTreeSet,
@@ -8,7 +8,6 @@ use std::{
 };
 
 use config::{Config, Home, edit, variables::Variables};
-use sqlx::{Connection, SqliteConnection, sqlite::SqliteConnectOptions};
 
 use super::{Finding, at};
 
@@ -86,47 +85,7 @@ pub(super) fn literal_secrets(config: &Config) -> impl Iterator<Item = Finding> 
     })
 }
 
-/// The one place where the terminal opens a service's database: a service with a damaged one cannot be asked.
-pub(super) async fn databases(home: &Home) -> Vec<Finding> {
-    let files = children(&home.root().join("state")).into_iter().flat_map(|state| children(&state));
-    let mut findings = Vec::new();
-    for path in
-        files.filter(|path| path.extension().is_some_and(|kind| kind == "sqlite") && fs::File::open(path).is_ok())
-    {
-        let name = path.strip_prefix(home.root()).unwrap_or(&path).display();
-        let mut verdict = integrity(&path).await;
-        if verdict.is_err() {
-            // Its service may have started or stopped meanwhile.
-            verdict = integrity(&path).await;
-        }
-        findings.push(match verdict {
-            Ok(()) => Finding::ok("databases", format!("{name} is whole")),
-            Err(cause) => {
-                let remedy =
-                    "stop llmagent and `llmagent restore` a backup; or move the file away to start that service empty";
-                Finding::error(
-                    "databases",
-                    format!("{name} is damaged: {}", domain::text::shorten(&cause.to_string(), 200)),
-                    remedy,
-                )
-            }
-        });
-    }
-    findings
-}
-
-async fn integrity(path: &Path) -> anyhow::Result<()> {
-    // Without a log there is no writer, and opening it as immutable leaves no files behind.
-    let idle = !path.with_extension("sqlite-wal").exists();
-    let options = SqliteConnectOptions::new().filename(path).read_only(true).immutable(idle);
-    let mut connection = SqliteConnection::connect_with(&options).await?;
-    let verdict: String = sqlx::query_scalar("PRAGMA quick_check(1)").fetch_one(&mut connection).await?;
-    connection.close().await?;
-    anyhow::ensure!(verdict == "ok", verdict);
-    Ok(())
-}
-
-fn children(folder: &Path) -> Vec<PathBuf> {
+pub(super) fn children(folder: &Path) -> Vec<PathBuf> {
     let mut found: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     found.sort();
     found

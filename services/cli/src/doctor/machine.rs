@@ -1,13 +1,17 @@
 //! Whether this machine has what the config calls for: programs, a sandbox, and what skills need.
 
-use std::{collections::BTreeSet, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
 
 use bus::{
-    names::{BROWSER, CORE, MCP},
+    names::{CORE, MCP},
     slices::{self, McpTransport},
 };
-use config::{Config, Home};
+use config::{Config, Home, ServiceSpec};
 use domain::{
+    Secret,
     policy::glob,
     settings::{Agent, SandboxMode},
     tool::Scope,
@@ -16,8 +20,6 @@ use workspace::Toolkit;
 
 use super::{Finding, slice};
 use crate::{provision, supervisor::launch};
-
-const CHROMIUMS: &[&str] = &["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"];
 
 pub(super) async fn examine(home: &Home, config: &Config) -> Vec<Finding> {
     let toolkit = Toolkit::new(home.root(), &home.state(CORE)).with_child(launch::our_binary(CORE));
@@ -49,47 +51,41 @@ fn service_programs(config: &Config) -> Vec<Finding> {
     if let (None, Err(error)) = (&config.bus.url, provision::nats::locate()) {
         findings.push(Finding::error("programs", error.to_string(), "install it"));
     }
-    let mut need = |program: &Path, user: &str, remedy: &str| {
-        if !installed(program) {
-            findings.push(Finding::error(
-                "programs",
-                format!("{user} needs {}, which is not installed", program.display()),
-                remedy,
-            ));
+    // A program is looked for on the `PATH` that it is given.
+    let mut need = |program: &Path, env: &BTreeMap<String, Secret>, user: &str, remedy: &str| {
+        let on_own_path = env.get("PATH").map(|path| which::which_in(program, Some(path.expose()), "/").is_ok());
+        if !on_own_path.unwrap_or_else(|| installed(program)) {
+            let message = format!("{user} needs {}, which is not installed", program.display());
+            findings.push(Finding::error("programs", message, remedy));
         }
     };
     for service in config.services().iter().filter(|service| !service.remote) {
-        match service.command.as_ref().and_then(|command| command.first()) {
-            Some(own) => need(own.as_ref(), &service.name, "install it, or correct the plugin's `command`"),
-            None => need(
-                &launch::our_binary(&service.name),
-                &service.name,
-                "install it beside llmagent, or for a plugin of your own set `command`",
-            ),
-        }
+        let remedy = match service.command {
+            Some(_) => "install it, or correct the plugin's `command`",
+            None => "install it beside llmagent, or for a plugin of your own set `command`",
+        };
+        need(&program_of(service), &service.env, &service.name, remedy);
         if service.name == MCP {
             for (name, server) in slice::<slices::Mcp>(config, MCP).servers {
-                if let McpTransport::Stdio { command, .. } = server.transport {
-                    need(
-                        command.as_ref(),
-                        &format!("the MCP server {name}"),
-                        "install it, or correct the server's `command`",
-                    );
+                if let McpTransport::Stdio { command, env, .. } = server.transport {
+                    let remedy = "install it, or correct the server's `command`";
+                    need(command.as_ref(), &env, &format!("the MCP server {name}"), remedy);
                 }
             }
         }
-        if let (BROWSER, slices::Browser { cdp_url: None, executable, .. }) =
-            (service.name.as_str(), slice(config, BROWSER))
+        #[cfg(feature = "browser")]
+        if let (bus::names::BROWSER, browser @ slices::Browser { cdp_url: None, .. }) =
+            (service.name.as_str(), slice(config, bus::names::BROWSER))
         {
-            let usual = CHROMIUMS.iter().find(|name| installed(name)).unwrap_or(&CHROMIUMS[0]);
-            need(
-                executable.as_deref().unwrap_or(usual).as_ref(),
-                "the browser",
-                "`sudo apt install chromium`, or set browser.executable",
-            );
+            let program = llmagent_browser::program(&browser).unwrap_or_else(|| "chromium".into());
+            need(&program, &service.env, "the browser", "`sudo apt install chromium`, or set browser.executable");
         }
     }
     findings
+}
+
+pub(super) fn program_of(service: &ServiceSpec) -> PathBuf {
+    service.command.iter().flatten().next().map_or_else(|| launch::our_binary(&service.name), Into::into)
 }
 
 async fn sandbox(toolkit: &Toolkit, config: &Config, agent: &Agent) -> Finding {

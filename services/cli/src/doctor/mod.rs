@@ -1,9 +1,13 @@
 //! The checks behind `llmagent doctor`: of the config's rules, of the files, of the machine, and of what is remote.
 
+mod databases;
+mod disk;
 mod files;
 mod machine;
+mod network;
 pub(crate) mod probes;
 pub(crate) mod rules;
+mod services;
 
 use std::fmt;
 
@@ -76,15 +80,32 @@ pub(crate) async fn examine(home: &Home, probe: bool) -> Vec<Finding> {
         }
     };
     findings.extend(files::permissions(home, config.as_ref()));
-    findings.extend(files::databases(home).await);
+    findings.extend(disk::examine(home, config.as_ref()));
+    findings.extend(databases::examine(home).await);
     let Some(config) = config else { return findings };
     findings.extend(files::folders(&config).chain(files::literal_secrets(&config)));
     findings.extend(rules::examine(&config));
     findings.extend(machine::examine(home, &config).await);
+    findings.extend(services::own_checks(home, &config));
+    let bus = network::examine(home, &config, probe).await;
+    let has_bus = bus.is_empty();
+    findings.extend(bus);
     if probe {
         findings.extend(probes::models(&config).await);
-        findings.extend(probes::channels(home, &config).await);
-        findings.extend(probes::tool_services(home, &config).await);
+        findings.extend(probes::telemetry(&config).await);
+        findings.extend(services::own_probes(home, &config).await);
+    }
+    let reported = match (has_bus, probe) {
+        (false, _) => Vec::new(),
+        (true, false) => services::running(home, &config).await,
+        (true, true) => probes::stack(home, &config).await,
+    };
+    // A service that runs reports some of what was found above.
+    for finding in reported {
+        let repeats = |other: &Finding| other.level >= Level::Warning && finding.message.contains(&other.message);
+        if finding.check != services::CHECK || !findings.iter().any(repeats) {
+            findings.push(finding);
+        }
     }
     findings
 }

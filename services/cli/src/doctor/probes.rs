@@ -1,11 +1,12 @@
-//! Really trying what is remote: models, messengers, MCP servers and KeePassXC.
+//! Really trying what is remote: models, messengers, MCP servers, the browser, KeePassXC and the collector.
 
 use std::{collections::HashMap, time::Duration};
 
 use bus::{
+    browser::ProbeBrowser,
     channels::GetAccounts,
     mcp::{ListServers, State},
-    names::{MCP, MEMORY, VAULT},
+    names::{BROWSER, CORE, MCP, MEMORY, VAULT},
     slices,
     vault::ProbeVault,
 };
@@ -16,7 +17,7 @@ use domain::{
 };
 use http_body_util::{BodyExt, Limited};
 
-use super::{Finding, slice};
+use super::{Finding, services, slice};
 use crate::stack::Stack;
 
 const MAX_MODEL_LIST_BYTES: usize = 1 << 20;
@@ -110,7 +111,45 @@ pub(crate) async fn channels(home: &Home, config: &Config) -> Vec<Finding> {
     findings
 }
 
-pub(super) async fn tool_services(home: &Home, config: &Config) -> Vec<Finding> {
+/// Starts what does not run yet, and has each service try what it works with.
+pub(super) async fn stack(home: &Home, config: &Config) -> Vec<Finding> {
+    let stack = match Stack::reach_with_tools(home).await {
+        Ok(stack) => stack,
+        Err(error) => {
+            let message = format!("no service could be asked: {error:#}");
+            return vec![Finding::error("start", message, "mend that, and probe again")];
+        }
+    };
+    let mut findings = channels(home, config).await;
+    findings.extend(tool_services(home, config).await);
+    findings.extend(services::reports(&stack, config).await);
+    findings
+}
+
+pub(super) async fn telemetry(config: &Config) -> Vec<Finding> {
+    let slices::Telemetry { endpoint: Some(endpoint), headers } = config.slice(CORE).telemetry else {
+        return Vec::new();
+    };
+    let client = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+    let Ok(client) = client.timeout(Duration::from_secs(10)).build() else { return Vec::new() };
+    let try_signal = async |signal: &str| {
+        // No bytes are an export of nothing.
+        let empty = client.post(format!("{}/v1/{signal}", endpoint.trim().trim_end_matches('/'))).body("");
+        let empty = headers.iter().fold(empty, |request, (name, value)| request.header(name, value.expose()));
+        let cause = match empty.header("content-type", "application/x-protobuf").send().await {
+            Ok(response) if response.status().is_success() => {
+                return Finding::ok("telemetry", format!("the collector takes {signal}"));
+            }
+            Ok(response) => format!("answers {}", response.status()),
+            Err(_) => "cannot be reached".into(),
+        };
+        let message = format!("{signal} are dropped, because the collector {cause}");
+        Finding::error("telemetry", message, "check telemetry.endpoint and telemetry.headers")
+    };
+    futures::future::join_all(["traces", "metrics", "logs"].map(try_signal)).await
+}
+
+async fn tool_services(home: &Home, config: &Config) -> Vec<Finding> {
     let mut findings = Vec::new();
     for server in request(home, config, MCP, &ListServers {}, &mut findings).await.unwrap_or_default() {
         let name = &server.name;
@@ -124,6 +163,16 @@ pub(super) async fn tool_services(home: &Home, config: &Config) -> Vec<Finding> 
             State::Starting | State::Down => {
                 Some(Finding::error("mcp", format!("{name} is down: {cause}"), "check its `command` or `url`"))
             }
+        });
+    }
+    if let Some(stack) = reach(home, config, BROWSER, &mut findings).await {
+        findings.push(match stack.bus.request(BROWSER, &ProbeBrowser {}).await {
+            Ok(()) => Finding::ok("browser", "it starts, and opens a tab"),
+            Err(error) => Finding::error(
+                "browser",
+                format!("it cannot start: {error}"),
+                "check browser.executable, browser.args and browser.cdpUrl",
+            ),
         });
     }
     if let Some(vault) = request(home, config, VAULT, &ProbeVault {}, &mut findings).await {
@@ -145,9 +194,15 @@ async fn request<R: bus::Request>(
     request: &R,
     findings: &mut Vec<Finding>,
 ) -> Option<R::Reply> {
+    let reply = reach(home, config, service, findings).await?.request(service, request).await;
+    reply.map_err(|error| findings.push(not_asked(service, &error))).ok()
+}
+
+async fn reach(home: &Home, config: &Config, service: &str, findings: &mut Vec<Finding>) -> Option<Stack> {
     config.services().iter().find(|spec| spec.name == service)?;
-    let reply = async { Stack::reach(home, &[service]).await?.request(service, request).await }.await;
-    let unreachable =
-        |error| Finding::error("services", format!("{service} could not be asked: {error:#}"), "see `llmagent status`");
-    reply.map_err(|error| findings.push(unreachable(error))).ok()
+    Stack::reach(home, &[service]).await.map_err(|error| findings.push(not_asked(service, &error))).ok()
+}
+
+fn not_asked(service: &str, error: &anyhow::Error) -> Finding {
+    Finding::error(services::CHECK, format!("{service} could not be asked: {error:#}"), "see `llmagent status`")
 }

@@ -1,6 +1,6 @@
 //! A server that is a child process.
 
-use std::{collections::BTreeMap, io, process::Stdio, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, io, path::PathBuf, process::Stdio, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow};
 use domain::Secret;
@@ -41,6 +41,14 @@ pub(crate) struct Process {
 
 type Letter = (Vec<u8>, oneshot::Sender<io::Result<()>>);
 
+/// Where a server runs.
+pub(crate) fn folder(cwd: Option<&str>) -> anyhow::Result<PathBuf> {
+    let Some(cwd) = cwd else {
+        return Ok(std::env::home_dir().filter(|home| home.is_dir()).unwrap_or_else(|| "/".into()));
+    };
+    Some(PathBuf::from(cwd)).filter(|cwd| cwd.is_dir()).with_context(|| format!("its cwd {cwd} is not a folder"))
+}
+
 pub(crate) fn start(
     command: &str,
     args: &[Secret],
@@ -57,10 +65,9 @@ pub(crate) fn start(
     server.args(args.iter().map(Secret::expose)).env_clear().process_group(group).kill_on_drop(true);
     server.envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
     server.envs(env.iter().map(|(name, value)| (name, value.expose())));
-    let home = || std::env::home_dir().filter(|home| home.is_dir()).unwrap_or_else(|| "/".into());
-    server.current_dir(cwd.map_or_else(home, Into::into));
+    server.current_dir(folder(cwd)?);
     let spawned = server.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    let mut server = spawned.map_err(|error| anyhow!("cannot run {command}: {error}; check its command and cwd"))?;
+    let mut server = spawned.map_err(|error| anyhow!("cannot run {command}: {error}; check its command"))?;
 
     let pipes = server.stdin.take().zip(server.stdout.take()).zip(server.stderr.take());
     let ((stdin, stdout), stderr) = pipes.context("the server has no pipes")?;

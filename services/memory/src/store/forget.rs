@@ -12,6 +12,10 @@ impl Store {
     /// Removes `entry`, the turn in which it was told, `asking_turn`, and the lines within `reach` that repeat it.
     /// Returns a sentence that says what was done.
     pub(crate) async fn forget(&self, reach: &Readable, entry: &Entry, asking_turn: &str) -> anyhow::Result<String> {
+        self.mending(|| self.remove_all_of(reach, entry, asking_turn)).await
+    }
+
+    async fn remove_all_of(&self, reach: &Readable, entry: &Entry, asking_turn: &str) -> anyhow::Result<String> {
         let mut writer = self.writer().await?;
         let turns: Vec<_> = [entry.turn.as_str(), asking_turn].into_iter().filter(|turn| !turn.is_empty()).collect();
         let mut places = writer.lines_of(&turns).await?;
@@ -56,7 +60,7 @@ impl Writer<'_> {
         }
         let pattern = stems.iter().map(|stem| Sort::Stem.pattern(stem)).collect::<Vec<_>>().join(" OR ");
         let sql = super::within_reach!(
-            "SELECT place, entries.tokens FROM words CROSS JOIN entries ON place = words.rowid
+            "SELECT place, CAST(entries.tokens AS BLOB) FROM words CROSS JOIN entries ON place = words.rowid
             WHERE words MATCH (SELECT group_concat(replace(?3, '#', id), ' OR ') FROM mine)
                 AND kind IN ('said', 'reply') AND place > ?4 AND words.rowid > ?4 ORDER BY words.rowid LIMIT 1000"
         );
@@ -64,9 +68,14 @@ impl Writer<'_> {
         let mut after = 0;
         loop {
             let query = sqlx::query_as(sql).bind(&reach.space).bind(&reach.audiences).bind(&pattern).bind(after);
-            let lines: Vec<(i64, String)> = query.fetch_all(&mut *self.sql).await?;
+            let lines: Vec<(i64, Vec<u8>)> = query.fetch_all(&mut *self.sql).await?;
             let Some(&(last, _)) = lines.last() else { return Ok(echoes) };
-            echoes.extend(lines.iter().filter(|(_, tokens)| repeats(&stems, tokens)).map(|&(place, _)| place));
+            echoes.extend(
+                lines
+                    .iter()
+                    .filter(|(_, tokens)| repeats(&stems, &String::from_utf8_lossy(tokens)))
+                    .map(|&(place, _)| place),
+            );
             after = last;
         }
     }

@@ -1,6 +1,7 @@
 //! The database: entries, their index and their vectors.
 
 mod forget;
+mod mend;
 pub(crate) mod place;
 pub(crate) mod tokens;
 mod vectors;
@@ -8,16 +9,18 @@ mod write;
 
 use std::path::Path;
 
+use bus::memory::Indexed;
 use chrono::DateTime;
 use chrono_tz::Tz;
 use domain::Time;
 use serde::Serialize;
-use sqlx::{FromRow, SqlitePool};
+use sqlx::{FromRow, Row, SqlitePool, sqlite::SqliteRow};
 use tokio::sync::{Mutex, Notify};
 
 pub(crate) use self::write::{Draft, Outcome, Writer};
 use crate::audience::Readable;
 
+pub(crate) const DATABASE: &str = "memory";
 static MIGRATOR: sqlx::migrate::Migrator = sqlx::migrate!();
 
 /// The partitions within a [`Readable`], which is bound as `?1` and `?2`. Every query that reads for somebody starts so.
@@ -64,7 +67,7 @@ impl Kind {
     }
 }
 
-#[derive(Debug, FromRow)]
+#[derive(Debug)]
 pub(crate) struct Entry {
     pub(crate) place: i64,
     pub(crate) audience: String,
@@ -80,6 +83,32 @@ pub(crate) struct Entry {
     pub(crate) tokens: String,
     /// The line before it asks something.
     pub(crate) answers: bool,
+}
+
+/// What is left of a damaged row can still be found, shown and forgotten, and fails no query.
+impl FromRow<'_, SqliteRow> for Entry {
+    fn from_row(row: &SqliteRow) -> sqlx::Result<Self> {
+        Ok(Self {
+            place: row.try_get("place")?,
+            audience: text_of(row, "audience"),
+            id: text_of(row, "id"),
+            kind: row.try_get("kind").unwrap_or_default(),
+            file: text_of(row, "file"),
+            topic: text_of(row, "topic"),
+            author: text_of(row, "author"),
+            at: row.try_get("at").unwrap_or_default(),
+            session: text_of(row, "session"),
+            turn: text_of(row, "turn"),
+            text: text_of(row, "text"),
+            tokens: text_of(row, "tokens"),
+            answers: row.try_get("answers")?,
+        })
+    }
+}
+
+/// A column's text, with a mark for each byte that is not UTF-8.
+fn text_of(row: &SqliteRow, column: impl sqlx::ColumnIndex<SqliteRow>) -> String {
+    String::from_utf8_lossy(row.try_get_unchecked(column).unwrap_or_default()).into()
 }
 
 impl Entry {
@@ -135,8 +164,10 @@ pub(crate) struct Store {
 
 impl Store {
     pub(crate) async fn open(state: &Path) -> anyhow::Result<Self> {
-        let pool = service::db::open(state, "memory", &MIGRATOR, 2).await?;
-        Ok(Self { pool, writing: Mutex::new(()), added: Notify::new() })
+        let pool = service::db::open(state, DATABASE, &MIGRATOR, 2).await?;
+        let store = Self { pool, writing: Mutex::new(()), added: Notify::new() };
+        store.mend_at_start().await?;
+        Ok(store)
     }
 
     pub(crate) async fn close(&self) {
@@ -144,6 +175,10 @@ impl Store {
     }
 
     pub(crate) async fn postings(&self, reach: &Readable, lookups: &[Lookup]) -> anyhow::Result<Postings> {
+        self.mending(|| self.look_up(reach, lookups)).await
+    }
+
+    async fn look_up(&self, reach: &Readable, lookups: &[Lookup]) -> anyhow::Result<Postings> {
         // A list comes as one value, because handing over a row costs more than finding it.
         let sql = within_reach!(
             "SELECT (SELECT sum(entries) FROM mine), (SELECT group_concat(rowid) FROM (
@@ -192,6 +227,15 @@ impl Store {
     pub(crate) async fn place_from_end(&self, session: &str, lines: i64) -> sqlx::Result<Option<i64>> {
         let sql = "SELECT place FROM entries WHERE session = ? AND session != '' ORDER BY place DESC LIMIT 1 OFFSET ?";
         sqlx::query_scalar(sql).bind(session).bind(lines).fetch_optional(&self.pool).await
+    }
+
+    pub(crate) async fn indexed(&self) -> sqlx::Result<Indexed> {
+        // The time comes first, so that it is never ahead of the list.
+        let until = sqlx::query_scalar("SELECT event_at FROM progress").fetch_one(&self.pool).await?;
+        let files = "SELECT space || '/' || file
+            FROM (SELECT DISTINCT shelf, file FROM entries WHERE file != '') JOIN shelves ON id = shelf";
+        let files = sqlx::query(files).fetch_all(&self.pool).await?.iter().map(|row| text_of(row, 0)).collect();
+        Ok(Indexed { files, until: DateTime::from_timestamp_micros(until).unwrap_or_default() })
     }
 
     pub(crate) async fn has_space(&self, space: &str) -> sqlx::Result<bool> {

@@ -1,6 +1,8 @@
 //! Embeddings: a byte per dimension, and a sketch of a bit per dimension that is scanned first.
 
-use super::{Store, Writer, json, within_reach};
+use sqlx::Row;
+
+use super::{Store, Writer, json, text_of, within_reach};
 use crate::audience::Readable;
 
 const IS_MODEL: &str = "SELECT model = ? FROM progress";
@@ -28,7 +30,8 @@ impl Store {
     pub(crate) async fn unembedded(&self, limit: i64) -> sqlx::Result<Vec<(i64, String)>> {
         let sql = "SELECT place, concat_ws(': ', nullif(topic, ''), nullif(author, ''), text)
             FROM unembedded CROSS JOIN entries USING (place) ORDER BY unembedded.place DESC LIMIT ?";
-        sqlx::query_as(sql).bind(limit).fetch_all(&self.pool).await
+        let rows = sqlx::query(sql).bind(limit).fetch_all(&self.pool).await?;
+        rows.iter().map(|row| Ok((row.try_get(0)?, text_of(row, 1)))).collect()
     }
 
     /// An empty vector takes its entry off the queue.

@@ -8,7 +8,7 @@ use serde::Serialize;
 use sqlx::{Sqlite, Transaction};
 use tokio::sync::MutexGuard;
 
-use super::{Kind, Store, json, place, tokens};
+use super::{Kind, Store, json, place, text_of, tokens};
 use crate::audience::Partition;
 
 /// After a pause this long, a conversation is about something else.
@@ -65,6 +65,17 @@ impl Store {
         sqlx::query("PRAGMA secure_delete = ON").execute(&mut *sql).await?;
         Ok(Writer { sql, store: self, added: false, removed: false, _turn: turn })
     }
+
+    /// [`Writer::add`] as a transaction of its own.
+    pub(crate) async fn add(&self, partition: &Partition, drafts: &[Draft], zone: Tz) -> anyhow::Result<Vec<Outcome>> {
+        self.mending(|| async move {
+            let mut writer = self.writer().await?;
+            let outcomes = writer.add(partition, drafts, zone).await?;
+            writer.commit().await?;
+            Ok(outcomes)
+        })
+        .await
+    }
 }
 
 impl Writer<'_> {
@@ -90,8 +101,8 @@ impl Writer<'_> {
         let number = self.partition(partition).await?;
         let ids: Vec<_> = drafts.iter().map(|draft| &draft.id).collect();
         let known = "SELECT id, text FROM entries WHERE space = ? AND id IN (SELECT value FROM json_each(?))";
-        let known = sqlx::query_as(known).bind(&partition.space).bind(json(&ids)?).fetch_all(&mut *self.sql).await?;
-        let mut known: HashMap<String, String> = known.into_iter().collect();
+        let known = sqlx::query(known).bind(&partition.space).bind(json(&ids)?).fetch_all(&mut *self.sql).await?;
+        let mut known: HashMap<String, String> = known.iter().map(|row| (text_of(row, 0), text_of(row, 1))).collect();
         let mut layout = self.layout(number, drafts).await?;
         let mut rows = Vec::new();
         let mut outcomes = Vec::new();

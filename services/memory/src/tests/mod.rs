@@ -1,5 +1,6 @@
 //! The memory as the core and the terminal use it, on a real database.
 
+mod damage;
 mod forgetting;
 mod ranking;
 mod scopes;

@@ -14,12 +14,17 @@ const MAX_CA_BYTES: u64 = 4 << 20;
 
 pub(crate) type Session = async_imap::Session<TlsStream<TcpStream>>;
 
+/// All that can fail before the server is called.
+pub(crate) fn prepare(config: &Config) -> Result<(ServerName<'static>, TlsConnector), Error> {
+    let name = ServerName::try_from(config.host.clone());
+    let name = name.map_err(|_| Error::Setup("`host` must be a bare name, such as imap.example.org".into()))?;
+    Ok((name, TlsConnector::from(Arc::new(trust(config)?))))
+}
+
 pub(crate) async fn log_in(config: &Config) -> Result<Session, Error> {
     let host = config.host.as_str();
     let port = config.port();
-    let name = ServerName::try_from(host.to_owned());
-    let name = name.map_err(|_| Error::Setup("`host` must be a bare name, such as imap.example.org".into()))?;
-    let connector = TlsConnector::from(Arc::new(trust(config)?));
+    let (name, connector) = prepare(config)?;
     let unreachable =
         |error| Error::Connection(format!("cannot reach {host}:{port} ({error}); check `host` and `port`"));
     let mut stream = TcpStream::connect((host, port)).await.map_err(unreachable)?;

@@ -31,6 +31,9 @@ pub(crate) struct Cursor {
     waiting: Vec<Waiting>,
     /// What the owner has been alerted to, and need not hear again.
     pub(crate) alerted: Vec<String>,
+    /// It stands in for a file that cannot be read, so the letters since the last check are unknown.
+    #[serde(skip)]
+    pub(crate) was_damaged: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -49,10 +52,16 @@ impl Cursor {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Self::default()),
             bytes => bytes.with_context(|| format!("cannot read {}", path.display()))?,
         };
-        let damaged = || format!("{} is damaged; delete it to watch the mailbox from now on", path.display());
-        let cursor: Self = serde_json::from_slice(&bytes).with_context(damaged)?;
-        ensure!(cursor.format <= FORMAT, "{} is from a later release; upgrade llmagent", path.display());
-        Ok(cursor)
+        let stored: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        let is_known = stored["format"].as_u64() <= Some(FORMAT.into());
+        ensure!(is_known, "{} is from a later release; upgrade llmagent", path.display());
+        let cursor = Self::deserialize(stored).ok().filter(|cursor| cursor.format > 0);
+        Ok(cursor.unwrap_or(Self { was_damaged: true, ..Self::default() }))
+    }
+
+    pub(crate) fn set_aside(state: &Path) -> std::io::Result<()> {
+        let path = state.join(FILE);
+        std::fs::rename(&path, path.with_extension("damaged"))
     }
 
     pub(crate) fn save(&self, state: &Path) -> anyhow::Result<()> {

@@ -1,5 +1,6 @@
 //! Notices new mail, and lets owners search and read it.
 
+pub mod check;
 mod config;
 mod connect;
 mod cursor;

@@ -15,7 +15,6 @@ const PAGE_CHARS: usize = 12_000;
 
 /// Find letters in the owner's mailbox, newest first.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub(crate) struct Search {
     /// Words that must all occur
     query: Option<String>,
@@ -60,7 +59,6 @@ impl Tool<Mail> for Search {
 
 /// Read a letter. It stays unread.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub(crate) struct Read {
     id: u32,
     offset: Option<usize>,

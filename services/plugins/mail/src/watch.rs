@@ -65,6 +65,7 @@ impl Mail {
 
     async fn follow_mailbox(&self, config: &Config) -> anyhow::Result<std::convert::Infallible> {
         let mut mailbox = Mailbox::open(config).await?;
+        self.tell_of_damage(config).await?;
         let idles = config.poll.is_none() && mailbox.can_idle().await?;
         self.update(|cursor| {
             cursor.attach(&config.identity(), mailbox.validity, mailbox.last_uid, Utc::now());
@@ -83,6 +84,18 @@ impl Mail {
             };
             if idles { mailbox.idle(pause).await? } else { pause.await }
         }
+    }
+
+    /// The file is replaced only after this, so a crash does not lose the alert.
+    async fn tell_of_damage(&self, config: &Config) -> anyhow::Result<()> {
+        if self.cursor.lock().was_damaged {
+            let id = format!("damage-{}", Utc::now().timestamp_millis());
+            self.service.wake(Alert::PlaceLost.wake(id, config.language)).await?;
+            let kept = Cursor::set_aside(&self.service.state).is_ok();
+            tracing::warn!(kept, "cursor.json is damaged; watching the mailbox from now on");
+            self.cursor.lock().was_damaged = false;
+        }
+        Ok(())
     }
 
     async fn queue_new_letters(&self, mailbox: &mut Mailbox, config: &Config) -> anyhow::Result<()> {

@@ -19,7 +19,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    Backend, BrowserLender, Toolkit, agent_of,
+    Backend, BrowserLender, Toolkit, agent_of, history,
     paths::{Access, PathRules, audience},
     sandbox::{self, Ended, Launch},
     sha256,
@@ -34,6 +34,7 @@ const SHORTEST_SECRET: usize = 8;
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Exec {
     command: String,
+    #[serde(alias = "cwd")]
     workdir: Option<String>,
     #[serde(alias = "timeout")]
     timeout_seconds: Option<u64>,
@@ -42,14 +43,26 @@ pub(crate) struct Exec {
 impl Arguments for Exec {
     const NAME: &'static str = "exec";
     const EFFECT: Effect = Effect::Unknown;
+    const INSTEAD: &'static [(&'static str, &'static str)] = &[
+        ("cmd", "use `command`"),
+        ("args", "put them in `command`"),
+        ("dir", "use `workdir`"),
+        ("directory", "use `workdir`"),
+        ("folder", "use `workdir`"),
+        ("env", "variables cannot be set"),
+        ("background", "a program ends with its call"),
+        ("yieldMs", "the call waits for the program, up to `timeoutSeconds`"),
+    ];
 }
 
 /// A command that may run.
 struct Cleared {
     launch: Launch,
     skill: Option<Skill>,
-    /// Landlock cannot let it create files directly in its folder.
+    /// The sandbox cannot let it create files directly in its folder.
     folder_is_fixed: bool,
+    /// It works on repositories, and the one around its folder is hidden.
+    lacks_history: bool,
 }
 
 enum Verdict {
@@ -162,17 +175,24 @@ impl Request {
         if !self.scope.owner && self.backend.is_some() {
             paths.reserve_guarded_names()?;
         }
+        let was_writable = paths.rules.access(&folder) == Access::Write;
+        if self.backend.is_some() {
+            paths.fix_links()?;
+        }
+        let lacks_history =
+            self.backend.is_some() && history::is_its_program(&program) && paths.hides_history_of(&folder);
         let mut rules = paths.rules;
         rules.set(home.clone(), Access::Write);
         // A link in the workspace, which a program can make, must not open its target to the next one.
         let installed = !words[0].contains('/') || allow.iter().any(|entry| Path::new(entry) == program);
         sandbox::offer_system(&mut rules, installed.then_some(&program));
-        let folder_is_fixed = self.backend == Some(Backend::Landlock) && rules.narrows_within(&folder);
+        let folder_is_fixed = (self.backend == Some(Backend::Landlock) && rules.narrows_within(&folder))
+            || (was_writable && rules.access(&folder) != Access::Write);
         let environment = self.environment(&home);
         let arguments = words.split_off(1);
         let launch =
             Launch { program, arguments, folder, environment, backend: self.backend, network: self.network, rules };
-        Ok(Verdict::Run(Box::new(Cleared { launch, skill, folder_is_fixed })))
+        Ok(Verdict::Run(Box::new(Cleared { launch, skill, folder_is_fixed, lacks_history })))
     }
 
     /// Files in a home can make a program run code, so no guest shares an owner's and no program shares a skill's.
@@ -217,6 +237,9 @@ fn report(cleared: &Cleared, ended: Ended, output: String, time: Duration, agent
     };
     if !cleared.launch.network {
         note.push_str(" The sandbox has no network.");
+    }
+    if cleared.lacks_history {
+        note.push_str(" The repository around this folder is hidden in this chat, because it may hold private files.");
     }
     if cleared.folder_is_fixed {
         note.push_str(" In this sandbox, programs can create files only in subfolders of this workdir.");

@@ -1,5 +1,7 @@
 //! `write` and `edit`.
 
+use std::{io, ops::Range, path::Path};
+
 use domain::tool::{Arguments, Effect, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -7,34 +9,73 @@ use serde::Deserialize;
 use super::{CHANGING, MAX_FILE_BYTES, disk, failed};
 use crate::paths::{Access, PathRules};
 
-/// Create or overwrite a file.
+/// Create, overwrite or append to a file.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Write {
     #[serde(alias = "file_path")]
     path: String,
     content: String,
+    append: Option<bool>,
 }
 
 impl Arguments for Write {
     const NAME: &'static str = "write";
-    const EFFECT: Effect = Effect::Idempotent;
+    /// An append that was run again would add its text twice.
+    const EFFECT: Effect = Effect::Unknown;
+    const INSTEAD: &'static [(&'static str, &'static str)] =
+        &[("mode", "to add to the end, set `append`"), ("text", "use `content`"), ("encoding", "a new file is UTF-8")];
 }
 
 impl Write {
     pub(crate) fn run(self, paths: &PathRules) -> Result<String, ToolError> {
         let path = paths.locate(&self.path, Access::Write)?;
         let _alone = CHANGING.lock();
-        disk::write(&path, self.content.as_bytes()).map_err(|error| failed("write", &self.path, error))?;
-        Ok(format!("Wrote {} to {}.", disk::size(self.content.len() as u64), paths.show(&path)))
+        let size = disk::size(self.content.len() as u64);
+        let (bytes, done) = match self.append {
+            Some(true) => (self.appended_to(&path)?, "Appended"),
+            _ => (self.content.into_bytes(), "Wrote"),
+        };
+        disk::write(&path, &bytes).map_err(|error| failed("write", &self.path, error))?;
+        Ok(format!("{done} {size} to {}.", paths.show(&path)))
+    }
+
+    /// The whole new file, so that a crash or a full disk leaves no half of the addition.
+    fn appended_to(&self, path: &Path) -> Result<Vec<u8>, ToolError> {
+        let old = match disk::read(path, MAX_FILE_BYTES) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            read => read.map_err(|error| failed("append to", &self.path, error))?,
+        };
+        let text = changeable(&old, &self.path)?;
+        let addition = if text.contains("\r\n") { crlf(&self.content) } else { self.content.clone() };
+        let new = domain::text::encode_like(&old, &(text + &addition));
+        if new.len() > MAX_FILE_BYTES {
+            let limit = disk::size(MAX_FILE_BYTES as u64);
+            return Err(ToolError(format!("{} would be over {limit}, too large to read. Start another.", self.path)));
+        }
+        Ok(new)
     }
 }
 
 /// Replace text that occurs exactly once in a file.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("required" = ["path", "oldText", "newText"]))]
 pub(crate) struct Edit {
     #[serde(alias = "file_path")]
     path: String,
+    #[serde(alias = "old_string")]
+    old_text: Option<String>,
+    #[serde(alias = "new_string")]
+    new_text: Option<String>,
+    /// OpenClaw's skills give a list of pairs.
+    #[serde(default)]
+    #[schemars(skip)]
+    edits: Vec<Replacement>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Replacement {
     #[serde(alias = "old_string")]
     old_text: String,
     #[serde(alias = "new_string")]
@@ -44,37 +85,65 @@ pub(crate) struct Edit {
 impl Arguments for Edit {
     const NAME: &'static str = "edit";
     const EFFECT: Effect = Effect::Unknown;
+    const INSTEAD: &'static [(&'static str, &'static str)] =
+        &[("replaceAll", "make one edit for each place, or write the whole file")];
 }
 
 impl Edit {
     pub(crate) fn run(self, paths: &PathRules) -> Result<String, ToolError> {
-        let path = paths.locate(&self.path, Access::Write)?;
+        let Self { path: given, old_text, new_text, mut edits } = self;
+        let is_blank = |text: &Option<String>| text.as_ref().is_none_or(String::is_empty);
+        if edits.is_empty() || !is_blank(&old_text) || !is_blank(&new_text) {
+            let (old_text, new_text) = old_text.zip(new_text).ok_or(ToolError::new("Give oldText and newText."))?;
+            edits.push(Replacement { old_text, new_text });
+        }
+        let path = paths.locate(&given, Access::Write)?;
         let _alone = CHANGING.lock();
-        let bytes = disk::read(&path, MAX_FILE_BYTES).map_err(|error| failed("edit", &self.path, error))?;
-        let not_text = || ToolError(format!("{} is not UTF-8 text, so an edit would damage it.", self.path));
-        let edited = self.apply(&domain::text::decode(&bytes).ok_or_else(not_text)?)?;
+        let bytes = disk::read(&path, MAX_FILE_BYTES).map_err(|error| failed("edit", &given, error))?;
+        let edited = apply(&edits, changeable(&bytes, &given)?, &given)?;
         disk::write(&path, &domain::text::encode_like(&bytes, &edited))
-            .map_err(|error| failed("edit", &self.path, error))?;
+            .map_err(|error| failed("edit", &given, error))?;
         Ok(format!("Edited {}.", paths.show(&path)))
     }
+}
 
-    fn apply(&self, text: &str) -> Result<String, ToolError> {
+/// Each is looked for in the text as it was, so none can match what another has put in.
+fn apply(edits: &[Replacement], mut text: String, path: &str) -> Result<String, ToolError> {
+    let found = edits.iter().map(|edit| edit.find_in(&text, path));
+    let mut found = found.collect::<Result<Vec<_>, _>>()?;
+    found.sort_by_key(|(place, _)| place.start);
+    if found.windows(2).any(|pair| pair[0].0.end > pair[1].0.start) {
+        return Err(ToolError::new("Two of the edits overlap. Make them one."));
+    }
+    found.into_iter().rev().for_each(|(place, new)| text.replace_range(place, &new));
+    Ok(text)
+}
+
+impl Replacement {
+    /// Its place, and what goes there.
+    fn find_in(&self, text: &str, path: &str) -> Result<(Range<usize>, String), ToolError> {
         if self.old_text.is_empty() {
             return Err(ToolError::new("oldText is empty. Quote the text to replace, or use write."));
         }
-        // `read` shows plain line ends, so that is what the model quotes; the file keeps its own.
-        let crlf = |part: &str| part.replace("\r\n", "\n").replace('\n', "\r\n");
         let (old, new) = if text.contains("\r\n") && text.contains(&crlf(&self.old_text)) {
             (crlf(&self.old_text), crlf(&self.new_text))
         } else {
             (self.old_text.clone(), self.new_text.clone())
         };
-        match (text.find(&old), text.rfind(&old)) {
-            (None, _) => {
-                Err(ToolError(format!("oldText is not in {}. Read the file and quote it exactly.", self.path)))
-            }
-            (first, last) if first == last => Ok(text.replacen(&old, &new, 1)),
-            _ => Err(ToolError(format!("oldText occurs more than once in {}. Quote more around it.", self.path))),
+        match text.find(&old) {
+            None => Err(ToolError(format!("oldText is not in {path}. Read the file and quote it exactly."))),
+            Some(start) if text.rfind(&old) == Some(start) => Ok((start..start + old.len(), new)),
+            Some(_) => Err(ToolError(format!("oldText occurs more than once in {path}. Quote more around it."))),
         }
     }
+}
+
+fn changeable(bytes: &[u8], path: &str) -> Result<String, ToolError> {
+    domain::text::decode(bytes)
+        .ok_or_else(|| ToolError(format!("{path} is not UTF-8 text, so a change would damage it.")))
+}
+
+/// `read` shows plain line ends, so that is what the model writes; the file keeps its own.
+fn crlf(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\n', "\r\n")
 }

@@ -33,6 +33,8 @@ pub(crate) struct Read {
 impl Arguments for Read {
     const NAME: &'static str = "read";
     const EFFECT: Effect = Effect::ReadOnly;
+    const INSTEAD: &'static [(&'static str, &'static str)] =
+        &[("from", "use `offset`"), ("lines", "use `limit`"), ("pages", "use `offset` and `limit`")];
 }
 
 enum Content {
@@ -57,6 +59,9 @@ impl Toolkit {
             };
             let bytes = disk::read(&path, MAX_FILE_BYTES).map_err(|error| failed("read", &given, error))?;
             if let Some(job) = Job::for_file(&bytes, first, limit, MAX_ANSWER_BYTES) {
+                if matches!(job, Job::Picture) && first > 1 {
+                    return Err(ToolError(format!("{given} is a picture, which is read whole. Leave out `offset`.")));
+                }
                 return Ok((remark, Content::Document(job, bytes)));
             }
             let why = || ToolError(format!("Cannot read {given}: {}.", documents::why_unreadable(&bytes, "")));

@@ -40,6 +40,8 @@ pub(crate) struct Fetch {
 impl Arguments for Fetch {
     const NAME: &'static str = "web_fetch";
     const EFFECT: Effect = Effect::ReadOnly;
+    const INSTEAD: &'static [(&'static str, &'static str)] =
+        &[("extractMode", "a page always comes as Markdown"), ("limit", "use `maxChars`")];
 }
 
 impl Toolkit {

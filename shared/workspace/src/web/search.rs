@@ -36,6 +36,16 @@ pub(crate) struct Search {
 impl Arguments for Search {
     const NAME: &'static str = "web_search";
     const EFFECT: Effect = Effect::ReadOnly;
+    const INSTEAD: &'static [(&'static str, &'static str)] = &[
+        ("limit", "use `count`"),
+        ("maxResults", "use `count`"),
+        ("country", "say it in `query`"),
+        ("language", "write `query` in that language"),
+        ("freshness", "say it in `query`"),
+        ("date_after", "say it in `query`"),
+        ("date_before", "say it in `query`"),
+        ("domain_filter", "put site:example.org in `query`"),
+    ];
 }
 
 /// Brave nests its results under `web`, and leaves that out when there are none.

@@ -1,8 +1,10 @@
 //! The workspace tools on real files, real programs under both sandboxes, and loopback servers.
 #![cfg(test)]
 
+mod arguments;
 mod documents;
 mod files;
+mod history;
 mod programs;
 mod skills;
 mod web;

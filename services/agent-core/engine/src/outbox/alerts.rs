@@ -30,6 +30,10 @@ impl Outbox {
         item.map_or_else(Vec::new, |item| vec![item.into(), self.alerted.put(NO_OWNER, person.clone())])
     }
 
+    pub(crate) async fn send_alert(&self, text: &Phrase) {
+        self.store.commit(self.alert(text)).await;
+    }
+
     /// Tells the owners that the config has a mistake, once for each mistake. None: it is mended.
     pub(crate) fn report_config(&self, mistake: Option<&str>) {
         if self.env.one_command || self.alerted.get(CONFIG_MISTAKE).as_deref() == mistake {

@@ -86,7 +86,8 @@ struct BudgetTool(Arc<Budget>);
 
 #[async_trait]
 impl Tool for BudgetTool {
-    async fn run(&self, _: &ToolCall, caller: &Caller<'_>) -> Result<Outcome, ToolError> {
+    async fn run(&self, call: &ToolCall, caller: &Caller<'_>) -> Result<Outcome, ToolError> {
+        ShowBudget::parse(&call.arguments)?;
         Ok(ToolOutput::text(self.0.sheet_for(caller.settings, &caller.turn.actor).plain(Language::ENGLISH)).into())
     }
 }

@@ -1,0 +1,78 @@
+//! Where version control keeps the past of a folder's files.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use crate::files::disk;
+
+pub(crate) const NAMES: &[&str] = &[".git", ".hg", ".jj", ".sl", ".svn", ".bzr", ".pijul", "_darcs", ".fslckout"];
+const PROGRAMS: &[&str] = &["git", "hg", "jj", "sl", "svn", "bzr", "brz", "pijul", "darcs", "fossil"];
+/// Files in a store whose lines name further stores, each with the folder that a relative name starts from.
+const POINTERS: &[(&str, &str)] = &[
+    ("commondir", ""),
+    ("objects/info/alternates", "objects"),
+    ("info/alternates", ""),
+    ("sharedpath", ""),
+    ("repo", ""),
+    ("repo/store/git_target", "repo/store"),
+    ("store/git_target", "store"),
+];
+const MAX_POINTER_BYTES: usize = 1 << 20;
+
+pub(crate) fn is_its_program(program: &Path) -> bool {
+    program.file_name().is_some_and(|name| PROGRAMS.iter().any(|known| name == *known))
+}
+
+/// The stores in `folder`, and all that they name elsewhere. They exist, and some may be links.
+pub(crate) fn stores_of(folder: &Path) -> Vec<PathBuf> {
+    let mut stores: Vec<_> = NAMES.iter().map(|name| folder.join(name)).filter(|store| store.exists()).collect();
+    let mut followed = Vec::new();
+    let mut next = 0;
+    while let Some(store) = stores.get(next) {
+        next += 1;
+        if let Some(store) = store.canonicalize().ok().filter(|store| !followed.contains(store)) {
+            stores.extend(named_by(&store, folder).into_iter().filter(|named| is_store(named)));
+            followed.push(store);
+        }
+    }
+    stores
+}
+
+/// One that is used with `--git-dir` has any name, and nothing points to it.
+pub(crate) fn bare_stores_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).filter(|path| is_git_store(path))
+}
+
+fn named_by(store: &Path, folder: &Path) -> Vec<PathBuf> {
+    if store.is_file() {
+        return lines(store)
+            .iter()
+            .filter_map(|line| Some(folder.join(line.strip_prefix("gitdir:")?.trim())))
+            .collect();
+    }
+    let pointed = POINTERS.iter().flat_map(|(pointer, start)| {
+        lines(&store.join(pointer)).into_iter().map(move |line| store.join(start).join(line))
+    });
+    // A remote on this machine has the same history.
+    let remotes = lines(&store.join("config")).into_iter().filter_map(|line| {
+        let (_, url) = line.split_once('=').filter(|(key, _)| matches!(key.trim(), "url" | "pushurl"))?;
+        Some(folder.join(url.trim().trim_matches('"').trim_start_matches("file://")))
+    });
+    pointed.chain(remotes.flat_map(|remote| [remote.join(".git"), remote])).collect()
+}
+
+fn lines(file: &Path) -> Vec<String> {
+    let bytes = file.canonicalize().and_then(|file| disk::read(&file, MAX_POINTER_BYTES)).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).lines().map(str::trim).filter(|line| !line.is_empty()).map(Into::into).collect()
+}
+
+/// A pointer to anything else hides nothing.
+fn is_store(path: &Path) -> bool {
+    is_git_store(path) || ["commondir", "pack", "requires", "op_store"].iter().any(|mark| path.join(mark).exists())
+}
+
+fn is_git_store(path: &Path) -> bool {
+    ["HEAD", "objects", "refs"].iter().all(|part| path.join(part).exists())
+}
