@@ -179,3 +179,18 @@ async fn a_heartbeat_whose_key_is_refused_alerts_the_owner_once() {
     cron(&stack, "add --name last --at 1s --text Last").await;
     assert!(chat.next_reply().await.contains("Last"), "a second alert came");
 }
+
+#[tokio::test]
+async fn a_job_that_is_removed_in_mid_turn_stops_unless_the_turn_removed_it() {
+    let stack = Stack::start(TELEGRAM).await;
+    let _held = stack.model.will_hold(Answer::say("Too late."));
+    let job = cron(&stack, "add --name slow --at 1s --message Think").await;
+    stack.model.next_request().await;
+    cron(&stack, "remove slow").await;
+    has_ended(&stack, job["id"].as_str().unwrap(), "stopped", 1).await;
+
+    stack.model.will_call("cron", json!({"action": "remove", "name": "watch"})).will_say("It has come.");
+    cron(&stack, "add --name watch --every 1s --message Look").await;
+    assert_eq!(stack.telegram.user(OWNER).next_reply().await, "It has come.");
+    assert_eq!(cron(&stack, "list").await, json!([]));
+}

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use bus::scheduler::RunOutcome;
-use chrono::TimeDelta;
+use chrono::{SubsecRound, TimeDelta};
 use domain::Time;
 
 use crate::{
@@ -16,6 +16,8 @@ use crate::{
 
 /// A one-off time that is older than this when the file first shows it is a leftover.
 const LEFTOVER: TimeDelta = TimeDelta::days(1);
+/// An editor may leave the file empty for this long, which must not stop a run.
+const EMPTY_WHILE_SAVED: TimeDelta = TimeDelta::seconds(1);
 
 impl Ledger {
     /// Returns what is wrong with `jobs.yaml`.
@@ -36,6 +38,9 @@ impl Ledger {
             if old.as_ref().is_none_or(|old| old.schedule != job.schedule) {
                 self.pass_over_leftover(&mut job).await?;
             }
+            if !job.enabled && old.as_ref().is_some_and(|old| old.enabled) {
+                self.stop_runs(&job, None).await?;
+            }
             if old.as_ref() != Some(&job) {
                 self.db.save_job(&job).await?;
             }
@@ -44,6 +49,11 @@ impl Ledger {
             if job.file().is_some() && !(job.origin == Origin::File && problem.is_some()) {
                 // The plan is kept, in case the job comes straight back.
                 (job.removed_at, job.kept_plan) = (Some(self.now), job.next_run.take());
+                if job.origin == Origin::File && config.jobs_file.trim().is_empty() {
+                    job.stop_at = Some((self.now + EMPTY_WHILE_SAVED).round_subsecs(0));
+                } else {
+                    self.stop_runs(&job, None).await?;
+                }
             } else if job.spec.tz.is_none() && job.zone != home_zone(&config) {
                 self.move_home(&mut job);
             } else {
@@ -58,6 +68,16 @@ impl Ledger {
     pub(crate) async fn alert_to_file(&mut self, problem: Option<&str>) -> Result<()> {
         if let (true, Some(problem)) = (self.db.set_alerted("jobs.yaml", problem.is_some()).await?, problem) {
             self.db.queue_wake(&alerts::bad_file(problem, self.config.language), false).await?;
+        }
+        Ok(())
+    }
+
+    /// Tells the owner once of each.
+    pub(crate) async fn alert_to_unreadable(&mut self, jobs: &[String]) -> Result<()> {
+        for id in jobs {
+            if self.db.set_alerted(&format!("job {id}"), true).await? {
+                self.db.queue_wake(&alerts::unreadable_job(id, self.config.language), false).await?;
+            }
         }
         Ok(())
     }

@@ -43,6 +43,9 @@ pub(crate) struct Job {
     pub(crate) removed_at: Option<Time>,
     /// What `next_run` was at that moment.
     pub(crate) kept_plan: Option<Time>,
+    /// When its runs are stopped, if its file is still empty then.
+    #[serde(default)]
+    pub(crate) stop_at: Option<Time>,
     /// Keeps the ids of its runs apart when a clock shows the same time twice.
     pub(crate) runs: u64,
     pub(crate) failures: u32,
@@ -96,6 +99,7 @@ impl Job {
             done_at: None,
             removed_at: None,
             kept_plan: None,
+            stop_at: None,
             runs: 0,
             failures: 0,
         }
@@ -104,6 +108,11 @@ impl Job {
     pub(crate) fn plan(&mut self, next_run: Option<Time>, now: Time) {
         self.next_run = next_run.filter(|_| self.enabled && self.done_at.is_none() && self.removed_at.is_none());
         self.planned_at = now;
+    }
+
+    /// False for a row whose damage still parses, and would break the arithmetic of its schedule.
+    pub(crate) fn is_sound(&self) -> bool {
+        !matches!(self.schedule, Schedule::Every { seconds, .. } if !(1..=u32::MAX.into()).contains(&seconds))
     }
 
     pub(crate) fn is_due(&self, now: Time) -> bool {
@@ -142,8 +151,10 @@ impl Job {
         Wake {
             id,
             name: self.spec.name.clone(),
+            job: Some(self.id.clone()),
             kind: self.kind(),
             text: self.words().into(),
+            markdown: None,
             outside: None,
             agent: self.spec.agent.clone(),
             to: self.spec.to.clone(),
@@ -160,7 +171,7 @@ impl Job {
         let kind = match self.kind() {
             WakeKind::Heartbeat => "heartbeat",
             WakeKind::Turn => "turn",
-            WakeKind::Reminder | WakeKind::Alert => "reminder",
+            WakeKind::Reminder | WakeKind::Alert | WakeKind::Stop => "reminder",
         };
         JobSummary {
             id: self.id.clone(),

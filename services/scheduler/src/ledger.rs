@@ -10,6 +10,7 @@ use bus::{
 };
 use chrono::TimeDelta;
 use domain::{Time, text::shorten};
+use service::Scope;
 
 use crate::{
     job::{Job, MAX_JOBS, Origin},
@@ -85,12 +86,14 @@ impl Ledger {
         found.pop().map_or_else(|| refuse(format!("there is no job `{}`; list the jobs", shorten(&wanted, 100))), Ok)
     }
 
-    pub(crate) async fn change(&mut self, mut job: Job, change: Change) -> Result<Job> {
+    /// `by` is the turn that asks, if one does.
+    pub(crate) async fn change(&mut self, mut job: Job, change: Change, by: Option<&Scope>) -> Result<Job> {
         match change {
             Change::Remove => {
                 if let Some(file) = job.file() {
                     return refuse(format!("`{}` comes from {file}; remove it there", job.spec.name));
                 }
+                self.stop_runs(&job, by).await?;
                 self.db.delete_job(&job.id).await?;
                 return Ok(Job { next_run: None, ..job });
             }
@@ -100,6 +103,9 @@ impl Ledger {
             Change::Enable if job.enabled && (job.failures == 0 || job.is_due(self.now)) => {}
             Change::Enable | Change::Disable => {
                 job.enabled = change == Change::Enable;
+                if !job.enabled {
+                    self.stop_runs(&job, by).await?;
+                }
                 job.failures = 0;
                 job.plan(job.schedule.first(self.now), self.now);
             }

@@ -1,7 +1,8 @@
 //! Reminders, scheduled turns and heartbeats.
 //!
 //! SQLite holds the truth. A due job becomes a queued wake in the transaction that moves the job on; the wake is handed
-//! to the bus until it is stored there, and the core ignores one that it has seen. So a run fires once across any crash.
+//! over until the core has it, and again until its end is known. The core runs none that it has seen. So a run fires once
+//! across any crash or restore.
 
 mod alarm;
 mod alerts;
@@ -18,12 +19,12 @@ mod store;
 mod tests;
 mod tool;
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use bus::slices;
 use chrono::{TimeDelta, Utc};
 use domain::Time;
-use service::{Event, Provider, Service};
+use service::{Event, Provider, Service, Wake};
 use tokio::sync::{Mutex, Notify, watch};
 
 use crate::{
@@ -33,6 +34,8 @@ use crate::{
 };
 
 const RETRY: Duration = Duration::from_secs(5);
+/// How often the core is asked about a run whose end it has not reported.
+const HAND_OVER_AGAIN: TimeDelta = TimeDelta::minutes(1);
 
 pub fn main() -> std::process::ExitCode {
     service::run("scheduler", async |service| {
@@ -45,6 +48,7 @@ pub fn main() -> std::process::ExitCode {
             config: config.clone(),
             applied: Mutex::default(),
             changed: Notify::new(),
+            queued: Notify::new(),
         });
         // No request may see the jobs of an earlier `jobs.yaml`.
         drop(scheduler.ledger().await?);
@@ -53,6 +57,7 @@ pub fn main() -> std::process::ExitCode {
         tokio::select! {
             outcome = provider.serve(service) => outcome,
             () = scheduler.keep_time() => Ok(()),
+            () = scheduler.keep_handing_over() => Ok(()),
             () = scheduler.follow(config) => Ok(()),
         }
     })
@@ -63,8 +68,10 @@ struct Scheduler {
     store: Store,
     config: watch::Receiver<Arc<slices::Scheduler>>,
     applied: Mutex<Applied>,
-    /// What is due, or what waits for the bus, may have changed.
+    /// What is due may have changed.
     changed: Notify,
+    /// What waits for the core may have changed.
+    queued: Notify,
 }
 
 #[derive(Default)]
@@ -96,6 +103,7 @@ impl Scheduler {
     async fn commit(&self, ledger: Ledger) -> Result<()> {
         // Before the commit, because a cancelled call may never get past it. The next step waits for the connection.
         self.changed.notify_one();
+        self.queued.notify_one();
         Ok(ledger.db.commit().await?)
     }
 
@@ -111,6 +119,7 @@ impl Scheduler {
         // The clock may have been set back while the service was down.
         let mut setback = Some(TimeDelta::zero());
         let mut tidied = None;
+        let mut handed_again = None;
         loop {
             let outcome = async {
                 if let Some(by) = alarm.take_setback() {
@@ -124,9 +133,10 @@ impl Scheduler {
                 if tidied.replace(ledger.now.date_naive()) != Some(ledger.now.date_naive()) {
                     ledger.db.forget_old(ledger.now).await?;
                 }
-                let due = self.fire(ledger).await?;
-                setback = None;
-                self.hand_over().await?;
+                let now = ledger.now;
+                let again = handed_again.is_none_or(|then: Time| (now - then).abs() >= HAND_OVER_AGAIN);
+                let due = self.fire(ledger, again).await?;
+                (setback, handed_again) = (None, if again { Some(now) } else { handed_again });
                 self.service.pulse.fault("firing", domain::phrase!("fault-jobs"), None);
                 anyhow::Ok(alarm.wait(due, &self.changed).await?)
             };
@@ -141,25 +151,51 @@ impl Scheduler {
         }
     }
 
-    /// Returns when the next job is due.
-    async fn fire(&self, mut ledger: Ledger) -> Result<Option<Time>> {
+    /// With `again`, it also hands over the open runs. Returns when there is something to do next.
+    async fn fire(&self, mut ledger: Ledger, again: bool) -> Result<Option<Time>> {
         let mut due = None;
         if !self.service.private {
+            if again {
+                ledger.hand_over_open_runs().await?;
+            }
             ledger.fire_due().await?;
-            due = ledger.db.next_due().await?;
+            ledger.alert_to_unreadable(&self.store.unreadable_jobs()).await?;
+            let open = !ledger.db.open_runs(None).await?.is_empty();
+            due = ledger.db.next_due().await?.into_iter().chain(open.then_some(ledger.now + HAND_OVER_AGAIN)).min();
         }
         ledger.db.commit().await?;
+        self.queued.notify_one();
+        let unreadable = self.store.unreadable_jobs().join(", ");
+        let problem =
+            format!("these jobs cannot be read, and do not run: {unreadable}; restore a backup, or `cron remove` each");
+        self.service.pulse.problem("stored jobs", (!unreadable.is_empty()).then_some(problem));
         Ok(due)
+    }
+
+    /// Apart from the rest, because it waits for as long as the core is down.
+    async fn keep_handing_over(&self) {
+        loop {
+            let outcome = self.hand_over().await;
+            let problem =
+                outcome.as_ref().err().map(|error| format!("runs cannot reach the core, and are retried: {error}"));
+            self.service.pulse.problem("handing over", problem);
+            match outcome {
+                Ok(()) => self.queued.notified().await,
+                Err(_) => tokio::time::sleep(RETRY).await,
+            }
+        }
     }
 
     async fn hand_over(&self) -> anyhow::Result<()> {
         loop {
-            let wakes = self.store.begin().await?.queued_wakes(self.service.private).await?;
+            let mut db = self.store.begin().await?;
+            let wakes = db.queued_wakes(self.service.private).await?;
+            db.commit().await?;
             if wakes.is_empty() {
                 return Ok(());
             }
             for wake in &wakes {
-                self.service.wake(wake.clone()).await?;
+                self.hand_over_while_queued(wake).await?;
             }
             let mut db = self.store.begin().await?;
             for wake in &wakes {
@@ -167,6 +203,20 @@ impl Scheduler {
             }
             db.commit().await?;
             self.service.pulse.worked("fired a job");
+        }
+    }
+
+    /// Its job may be removed while the core is down.
+    async fn hand_over_while_queued(&self, wake: &Wake) -> anyhow::Result<()> {
+        let mut handing = pin!(self.service.wake(wake.clone()));
+        loop {
+            if !self.store.begin().await?.is_queued(&wake.id).await? {
+                return Ok(());
+            }
+            tokio::select! {
+                taken = &mut handing => return Ok(taken?),
+                () = self.queued.notified() => {}
+            }
         }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bus::{
     Request,
-    scheduler::{AddJob, ChangeJob, Jobs, ListJobs, ListRuns, RunJob},
+    scheduler::{AddJob, Change, ChangeJob, JobSummary, Jobs, ListJobs, ListRuns, RunJob},
 };
 
 use crate::{
@@ -31,8 +31,13 @@ pub(crate) async fn serve(scheduler: &Arc<Scheduler>) -> anyhow::Result<()> {
     .await?;
     answer(scheduler, |scheduler, ChangeJob { job, change }| async move {
         let mut ledger = scheduler.ledger().await?;
+        if change == Change::Remove && scheduler.store.unreadable_jobs().contains(&job) {
+            ledger.db.delete_job(&job).await?;
+            let removed = JobSummary { id: job, name: "the unreadable job".into(), ..JobSummary::default() };
+            return scheduler.commit(ledger).await.map(|()| removed);
+        }
         let job = ledger.find(&job, |_| true).await?;
-        let job = ledger.change(job, change).await?;
+        let job = ledger.change(job, change, None).await?;
         scheduler.commit(ledger).await.map(|()| job.summary())
     })
     .await?;

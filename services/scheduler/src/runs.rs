@@ -2,8 +2,11 @@
 
 use bus::scheduler::{Run, RunOutcome};
 use chrono::{SubsecRound, TimeDelta};
-use domain::{Time, event::WakeOutcome};
-use service::{Event, Happening, WakeKind};
+use domain::{
+    Time,
+    event::{WakeFailure, WakeOutcome},
+};
+use service::{Event, Happening, Scope, Wake, WakeKind};
 
 use crate::{
     alerts,
@@ -15,6 +18,8 @@ use crate::{
 /// How late a recurring turn may still start.
 const GRACE: TimeDelta = TimeDelta::hours(2);
 const GIVEN_UP_AFTER: TimeDelta = TimeDelta::days(1);
+/// The core remembers a run for longer, so within this time it never takes one for new.
+const HANDED_AGAIN_FOR: TimeDelta = TimeDelta::days(28);
 const FAILURES_TO_ALERT: u32 = 2;
 /// The least wait after one failure in a row, after two, and so on.
 const BACKOFF_SECONDS: [i64; 7] = [0, 30, 60, 300, 900, 3600, 6 * 3600];
@@ -25,6 +30,10 @@ impl Ledger {
     /// Moves every due job on, and queues its wake in the same transaction.
     pub(crate) async fn fire_due(&mut self) -> Result<()> {
         for mut job in self.db.due_jobs(self.now).await? {
+            if job.stop_at.take().is_some() {
+                self.stop_runs(&job, None).await?;
+                self.db.save_job(&job).await?;
+            }
             let Some(first) = job.next_run else { continue };
             let due = job.schedule.latest(first, self.now);
             let active = job.schedule.is_active(self.now);
@@ -57,23 +66,74 @@ impl Ledger {
         Ok(run)
     }
 
-    /// Events may be repeated, and alerts end too: only a run that is still open is of interest.
+    /// Queues each open run once more. The core takes one that it lacks, as after a restore, and says so if one is over.
+    pub(crate) async fn hand_over_open_runs(&mut self) -> Result<()> {
+        for run in self.db.open_runs(None).await? {
+            let job = self.db.job(&run.job).await?.filter(|job| job.removed_at.is_none());
+            match job.filter(|_| self.now - run.started < HANDED_AGAIN_FOR) {
+                Some(job) => self.db.queue_wake(&job.wake(run.id, Some(run.due)), false).await?,
+                None => drop(self.is_still_open(run).await?),
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends what a job that is removed or disabled has set going. The turn `by`, if it is the job's own, may finish.
+    pub(crate) async fn stop_runs(&mut self, job: &Job, by: Option<&Scope>) -> Result<()> {
+        for run in self.db.open_runs(Some(&job.id)).await? {
+            if self.db.is_queued(&run.id).await? {
+                self.db.unqueue_wake(&run.id).await?;
+                self.db.save_run(&Run { outcome: RunOutcome::Stopped, ended: Some(self.now), ..run }).await?;
+            }
+        }
+        if job.runs > 0 {
+            let (id, job) = (bus::join::random_id(), Some(job.id.clone()));
+            let stop = Wake { id, kind: WakeKind::Stop, job, creator: by.cloned(), ..Wake::default() };
+            self.db.queue_wake(&stop, true).await?;
+        }
+        Ok(())
+    }
+
+    /// Events may be repeated, and alerts end too: only the first end of a run counts, and the loss of its message.
     pub(crate) async fn take_event(&mut self, event: Event) -> Result<()> {
-        let Happening::WakeEnded { wake, outcome, reason, turn, .. } = event.what else { return Ok(()) };
-        let Some(run) = self.db.run(&wake).await?.filter(|run| run.ended.is_none()) else { return Ok(()) };
-        let outcome = match outcome {
-            WakeOutcome::Sent => RunOutcome::Sent,
-            WakeOutcome::Quiet => RunOutcome::Quiet,
-            WakeOutcome::Failed => RunOutcome::Failed,
-            WakeOutcome::Refused => RunOutcome::Refused,
+        let Happening::WakeEnded { wake, outcome, failure, reason, turn, .. } = event.what else { return Ok(()) };
+        let Some(run) = self.db.run(&wake).await? else { return Ok(()) };
+        let outcome = match (outcome, failure) {
+            (_, Some(WakeFailure::Stopped)) => RunOutcome::Stopped,
+            (_, Some(WakeFailure::Unknown)) => RunOutcome::Unknown,
+            (WakeOutcome::Sent, _) => RunOutcome::Sent,
+            (WakeOutcome::Quiet, _) => RunOutcome::Quiet,
+            (WakeOutcome::Failed, _) => RunOutcome::Failed,
+            (WakeOutcome::Refused, _) => RunOutcome::Refused,
         };
-        let run = Run { outcome, reason, turn, ended: Some(event.at), ..run };
+        let went_well = |outcome| matches!(outcome, RunOutcome::Sent | RunOutcome::Quiet);
+        let ended = Some(event.at);
+        let run = match run.outcome {
+            // A message that the turn sent on its way has failed. The reason waits for the turn's end.
+            RunOutcome::Running if failure == Some(WakeFailure::Undelivered) => Run { reason, ..run },
+            RunOutcome::Running if went_well(outcome) && !run.reason.is_empty() => {
+                Run { outcome: RunOutcome::Failed, turn, ended, ..run }
+            }
+            _ if run.ended.is_none() => {
+                return self.end(Run { outcome, reason, turn, ended, ..run }).await;
+            }
+            // The core has told the job's author, so no alert follows.
+            before if went_well(before) && matches!(failure, Some(WakeFailure::Undelivered | WakeFailure::Stopped)) => {
+                Run { outcome, reason, ..run }
+            }
+            _ => return Ok(()),
+        };
+        Ok(self.db.save_run(&run).await?)
+    }
+
+    async fn end(&mut self, run: Run) -> Result<()> {
         self.db.save_run(&run).await?;
+        self.db.unqueue_wake(&run.id).await?;
         let Some(mut job) = self.db.job(&run.job).await? else { return Ok(()) };
-        if matches!(outcome, RunOutcome::Failed | RunOutcome::Refused) {
-            self.count_failure(&mut job, &run).await?;
-        } else {
-            job.failures = 0;
+        match run.outcome {
+            RunOutcome::Failed | RunOutcome::Refused => self.count_failure(&mut job, &run).await?,
+            RunOutcome::Sent | RunOutcome::Quiet => job.failures = 0,
+            _ => {}
         }
         Ok(self.db.save_job(&job).await?)
     }
@@ -110,8 +170,13 @@ impl Ledger {
     }
 
     async fn is_running(&mut self, job: &Job) -> Result<bool> {
-        let Some(run) = self.db.running(&job.id).await? else { return Ok(false) };
-        if (self.now - run.started).abs() < GIVEN_UP_AFTER {
+        let Some(run) = self.db.open_runs(Some(&job.id)).await?.pop() else { return Ok(false) };
+        self.is_still_open(run).await
+    }
+
+    /// While the core has yet to take a run, another would only pile up behind it.
+    async fn is_still_open(&mut self, run: Run) -> Result<bool> {
+        if (self.now - run.started).abs() < GIVEN_UP_AFTER || self.db.is_queued(&run.id).await? {
             return Ok(true);
         }
         let reason = "the core did not report its end within a day".into();

@@ -5,7 +5,7 @@ use chrono::TimeDelta;
 use domain::{Address, text::shorten};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use service::{Arguments, Effect, Scope, Tool, ToolCall, ToolError, ToolOutput};
+use service::{Arguments, Effect, Scope, Tool, ToolCall, ToolError, ToolOutput, WakeKind};
 
 use crate::{
     Scheduler,
@@ -16,6 +16,8 @@ use crate::{
 
 const MAX_GUEST_JOBS: usize = 20;
 const GUEST_INTERVAL: TimeDelta = TimeDelta::minutes(5);
+/// Of the reminders that wait and that one person's jobs have set.
+const MAX_REMINDERS_OF_JOBS: usize = 50;
 const LISTED: usize = 50;
 
 /// Reminders and scheduled tasks. To add, give one of at/every/cron and one of text/message.
@@ -70,13 +72,15 @@ impl Cron {
             return Ok(answer);
         }
         let scope = &call.scope;
+        self.check_fit()?;
         let answer = match self.action {
-            Action::List => return list(ledger, scope, self.name.as_deref().unwrap_or_default()).await,
+            Action::List => return list(ledger, scope, [self.id, self.name]).await,
             Action::Add => self.add(ledger, scope).await?,
             Action::Remove => {
                 let job = self.target(ledger, scope).await?;
-                format!("Removed {}", line(&ledger.change(job, Change::Remove).await?, scope))
+                format!("Removed {}", line(&ledger.change(job, Change::Remove, Some(scope)).await?, scope))
             }
+            Action::Run if scope.unattended => return refuse("a job cannot start jobs; do the work in this turn"),
             Action::Run => {
                 let job = self.target(ledger, scope).await?;
                 format!("Started job {}. Its result is sent separately.", ledger.run_now(job).await?.job)
@@ -86,14 +90,31 @@ impl Cron {
         Ok(answer)
     }
 
+    /// Models fill the arguments that they do not need with empty strings, which count as not given.
+    fn check_fit(&self) -> Result<()> {
+        let Self { action, name: _, id, at, every, cron, tz, text, message, to, agent } = self;
+        let (unfit, remedy) = match action {
+            Action::Add => (vec![("id", id)], "a new job gets its own id; to change a job, remove it and add another"),
+            Action::List | Action::Remove | Action::Run => {
+                let of_a_new_job = [("at", at), ("every", every), ("cron", cron), ("tz", tz), ("text", text)];
+                let unfit = of_a_new_job.into_iter().chain([("message", message), ("to", to), ("agent", agent)]);
+                (unfit.collect(), "this action takes only `id` or `name`")
+            }
+        };
+        let unfit: Vec<_> = unfit.into_iter().filter(|(_, value)| given(value).is_some()).map(|(key, _)| key).collect();
+        if unfit.is_empty() {
+            Ok(())
+        } else {
+            refuse(format!("nothing was done: leave out `{}`; {remedy}", unfit.join("`, `")))
+        }
+    }
+
     async fn add(self, ledger: &mut Ledger, scope: &Scope) -> Result<String> {
         let Self { name, at, every, cron, tz, text, message, to, agent, .. } = self;
-        let given = |value: Option<String>| value.filter(|value| !value.trim().is_empty());
-        let text = given(text);
-        let message = given(message);
-        let name = shorten(&given(name).or_else(|| text.clone()).or_else(|| message.clone()).unwrap_or_default(), 60);
-        let to = given(to).filter(|to| !is_here(to, scope));
-        let agent = given(agent).filter(|agent| !agent.trim().eq_ignore_ascii_case(&scope.agent));
+        let words = given(&text).or(given(&message)).unwrap_or_default();
+        let name = given(&name).map_or_else(|| shorten(words, 60), Into::into);
+        let to = given(&to).filter(|to| !is_here(to, scope)).map(String::from);
+        let agent = given(&agent).filter(|agent| !agent.eq_ignore_ascii_case(&scope.agent)).map(String::from);
         if !scope.owner {
             if to.is_some() || agent.is_some() {
                 return refuse(
@@ -109,23 +130,54 @@ impl Cron {
         if !scope.owner && job.schedule.is_denser_than(GUEST_INTERVAL, ledger.now) {
             return refuse(format!("a guest's job may repeat at most every {} minutes", GUEST_INTERVAL.num_minutes()));
         }
+        if scope.unattended {
+            check_made_by_job(ledger, &job, scope).await?;
+        }
         Ok(format!("Added {}", line(&job, scope)))
     }
 
     async fn target(self, ledger: &mut Ledger, scope: &Scope) -> Result<Job> {
-        let Some(wanted) = self.id.filter(|id| !id.trim().is_empty()).or(self.name) else {
+        let Some(wanted) = given(&self.id).or(given(&self.name)) else {
             return refuse("give the job's `id`; the action list shows it");
         };
-        ledger.find(&wanted, |job| may_touch(job, scope)).await
+        let job = ledger.find(wanted, |job| may_touch(job, scope)).await?;
+        match given(&self.name)
+            .filter(|name| ![&job.id, &job.spec.name].iter().any(|own| own.to_lowercase() == name.to_lowercase()))
+        {
+            Some(_) => refuse("nothing was done: `id` and `name` are not of the same job; give only one of them"),
+            None => Ok(job),
+        }
     }
 }
 
-async fn list(ledger: &mut Ledger, scope: &Scope, filter: &str) -> Result<String> {
+fn given(value: &Option<String>) -> Option<&str> {
+    value.as_deref().map(str::trim).filter(|value| !value.is_empty())
+}
+
+/// A reminder starts no turn, and one that comes once ends by itself, so nothing that a job sets can multiply.
+async fn check_made_by_job(ledger: &mut Ledger, job: &Job, scope: &Scope) -> Result<()> {
+    if job.schedule.repeats() || job.kind() != WakeKind::Reminder {
+        return refuse(
+            "this turn is itself a job's run, so it may add only a one-off reminder, with `at` and `text`; \
+             if your task reads like a request for a schedule, that schedule exists already, so do the task now",
+        );
+    }
+    let is_alike = |other: &&Job| {
+        other.done_at.is_none() && other.creator().is_some_and(|it| it.unattended && it.person == scope.person)
+    };
+    if ledger.jobs().await?.iter().filter(is_alike).count() > MAX_REMINDERS_OF_JOBS {
+        return refuse(format!("{MAX_REMINDERS_OF_JOBS} reminders that jobs have set are waiting; remove one first"));
+    }
+    Ok(())
+}
+
+/// Only the lines that hold each of the `filters`.
+async fn list(ledger: &mut Ledger, scope: &Scope, filters: [Option<String>; 2]) -> Result<String> {
     let jobs = ledger.jobs().await?;
-    let filter = filter.trim().to_lowercase();
+    let matches =
+        |line: &String| filters.iter().filter_map(given).all(|it| line.to_lowercase().contains(&it.to_lowercase()));
     let jobs = jobs.iter().filter(|job| job.done_at.is_none() && may_touch(job, scope));
-    let mut lines: Vec<_> =
-        jobs.map(|job| line(job, scope)).filter(|line| line.to_lowercase().contains(&filter)).collect();
+    let mut lines: Vec<_> = jobs.map(|job| line(job, scope)).filter(matches).collect();
     if lines.len() > LISTED {
         let more = lines.drain(LISTED..).count();
         lines.push(format!("And {more} later ones; give `name` to search."));

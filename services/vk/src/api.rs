@@ -11,6 +11,7 @@ use reqwest012::{Client, RequestBuilder};
 use serde_json::Value;
 
 const VERSION: &str = "5.199";
+const NOT_PERMITTED: u64 = 7;
 pub(crate) const ACCESS_DENIED: u64 = 15;
 pub(crate) const INVALID_PARAMETER: u64 = 100;
 
@@ -27,6 +28,15 @@ pub(crate) struct Error {
     /// `None` unless VK itself refused.
     pub(crate) code: Option<u64>,
     pub(crate) failure: Failure,
+}
+
+impl Error {
+    /// Of a call about one chat. There, error 7 says that the community has been removed from it, which is final.
+    pub(crate) fn in_a_chat(self) -> Self {
+        let removed =
+            || Failure::Refused("VK does not permit this (error 7); is the community still in the chat?".into());
+        if self.code == Some(NOT_PERMITTED) { Self { failure: removed(), ..self } } else { self }
+    }
 }
 
 impl From<Failure> for Error {
@@ -75,7 +85,7 @@ impl Api {
             // How long the limit lasts is not said, so this backs off like any other standing refusal.
             29 | 14 => Failure::Denied(format!("{reason}; it passes by itself")),
             5 | 27 | 28 | 1117 => Failure::Denied(format!("{reason}; make a new community token and set token")),
-            7 | ACCESS_DENIED => {
+            NOT_PERMITTED | ACCESS_DENIED => {
                 Failure::Denied(format!("{reason}; give the token the rights manage, messages, photos and docs"))
             }
             42 => Failure::Denied(format!("{reason}; VK refuses this server's address, so set proxy")),

@@ -48,9 +48,9 @@ impl Community {
         params["peer_ids"] = peer.into();
         params["random_id"] = random_id(key).into();
         params["disable_mentions"] = 1.into();
-        let answer = self.api.call("messages.send", params).await?;
+        let answer = self.api.call("messages.send", params).await.map_err(Error::in_a_chat)?;
         match answer[0]["error"]["code"].as_u64() {
-            Some(code) => Err(self.api.explain(code, &answer[0]["error"]["description"])),
+            Some(code) => Err(self.api.explain(code, &answer[0]["error"]["description"]).in_a_chat()),
             None => Ok(answer[0]["conversation_message_id"].to_string()),
         }
     }

@@ -9,7 +9,8 @@ use crate::api::{ACCESS_DENIED, Api, Error, exchange};
 /// Returns the name to attach it by.
 pub(crate) async fn upload(api: &Api, peer: i64, file: Upload<'_>) -> Result<String, Failure> {
     // Nothing reaches the chat in these steps, whatever becomes of a call.
-    let (kind, saved) = save(api, peer, file).await.map_err(|Error { code, failure }| match failure {
+    let saved = save(api, peer, file).await.map_err(Error::in_a_chat);
+    let (kind, saved) = saved.map_err(|Error { code, failure }| match failure {
         Failure::Unknown(reason) => Failure::Unreachable(reason),
         // A token without the right to files must not hold up the chat's text.
         Failure::Denied(reason) if code == Some(ACCESS_DENIED) => Failure::Refused(reason),

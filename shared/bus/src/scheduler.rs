@@ -83,6 +83,8 @@ pub enum RunOutcome {
     Missed,
     /// The run before it had not ended.
     Skipped,
+    /// By `/stop`, or because its job or its creator was removed.
+    Stopped,
     /// Its end was never reported.
     #[serde(other)]
     Unknown,

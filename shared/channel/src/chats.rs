@@ -3,25 +3,32 @@
 use std::{
     collections::{HashMap, VecDeque},
     sync::Arc,
+    time::SystemTime,
 };
 
 use domain::Address;
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::{sync::watch, time::Instant};
 
-use crate::{drafts::Drafts, messenger::Failure};
+use crate::{drafts::Drafts, file_failures::FileFailures, messenger::Failure};
 
 /// A sign of life comes at most moments after its turn's end.
 const QUIET_TURNS_KEPT: usize = 512;
+/// A stop matters only to a request that is under way.
+const STOPS_KEPT: usize = 512;
 /// Idle chats are forgotten once there are more than this.
 const CHATS_KEPT: usize = 256;
 
 #[derive(Default)]
 pub(crate) struct Chats {
     open: Mutex<HashMap<Address, Arc<Chat>>>,
-    /// Keyed without the topic: a pause is for the whole chat.
-    pauses: Mutex<HashMap<Address, Instant>>,
+    /// Keyed without the topic: a pause is for the whole chat. Its end is also kept as a date, which counts the
+    /// machine's sleep.
+    pauses: Mutex<HashMap<Address, (Instant, SystemTime)>>,
     quiet_turns: Mutex<VecDeque<(Address, String)>>,
+    /// The ids of the deliveries of which nothing more may be sent.
+    stopped: watch::Sender<VecDeque<String>>,
+    pub(crate) file_failures: FileFailures,
 }
 
 #[derive(Default)]
@@ -47,15 +54,29 @@ impl Chats {
     /// Pauses the chat if a call's outcome asks for that.
     pub(crate) fn note_flood_wait<T>(&self, to: &Address, outcome: Result<T, Failure>) -> Result<T, Failure> {
         if let Err(Failure::Flood(wait)) = outcome {
-            self.pauses.lock().insert(Address { topic: None, ..to.clone() }, Instant::now() + wait);
+            self.pauses
+                .lock()
+                .insert(Address { topic: None, ..to.clone() }, (Instant::now() + wait, SystemTime::now() + wait));
         }
         outcome
     }
 
     pub(crate) fn paused_until(&self, to: &Address) -> Option<Instant> {
         let mut pauses = self.pauses.lock();
-        pauses.retain(|_, until| *until > Instant::now());
-        pauses.get(&Address { topic: None, ..to.clone() }).copied()
+        pauses.retain(|_, (until, date)| *until > Instant::now() && *date > SystemTime::now());
+        pauses.get(&Address { topic: None, ..to.clone() }).map(|(until, _)| *until)
+    }
+
+    pub(crate) fn stop_delivery(&self, id: &str) {
+        self.stopped.send_modify(|stopped| {
+            stopped.push_front(id.into());
+            stopped.truncate(STOPS_KEPT);
+        });
+    }
+
+    /// Resolves once the delivery has been stopped.
+    pub(crate) async fn stop_of(&self, id: &str) {
+        let _ = self.stopped.subscribe().wait_for(|stopped| stopped.iter().any(|own| own == id)).await;
     }
 
     /// From now on the turn shows no sign of life in this chat.

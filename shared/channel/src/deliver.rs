@@ -35,6 +35,9 @@ pub(crate) async fn deliver(hub: &Hub, delivery: Delivery) -> Receipt {
     if let Some(turn) = delivery.turn.as_ref().filter(|_| ends_turn) {
         hub.chats.stop_progress(&delivery.to, turn);
     }
+    if let Some(stopped) = &delivery.stops {
+        hub.chats.stop_delivery(stopped);
+    }
     // A repeated request waits here for the attempt in flight, and then finds nothing missing.
     let chat = hub.chats.get(&delivery.to);
     let _sending = chat.sending.lock().await;
@@ -59,7 +62,8 @@ pub(crate) async fn deliver(hub: &Hub, delivery: Delivery) -> Receipt {
         Ok(()) => hub.service.pulse.worked(format!("delivered through {}", account.name)),
         Err(failure) => tracing::debug!(account = account.name, %failure, "a delivery failed"),
     }
-    outcome.map_or_else(receipt, |()| Receipt::Delivered)
+    let left_out = hub.chats.file_failures.left_out(&delivery.id);
+    outcome.map_or_else(receipt, |()| left_out.map_or(Receipt::Delivered, |reason| Receipt::FileLeftOut { reason }))
 }
 
 fn receipt(failure: Failure) -> Receipt {
@@ -101,9 +105,12 @@ impl Sending<'_> {
         }
         let missing = hub.ledger.parts_sent(delivery)..texts.len() + delivery.files.len();
         for (nth, part) in missing.enumerate() {
-            if nth >= BURST {
-                tokio::time::sleep(manners.pace(&delivery.to)).await;
-            }
+            let pace = async {
+                if nth >= BURST {
+                    tokio::time::sleep(manners.pace(&delivery.to)).await;
+                }
+            };
+            self.unless_stopped(pace).await?;
             self.respect_pause().await?;
             let key = format!("{}/{part}", delivery.id);
             let sent = match texts.get(part) {
@@ -117,7 +124,8 @@ impl Sending<'_> {
                         self.send_text(message).await
                     }
                 }
-                None => self.send_file(&delivery.files[part - texts.len()], &key).await,
+                // An upload may take minutes, so a stop cuts it off.
+                None => self.unless_stopped(self.send_file(&delivery.files[part - texts.len()], &key)).await?,
             };
             hub.chats.note_flood_wait(&delivery.to, sent)?;
             hub.ledger.set_parts_sent(delivery, part + 1);
@@ -125,6 +133,14 @@ impl Sending<'_> {
             hub.ledger.save().await;
         }
         Ok(())
+    }
+
+    async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T, Failure> {
+        tokio::select! {
+            biased;
+            () = self.hub.chats.stop_of(&self.delivery.id) => Err(Failure::Refused("it was stopped".into())),
+            done = work => Ok(done),
+        }
     }
 
     async fn respect_pause(&self) -> Result<(), Failure> {
@@ -191,34 +207,50 @@ impl Sending<'_> {
         self.account.messenger.send(&self.delivery.to, message).await.map(drop)
     }
 
-    /// A file that can never be sent is replaced by a line that says so.
+    /// A file that the messenger refuses, or keeps failing on, is replaced by a line that says so. If that line fails
+    /// too, the file was not at fault, and it is tried again.
     async fn send_file(&self, file: &File, key: &str) -> Result<(), Failure> {
-        let failure = match self.upload(file, key).await {
-            Err(failure) if !failure.may_pass() => failure,
-            outcome => return outcome,
-        };
-        tracing::warn!(account = self.account.name, %failure, "a file cannot be sent");
-        let line = phrase!("file-not-sent", name = domain::text::shorten(&file.name, 200), why = failure.in_words());
-        let text = &Styled::plain(&line.in_language(self.hub.config().language_of(&self.delivery.to.peer)));
-        self.send(Outgoing { text, buttons: &[], reply_to: None, key, silent: false }).await
+        let failures = &self.hub.chats.file_failures;
+        let left_out = self.upload(file, key).await?;
+        if let Some(failure) = &left_out {
+            tracing::warn!(account = self.account.name, %failure, "a file cannot be sent");
+            let name = domain::text::shorten(&file.name, 200);
+            let line = phrase!("file-not-sent", name = name, why = failure.in_words());
+            let text = &Styled::plain(&line.in_language(self.hub.config().language_of(&self.delivery.to.peer)));
+            self.send(Outgoing { text, buttons: &[], reply_to: None, key, silent: false }).await?;
+        }
+        failures.note_done(&self.delivery.id, left_out.map(|failure| format!("a file was left out ({failure})")));
+        Ok(())
     }
 
-    async fn upload(&self, file: &File, key: &str) -> Result<(), Failure> {
-        if !self.account.messenger.manners().files {
-            return Err(Failure::NoFiles);
+    /// Returns why the file is given up on, if it is. An error is worth another try.
+    async fn upload(&self, file: &File, key: &str) -> Result<Option<Failure>, Failure> {
+        let Self { hub, account, delivery } = self;
+        if !account.messenger.manners().files {
+            return Ok(Some(Failure::NoFiles));
         }
-        let bytes = self.hub.service.bus.get_file(file).await.map_err(|error| match error {
-            bus::Error::FileGone => Failure::FileGone,
-            error => Failure::Unreachable(error.to_string()),
-        })?;
+        let bytes = &match hub.service.bus.get_file(file).await {
+            Ok(bytes) => bytes,
+            Err(bus::Error::FileGone) => return Ok(Some(Failure::FileGone)),
+            Err(error) => return Err(Failure::Unreachable(error.to_string())),
+        };
         let name = if file.name.trim().is_empty() { "file" } else { &file.name };
-        let send =
-            |picture| self.account.messenger.send_file(&self.delivery.to, Upload { name, bytes: &bytes, picture }, key);
+        let send = |picture| account.messenger.send_file(&delivery.to, Upload { name, bytes, picture }, key);
         let picture = PICTURE_TYPES.contains(&file.mime.as_str());
-        match send(picture).await {
+        let began = Instant::now();
+        let outcome = match send(picture).await {
             // Too large, too long or damaged for a picture.
             Err(failure) if picture && !failure.may_pass() => send(false).await,
             outcome => outcome,
+        };
+        match outcome {
+            Err(Failure::Unreachable(_) | Failure::Unknown(_))
+                if hub.chats.file_failures.was_last_try(&delivery.id, began) =>
+            {
+                Ok(outcome.err())
+            }
+            Err(failure) if failure.may_pass() => Err(failure),
+            outcome => Ok(outcome.err()),
         }
     }
 }

@@ -7,6 +7,7 @@ mod config;
 mod core_watch;
 mod deliver;
 mod drafts;
+mod file_failures;
 pub mod http;
 mod hub;
 mod ledger;

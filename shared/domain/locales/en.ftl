@@ -77,6 +77,7 @@ either = { $one } or { $other }
 ## Messages that are not taken
 
 message-empty = That message is empty.
+edit-is-no-command = An edit runs no command. Send it as a new message.
 message-too-long = That message is over { $kib } KiB. Send it as a file.
 too-many-waiting = { $limit } messages are waiting here already. Send this one again later, or /stop.
 too-many-sessions = I am working for you in { $limit } sessions already. Send this again later, or /stop.
@@ -159,6 +160,7 @@ quota-spent = Sorry, I cannot answer now: the quota is spent ({ $key } of `{ $ac
 prompt-too-large = My instructions and tools take about { $tokens } tokens, which leaves no room in the { $window }-token window of { $model }. Raise its `contextWindow`, shorten the workspace's files, or narrow `tools.allow`.
 out-of-steps = I stopped at my limit of { $limit } steps (`maxSteps`) without finishing. Tell me to go on, and I will.
 looping = I stopped, because the same call of `{ $tool }` kept failing. /why shows what went wrong.
+repeating = I stopped, because I kept repeating the same call of `{ $tool }`. /why shows what was done. Tell me if I should go on.
 agent-gone = The agent that was answering has been removed from the config. Please write again.
 crashed = I crashed three times while working on this message, so I have given it up. Please try another way.
 internal-error = Something broke inside me while I worked on this. The log has the details; please try again.
@@ -169,10 +171,14 @@ seen-button = Got it
 quota-running-out = The quota { $key } of `{ $account }` is running out: { $percent }% is used ({ $amounts }). It resets on { $day }.
 config-mistake = The config has a mistake, so I keep running on the last good one.
 all-is-well = All is well.
+message-failed = The message “{ $words }” { $why }.
+job-message-failed = The message “{ $words }” from “{ $name }” { $why }.
+not-delivered = could not be delivered to { $to }: { $why }
 late = (late: it was due at { $due })
 job-keeps-failing = The job `{ $name }` keeps failing: { $why }. I will go on trying, less often, and will not say this again. See `llmagent cron runs { $id }`.
 job-failed = The job `{ $name }` ({ $id }) failed: { $why }. It will not run again unless you ask.
 jobs-file-mistake = `jobs.yaml` has a mistake, so the jobs stay as they were:
+job-unreadable = The stored job `{ $id }` cannot be read, so it does not run. Restore a backup, or remove it with `llmagent cron remove { $id }` and add it again.
 mail-cannot-watch = I cannot watch the mailbox: { $why }.
 mail-not-judged = There is new mail that I could not look through: { $why }. I will keep trying for three days.
 mail-flood = Too much mail came at once, so I look only at the newest. Letters passed over: { $count }.
@@ -190,6 +196,7 @@ wake-creator-unknown = its creator is unknown
 wake-agent-forbidden = its creator may not use the agent { $agent }; that takes `tools.agentToAgent` and the tool `delegate`
 wake-guest-to-other = a guest's job can reach only that guest
 wake-empty-checklist = HEARTBEAT.md has no items
+wake-end-unknown = its work is over, and the report of its end was lost
 recipient-unknown = the recipient is neither a contact nor an address such as telegram:1001
 recipient-no-account = there is no account { $account } in the config
 
@@ -242,6 +249,7 @@ why-unanswered = Turn { $id }, { $at }: { $outcome ->
         [out_of_steps] out of steps
         [agent_gone] agent gone
         [internal_error] internal error
+        [undelivered] not delivered
        *[other] { $outcome }
     } after { $took }
 why-asked = Asked
@@ -271,6 +279,7 @@ why-fault = { $fault ->
 why-model-call = { $input } in, { $output } out · { $percent }% of the window
 why-answer = Answer
 why-failure = Failure
+why-undelivered = a message { $why }
 why-total = Total
 why-tokens = { $input } tokens in ({ $cached } cached), { $output } out, { $cost }
 

@@ -84,6 +84,7 @@ either = { $one } или { $other }
 ## Messages that are not taken
 
 message-empty = Сообщение пустое.
+edit-is-no-command = Правка сообщения не запускает команду. Отправьте её новым сообщением.
 message-too-long = Сообщение больше { $kib } КиБ. Пришлите его файлом.
 too-many-waiting = Здесь уже ждут { $limit } сообщений. Повторите это позже или отправьте /stop.
 too-many-sessions = Я уже работаю для вас в { $limit } сессиях. Повторите это позже или отправьте /stop.
@@ -166,6 +167,7 @@ quota-spent = Извините, сейчас ответить не могу: к�
 prompt-too-large = Мои инструкции и инструменты занимают около { $tokens } токенов, и в окне модели { $model } ({ $window }) не остаётся места. Увеличьте `contextWindow`, сократите файлы рабочей папки или сузьте `tools.allow`.
 out-of-steps = Я не закончил: достигнут предел шагов (`maxSteps`: { $limit }). Скажите «продолжай», и я продолжу.
 looping = Я остановился: один и тот же вызов `{ $tool }` раз за разом не удаётся. Подробности покажет /why.
+repeating = Я остановился: раз за разом повторял один и тот же вызов `{ $tool }`. Что было сделано, покажет /why. Напишите, если нужно продолжить.
 agent-gone = Агент, который отвечал, удалён из конфигурации. Напишите, пожалуйста, ещё раз.
 crashed = Я трижды аварийно завершился, работая над этим сообщением, и оставил его. Попробуйте иначе.
 internal-error = Во время работы у меня что-то сломалось. Подробности в логе; попробуйте ещё раз.
@@ -176,10 +178,14 @@ seen-button = Понятно
 quota-running-out = Квота { $key } у `{ $account }` заканчивается: израсходовано { $percent }% ({ $amounts }). Она обновится { $day }.
 config-mistake = В конфигурации ошибка, поэтому я работаю на последней исправной.
 all-is-well = Всё в порядке.
+message-failed = Сообщение «{ $words }» { $why }.
+job-message-failed = Сообщение «{ $words }» от «{ $name }» { $why }.
+not-delivered = не удалось доставить в { $to }: { $why }
 late = (с опозданием: срок был { $due })
 job-keeps-failing = Задание `{ $name }` раз за разом не выполняется: { $why }. Буду пробовать реже и больше об этом не напишу. Подробности: `llmagent cron runs { $id }`.
 job-failed = Задание `{ $name }` ({ $id }) не выполнено: { $why }. Само оно больше не запустится.
 jobs-file-mistake = В `jobs.yaml` ошибка, поэтому задания остались прежними:
+job-unreadable = Сохранённое задание `{ $id }` не читается и поэтому не запускается. Восстановите резервную копию или удалите его командой `llmagent cron remove { $id }` и добавьте заново.
 mail-cannot-watch = Не могу следить за почтой ({ $why }).
 mail-not-judged = Пришла почта, но разобрать её не удалось: { $why }. Буду пробовать ещё три дня.
 mail-flood = Пришло слишком много писем сразу, смотрю только последние. Пропущено писем: { $count }.
@@ -197,6 +203,7 @@ wake-creator-unknown = его автор неизвестен
 wake-agent-forbidden = его автору недоступен агент { $agent }; для этого нужны `tools.agentToAgent` и инструмент `delegate`
 wake-guest-to-other = задание гостя может писать только ему самому
 wake-empty-checklist = в HEARTBEAT.md нет пунктов
+wake-end-unknown = работа окончена, а отчёт о её исходе потерян
 recipient-unknown = получатель — не контакт и не адрес вида telegram:1001
 recipient-no-account = аккаунта { $account } нет в конфигурации
 
@@ -252,6 +259,8 @@ why-unanswered = Ход { $id }, { $at }: { $outcome ->
         [looping] зациклился
         [declined] отказ
         [agent_gone] агент удалён
+        [repeating] повторы
+        [undelivered] не доставлено
         [crashed] аварийно завершён
        *[internal_error] внутренняя ошибка
     }, прошло { $took }
@@ -285,6 +294,7 @@ why-fault = { $fault ->
 why-model-call = вход { $input }, выход { $output } · { $percent }% окна
 why-answer = Ответ
 why-failure = Сбой
+why-undelivered = сообщение { $why }
 why-total = Итого
 why-tokens = токенов: на вход { $input } (из кэша { $cached }), на выход { $output }; { $cost }
 

@@ -30,11 +30,14 @@ pub enum Happening {
     TurnEnded {
         scope: Box<Scope>,
     },
-    /// Goes only to the wake's own source.
+    /// Goes only to the wake's own source. It comes once more, as failed, if the wake's message never arrives.
     WakeEnded {
         source: String,
         wake: String,
         outcome: WakeOutcome,
+        /// Set when it failed through no fault of its own work.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        failure: Option<WakeFailure>,
         /// Why it failed or was skipped, with no dialogue in it.
         #[serde(default)]
         reason: String,
@@ -86,4 +89,16 @@ pub enum WakeOutcome {
     Failed,
     /// The creator has lost the right, or the recipient or agent is gone.
     Refused,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum WakeFailure {
+    /// By `/stop`, or because its job, its creator or its agent was removed.
+    Stopped,
+    /// A message of it was given up on. The core has told whoever asked.
+    Undelivered,
+    /// The wake came again, and its work is over. Its first report, if that arrived, says how it ended.
+    #[serde(other)]
+    Unknown,
 }

@@ -37,9 +37,9 @@ pub struct Inbound {
     pub text: String,
     /// In a group: the message names the bot, replies to it, is a command for it, or is a press of its button.
     pub mentioned: bool,
-    /// The channel's own id of the message, for replying to it.
+    /// The channel's own id of the message, for replying to it. An edit has that of the message that it changes.
     pub message_id: Option<String>,
-    /// Whether this is a new text for a message sent earlier.
+    /// The messenger reports a change to a message sent earlier. The core takes it only if `text` has changed.
     pub edited: bool,
     pub quote: Option<Quote>,
     pub forwards: Vec<Quote>,
@@ -122,9 +122,13 @@ pub struct Wake {
     pub id: String,
     /// The job's name, or the like, for `why`.
     pub name: String,
+    /// The job that this is a run of. If such a wake comes again when its work is over, its end is reported again.
+    pub job: Option<String>,
     pub kind: WakeKind,
-    /// The reminder's or alert's words, or the prompt.
+    /// The prompt, or the reminder's or alert's words, which are not read as Markdown.
     pub text: String,
+    /// A reminder's or alert's words as Markdown, which a messenger shows in place of `text`.
+    pub markdown: Option<String>,
     /// What somebody else wrote, such as a letter. The model gets it marked as data.
     pub outside: Option<String>,
     /// Unset: the creator's agent, or the default one.
@@ -157,4 +161,6 @@ pub enum WakeKind {
     Reminder,
     /// `text` is sent as it is, with no model.
     Alert,
+    /// Ends the work and the unsent messages of the source's earlier wakes with this `job`, except in the `creator`'s turn.
+    Stop,
 }

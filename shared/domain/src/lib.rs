@@ -7,6 +7,7 @@ pub mod commands;
 pub mod event;
 pub mod inbound;
 mod language;
+pub mod markdown;
 pub mod outbound;
 pub mod panics;
 pub mod phrase;

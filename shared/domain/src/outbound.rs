@@ -29,6 +29,9 @@ pub struct Delivery {
     /// The ids of the inbound messages that this one finally answers.
     #[serde(default)]
     pub answers: Vec<String>,
+    /// Of a retraction: the id of a delivery to this chat whose remaining parts must not be sent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stops: Option<String>,
 }
 
 impl Delivery {
@@ -77,6 +80,10 @@ pub struct Button {
 #[serde(tag = "outcome", rename_all = "camelCase")]
 pub enum Receipt {
     Delivered,
+    /// All was sent but a file, and the chat has a line in its place.
+    FileLeftOut {
+        reason: String,
+    },
     RetryAfter {
         seconds: u64,
     },

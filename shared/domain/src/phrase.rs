@@ -5,7 +5,10 @@ use std::{borrow::Cow, fmt, ops::Add};
 use fluent_bundle::{FluentArgs, FluentValue};
 use serde::{Deserialize, Serialize};
 
-use crate::{Address, Language};
+use crate::{Address, Language, markdown};
+
+/// Encloses the number of a value in a catalog's message, until it is known where in the Markdown that value stands.
+const PLACE: char = '\u{e000}';
 
 /// `phrase!("no-such-agent", name = name, known = list)`: a message of the catalogs, with its values.
 #[macro_export]
@@ -17,41 +20,103 @@ macro_rules! phrase {
     }};
 }
 
-/// It displays in English.
+/// It displays in English, as plain text.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Phrase {
     Message {
         id: Cow<'static, str>,
         values: Vec<(Cow<'static, str>, Phrase)>,
     },
-    /// The same in every language: a name, a path, or somebody else's words.
+    /// The same in every language: a name, a path, or somebody else's words. It never becomes Markdown.
     Text(String),
+    /// What is meant as Markdown, with its form for a terminal and for a model if that differs.
+    Styled {
+        markdown: String,
+        plain: Option<String>,
+    },
     Number(u64),
     Joined(Vec<Phrase>),
 }
 
 impl Phrase {
-    /// What a catalog lacks is said in English.
+    /// A model's words, or marks of our own.
+    pub fn markdown(markdown: impl Into<String>) -> Self {
+        Self::Styled { markdown: markdown.into(), plain: None }
+    }
+
+    pub fn code(text: &str) -> Self {
+        Self::Styled { markdown: markdown::code(text), plain: Some(format!("`{text}`")) }
+    }
+
+    /// It must begin a line.
+    pub fn block(text: &str) -> Self {
+        Self::markdown(markdown::block(text))
+    }
+
+    /// As plain text.
     pub fn in_language(&self, language: Language) -> String {
         match self {
-            Self::Message { id, values } => {
-                let value = |phrase: &Self| match phrase {
-                    Self::Number(number) => FluentValue::from(number),
-                    other => other.in_language(language).into(),
-                };
-                let values: FluentArgs<'_> =
-                    values.iter().map(|(name, phrase)| (name.as_ref(), value(phrase))).collect();
-                let text = language.format(id, &values).or_else(|| Language::ENGLISH.format(id, &values));
-                text.unwrap_or_else(|| id.to_string())
+            Self::Message { id, values } => worded(id, values, language, |_, value| value),
+            Self::Text(text) | Self::Styled { plain: Some(text), .. } | Self::Styled { markdown: text, .. } => {
+                text.clone()
             }
-            Self::Text(text) => text.clone(),
             Self::Number(number) => number.to_string(),
             Self::Joined(parts) => parts.iter().map(|part| part.in_language(language)).collect(),
         }
     }
 
+    /// For a chat: the catalog's marks count, and those in a [`Self::Text`] do not.
+    pub fn to_markdown(&self, language: Language) -> String {
+        let mut page = String::new();
+        self.push_markdown(&mut page, language);
+        page
+    }
+
+    fn push_markdown(&self, page: &mut String, language: Language) {
+        match self {
+            Self::Message { id, values } => push_message(page, id, values, language),
+            Self::Text(text) => markdown::push_text(page, text),
+            Self::Styled { markdown, .. } => page.push_str(markdown),
+            Self::Number(number) => page.push_str(&number.to_string()),
+            Self::Joined(parts) => parts.iter().for_each(|part| part.push_markdown(page, language)),
+        }
+    }
+
+    /// The separator is Markdown.
     pub fn join(parts: impl IntoIterator<Item = Self>, separator: &str) -> Self {
-        Self::Joined(parts.into_iter().flat_map(|part| [separator.into(), part]).skip(1).collect())
+        Self::Joined(parts.into_iter().flat_map(|part| [Self::markdown(separator), part]).skip(1).collect())
+    }
+}
+
+type Values = [(Cow<'static, str>, Phrase)];
+
+/// What a catalog lacks is said in English. `shown` gets each value's number and its plain text.
+fn worded(id: &str, values: &Values, language: Language, shown: impl Fn(usize, String) -> String) -> String {
+    let value = |index, phrase: &Phrase| match phrase {
+        Phrase::Number(number) => FluentValue::from(number),
+        other => shown(index, other.in_language(language)).into(),
+    };
+    let values: FluentArgs<'_> =
+        values.iter().enumerate().map(|(index, (name, phrase))| (name.as_ref(), value(index, phrase))).collect();
+    language.format(id, &values).or_else(|| Language::ENGLISH.format(id, &values)).unwrap_or_else(|| id.into())
+}
+
+fn push_message(page: &mut String, id: &str, values: &Values, language: Language) {
+    // A catalog may select on a word such as `rate-limited`, which no Markdown changes.
+    let is_word = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_lowercase());
+    let place = |index, value: String| match value.split(['-', '_']).all(is_word) {
+        true => value,
+        false => format!("{PLACE}{index}{PLACE}"),
+    };
+    // Every second stretch is between backticks, and every second piece of one is a place.
+    for (nth, stretch) in worded(id, values, language, place).split('`').enumerate() {
+        let pieces = stretch.split(PLACE).enumerate().map(|(nth, piece)| {
+            let value = piece.parse::<usize>().ok().filter(|_| nth % 2 == 1).and_then(|index| values.get(index));
+            value.map_or_else(|| Phrase::markdown(piece), |(_, value)| value.clone())
+        });
+        let stretch = Phrase::Joined(pieces.collect());
+        let stretch = if nth % 2 == 1 { Phrase::code(&stretch.in_language(language)) } else { stretch };
+        stretch.push_markdown(page, language);
     }
 }
 
@@ -181,6 +246,16 @@ mod tests {
             used.insert(id.into());
         }
         assert_eq!(used, english.into_keys().collect());
+    }
+
+    #[test]
+    fn as_markdown_a_catalogs_marks_count_and_a_values_do_not() {
+        let told = phrase!("file-not-read", path = "a`b_*c*", why = phrase!("pdf-damaged", cause = "*x* \u{e000}0"));
+        assert_eq!(
+            told.to_markdown(crate::Language::ENGLISH),
+            "I saved the file as ``a`b_*c*``, but cannot read it: the PDF is damaged (\\*x\\* \u{e000}0)"
+        );
+        assert_eq!(phrase!("why-fault", fault = "rate-limited").to_markdown(crate::Language::ENGLISH), "rate limited");
     }
 
     #[test]

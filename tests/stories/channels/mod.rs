@@ -1,6 +1,7 @@
 //! Telegram and VK. `reach` and `whole` run the real core; the others play it, to see exactly what a channel does.
 
 mod conformance;
+mod failing;
 mod reach;
 mod specs;
 mod stage;

@@ -28,6 +28,7 @@ use crate::{
     records::{Actor, Change, Recipient},
     reports::{Reports, sessions_sheet, transcript_text, why_sheet},
     sheet::Sheet,
+    stops::Stops,
     store::Store,
 };
 
@@ -42,6 +43,7 @@ pub struct Admin {
     pub(crate) store: Arc<Store>,
     pub(crate) queue: Arc<Queue>,
     pub(crate) people: Arc<People>,
+    pub(crate) stops: Arc<Stops>,
     pub(crate) budget: Arc<Budget>,
     pub(crate) decisions: Arc<Decisions>,
     pub(crate) catalog: Arc<Catalog>,
@@ -149,7 +151,7 @@ impl Admin {
             return Err(format!("{address} has no such grant; a sender in `allowFrom` is removed in the config").into());
         }
         let revoked = changes.len();
-        self.store.commit(changes).await;
+        self.store.commit(changes.into_iter().chain(self.stops.of_the_removed())).await;
         Ok(Report { text: format!("{address} is no longer paired."), data: Revoked { revoked } })
     }
 

@@ -92,7 +92,10 @@ impl Approvals {
                 (Some(true), _) => return Verdict::Approved(pending.approval.ticket),
                 (Some(false), _) => return Verdict::Denied,
                 (None, None) => return Verdict::Expired,
-                (None, Some(left)) => drop(tokio::time::timeout(left, answered).await),
+                (None, Some(_)) => tokio::select! {
+                    () = answered => {}
+                    () = self.env.sleep_until(pending.expires) => {}
+                },
             }
         }
     }

@@ -11,10 +11,10 @@ use domain::{
 
 use crate::{
     approvals::Approvals,
-    format::{escape, local, verbatim},
+    format::local,
     outbox::Outbox,
     people::{Pairing, People},
-    records::{Actor, Change, Turn},
+    records::{Actor, Cause, Change, Turn},
 };
 
 pub(crate) struct Decisions {
@@ -43,13 +43,8 @@ impl Decisions {
         let invitation = phrase!("pairing-invitation", code = code);
         changes.push(self.outbox.to_chat(&stranger.chat, DeliveryKind::Answer, invitation).into());
         let agent = &stranger.route.agent;
-        let notice = phrase!(
-            "pairing-request",
-            name = escape(&stranger.name),
-            address = stranger.sender,
-            agent = agent,
-            code = code
-        );
+        let notice =
+            phrase!("pairing-request", name = stranger.name, address = stranger.sender, agent = agent, code = code);
         for mut item in self.outbox.to_owners(agent, DeliveryKind::Notice, &notice) {
             self.outbox.add_button(&mut item, &phrase!("pairing-button"), format!("/approve {code}"));
             changes.push(item.into());
@@ -65,13 +60,13 @@ impl Decisions {
         request: ApprovalRequest<'_>,
     ) -> (String, Vec<Change>) {
         let actor = &turn.actor;
-        let call = verbatim(&request.approval.summary);
+        let call = Phrase::block(&request.approval.summary);
         let (id, expires, added) = self.approvals.add(turn, request.key, request.tool, request.approval);
         let question = phrase!(
             "approval-question",
             agent = actor.agent,
             tool = request.tool,
-            person = escape(&actor.person),
+            person = actor.person,
             call = call,
             id = id,
             until = local(settings, expires)
@@ -85,6 +80,7 @@ impl Decisions {
             self.outbox.to_owners(&actor.agent, DeliveryKind::Approval, &question)
         };
         for mut item in items {
+            item.cause = Cause::on_the_way(turn);
             item.delivery.files.clone_from(&request.files);
             self.outbox.add_button(&mut item, &phrase!("approval-yes-button"), format!("/approve {id}"));
             self.outbox.add_button(&mut item, &phrase!("approval-no-button"), format!("/deny {id}"));

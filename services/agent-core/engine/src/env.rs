@@ -8,6 +8,9 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::ports::{Clock, Telemetry};
 
+/// Tokio's clock stands still while the machine sleeps, so a wait for a date looks at the date this often.
+const GLANCE: Duration = Duration::from_secs(2);
+
 #[derive(Clone)]
 pub(crate) struct Env {
     pub(crate) clock: Arc<dyn Clock>,
@@ -28,6 +31,17 @@ impl Env {
     /// None: that time has come.
     pub(crate) fn until(&self, time: Time) -> Option<Duration> {
         (time - self.now()).to_std().ok().filter(|left| !left.is_zero())
+    }
+
+    pub(crate) async fn sleep_until(&self, time: Time) {
+        while let Some(left) = self.until(time) {
+            tokio::time::sleep(left.min(GLANCE)).await;
+        }
+    }
+
+    /// The machine's sleep counts towards it, and a clock that is set back does not lengthen it.
+    pub(crate) async fn pause(&self, length: Duration) {
+        let _ = tokio::time::timeout(length, self.sleep_until(self.now() + length)).await;
     }
 
     pub(crate) fn since(&self, time: Time) -> Duration {

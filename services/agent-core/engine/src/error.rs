@@ -8,7 +8,7 @@ use domain::{
     text::shorten,
 };
 
-use crate::format::{count, escape};
+use crate::format::count;
 
 #[derive(Debug)]
 pub(crate) enum TurnError {
@@ -29,7 +29,12 @@ pub(crate) enum TurnError {
     OutOfSteps {
         limit: u32,
     },
+    /// The same call keeps failing.
     Looping {
+        tool: String,
+    },
+    /// The same call keeps being made, to the same effect.
+    Repeating {
         tool: String,
     },
     /// What was asked cannot be done, for this reason.
@@ -40,6 +45,8 @@ pub(crate) enum TurnError {
 }
 
 impl TurnError {
+    pub(crate) const REPEATING: &str = "repeating";
+
     /// Safe for logs and metrics.
     pub(crate) fn name(&self) -> &'static str {
         match self {
@@ -51,6 +58,7 @@ impl TurnError {
             Self::PromptTooLarge { .. } => "prompt_too_large",
             Self::OutOfSteps { .. } => "out_of_steps",
             Self::Looping { .. } => "looping",
+            Self::Repeating { .. } => Self::REPEATING,
             Self::Declined(_) => "declined",
             Self::AgentGone => "agent_gone",
             Self::Crashed => "crashed",
@@ -68,7 +76,7 @@ impl TurnError {
             Self::Stopped => phrase!("stopped"),
             Self::Model { model, error } if details && !error.detail.is_empty() => {
                 let status = error.status.map(|status| format!("HTTP {status}: ")).unwrap_or_default();
-                explain_fault(model, error.fault) + format!("\n({status}{})", escape(&shorten(&error.detail, 300)))
+                explain_fault(model, error.fault) + format!("\n({status}{})", shorten(&error.detail, 300))
             }
             Self::Model { model, error } => explain_fault(model, error.fault),
             Self::UnknownModel(model) => phrase!("model-gone", model = model),
@@ -85,6 +93,7 @@ impl TurnError {
             }
             Self::OutOfSteps { limit } => phrase!("out-of-steps", limit = limit),
             Self::Looping { tool } => phrase!("looping", tool = tool),
+            Self::Repeating { tool } => phrase!("repeating", tool = tool),
             Self::Declined(why) => why.clone(),
             Self::AgentGone => phrase!("agent-gone"),
             Self::Crashed => phrase!("crashed"),
@@ -94,7 +103,6 @@ impl TurnError {
 }
 
 fn explain_fault(model: &str, fault: Fault) -> Phrase {
-    let model = escape(model);
     match fault {
         Fault::Auth => phrase!("model-auth", model = model),
         Fault::Billing => phrase!("model-billing", model = model),

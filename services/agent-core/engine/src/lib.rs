@@ -32,6 +32,7 @@ mod store;
 
 mod outbox;
 mod state;
+mod stops;
 
 mod budget;
 mod decisions;
@@ -81,6 +82,7 @@ use crate::{
     reports::Reports,
     runner::ToolRunner,
     sessions::Sessions,
+    stops::Stops,
     store::Store,
     table::Facts,
     turn::Turns,
@@ -131,6 +133,8 @@ impl Engine {
             approvals.clone(),
             channels.clone(),
         ));
+        let stops =
+            Arc::new(Stops { env: env.clone(), queue: queue.clone(), people: people.clone(), outbox: outbox.clone() });
         let budget = Arc::new(Budget::new(env.clone(), facts, stored.spending, store.clone(), outbox.clone()));
         let decisions = Arc::new(Decisions::new(people.clone(), approvals.clone(), outbox.clone()));
         let gateway = Arc::new(ModelGateway::new(env.clone(), store.clone(), budget.clone(), outbox.clone(), models));
@@ -178,6 +182,7 @@ impl Engine {
             store: store.clone(),
             queue: queue.clone(),
             people: people.clone(),
+            stops: stops.clone(),
             budget: budget.clone(),
             decisions: decisions.clone(),
             catalog: catalog.clone(),
@@ -190,13 +195,14 @@ impl Engine {
             people,
             approvals: approvals.clone(),
             outbox: outbox.clone(),
+            stops: stops.clone(),
             budget,
             decisions,
             catalog: catalog.clone(),
             reports,
             workspaces,
         };
-        let sessions = Arc::new(Sessions { env: env.clone(), store, queue, crashes, approvals, turns });
+        let sessions = Arc::new(Sessions { env: env.clone(), store, queue, crashes, approvals, stops, turns });
 
         outbox.start(stored.outbox, commits);
         sessions.recover(stored.turns, stored.inputs);
@@ -217,10 +223,11 @@ impl Engine {
         self.env.settings()
     }
 
-    /// A running turn sees the new settings from its next step.
+    /// A running turn sees the new settings from its next step, unless they no longer have its person, group or agent.
     pub fn apply(&self, settings: Arc<Settings>) {
         self.settings.send_replace(settings);
         self.catalog.rebuild();
+        self.sessions.stop_the_removed();
     }
 
     /// Tells the owners that the config has a mistake, once for each mistake. None: it is mended.

@@ -81,6 +81,8 @@ pub trait Journal: JournalReader {
 pub trait JournalReader: Send + Sync {
     /// Whether a [`Change::Seen`] with this key is written or queued.
     fn has_seen(&self, key: &str) -> bool;
+    /// The digest of the latest [`Change::Wording`] of this message that is written.
+    async fn wording(&self, message: &str) -> Result<Option<i64>, JournalError>;
     /// The entries that the latest summary does not stand for, with that summary among them.
     async fn window(&self, session: &SessionKey) -> Result<Vec<Entry>, JournalError>;
     async fn entries(&self, session: &SessionKey, from: u64, limit: u64) -> Result<Vec<Entry>, JournalError>;
@@ -94,6 +96,8 @@ pub trait JournalReader: Send + Sync {
     async fn delivered_to(&self, person: &str, since: Time) -> Result<Vec<OutboxItem>, JournalError>;
     /// The messages lately given up on, with the reason.
     async fn undelivered(&self) -> Result<Vec<(OutboxItem, String)>, JournalError>;
+    /// The same, of one turn and its delegates.
+    async fn undelivered_of(&self, turn: &str) -> Result<Vec<(OutboxItem, String)>, JournalError>;
 }
 
 #[async_trait]

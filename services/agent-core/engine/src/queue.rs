@@ -3,13 +3,13 @@
 use std::collections::{HashMap, VecDeque};
 
 use chrono::TimeDelta;
-use domain::{Address, Phrase, Settings, Time, phrase, session::SessionKey};
+use domain::{Address, Phrase, Settings, Time, inbound::Wake, phrase, session::SessionKey};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    records::{Actor, Change, Input, Task, Turn},
+    records::{Actor, Change, Input, Purpose, Recipient, Task, Turn},
     table::{Facts, Table},
 };
 
@@ -38,10 +38,34 @@ struct Slot {
 }
 
 struct Running {
-    turn: String,
-    person: String,
+    turn: Turn,
     /// Gone once the turn is writing its end.
     stop: Option<CancellationToken>,
+}
+
+/// A turn that runs, or work that waits to become one.
+pub(crate) struct Stoppable<'a> {
+    pub(crate) turn: &'a str,
+    pub(crate) session: &'a SessionKey,
+    pub(crate) actor: &'a Actor,
+    /// Whom a wake answers.
+    pub(crate) reader: Option<&'a Recipient>,
+}
+
+impl Slot {
+    /// Without a turn that is writing its end, and without what only enters the log.
+    fn stoppable(&self) -> impl Iterator<Item = Stoppable<'_>> {
+        let running = self.running.iter().filter(|running| running.stop.is_some()).map(|running| &running.turn);
+        let turns = running.chain(&self.unfinished).map(|Turn { id, session, actor, purpose, .. }| {
+            let reader = if let Purpose::Wake { to, .. } = purpose { Some(to) } else { None };
+            Stoppable { turn: id, session, actor, reader }
+        });
+        let waiting = self.waiting.iter().filter(|input| !input.is_aside());
+        turns.chain(waiting.map(|Input { id, session, actor, task, .. }| {
+            let reader = if let Task::Wake { to, .. } = task { Some(to) } else { None };
+            Stoppable { turn: id, session, actor, reader }
+        }))
+    }
 }
 
 /// A turn to begin or to resume.
@@ -106,8 +130,8 @@ impl Queue {
         if self.stops.has(&turn.id) {
             stop.cancel();
         }
-        slot.running =
-            Some(Running { turn: turn.id.clone(), person: turn.actor.person.clone(), stop: Some(stop.clone()) });
+        let can_be_stopped = !input.as_ref().is_some_and(Input::is_aside);
+        slot.running = Some(Running { turn: turn.clone(), stop: can_be_stopped.then(|| stop.clone()) });
         Some(Work { turn, input, stop })
     }
 
@@ -125,7 +149,7 @@ impl Queue {
     /// How many sessions other than this one have work of the person's.
     fn busy_elsewhere(&self, person: &str, session: &SessionKey) -> usize {
         let busy = |slot: &Slot| {
-            let running = slot.running.iter().map(|running| &running.person);
+            let running = slot.running.iter().map(|running| &running.turn.actor.person);
             running.chain(slot.waiting.iter().map(|input| &input.actor.person)).any(|own| own == person)
         };
         self.slots.lock().iter().filter(|(key, slot)| busy(slot) && *key != session).count()
@@ -136,7 +160,7 @@ impl Queue {
     }
 
     pub(crate) fn running_in(&self, session: &SessionKey) -> Option<String> {
-        Some(self.slots.lock().get(session)?.running.as_ref()?.turn.clone())
+        Some(self.slots.lock().get(session)?.running.as_ref()?.turn.id.clone())
     }
 
     pub(crate) fn count_running(&self) -> usize {
@@ -172,29 +196,32 @@ impl Queue {
         parts.map(|input| input.at + ALBUM_PAUSE).max()
     }
 
-    /// Stops the conversation's running turns and drops its waiting messages: a guest's own, or for an owner all.
-    /// It is journalled, so that a crash cannot revive them. No changes: there was nothing to stop.
-    pub(crate) fn stop(&self, settings: &Settings, actor: &Actor, session: &SessionKey) -> Vec<Change> {
-        let may_stop = |person: &str| person == actor.person || actor.is_owner(settings);
-        // A terminal may work in several sessions at once; in a chat, a turn from before /new is still in view.
-        // A job is not: nobody sees it run.
-        let concerned = |key: &SessionKey| match actor.chat.is_terminal() {
-            true => key == session,
-            false => {
-                key.conversation == session.conversation
-                    && !key.is_one_off()
-                    && [&actor.agent, &actor.route.agent].contains(&&key.agent)
-            }
-        };
-        let mut changes = Vec::new();
-        for (_, slot) in self.slots.lock().iter().filter(|(key, _)| concerned(key)) {
-            let waiting = slot.waiting.iter().filter(|i| i.task.message().is_some() && may_stop(&i.actor.person));
-            let running = slot.running.iter().filter(|running| running.stop.is_some() && may_stop(&running.person));
-            let ids = waiting.map(|input| &input.id).chain(running.clone().map(|running| &running.turn));
-            changes.extend(ids.map(|id| self.stops.put(id, actor.chat.clone())));
+    /// Stops the work that is `meant`, and returns the ids of its turns. It is journalled, so that a crash cannot
+    /// revive them.
+    pub(crate) fn stop(&self, from: &Address, meant: impl Fn(&Stoppable<'_>) -> bool) -> (Vec<String>, Vec<Change>) {
+        let mut stopped = Vec::new();
+        let slots = self.slots.lock();
+        for slot in slots.values() {
+            let own: Vec<_> = slot.stoppable().filter(&meant).map(|work| work.turn.to_owned()).collect();
+            let running = slot.running.iter().filter(|running| own.contains(&running.turn.id));
             running.flat_map(|running| &running.stop).for_each(CancellationToken::cancel);
+            stopped.extend(own);
         }
-        changes
+        let changes = stopped.iter().map(|id| self.stops.put(id, from.clone())).collect();
+        (stopped, changes)
+    }
+
+    /// Whether a turn of this wake runs or waits. One that is writing its end counts.
+    pub(crate) fn has_wake(&self, source: &str, id: &str) -> bool {
+        let is_it = |own: &str, wake: &Wake| own == source && wake.id == id;
+        self.slots.lock().values().any(|slot| {
+            let mut turns = slot.running.iter().map(|running| &running.turn).chain(&slot.unfinished);
+            turns.any(|turn| matches!(&turn.purpose, Purpose::Wake { source, wake, .. } if is_it(source, wake)))
+                || slot
+                    .waiting
+                    .iter()
+                    .any(|it| matches!(&it.task, Task::Wake { source, wake, .. } if is_it(source, wake)))
+        })
     }
 
     /// From here on, `/stop` comes too late for the session's running turn.

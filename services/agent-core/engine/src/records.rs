@@ -2,7 +2,7 @@
 
 use chrono::NaiveDate;
 use domain::{
-    Address, Language, Settings, Time,
+    Address, Language, Phrase, Settings, Time,
     event::Happening,
     inbound::{Inbound, Wake},
     outbound::Delivery,
@@ -18,6 +18,11 @@ use serde::{Deserialize, Serialize};
 pub enum Change {
     /// An arrival has been dealt with, and a repeat of it must be ignored.
     Seen(String),
+    /// What a messenger's message says now.
+    Wording {
+        message: String,
+        digest: i64,
+    },
     Input(Box<Input>),
     InputTaken(String),
     Turn(Box<Turn>),
@@ -36,6 +41,8 @@ pub enum Change {
         id: String,
         failure: Option<String>,
     },
+    /// The item's work was stopped, so it counts neither as delivered nor as failed.
+    OutboxWithdrawn(String),
     /// No JSON: the fact is gone.
     Fact {
         kind: &'static str,
@@ -94,6 +101,20 @@ pub struct Actor {
     pub payers: Vec<String>,
     pub ceiling: Option<Vec<String>>,
     pub unattended: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wake: Option<Box<WokenBy>>,
+}
+
+/// The wake that an actor works for, as its delegates and its messages remember it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WokenBy {
+    pub source: String,
+    pub id: String,
+    pub name: String,
+    pub job: Option<String>,
+    /// Its creator asked in a group. [`Actor::group`] tells who reads the answer instead.
+    pub made_in_group: bool,
 }
 
 impl Actor {
@@ -186,9 +207,19 @@ pub enum Task {
     },
 }
 
+/// Whether the turn `id` is the turn `whole`, or a delegate that works for it.
+pub(crate) fn is_part_of(id: &str, whole: &str) -> bool {
+    id.strip_prefix(whole).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
 impl Input {
     pub(crate) fn new(actor: Actor, session: SessionKey, task: Task, at: Time, trace: Option<String>) -> Self {
         Self { id: crate::ids::new_id(), session, actor, at, trace, task }
+    }
+
+    /// It enters the log and starts no turn.
+    pub(crate) fn is_aside(&self) -> bool {
+        matches!(self.task, Task::Sent { .. })
     }
 }
 
@@ -334,9 +365,60 @@ pub struct OutboxItem {
     /// The addresses that it has left.
     pub tried: Vec<Address>,
     pub trace: Option<String>,
+    /// Its words for a terminal and for a model, where they differ from the delivery's Markdown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plain: Option<String>,
+    /// Unset: it is a notice of the product's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Box<Cause>>,
+    /// The addresses at which it may have arrived.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unknown: Vec<UnknownSends>,
+}
+
+/// The work that a message belongs to. Stopping that withdraws it, and its actor is told if it fails.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Cause {
+    pub actor: Actor,
+    pub turn: Option<String>,
+    /// It is the answer or the reminder, rather than something that the turn sent on its way.
+    pub is_result: bool,
+}
+
+impl Cause {
+    pub(crate) fn result(actor: &Actor, turn: Option<&str>) -> Option<Box<Self>> {
+        Some(Box::new(Self { actor: actor.clone(), turn: turn.map(Into::into), is_result: true }))
+    }
+
+    pub(crate) fn on_the_way(turn: &Turn) -> Option<Box<Self>> {
+        Some(Box::new(Self { actor: turn.actor.clone(), turn: Some(turn.id.clone()), is_result: false }))
+    }
+
+    pub(crate) fn is_of(&self, turn: &str) -> bool {
+        self.turn.as_ref().is_some_and(|own| is_part_of(own, turn))
+    }
+}
+
+/// The sends to one address whose outcome is unknown.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct UnknownSends {
+    pub to: Address,
+    pub count: usize,
+    pub latest: Time,
+    pub reason: String,
 }
 
 impl OutboxItem {
+    pub(crate) fn plain_text(&self) -> &str {
+        self.plain.as_ref().unwrap_or(&self.delivery.text)
+    }
+
+    /// For sending it once more.
+    pub(crate) fn words(&self) -> Phrase {
+        Phrase::Styled { markdown: self.delivery.text.clone(), plain: self.plain.clone() }
+    }
+
     pub(crate) fn has_tried(&self, address: &Address) -> bool {
         self.tried.iter().any(|tried| tried.same_peer(address))
     }

@@ -18,6 +18,7 @@ use crate::{
     catalog::{Catalog, Registered},
     decisions::{ApprovalRequest, Decisions},
     env::Env,
+    error::TurnError,
     gateway::{ModelGateway, Shown},
     history,
     ports::{Caller, Measure, Outcome, ToolResult, Workspaces},
@@ -71,6 +72,16 @@ impl ToolRunner {
         Some(OpenCall { span: span(self.loggable_name(&call), &id), id, call, began: Instant::now() })
     }
 
+    /// Comes before each call, because one reply may hold many that are the same.
+    pub(crate) fn check_repeats(&self, state: &TurnState, open: &OpenCall) -> Result<(), TurnError> {
+        let registry = self.catalog.registry();
+        let effect_of = |name: &str| registry.get(name).map_or(Effect::Unknown, |tool| tool.spec.effect);
+        if history::is_repeated_too_often(state.own_entries(), &open.call, effect_of) {
+            return Err(TurnError::Repeating { tool: shorten(&open.call.name, 64) });
+        }
+        Ok(())
+    }
+
     pub(crate) async fn run(&self, state: &mut TurnState, open: &OpenCall) -> Outcome {
         let outcome = self.check_and_run(state, open).instrument(open.span.clone()).await;
         outcome.unwrap_or_else(|error| ToolOutput::from(error).into())
@@ -85,6 +96,9 @@ impl ToolRunner {
         let tool = registry.get(&open.call.name).ok_or_else(|| self.refusal(state, "There is no such tool"))?;
         let access = self.check_policy(state, tool, &arguments)?;
         tool.tool.check(&arguments)?;
+        if state.turn().actor.unattended && sets_a_heartbeat(&open.call.name, &arguments) {
+            return Err(ToolError::new("A job cannot set up or change a heartbeat. Suggest it to the person instead."));
+        }
         if access == Access::Ask {
             let summary = format!("{} {}", open.call.name, serde_json::to_string_pretty(&arguments)?);
             self.get_approval(state, open, Asker::Policy, Approval { summary, ticket: String::new() }, Vec::new())
@@ -255,6 +269,11 @@ impl ToolRunner {
     fn loggable_name<'a>(&self, call: &'a Call) -> &'a str {
         if self.catalog.registry().get(&call.name).is_some() { &call.name } else { "other" }
     }
+}
+
+/// A heartbeat is a job that the config declares. Its key may stand in the path or anywhere in the value.
+fn sets_a_heartbeat(tool: &str, arguments: &Value) -> bool {
+    tool == "config_set" && arguments.to_string().to_lowercase().contains("heartbeat")
 }
 
 fn approval_key(open: &OpenCall, asker: Asker) -> String {

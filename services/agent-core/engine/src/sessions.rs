@@ -11,6 +11,7 @@ use crate::{
     env::Env,
     queue::Queue,
     records::{Input, Turn},
+    stops::Stops,
     store::Store,
     turn::Turns,
 };
@@ -21,6 +22,7 @@ pub(crate) struct Sessions {
     pub(crate) queue: Arc<Queue>,
     pub(crate) crashes: Arc<Crashes>,
     pub(crate) approvals: Arc<Approvals>,
+    pub(crate) stops: Arc<Stops>,
     pub(crate) turns: Turns,
 }
 
@@ -36,6 +38,16 @@ impl Sessions {
             tracing::info!(turns = turns.len(), inputs = inputs.len(), "found unfinished work");
         }
         self.queue.restore(turns, inputs);
+        self.stop_the_removed();
+    }
+
+    /// Call whenever the config may have changed.
+    pub(crate) fn stop_the_removed(&self) {
+        let changes = self.stops.of_the_removed();
+        if !changes.is_empty() {
+            tracing::info!("stopped the work of a person, a group or an agent that has been removed");
+            self.store.commit(changes);
+        }
     }
 
     pub(crate) async fn keep_running(self: Arc<Self>, mut with_work: mpsc::UnboundedReceiver<SessionKey>) {

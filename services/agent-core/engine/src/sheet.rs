@@ -2,9 +2,7 @@
 
 use std::fmt::Write;
 
-use domain::{Language, Phrase};
-
-use crate::format::escape;
+use domain::{Language, Phrase, markdown::escape};
 
 #[derive(Default)]
 pub(crate) struct Sheet {
@@ -45,7 +43,11 @@ impl Sheet {
         text.trim_matches('\n').into()
     }
 
-    pub(crate) fn markdown(&self, language: Language) -> String {
+    pub(crate) fn for_a_chat(&self, language: Language) -> Phrase {
+        Phrase::Styled { markdown: self.markdown(language), plain: Some(self.plain(language)) }
+    }
+
+    fn markdown(&self, language: Language) -> String {
         let title = self.title.as_ref().map(|title| format!("**{}**\n", escape(&title.in_language(language))));
         let mut text = title.unwrap_or_default();
         for (label, lines) in self.worded(language) {

@@ -1,7 +1,7 @@
 //! What the model and a wake's source are told of a job, a heartbeat or a plugin's event.
 
 use domain::{
-    event::{Happening, WakeOutcome},
+    event::{Happening, WakeFailure, WakeOutcome},
     inbound::{Wake, WakeKind},
     text::{clip, outside, shorten},
 };
@@ -35,9 +35,23 @@ pub(crate) fn request(source: &str, wake: &Wake) -> String {
     wake.outside.iter().fold(wake.text.clone(), |text, material| format!("{text}\n{}", outside(source, material)))
 }
 
-pub(crate) fn ended(source: &str, wake: &Wake, outcome: WakeOutcome, reason: String, turn: Option<&str>) -> Happening {
-    if matches!(outcome, WakeOutcome::Failed | WakeOutcome::Refused) {
+/// How a wake ended.
+pub(crate) struct End {
+    pub(crate) outcome: WakeOutcome,
+    pub(crate) failure: Option<WakeFailure>,
+    pub(crate) reason: String,
+}
+
+impl End {
+    pub(crate) fn new(outcome: WakeOutcome, reason: String) -> Self {
+        Self { outcome, failure: None, reason }
+    }
+}
+
+pub(crate) fn ended(source: &str, wake: &Wake, End { outcome, failure, reason }: End, turn: Option<&str>) -> Happening {
+    if matches!(outcome, WakeOutcome::Failed | WakeOutcome::Refused) && failure.is_none() {
         tracing::warn!(source, wake = wake.id, ?outcome, "a wake came to nothing");
     }
-    Happening::WakeEnded { source: source.into(), wake: wake.id.clone(), outcome, reason, turn: turn.map(Into::into) }
+    let (source, turn) = (source.into(), turn.map(Into::into));
+    Happening::WakeEnded { source, wake: wake.id.clone(), outcome, failure, reason, turn }
 }

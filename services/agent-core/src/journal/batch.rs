@@ -41,6 +41,9 @@ impl Batch {
     pub(super) fn add(&mut self, change: &Change, bases: &mut Bases) {
         match change {
             Change::Seen(key) => self.statement("INSERT OR IGNORE INTO seen VALUES (?, unixepoch())").bind(key),
+            Change::Wording { message, digest } => {
+                self.statement("INSERT OR REPLACE INTO wordings VALUES (?, ?)").bind(message).bind(digest)
+            }
             Change::Input(input) => {
                 self.statement("INSERT OR IGNORE INTO inputs (id, json) VALUES (?, ?)").bind(&input.id).bind(Json(input))
             }
@@ -88,6 +91,7 @@ impl Batch {
             Change::OutboxSettled { id, failure } => {
                 self.statement("UPDATE outbox SET settled = unixepoch(), failure = ? WHERE id = ?").bind(failure).bind(id)
             }
+            Change::OutboxWithdrawn(id) => self.statement("DELETE FROM outbox WHERE id = ?").bind(id),
             Change::Fact { kind, key, json: Some(json) } => {
                 self.statement("INSERT OR REPLACE INTO facts VALUES (?, ?, ?)").bind(kind).bind(key).bind(json)
             }

@@ -124,6 +124,10 @@ impl Sqlite {
         Ok((events, last))
     }
 
+    fn with_failures(&self, rows: Vec<(String, String)>) -> Vec<(OutboxItem, String)> {
+        rows.into_iter().filter_map(|(json, why)| Some((self.parse.one("outgoing message", &json)?, why))).collect()
+    }
+
     /// The readable ones among the rows of a query for one column of JSON.
     async fn records<T: DeserializeOwned>(&self, kind: &str, query: JsonQuery<'_>) -> Result<Vec<T>, JournalError> {
         Ok(self.parse.all(kind, query.fetch_all(&self.pool).await.map_err(unreadable)?))
@@ -170,6 +174,11 @@ impl Journal for Sqlite {
 impl JournalReader for Sqlite {
     fn has_seen(&self, key: &str) -> bool {
         self.seen.contains(key)
+    }
+
+    async fn wording(&self, message: &str) -> Result<Option<i64>, JournalError> {
+        let query = query_scalar("SELECT digest FROM wordings WHERE message = ?").bind(message);
+        query.fetch_optional(&self.pool).await.map_err(unreadable)
     }
 
     async fn window(&self, session: &SessionKey) -> Result<Vec<Entry>, JournalError> {
@@ -265,7 +274,13 @@ impl JournalReader for Sqlite {
 
     async fn undelivered(&self) -> Result<Vec<(OutboxItem, String)>, JournalError> {
         let failed = "SELECT json, failure FROM outbox WHERE failure IS NOT NULL ORDER BY settled DESC LIMIT 100";
-        let rows: Vec<(String, String)> = query_as(failed).fetch_all(&self.pool).await.map_err(unreadable)?;
-        Ok(rows.into_iter().filter_map(|(json, why)| Some((self.parse.one("outgoing message", &json)?, why))).collect())
+        Ok(self.with_failures(query_as(failed).fetch_all(&self.pool).await.map_err(unreadable)?))
+    }
+
+    async fn undelivered_of(&self, turn: &str) -> Result<Vec<(OutboxItem, String)>, JournalError> {
+        let failed = "SELECT json, failure FROM outbox WHERE failure IS NOT NULL
+            AND instr(CASE WHEN json_valid(json) THEN json ->> '$.cause.turn' END || '.', ? || '.') = 1
+            ORDER BY rowid LIMIT 100";
+        Ok(self.with_failures(query_as(failed).bind(turn).fetch_all(&self.pool).await.map_err(unreadable)?))
     }
 }

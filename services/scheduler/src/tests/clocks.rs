@@ -106,7 +106,7 @@ async fn a_job_missed_by_two_minutes_runs_late_even_after_being_listed_and_enabl
     world.add(json!({"cron": "0 7 * * *", "message": "x"})).await.unwrap();
     world.now = utc("2027-01-04 06:02");
     let job = world.job("job").await;
-    world.step(async |ledger| ledger.change(job, Change::Enable).await).await.unwrap();
+    world.step(async |ledger| ledger.change(job, Change::Enable, None).await).await.unwrap();
     let wakes = world.fire_at(world.now).await;
     assert_eq!(wakes.iter().map(|wake| wake.was_due).collect::<Vec<_>>(), [Some(utc("2027-01-04 06:00"))]);
 }

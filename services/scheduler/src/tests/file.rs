@@ -69,9 +69,9 @@ async fn a_files_job_can_be_disabled_from_outside_but_not_removed() {
     let mut world = World::at("2027-01-04 00:00").await;
     world.apply(WATER).await;
     let job = world.job("water").await;
-    let removing = world.step(async |ledger| ledger.change(job.clone(), Change::Remove).await).await;
+    let removing = world.step(async |ledger| ledger.change(job.clone(), Change::Remove, None).await).await;
     assert!(removing.unwrap_err().contains("jobs.yaml"));
-    world.step(async |ledger| ledger.change(job, Change::Disable).await).await.unwrap();
+    world.step(async |ledger| ledger.change(job, Change::Disable, None).await).await.unwrap();
     world.apply(&WATER.replace("Drink", "Sip")).await;
     assert!(world.times_until("2027-01-04 05:00").await.is_empty());
 }

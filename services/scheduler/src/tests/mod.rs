@@ -4,6 +4,7 @@ mod clocks;
 mod failures;
 mod file;
 mod rights;
+mod stopping;
 
 use std::sync::Arc;
 
@@ -11,7 +12,10 @@ use bus::{
     scheduler::{JobSpec, RunOutcome},
     slices,
 };
-use domain::{Time, event::WakeOutcome};
+use domain::{
+    Time,
+    event::{WakeFailure, WakeOutcome},
+};
 use serde_json::Value;
 use service::{Event, Happening, Wake};
 
@@ -93,9 +97,13 @@ impl World {
     }
 
     async fn end(&self, wake: &Wake, outcome: WakeOutcome) {
+        self.report(wake, outcome, None).await;
+    }
+
+    async fn report(&self, wake: &Wake, outcome: WakeOutcome, failure: Option<WakeFailure>) {
         let source = "scheduler".into();
         let reason = "the key was refused".into();
-        let what = Happening::WakeEnded { source, wake: wake.id.clone(), outcome, reason, turn: None };
+        let what = Happening::WakeEnded { source, wake: wake.id.clone(), outcome, failure, reason, turn: None };
         self.step(async |ledger| ledger.take_event(Event { id: 1, at: self.now, what }).await).await.unwrap();
     }
 

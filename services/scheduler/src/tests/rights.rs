@@ -102,3 +102,43 @@ async fn a_guest_cannot_aim_at_others_flood_or_hoard() {
     }
     assert!(world.call(&anna, reminder("x")).await.unwrap_err().contains("20 jobs"));
 }
+
+#[tokio::test]
+async fn a_jobs_turn_may_set_some_one_off_reminders_and_starts_nothing_else() {
+    let world = World::at("2027-01-04 12:00").await;
+    world.add(json!({"name": "digest", "every": "1d", "message": "x"})).await.unwrap();
+    let job = Scope { unattended: true, ..person("me") };
+    for arguments in [
+        json!({"action": "add", "every": "1h", "text": "x"}),
+        json!({"action": "add", "cron": "0 9 * * *", "message": "x"}),
+        json!({"action": "add", "at": "1s", "message": "x"}),
+        json!({"action": "run", "name": "digest"}),
+    ] {
+        assert!(world.call(&job, arguments).await.unwrap_err().contains("a job"));
+    }
+    assert_eq!(world.seen_by(&job).await.lines().count(), 1);
+    for _ in 0..50 {
+        world.call(&job, reminder("x")).await.unwrap();
+    }
+    assert!(world.call(&job, reminder("x")).await.unwrap_err().contains("50 reminders"));
+    world.call(&person("me"), reminder("x")).await.unwrap();
+}
+
+#[tokio::test]
+async fn an_argument_that_does_not_fit_the_action_is_refused_by_name() {
+    let world = World::at("2027-01-04 12:00").await;
+    let me = person("me");
+    world.call(&me, reminder("tea")).await.unwrap();
+    world.call(&me, reminder("milk")).await.unwrap();
+    let id = world.job("tea").await.id;
+    for (arguments, named) in [
+        (json!({"action": "add", "id": id, "at": "1h", "text": "x"}), "`id`"),
+        (json!({"action": "run", "id": id, "at": "1h", "to": "anna"}), "`at`, `to`"),
+        (json!({"action": "remove", "id": id, "name": "milk"}), "`name`"),
+        (json!({"action": "list", "agent": "family"}), "`agent`"),
+    ] {
+        assert!(world.call(&me, arguments).await.unwrap_err().contains(named), "{named}");
+    }
+    assert!(!world.call(&me, json!({"action": "list", "id": id})).await.unwrap().contains("milk"));
+    world.call(&me, json!({"action": "remove", "id": id, "name": "Tea", "text": ""})).await.unwrap();
+}

@@ -221,3 +221,68 @@ fn a_damaged_answer_and_its_preview_split_into_valid_parts() {
         }
     }
 }
+
+#[test]
+fn quoted_text_comes_out_as_it_went_in_wherever_it_stands() {
+    const PIECES: &[&str] = &[
+        "a",
+        "я",
+        "1",
+        "12.",
+        "3)",
+        " ",
+        "    ",
+        "\t",
+        "\n",
+        "\n\n",
+        "\r",
+        "\\",
+        "`",
+        "```",
+        "*",
+        "**",
+        "_",
+        "__",
+        "~~",
+        "#",
+        ">",
+        "-",
+        "---",
+        "+",
+        "=",
+        ":",
+        "|",
+        "[",
+        "]",
+        "(",
+        ")",
+        "!",
+        "<",
+        "<br>",
+        "&",
+        "&amp;",
+        "&#10;",
+        "[x]",
+        "http://a.b",
+        "\u{a0}",
+        "\u{c}",
+    ];
+    let mut rng = fastrand::Rng::with_seed(17);
+    let shown = |phrase: domain::Phrase| render(&phrase.to_markdown(domain::Language::ENGLISH), true);
+    for _ in 0..5000 {
+        let written: String = (0..rng.usize(1..12)).map(|_| PIECES[rng.usize(..PIECES.len())]).collect();
+        let written = written.trim();
+        if written.is_empty() {
+            continue;
+        }
+        for (before, bullet) in [("", ""), ("⏰ ", "⏰ "), ("- ", "• ")] {
+            if before == "- " && written.contains('\n') {
+                continue;
+            }
+            let page = shown(domain::Phrase::markdown(before) + written);
+            assert_eq!((page.text, page.spans.len()), (format!("{bullet}{written}"), 0), "{written:?}");
+        }
+        let page = shown(domain::phrase!("approval-given", tool = written));
+        assert_eq!(page.text, format!("Approved: {}.", written.replace(['\n', '\r'], " ")), "{written:?}");
+    }
+}

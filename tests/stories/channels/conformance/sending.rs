@@ -2,8 +2,8 @@
 
 use domain::outbound::{Delivery, Receipt};
 use llmagent_tests::{
-    Signal,
-    messenger::{Fault, Upload},
+    Signal, eventually,
+    messenger::{ALWAYS, Fault, Upload},
 };
 
 use super::for_each_messenger;
@@ -17,6 +17,7 @@ for_each_messenger! {
     each_failure_gets_the_receipt_that_tells_the_core_what_to_do,
     a_stalled_chat_holds_up_none_of_fifty_others,
     files_follow_the_text_and_one_that_cannot_go_is_named,
+    a_file_that_fails_every_time_gives_way_to_a_line,
     a_stop_lets_the_delivery_in_hand_finish,
 }
 
@@ -130,13 +131,24 @@ async fn files_follow_the_text_and_one_that_cannot_go_is_named(kind: Kind) {
         ("broken.png", "image/png", b"no picture"),
         ("empty.txt", "text/plain", b""),
     ];
-    stage.deliver(stage.with_files(stage.notice(&chat, "Вот."), &files).await).await;
+    let receipt = stage.attempt(&stage.with_files(stage.notice(&chat, "Вот."), &files).await).await;
+    assert!(matches!(receipt, Receipt::FileLeftOut { .. }), "{receipt:?}");
 
     let shown = chat.shown();
     assert!(shown[0].text == "Вот." && shown[1].files[0].photo && shown[1].files[0].bytes == PNG);
     assert_eq!(shown[2].files, [Upload::document("отчёт за год.txt", "text")]);
     assert_eq!(shown[3].files, [Upload::document("broken.png", "no picture")]);
     assert!(shown[4].text.starts_with("Не удалось отправить файл empty.txt"), "{}", shown[4].text);
+}
+
+async fn a_file_that_fails_every_time_gives_way_to_a_line(kind: Kind) {
+    let stage = Stage::start(kind).await;
+    let chat = stage.owner();
+    ["sendDocument", "upload"].into_iter().for_each(|method| stage.fail(method, Fault::BadGateway, ALWAYS));
+    let delivery = stage.with_files(stage.notice(&chat, "Here."), &[("a_*b*.txt", "text/plain", b"abc")]).await;
+    let left_out = async || matches!(stage.attempt(&delivery).await, Receipt::FileLeftOut { .. });
+    eventually("the file is given up on", left_out).await;
+    assert!(matches!(&chat.texts()[..], [_, line] if line.starts_with("Could not send the file a_*b*.txt")));
 }
 
 async fn a_stop_lets_the_delivery_in_hand_finish(kind: Kind) {

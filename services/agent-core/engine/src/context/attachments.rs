@@ -11,7 +11,7 @@ use domain::{
 };
 
 use super::Context;
-use crate::{format::escape, gateway::Shown, ports::Received, state::TurnState};
+use crate::{gateway::Shown, ports::Received, state::TurnState};
 
 const MAX_ATTACHMENTS: usize = 20;
 
@@ -66,20 +66,16 @@ impl Context {
             AttachmentKind::Other => return Err(phrase!("no-such-attachment")),
             AttachmentKind::Photo | AttachmentKind::Document => {}
         }
-        // A reason may quote the file or its name.
-        let language = state.turn().actor.language(settings);
-        let as_text = |why: Phrase| escape(&why.in_language(language));
         let received = self.workspaces.receive(settings, &state.turn().scope(settings), chat, attachment).await;
-        let Received { path, text, images, unreadable } = received.map_err(|why| {
-            phrase!("file-not-received", name = escape(&shorten(&attachment.name, 80)), why = as_text(why))
-        })?;
+        let Received { path, text, images, unreadable } =
+            received.map_err(|why| phrase!("file-not-received", name = shorten(&attachment.name, 80), why = why))?;
         let shown = match self.gateway.show(state, images).await {
             Ok(shown) => shown,
             Err(why) if text.is_none() => return Err(phrase!("file-not-read", path = path, why = why)),
             Err(why) => Shown { images: Vec::new(), description: format!("\n[Its pictures were not read: {why}]") },
         };
         if let Some(why) = unreadable.filter(|_| text.is_none() && shown.images.is_empty()) {
-            return Err(phrase!("file-not-read", path = path, why = as_text(why)));
+            return Err(phrase!("file-not-read", path = path, why = why));
         }
         let content = text.map(|text| format!("\n{}", outside(&path, &text))).unwrap_or_default();
         Ok(Shown { description: format!("\n[Attached, and saved as {path}]{content}{}", shown.description), ..shown })

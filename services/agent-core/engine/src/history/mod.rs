@@ -1,10 +1,11 @@
 //! Pure functions over a session's log.
 
 mod calls;
+mod repeats;
 mod size;
 mod summaries;
 #[cfg(test)]
 mod tests;
 mod view;
 
-pub(crate) use self::{calls::*, size::*, summaries::*, view::*};
+pub(crate) use self::{calls::*, repeats::*, size::*, summaries::*, view::*};

@@ -16,10 +16,10 @@ use domain::{
 
 use super::Intake;
 use crate::{
-    format::{escape, local},
+    format::local,
     ids::new_id,
     people::{Choice, Visit, session_name},
-    records::{Actor, Change, Task, Turn},
+    records::{Actor, Cause, Change, Task, Turn},
     reports::why_sheet,
     sheet::Sheet,
 };
@@ -45,6 +45,11 @@ pub(super) fn parse(text: &str) -> Option<Command> {
 
 fn first_word(text: &str) -> (&str, &str) {
     text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim()))
+}
+
+/// Each item on a line of its own, after whatever comes before.
+fn list(items: impl Iterator<Item = Phrase>) -> Phrase {
+    Phrase::join([Phrase::from("")].into_iter().chain(items), "\n- ")
 }
 
 /// One command in hand. Each method returns its answer, or as an error the answer to a command that was wrong.
@@ -113,17 +118,15 @@ impl Handler<'_> {
     }
 
     fn show(&self, sheet: &Sheet) -> Phrase {
-        let language = self.actor.language(self.settings);
-        if self.actor.chat.is_terminal() { sheet.plain(language) } else { sheet.markdown(language) }.into()
+        sheet.for_a_chat(self.actor.language(self.settings))
     }
 
     fn help(&self) -> Phrase {
         let owner = self.actor.is_owner(self.settings);
         let lines = COMMANDS.iter().filter(|command| owner || !command.owners_only).map(|command| {
-            let hint = if self.actor.chat.is_terminal() { command.hint.into() } else { escape(command.hint) };
-            Phrase::from(format!("/{} {hint}", command.name).trim_end()) + " — " + command.description()
+            Phrase::from(format!("/{} {}", command.name, command.hint).trim_end()) + " — " + command.description()
         });
-        Phrase::join([phrase!("help")].into_iter().chain(lines), "\n- ")
+        phrase!("help") + list(lines)
     }
 
     /// A guest is told only of their own turns, and a group only of the group's.
@@ -164,9 +167,10 @@ impl Handler<'_> {
             }
             ("" | "list", _) => {
                 let line = |row: &SessionRow| {
-                    format!("\n- `{}`: {}, {}", row.key.name, row.entries, local(self.settings, row.updated))
+                    Phrase::code(&row.key.name) + format!(": {}, {}", row.entries, local(self.settings, row.updated))
                 };
-                let list: String = self.own_sessions().await?.iter().take(MAX_SESSIONS_LISTED).map(line).collect();
+                let rows = self.own_sessions().await?;
+                let list = list(rows.iter().take(MAX_SESSIONS_LISTED).map(line));
                 Ok(phrase!("session-list", name = self.session.name) + list)
             }
             _ => Err(phrase!("session-usage")),
@@ -174,7 +178,7 @@ impl Handler<'_> {
     }
 
     fn stop(&mut self) -> Phrase {
-        self.changes.extend(self.intake.queue.stop(self.settings, self.actor, self.session));
+        self.changes.extend(self.intake.stops.by_command(self.settings, self.actor, self.session));
         if self.changes.is_empty() { phrase!("nothing-to-stop") } else { phrase!("stopped") }
     }
 
@@ -202,13 +206,10 @@ impl Handler<'_> {
         let total = missed.len();
         let shown = total.min(MAX_MISSED);
         for first in missed.split_off(total - shown) {
-            let text = format!(
-                "{}, {}:\n\n{}",
-                first.delivery.to.channel,
-                local(settings, first.created),
-                first.delivery.text
-            );
-            let mut copy = intake.outbox.to_chat(&actor.chat, DeliveryKind::Notice, text);
+            let heading = format!("{}, {}:\n\n", first.delivery.to.channel, local(settings, first.created));
+            let mut copy =
+                intake.outbox.to_chat(&actor.chat, DeliveryKind::Notice, Phrase::from(heading) + first.words());
+            copy.cause = Cause::result(actor, None);
             copy.delivery.files = first.delivery.files;
             if intake.approvals.can_be_answered_by(&first.delivery.buttons) {
                 copy.delivery.buttons = first.delivery.buttons;
@@ -222,7 +223,7 @@ impl Handler<'_> {
     fn choose(&mut self, what: &str, name: &str) -> Result<Phrase, Phrase> {
         let Self { intake, settings, actor, .. } = *self;
         let (now, options) = self.options(what);
-        let list: String = options.iter().map(|option| format!("\n- `{option}`")).collect();
+        let list = list(options.iter().map(|option| Phrase::code(option)));
         if name.is_empty() || (name == "list" && !options.iter().any(|option| option == name)) {
             return Ok(phrase!("choice-now", now = now, what = what) + list);
         }
@@ -231,7 +232,7 @@ impl Handler<'_> {
             _ => options.into_iter().find(|option| option.eq_ignore_ascii_case(name)),
         };
         if found.is_none() && !name.eq_ignore_ascii_case("default") {
-            return Err(phrase!("choice-unknown", what = what, name = escape(&shorten(name, 64))) + list);
+            return Err(phrase!("choice-unknown", what = what, name = shorten(name, 64)) + list);
         }
         let choice = match what {
             // Another agent comes with its own space and model.
@@ -273,7 +274,7 @@ impl Handler<'_> {
 
     /// Returns the skill's own spelling of its name.
     async fn skill(&self, name: &str) -> Result<String, Phrase> {
-        let shown = escape(&shorten(name, 64));
+        let shown = shorten(name, 64);
         let skills = self.intake.reports.skills_of(self.settings, self.actor).await;
         match skills.into_iter().find(|skill| skill.name.eq_ignore_ascii_case(name)) {
             None => Err(phrase!("no-such-skill", name = shown)),

@@ -1,6 +1,7 @@
 //! Where everything enters: a person's message, a chat command, or a wake.
 
 mod commands;
+mod edits;
 mod wake;
 
 use std::sync::Arc;
@@ -25,6 +26,7 @@ use crate::{
     queue::Queue,
     records::{Actor, Change, Input, Task},
     reports::Reports,
+    stops::Stops,
     store::{Durable, Store},
 };
 
@@ -36,6 +38,7 @@ pub(crate) struct Intake {
     pub(crate) people: Arc<People>,
     pub(crate) approvals: Arc<Approvals>,
     pub(crate) outbox: Arc<Outbox>,
+    pub(crate) stops: Arc<Stops>,
     pub(crate) budget: Arc<Budget>,
     pub(crate) decisions: Arc<Decisions>,
     pub(crate) catalog: Arc<Catalog>,
@@ -51,14 +54,18 @@ impl Intake {
         };
         if self.store.journal().has_seen(&key) {
             // The first copy may not be on disk yet, and this one must not be acknowledged before it is.
-            return self.store.commit([]);
+            return self.store.commit(match &arrival {
+                Arrival::Message(_) => None,
+                Arrival::Wake(wake) => self.admit_wake_again(source, wake),
+            });
         }
+        let is_wake = matches!(arrival, Arrival::Wake(_));
         let mut changes = match arrival {
             Arrival::Message(message) => self.admit_message(source, message).await,
             Arrival::Wake(wake) => self.admit_wake(source, wake).await,
         };
         // A stranger's message leaves no trace.
-        if !changes.is_empty() {
+        if is_wake || !changes.is_empty() {
             changes.push(Change::Seen(key));
         }
         self.store.commit(changes)
@@ -76,8 +83,13 @@ impl Intake {
             Admission::Admitted if message.is_empty() && !actor.chat.is_terminal() => {
                 tracing::debug!(chat = %actor.chat, "an empty message");
             }
+            Admission::Admitted if !self.is_news(&actor, &message).await => {
+                tracing::debug!(chat = %actor.chat, "an edit with no new words");
+                changes.extend(edits::note_wording(&actor, &message));
+            }
             Admission::Admitted => {
                 let id = message.id.clone();
+                changes.extend(edits::note_wording(&actor, &message));
                 let dispatched = panics::contain(self.dispatch(&settings, &mut actor, message)).await;
                 match dispatched.unwrap_or_else(|| Err(phrase!("internal-error"))) {
                     Ok(more) => changes.extend(more),
@@ -107,6 +119,7 @@ impl Intake {
             return Err(phrase!("message-empty"));
         }
         match commands::parse(&message.text) {
+            Some(_) if message.edited => Err(phrase!("edit-is-no-command")),
             Some(command) => self.run_command(settings, actor, &session, command, message).await,
             None => self.enqueue(settings, actor, &session, Task::Chat { message, skill: None }),
         }

@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 use domain::{
     Address, Phrase, Settings,
-    event::WakeOutcome,
+    event::{WakeFailure, WakeOutcome},
     inbound::{MAX_TEXT_BYTES, Wake, WakeKind},
     phrase,
     policy::glob,
@@ -16,9 +16,9 @@ use super::Intake;
 use crate::{
     format::local,
     ids::new_id,
-    records::{Actor, Change, Recipient, Task},
+    records::{Actor, Cause, Change, Recipient, Task, WokenBy},
     tools::DELEGATE,
-    wake_texts,
+    wake_texts::{self, End},
 };
 
 const LATE_AFTER: TimeDelta = TimeDelta::seconds(2);
@@ -42,8 +42,13 @@ impl From<Phrase> for Dropped {
 
 impl Intake {
     pub(super) async fn admit_wake(&self, source: &str, wake: Box<Wake>) -> Vec<Change> {
+        if wake.kind == WakeKind::Stop {
+            let by = wake.creator.as_ref().map_or("", |creator| &creator.turn);
+            return wake.job.iter().flat_map(|job| self.stops.of_job(source, job, by)).collect();
+        }
         let settings = self.env.settings();
-        let ended = |outcome, reason| self.catalog.event(wake_texts::ended(source, &wake, outcome, reason, None));
+        let ended =
+            |outcome, reason| self.catalog.event(wake_texts::ended(source, &wake, End::new(outcome, reason), None));
         let plan = domain::panics::contain(self.plan_wake(&settings, source, wake.clone())).await;
         match plan.unwrap_or_else(|| Err(Dropped(WakeOutcome::Failed, phrase!("internal-error")))) {
             Ok(Plan::Turn(input)) => vec![input],
@@ -59,9 +64,20 @@ impl Intake {
         }
     }
 
+    /// A job's run is handed over again until its end is known, and a restore may have lost the report of that.
+    pub(super) fn admit_wake_again(&self, source: &str, wake: &Wake) -> Option<Change> {
+        if wake.job.is_none() || wake.kind == WakeKind::Stop || self.queue.has_wake(source, &wake.id) {
+            return None;
+        }
+        let reason = phrase!("wake-end-unknown").in_language(self.env.settings().language);
+        let end = End { outcome: WakeOutcome::Failed, failure: Some(WakeFailure::Unknown), reason };
+        self.catalog.event(wake_texts::ended(source, wake, end, None))
+    }
+
     async fn plan_wake(&self, settings: &Settings, source: &str, mut wake: Box<Wake>) -> Result<Plan, Dropped> {
         let service = settings.tool_services.get(source).ok_or_else(|| phrase!("wake-source-off", source = source))?;
-        if wake.text.len() + wake.outside.as_ref().map_or(0, String::len) > MAX_TEXT_BYTES {
+        if wake.text.len() + wake.outside.iter().chain(&wake.markdown).map(String::len).sum::<usize>() > MAX_TEXT_BYTES
+        {
             return Err(phrase!("wake-too-long", kib = (MAX_TEXT_BYTES >> 10)).into());
         }
         // Judged here, because a wake also waits while the core is down.
@@ -71,9 +87,17 @@ impl Intake {
             wake.creator = None;
         }
         let (mut actor, to) = self.wake_actor(settings, &wake)?;
+        actor.wake = Some(Box::new(WokenBy {
+            source: source.into(),
+            id: wake.id.clone(),
+            name: wake.name.clone(),
+            job: wake.job.clone(),
+            made_in_group: wake.creator.as_ref().is_some_and(|creator| creator.group),
+        }));
         if matches!(wake.kind, WakeKind::Reminder | WakeKind::Alert) {
             let item = self.outbox.to_recipient(&to, &actor.agent, announcement(settings, &wake));
-            let item = self.outbox.important(item.ok_or_else(|| phrase!("wake-no-address"))?);
+            let mut item = self.outbox.important(item.ok_or_else(|| phrase!("wake-no-address"))?);
+            item.cause = Cause::result(&actor, None);
             return Ok(Plan::Send(self.outbox.send_and_log(settings, item, wake_texts::occasion(source, &wake))));
         }
         if wake.kind == WakeKind::Heartbeat {
@@ -127,12 +151,11 @@ impl Intake {
         let (chat, sender) =
             creator.chat.as_ref().zip(creator.sender.as_ref()).ok_or_else(|| phrase!("wake-creator-unknown"))?;
         let mut actor = self.people.actor_at(settings, chat, sender, creator.group);
+        if !self.people.may_go_on(settings, &actor) {
+            return Err(phrase!("wake-creator-shut-out"));
+        }
         if !actor.is_owner(settings) {
-            return if self.people.is_admitted(settings, &actor) {
-                Ok(actor)
-            } else {
-                Err(phrase!("wake-creator-shut-out"))
-            };
+            return Ok(actor);
         }
         if settings.agent(&creator.agent).is_some() {
             actor.agent.clone_from(&creator.agent);
@@ -188,8 +211,11 @@ impl Intake {
 }
 
 fn announcement(settings: &Settings, wake: &Wake) -> Phrase {
-    let text =
-        Phrase::from(if wake.kind == WakeKind::Reminder { format!("⏰ {}", wake.text) } else { wake.text.clone() });
+    let words = match wake.markdown.clone() {
+        Some(markdown) => Phrase::Styled { markdown, plain: Some(wake.text.clone()) },
+        None => wake.text.as_str().into(),
+    };
+    let text = if wake.kind == WakeKind::Reminder { Phrase::from("⏰ ") + words } else { words };
     match wake.was_due {
         Some(due) => text + "\n\n" + phrase!("late", due = local(settings, due)),
         None => text,

@@ -3,10 +3,7 @@
 use domain::{Phrase, outbound::DeliveryKind, phrase};
 
 use super::Outbox;
-use crate::{
-    format::verbatim,
-    records::{Change, Recipient},
-};
+use crate::records::{Change, Recipient};
 
 pub(super) const CONFIG_MISTAKE: &str = "config-problem";
 pub(super) const NO_OWNER: &str = "no-owner";
@@ -43,7 +40,7 @@ impl Outbox {
             self.store.commit(self.alerted.remove(CONFIG_MISTAKE));
             return;
         };
-        let mut changes = self.alert(&(phrase!("config-mistake") + "\n" + verbatim(mistake)));
+        let mut changes = self.alert(&(phrase!("config-mistake") + "\n" + Phrase::block(mistake)));
         changes.push(self.alerted.put(CONFIG_MISTAKE, mistake.into()));
         self.store.commit(changes);
     }

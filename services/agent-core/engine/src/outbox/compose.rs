@@ -26,24 +26,29 @@ impl Outbox {
     ) -> OutboxItem {
         let now = self.env.now();
         self.last_order.fetch_max(now.timestamp_micros(), Ordering::Relaxed);
+        let markdown = text.to_markdown(language);
         OutboxItem {
+            plain: Some(text.in_language(language)).filter(|plain| *plain != markdown),
             order: self.last_order.fetch_add(1, Ordering::Relaxed) + 1,
             delivery: Delivery {
                 id: new_id(),
                 to,
                 kind,
-                text: text.in_language(language),
+                text: markdown,
                 files: Vec::new(),
                 buttons: Vec::new(),
                 turn: None,
                 reply_to: None,
                 answers: Vec::new(),
+                stops: None,
             },
             person: person.map(Into::into),
             important: false,
             created: now,
             addressed: now,
             tried: Vec::new(),
+            cause: None,
+            unknown: Vec::new(),
             trace: self.env.telemetry.trace(),
         }
     }
@@ -120,7 +125,7 @@ impl Outbox {
         let to = &item.delivery.to;
         let reader = self.people.actor_at(settings, to, to, item.person.is_none() && !to.is_terminal());
         let session = self.people.current_session(&reader);
-        let mut text = item.delivery.text.clone();
+        let mut text = item.plain_text().to_owned();
         text.extend(item.delivery.files.iter().map(|file| format!("\n[sent the file {}]", file.name)));
         let input = Input::new(reader, session, Task::Sent { occasion, text }, self.env.now(), item.trace.clone());
         vec![input.into(), item.into()]

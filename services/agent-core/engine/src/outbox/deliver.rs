@@ -11,20 +11,22 @@ use chrono::TimeDelta;
 use domain::{
     Address, Language, Phrase, Time,
     admin::replies::AccountQueue,
-    outbound::{DeliveryKind, Receipt},
+    outbound::{Delivery, DeliveryKind, Receipt},
     phrase,
 };
+use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::Outbox;
 use crate::{
     ports::Measure,
-    records::{Change, OutboxItem},
+    records::{Change, OutboxItem, UnknownSends},
 };
 
 /// An item is given up on after this long.
 const DEADLINE: TimeDelta = TimeDelta::days(3);
-/// An item that grew old while nothing ran, as in a backup, is tried for this long after a start, while its channel comes up.
+/// An item that grew old while nothing ran, as in a backup, is tried for this long after a start or the machine's sleep,
+/// while its channel comes up.
 const LAST_CHANCE: Duration = Duration::from_secs(60);
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
@@ -36,6 +38,14 @@ const LEAST_PAUSE: Duration = Duration::from_millis(400);
 /// A terminal that was waiting gets this long to rejoin a restarted bus.
 const TERMINAL_GRACE: Duration = Duration::from_secs(10);
 const KEPT_TRIES: usize = 16;
+/// Each repeat of a send whose outcome is unknown may show once more. The seconds before the first, the second and so on.
+const SECONDS_AFTER_UNKNOWN: [i64; 6] = [1, 10, 30, 90, 300, 600];
+/// The longest of those pauses once the person has written in that chat, which shows that it works.
+const PAUSE_WHILE_AWAITED: TimeDelta = TimeDelta::seconds(30);
+/// During such a pause, it is looked this often whether the time to fail over has come.
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// The date has run ahead of tokio's clock by more than any correction of it would.
+const SLEEP: TimeDelta = TimeDelta::seconds(30);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct QueueKey {
@@ -44,8 +54,18 @@ pub(super) struct QueueKey {
     retractions: bool,
 }
 
-/// By order and id.
+impl QueueKey {
+    fn of(item: &OutboxItem) -> Self {
+        Self { chat: item.delivery.to.clone(), retractions: item.delivery.kind == DeliveryKind::Retract }
+    }
+}
+
+/// By [`place`].
 pub(super) type ChatQueue = BTreeMap<(i64, String), OutboxItem>;
+
+fn place(item: &OutboxItem) -> (i64, String) {
+    (item.order, item.delivery.id.clone())
+}
 
 pub(super) struct Outage {
     since: Time,
@@ -54,9 +74,23 @@ pub(super) struct Outage {
     why: Phrase,
 }
 
+/// Since when the machine has not slept.
+pub(super) struct Awake {
+    since: Instant,
+    seen: (Instant, Time),
+}
+
+impl Awake {
+    pub(super) fn new(now: Time) -> Self {
+        Self { since: Instant::now(), seen: (Instant::now(), now) }
+    }
+}
+
 enum Next {
     /// It has arrived, or its terminal has closed and nobody wants it.
     Done,
+    /// It has arrived without one of its files, for this reason.
+    Incomplete(String),
     GiveUp(String),
     Move(Address),
     Wait(Duration),
@@ -66,12 +100,12 @@ impl Outbox {
     /// Takes an item that is in the journal.
     pub(super) fn enqueue(self: &Arc<Self>, item: OutboxItem) {
         self.last_order.fetch_max(item.order, Ordering::Relaxed);
-        let key = QueueKey { chat: item.delivery.to.clone(), retractions: item.delivery.kind == DeliveryKind::Retract };
+        let key = QueueKey::of(&item);
         let mut queues = self.queues.lock();
         if !queues.contains_key(&key) && (!self.env.one_command || key.chat.is_terminal()) {
             tokio::spawn(self.clone().work_through(key.clone()));
         }
-        queues.entry(key).or_default().insert((item.order, item.delivery.id.clone()), item);
+        queues.entry(key).or_default().insert(place(&item), item);
     }
 
     /// Unless a message is stuck in this chat now, its earlier failures no longer count.
@@ -106,32 +140,105 @@ impl Outbox {
         let mut pauses = PAUSES.build();
         while let Some(item) = self.first_or_close(&key) {
             let began = self.env.now();
-            let next = match self.where_the_person_went(&item) {
-                Some(address) => Next::Move(address),
-                None => self.attempt(&item, &mut pauses).await,
+            let next = tokio::select! {
+                biased;
+                () = self.withdrawal(&key, &item) => None,
+                next = self.step(&item, &mut pauses) => Some(next),
             };
-            let id = item.delivery.id.clone();
-            let changes = match next {
-                Next::Wait(wait) => {
-                    let _ = tokio::time::timeout(wait, self.person_goes_elsewhere(&item)).await;
-                    continue;
+            if let Some(Next::Wait(wait)) = next {
+                tokio::select! {
+                    () = self.env.pause(wait) => {}
+                    () = self.person_goes_elsewhere(&item) => {}
+                    () = self.withdrawal(&key, &item) => {}
                 }
-                Next::Move(address) => self.moved(item.clone(), address),
-                Next::Done => [Change::OutboxSettled { id, failure: None }]
-                    .into_iter()
-                    .chain(self.plan_repeat(&item, began))
-                    .collect(),
-                Next::GiveUp(reason) => {
-                    tracing::error!(chat = %item.delivery.to, id, reason, "gave up on a message");
-                    vec![Change::OutboxSettled { id, failure: Some(reason) }]
-                }
-            };
-            if let Some(queue) = self.queues.lock().get_mut(&key) {
-                queue.remove(&(item.order, item.delivery.id));
+                continue;
             }
             pauses = PAUSES.build();
-            self.store.commit(changes);
+            let taken = self.queues.lock().get_mut(&key).and_then(|queue| queue.remove(&place(&item)));
+            if let Some((item, next)) = taken.zip(next) {
+                self.store.commit(self.settle(item, next, began));
+            }
         }
+    }
+
+    /// The changes with which an item leaves its queue.
+    fn settle(&self, item: OutboxItem, next: Next, began: Time) -> Vec<Change> {
+        let (to, id) = (&item.delivery.to, item.delivery.id.clone());
+        let (failure, arrived) = match next {
+            Next::Move(address) => return self.moved(item, address),
+            Next::GiveUp(reason) => (Some(reason), false),
+            Next::Incomplete(reason) => (Some(reason), true),
+            Next::Done | Next::Wait(_) => (None, true),
+        };
+        let mut changes = Vec::new();
+        if arrived && item.delivery.kind != DeliveryKind::Retract {
+            changes.extend(self.plan_repeat(&item, began));
+            changes.extend(self.forget_failures(to));
+        }
+        if let Some(reason) = &failure {
+            tracing::error!(chat = %to, id, reason, "gave up on a message");
+            changes.extend(self.report_failure(&item, reason, arrived));
+        }
+        changes.push(Change::OutboxSettled { id, failure });
+        changes
+    }
+
+    async fn withdrawal(&self, key: &QueueKey, item: &OutboxItem) {
+        loop {
+            let withdrawn = self.withdrawn.notified();
+            if !self.queues.lock().get(key).is_some_and(|queue| queue.contains_key(&place(item))) {
+                return;
+            }
+            withdrawn.await;
+        }
+    }
+
+    async fn step(&self, item: &OutboxItem, pauses: &mut ExponentialBackoff) -> Next {
+        self.notice_sleep();
+        if let Some(address) = self.where_the_person_went(item) {
+            return Next::Move(address);
+        }
+        let Some((left, reason)) = self.pause_after_unknown(item) else { return self.attempt(item, pauses).await };
+        // The chat counts as unreachable meanwhile, so the pause does not delay a failover.
+        let since = self.note_outage(&item.delivery.to, self.env.now(), LOOK_EVERY, reason.into());
+        self.fail_over(item, since).unwrap_or(Next::Wait(left.min(LOOK_EVERY)))
+    }
+
+    /// What is left of it, and why the outcome is unknown.
+    fn pause_after_unknown<'a>(&self, item: &'a OutboxItem) -> Option<(Duration, &'a str)> {
+        let to = &item.delivery.to;
+        let sends = item.unknown.iter().find(|sends| sends.to == *to)?;
+        let mut pause = TimeDelta::seconds(*SECONDS_AFTER_UNKNOWN.iter().take(sends.count).next_back()?);
+        let visits = item.person.iter().flat_map(|person| self.people.visits(person));
+        if visits.into_iter().any(|visit| visit.address == *to && visit.at > sends.latest) {
+            pause = pause.min(PAUSE_WHILE_AWAITED);
+        }
+        // A time in the future means that the clock was set back.
+        let left = self.env.until(sends.latest + pause).filter(|_| sends.latest <= self.env.now())?;
+        Some((left, &sends.reason))
+    }
+
+    /// In memory only. It is stored when the item moves, so that coming back does not begin the pauses anew.
+    fn note_unknown(&self, item: &OutboxItem, reason: &str) {
+        let to = &item.delivery.to;
+        let mut queues = self.queues.lock();
+        let Some(item) = queues.get_mut(&QueueKey::of(item)).and_then(|queue| queue.get_mut(&place(item))) else {
+            return;
+        };
+        let count = 1 + item.unknown.extract_if(.., |sends| sends.to == *to).map(|sends| sends.count).sum::<usize>();
+        item.unknown.push(UnknownSends { to: to.clone(), count, latest: self.env.now(), reason: reason.into() });
+    }
+
+    /// Time in which the machine slept is no outage, and after it the network needs a moment. Returns how long ago that was.
+    fn notice_sleep(&self) -> Duration {
+        let now = self.env.now();
+        let mut awake = self.awake.lock();
+        if now - (awake.seen.1 + awake.seen.0.elapsed()) > SLEEP {
+            awake.since = Instant::now();
+            self.outages.lock().clear();
+        }
+        awake.seen = (Instant::now(), now);
+        awake.since.elapsed()
     }
 
     fn first_or_close(&self, key: &QueueKey) -> Option<OutboxItem> {
@@ -164,9 +271,11 @@ impl Outbox {
 
     async fn attempt(&self, item: &OutboxItem, pauses: &mut ExponentialBackoff) -> Next {
         let to = &item.delivery.to;
-        let began = self.env.now();
-        let overdue = began - item.created > DEADLINE && self.started.elapsed() > LAST_CHANCE;
+        let sent = Instant::now();
         let receipt = self.send(item).await;
+        // Counted back from now, so that a sleep during the send is no part of an outage.
+        let began = self.env.now() - sent.elapsed();
+        let overdue = self.notice_sleep() > LAST_CHANCE && began - item.created > DEADLINE;
         let least = if receipt.is_some() { LEAST_PAUSE } else { Duration::ZERO };
         let reason = match receipt {
             Some(Receipt::Delivered) => {
@@ -176,8 +285,15 @@ impl Outbox {
                 }
                 return Next::Done;
             }
+            Some(Receipt::FileLeftOut { reason }) => {
+                self.outages.lock().remove(to);
+                return Next::Incomplete(reason);
+            }
             Some(Receipt::Refused { reason }) => {
-                return self.untried_address(item).map_or(Next::GiveUp(reason), Next::Move);
+                // A topic may have been deleted or closed, and its chat has the same readers.
+                let in_topic = to.topic.is_some() && item.delivery.kind != DeliveryKind::Retract;
+                let chat = in_topic.then(|| Address { topic: None, ..to.clone() });
+                return chat.or_else(|| self.untried_address(item)).map_or(Next::GiveUp(reason), Next::Move);
             }
             Some(Receipt::RetryAfter { seconds }) if !overdue => {
                 // The chat is as good as unreachable until the wait is over.
@@ -186,7 +302,11 @@ impl Outbox {
                 return self.fail_over(item, since - wait).unwrap_or(Next::Wait(wait));
             }
             Some(Receipt::RetryAfter { .. }) => phrase!("outage-wait"),
-            Some(Receipt::Unknown { reason } | Receipt::Unreachable { reason }) => reason.into(),
+            Some(Receipt::Unknown { reason }) => {
+                self.note_unknown(item, &reason);
+                reason.into()
+            }
+            Some(Receipt::Unreachable { reason }) => reason.into(),
             None if to.is_terminal() => phrase!("outage-no-terminal"),
             None => phrase!("service-absent", name = to.channel),
         };
@@ -203,9 +323,13 @@ impl Outbox {
         let channel = item.delivery.to.channel.as_str();
         let span = tracing::info_span!("deliver", channel, otel.kind = "producer");
         self.env.telemetry.adopt(&span, item.trace.as_deref());
-        let receipt = self.env.effects.track_future(self.channels.deliver(&item.delivery)).instrument(span).await;
+        // A terminal prints Markdown as it is.
+        let plain = item.plain.as_ref().filter(|_| item.delivery.to.is_terminal());
+        let plain = plain.map(|text| Delivery { text: text.clone(), ..item.delivery.clone() });
+        let sending = self.channels.deliver(plain.as_ref().unwrap_or(&item.delivery));
+        let receipt = self.env.effects.track_future(sending).instrument(span).await;
         let outcome = match &receipt {
-            Some(Receipt::Delivered) => "delivered",
+            Some(Receipt::Delivered | Receipt::FileLeftOut { .. }) => "delivered",
             Some(Receipt::RetryAfter { .. }) => "retry_after",
             Some(Receipt::Refused { .. }) => "refused",
             Some(Receipt::Unknown { .. }) => "unknown",
@@ -247,7 +371,7 @@ impl Outbox {
 
     fn moved(&self, mut item: OutboxItem, to: Address) -> Vec<Change> {
         let from = std::mem::replace(&mut item.delivery.to, to);
-        tracing::info!(%from, to = %item.delivery.to, "a message goes to the person's other address");
+        tracing::info!(%from, to = %item.delivery.to, "a message goes to another address");
         let preview = item.delivery.turn.take().filter(|_| !from.is_terminal());
         let retraction = preview.map(|turn| self.retraction(&from, &turn).into());
         item.delivery.reply_to = None;

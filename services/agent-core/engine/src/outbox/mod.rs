@@ -1,10 +1,12 @@
-//! The one way out. `compose` makes items, `deliver` sends them, and `repeat` sends important ones again.
+//! The one way out. `compose` makes items, `deliver` sends them, `repeat` sends important ones again, and `unsent`
+//! deals with those that will not arrive.
 
 mod alerts;
 mod at_once;
 mod compose;
 mod deliver;
 mod repeat;
+mod unsent;
 
 use std::{
     collections::HashMap,
@@ -13,7 +15,7 @@ use std::{
 
 use domain::Address;
 use parking_lot::Mutex;
-use tokio::{sync::Notify, time::Instant};
+use tokio::sync::Notify;
 
 use crate::{
     approvals::Approvals,
@@ -34,7 +36,7 @@ pub(crate) struct Outbox {
     people: Arc<People>,
     approvals: Arc<Approvals>,
     channels: Arc<dyn Channels>,
-    started: Instant,
+    awake: Mutex<deliver::Awake>,
     last_order: AtomicI64,
     /// A queue exists exactly as long as its task runs.
     queues: Mutex<HashMap<deliver::QueueKey, deliver::ChatQueue>>,
@@ -42,6 +44,10 @@ pub(crate) struct Outbox {
     outages: Mutex<HashMap<Address, deliver::Outage>>,
     /// Their items may have a better address now.
     someone_wrote: Notify,
+    /// Items have left their queues unsent.
+    withdrawn: Notify,
+    /// By chat, asker and job.
+    told: Table<unsent::Told>,
     /// By the id of the delivery.
     repeats: Table<repeat::Repeat>,
     /// What the owners have been alerted to, and need not hear again.
@@ -58,16 +64,18 @@ impl Outbox {
         channels: Arc<dyn Channels>,
     ) -> Self {
         Self {
+            awake: Mutex::new(deliver::Awake::new(env.now())),
             env,
             store,
             people,
             approvals,
             channels,
-            started: Instant::now(),
             last_order: AtomicI64::default(),
             queues: Mutex::default(),
             outages: Mutex::default(),
             someone_wrote: Notify::new(),
+            withdrawn: Notify::new(),
+            told: facts.table("told-undelivered"),
             repeats: facts.table("repeat"),
             alerted: facts.marks(&[alerts::CONFIG_MISTAKE, alerts::NO_OWNER]),
         }

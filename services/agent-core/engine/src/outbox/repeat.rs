@@ -30,6 +30,10 @@ impl Outbox {
         self.repeats.remove_if(|repeat| repeat.item.person.as_ref() == Some(&reader.person) && has_read(&repeat.item))
     }
 
+    pub(super) fn cancel_repeats_of(&self, unwanted: impl Fn(&OutboxItem) -> bool) -> Vec<Change> {
+        self.repeats.remove_if(|repeat| unwanted(&repeat.item))
+    }
+
     pub(super) async fn keep_repeating(self: Arc<Self>) {
         loop {
             let planned = self.repeats.next_put();
@@ -39,7 +43,10 @@ impl Outbox {
                 continue;
             };
             match self.env.until(next.due) {
-                Some(wait) => drop(tokio::time::timeout(wait, planned).await),
+                Some(_) => tokio::select! {
+                    () = planned => {}
+                    () = self.env.sleep_until(next.due) => {}
+                },
                 None => {
                     let again = self.repeated(&next.item).map(Change::from);
                     self.store.commit(self.repeats.remove(&id).into_iter().chain(again)).await;
@@ -54,7 +61,7 @@ impl Outbox {
             return None;
         }
         // It is for that chat alone, so that it cannot fail over to the address that has had it already.
-        let mut again = self.to_chat(&self.untried_address(first)?, delivery.kind, delivery.text.clone());
+        let mut again = self.to_chat(&self.untried_address(first)?, delivery.kind, first.words());
         again.delivery.files = delivery.files.clone();
         again.delivery.buttons = delivery.buttons.iter().filter(|button| button.command != SEEN).cloned().collect();
         Some(again)

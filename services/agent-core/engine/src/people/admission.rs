@@ -64,6 +64,12 @@ impl People {
         self.admission(settings, actor) == Admission::Admitted
     }
 
+    /// Whether work that was taken on earlier may go on. An owner's ends only with the group that it was asked for in.
+    pub(crate) fn may_go_on(&self, settings: &Settings, actor: &Actor) -> bool {
+        let group = actor.wake.as_ref().map_or(actor.group && !actor.unattended, |wake| wake.made_in_group);
+        (actor.is_owner(settings) && !group) || self.is_admitted(settings, &Actor { group, ..actor.clone() })
+    }
+
     fn admission(&self, settings: &Settings, actor: &Actor) -> Admission {
         if actor.sender.is_terminal() {
             return Admission::Admitted;

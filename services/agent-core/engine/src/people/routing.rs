@@ -45,6 +45,7 @@ impl People {
             model: None,
             ceiling: None,
             unattended: false,
+            wake: None,
             person,
             sender,
             chat,

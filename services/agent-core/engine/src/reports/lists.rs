@@ -6,21 +6,14 @@ use domain::{
     Settings,
     admin::replies::{self, Offer, Pairings, PendingPairing},
     chat::Message,
-    phrase,
+    markdown, phrase,
     session::{Body, Entry, SessionKey, SessionRow},
     text::shorten,
     workspace::Skill,
 };
 
 use super::Reports;
-use crate::{
-    approvals::PendingApproval,
-    format::{local, verbatim},
-    people::Pairing,
-    records::Actor,
-    sheet::Sheet,
-    tools::READ,
-};
+use crate::{approvals::PendingApproval, format::local, people::Pairing, records::Actor, sheet::Sheet, tools::READ};
 
 impl Reports {
     /// Skills are the owner's files, so a guest has them only together with `read`.
@@ -104,7 +97,7 @@ impl Reports {
         let mut approvals = Vec::new();
         for (id, PendingApproval { tool, agent, person, expires, approval, .. }) in self.approvals.open() {
             let head = format!("{agent} asks to use {tool} for {person}, until {}", local(settings, expires));
-            sheet.rows(id.as_str(), [head.as_str()].into_iter().chain(verbatim(&approval.summary).lines()));
+            sheet.rows(id.as_str(), [head.as_str()].into_iter().chain(markdown::block(&approval.summary).lines()));
             approvals.push(replies::Approval { id, tool, agent, person, summary: approval.summary, expires });
         }
         (sheet.or_if_empty("Nothing waits for approval."), approvals)
@@ -141,10 +134,11 @@ pub(crate) fn transcript_text(settings: &Settings, session: &SessionKey, entries
                 ("person".into(), format!("{}\n\n{text}", about.context))
             }
             Body::Message { message: Message::Tool { text, failed, .. }, .. } => {
-                (if *failed { "tool failed" } else { "tool" }.into(), verbatim(text))
+                (if *failed { "tool failed" } else { "tool" }.into(), markdown::block(text))
             }
             Body::Message { message: Message::Assistant(reply), .. } => {
-                let calls = reply.calls.iter().map(|call| verbatim(&format!("{} {}", call.name, call.arguments)));
+                let calls =
+                    reply.calls.iter().map(|call| markdown::block(&format!("{} {}", call.name, call.arguments)));
                 (session.agent.clone(), calls.fold(reply.text.clone(), |text, call| format!("{text}\n{call}")))
             }
         };

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use domain::{
-    Phrase, Settings,
+    Language, Phrase, Settings,
     admin::replies::{ModelCallMade, Tokens, ToolCallMade, Why},
     chat::{Fault, Message},
     phrase,
@@ -17,7 +17,7 @@ use super::Reports;
 use crate::{
     format::{count, dollars, duration, local},
     ports::JournalError,
-    records::{Ending, Purpose, Turn},
+    records::{Ending, OutboxItem, Purpose, Turn},
     sheet::Sheet,
     tools::READ,
 };
@@ -41,7 +41,11 @@ impl Reports {
                     delegates.push(self.why(nested, requests).await?);
                 }
             }
-            Ok(self.assemble(turn, &entries, model_calls, delegates))
+            let undelivered = self.journal.undelivered_of(&turn.id).await?;
+            let language = turn.actor.language(&self.env.settings());
+            let mut why = self.assemble(turn, &entries, model_calls, delegates);
+            note_undelivered(&mut why, undelivered, language);
+            Ok(why)
         }
         .boxed()
     }
@@ -88,6 +92,18 @@ impl Reports {
             cost,
         }
     }
+}
+
+fn note_undelivered(why: &mut Why, undelivered: Vec<(OutboxItem, String)>, language: Language) {
+    if why.outcome == Ending::ANSWERED && undelivered.iter().flat_map(|(item, _)| &item.cause).any(|it| it.is_result) {
+        why.outcome = "undelivered".into();
+    }
+    let line = |(item, reason): (OutboxItem, String)| {
+        let why = phrase!("not-delivered", to = item.delivery.to, why = reason);
+        phrase!("why-undelivered", why = why).in_language(language)
+    };
+    let failures: Vec<_> = why.failure.take().into_iter().chain(undelivered.into_iter().map(line)).collect();
+    why.failure = (!failures.is_empty()).then(|| failures.join("; "));
 }
 
 fn tool_calls(entries: &[Entry]) -> Vec<ToolCallMade> {

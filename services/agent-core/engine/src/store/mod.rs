@@ -2,10 +2,11 @@
 
 mod recent_logs;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use domain::session::{Entry, SessionKey};
 use futures::future::BoxFuture;
+use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
 use self::recent_logs::RecentLogs;
@@ -22,16 +23,21 @@ pub(crate) struct Store {
     queue: Arc<Queue>,
     commits: mpsc::UnboundedSender<Commit>,
     recent_logs: RecentLogs,
+    unwritten: Unwritten,
 }
+
+/// The messages in the commits that are not on disk yet, by id.
+type Unwritten = Arc<Mutex<HashMap<String, OutboxItem>>>;
 
 struct Commit {
     written: BoxFuture<'static, ()>,
-    outbox: Vec<OutboxItem>,
+    /// The ids of its messages.
+    outbox: Vec<String>,
     done: oneshot::Sender<()>,
 }
 
 /// The commits in their order, for whoever delivers the messages in them.
-pub(crate) struct Commits(mpsc::UnboundedReceiver<Commit>);
+pub(crate) struct Commits(mpsc::UnboundedReceiver<Commit>, Unwritten);
 
 /// Resolves once a commit is on disk. Dropping it changes nothing.
 pub struct Durable(oneshot::Receiver<()>);
@@ -39,7 +45,9 @@ pub struct Durable(oneshot::Receiver<()>);
 impl Store {
     pub(crate) fn new(journal: Arc<dyn Journal>, queue: Arc<Queue>) -> (Self, Commits) {
         let (commits, receiver) = mpsc::unbounded_channel();
-        (Self { journal, queue, commits, recent_logs: RecentLogs::default() }, Commits(receiver))
+        let unwritten = Unwritten::default();
+        let store = Self { journal, queue, commits, recent_logs: RecentLogs::default(), unwritten: unwritten.clone() };
+        (store, Commits(receiver, unwritten))
     }
 
     pub(crate) fn journal(&self) -> &dyn JournalReader {
@@ -55,12 +63,19 @@ impl Store {
         let changes = Vec::from_iter(changes);
         self.recent_logs.drop_outdated(&changes);
         let inputs: Vec<_> = changes.iter().filter_map(Change::input).cloned().collect();
-        let outbox = changes.iter().filter_map(Change::outbox_item).cloned().collect();
+        let items = || changes.iter().filter_map(Change::outbox_item);
+        let outbox = items().map(|item| item.delivery.id.clone()).collect();
+        self.unwritten.lock().extend(items().map(|item| (item.delivery.id.clone(), item.clone())));
         let (done, durable) = oneshot::channel();
         // The receiver lives as long as the engine.
         let _ = self.commits.send(Commit { written: self.journal.commit(changes), outbox, done });
         inputs.into_iter().for_each(|input| self.queue.push(input));
         Durable(durable)
+    }
+
+    /// Keeps messages from being handed over once their commits are on disk. The caller must withdraw them there too.
+    pub(crate) fn take_unwritten(&self, unwanted: impl Fn(&OutboxItem) -> bool) -> Vec<OutboxItem> {
+        self.unwritten.lock().extract_if(|_, item| unwanted(item)).map(|(_, item)| item).collect()
     }
 
     /// Nothing may be written to a session whose log is unknown, so this waits until it can be read.
@@ -88,7 +103,9 @@ impl Commits {
     pub(crate) async fn for_each_message(mut self, send: impl Fn(OutboxItem)) {
         while let Some(Commit { written, outbox, done }) = self.0.recv().await {
             written.await;
-            outbox.into_iter().for_each(&send);
+            // Locked until they are handed over, so that a stop finds each either here or there.
+            let mut unwritten = self.1.lock();
+            outbox.iter().filter_map(|id| unwritten.remove(id)).for_each(&send);
             let _ = done.send(());
         }
     }

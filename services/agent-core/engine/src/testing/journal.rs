@@ -37,6 +37,7 @@ type Commit = (Vec<Change>, oneshot::Sender<()>);
 #[derive(Default)]
 struct Rows {
     seen: HashSet<String>,
+    wordings: BTreeMap<String, i64>,
     inputs: IndexMap<String, Input>,
     turns: IndexMap<String, Turn>,
     sessions: IndexMap<SessionKey, BTreeMap<u64, Entry>>,
@@ -108,6 +109,8 @@ impl Rows {
     fn apply(&mut self, change: Change, now: Time) {
         match change {
             Change::Seen(key) => drop(self.seen.insert(key)),
+            Change::Wording { message, digest } => drop(self.wordings.insert(message, digest)),
+            Change::OutboxWithdrawn(id) => drop(self.outbox.shift_remove(&id)),
             Change::Input(input) => drop(self.inputs.insert(input.id.clone(), as_stored(&*input))),
             Change::InputTaken(id) => drop(self.inputs.shift_remove(&id)),
             Change::Turn(turn) => drop(self.turns.insert(turn.id.clone(), as_stored(&*turn))),
@@ -185,6 +188,16 @@ impl JournalReader for Port<Disk> {
         let mut queued = unwritten.iter().flatten().flat_map(|(changes, _)| changes);
         self.part.rows.lock().seen.contains(key)
             || queued.any(|change| matches!(change, Change::Seen(own) if own == key))
+    }
+
+    async fn wording(&self, message: &str) -> Result<Option<i64>, JournalError> {
+        Ok(self.part.rows.lock().wordings.get(message).copied())
+    }
+
+    async fn undelivered_of(&self, turn: &str) -> Result<Vec<(OutboxItem, String)>, JournalError> {
+        let mut all = self.undelivered().await?;
+        all.retain(|(item, _)| item.cause.as_ref().is_some_and(|cause| cause.is_of(turn)));
+        Ok(all)
     }
 
     async fn window(&self, session: &SessionKey) -> Result<Vec<Entry>, JournalError> {

@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     sync::atomic::{AtomicU64, Ordering},
+    time::Duration,
 };
 
 use async_trait::async_trait;
@@ -21,7 +22,11 @@ pub(crate) struct Messengers {
     delivered: watch::Sender<Vec<Delivery>>,
     /// How many messages of each chat a test has read.
     read: Mutex<HashMap<Address, usize>>,
-    /// What a channel answers in place of sending.
+    /// By address.
+    attempts: Mutex<HashMap<String, usize>>,
+    /// How long the message with this text takes to send.
+    slow: Mutex<HashMap<String, Duration>>,
+    /// What is answered in place of sending, by channel or by full address.
     faults: Mutex<HashMap<String, Receipt>>,
     progress: Mutex<Vec<Live>>,
     last_id: AtomicU64,
@@ -38,6 +43,15 @@ impl Messengers {
 
     pub(crate) fn come_back(&self, channel: &str) {
         self.faults.lock().remove(channel);
+    }
+
+    pub(crate) fn take_for(&self, text: &str, time: Duration) {
+        self.slow.lock().insert(text.into(), time);
+    }
+
+    /// Without the retractions.
+    pub(crate) fn attempts(&self, address: &str) -> usize {
+        self.attempts.lock().get(address).copied().unwrap_or(0)
     }
 
     /// With the retractions, which nobody sees.
@@ -72,8 +86,13 @@ impl Messengers {
 
     /// Like a real channel, it sends nothing again for an id that it has sent to that chat.
     fn take(&self, delivery: &Delivery) -> Receipt {
-        if let Some(fault) = self.faults.lock().get(&delivery.to.channel) {
-            return fault.clone();
+        let address = delivery.to.to_string();
+        *self.attempts.lock().entry(address.clone()).or_default() +=
+            usize::from(delivery.kind != DeliveryKind::Retract);
+        if let Some(fault) =
+            [&address, &delivery.to.channel].into_iter().find_map(|key| self.faults.lock().get(key).cloned())
+        {
+            return fault;
         }
         if !self.delivered.borrow().iter().any(|sent| sent.id == delivery.id && sent.to == delivery.to) {
             self.delivered.send_modify(|delivered| delivered.push(delivery.clone()));
@@ -85,6 +104,10 @@ impl Messengers {
 #[async_trait]
 impl Channels for Port<Messengers> {
     async fn deliver(&self, delivery: &Delivery) -> Option<Receipt> {
+        let slow = self.part.slow.lock().get(&delivery.text).copied();
+        if let Some(time) = slow {
+            tokio::time::sleep(time).await;
+        }
         self.while_alive(async { Some(self.part.take(delivery)) }).await
     }
 

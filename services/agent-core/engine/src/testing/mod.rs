@@ -87,7 +87,7 @@ impl World {
     /// Lays `change` over the config, where `null` removes a key.
     pub(crate) fn edit_config(&self, change: &str) {
         merge(&mut self.config.lock(), yaml(change));
-        self.engine().apply(self.settings());
+        self.running.lock().iter().for_each(|(engine, _)| engine.apply(self.settings()));
     }
 
     /// The owner in Telegram.

@@ -91,11 +91,13 @@ async fn a_refused_answer_goes_to_the_next_address_and_a_groups_never_does() {
     world.chat("telegram:-100").member("1001").writes("for the group").await;
     world.owner().writes("for me").await;
     world.pass(minutes(5)).await;
-    assert_eq!(world.chat(VK).texts(), ["echo: for me"]);
+    let texts = world.chat(VK).texts();
+    has(&texts[0], "could not be delivered to telegram/default:-100");
+    assert_eq!(texts[1..], ["echo: for me"]);
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_message_is_given_up_after_three_days() {
+async fn a_message_is_given_up_after_three_days_and_the_person_is_told() {
     let world = World::start("").await;
     world.messengers.go_down("telegram");
     world.chat("telegram:7").writes("hello").await;
@@ -104,6 +106,8 @@ async fn a_message_is_given_up_after_three_days() {
     assert_eq!(world.engine().admin().load().outbox[0].waiting, 1);
     world.clock.skip_days(1);
     world.pass(minutes(2)).await;
+    world.messengers.come_back("telegram");
+    has(&world.chat("telegram:7").next_reply().await, "could not be delivered");
     assert!(world.engine().admin().load().outbox.is_empty());
 }
 

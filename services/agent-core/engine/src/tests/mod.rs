@@ -1,19 +1,35 @@
-//! The engine's rules, each on a [`World`](crate::testing::World).
+//! The engine's rules, each on a [`World`].
 
 mod admission;
 mod approvals;
 mod crashes;
 mod damage;
 mod delivery;
+mod edits;
 mod languages;
 mod models;
 mod money;
 mod people;
+mod quoting;
+mod repeats;
 mod sessions;
+mod stops;
 mod structure;
 mod tools;
 mod turns;
+mod undelivered;
 mod wakes;
+
+use domain::event::{Happening, WakeFailure, WakeOutcome};
+
+use crate::testing::World;
+
+/// Every report of a wake's end, the oldest first.
+fn wake_ends(world: &World) -> Vec<(WakeOutcome, Option<WakeFailure>)> {
+    let end =
+        |event| if let Happening::WakeEnded { outcome, failure, .. } = event { Some((outcome, failure)) } else { None };
+    world.disk.events().into_iter().filter_map(end).collect()
+}
 
 #[track_caller]
 fn has(text: &str, words: &str) {

@@ -1,11 +1,11 @@
 use domain::{
     Address,
-    event::{Happening, WakeOutcome},
+    event::WakeOutcome,
     inbound::{Wake, WakeKind},
     tool::Scope,
 };
 
-use super::has;
+use super::{has, wake_ends};
 use crate::{
     ports::Clock,
     testing::{Answer, World},
@@ -18,7 +18,7 @@ fn job(prompt: &str) -> Wake {
 }
 
 /// As the core stamps a call that a turn of this Telegram user makes.
-fn made_by(user: &str) -> Option<Scope> {
+pub(super) fn made_by(user: &str) -> Option<Scope> {
     let address = Some(Address::new("telegram", "default", user));
     let main = || "main".to_owned();
     Some(Scope {
@@ -32,8 +32,7 @@ fn made_by(user: &str) -> Option<Scope> {
 }
 
 fn outcomes(world: &World) -> Vec<WakeOutcome> {
-    let outcome = |event| if let Happening::WakeEnded { outcome, .. } = event { Some(outcome) } else { None };
-    world.disk.events().into_iter().filter_map(outcome).collect()
+    wake_ends(world).into_iter().map(|(outcome, _)| outcome).collect()
 }
 
 #[tokio::test(start_paused = true)]

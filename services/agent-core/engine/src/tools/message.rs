@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use domain::{
+    Phrase,
     outbound::DeliveryKind,
     tool::{Arguments, Effect, ToolCall, ToolError, ToolOutput},
 };
@@ -15,7 +16,7 @@ use crate::{
     outbox::Outbox,
     people::People,
     ports::{Caller, Outcome, Tool, ToolResult, Workspaces},
-    records::{Purpose, Recipient},
+    records::{Cause, Purpose, Recipient},
 };
 
 const MAX_FILES: usize = 10;
@@ -60,8 +61,8 @@ pub(super) struct MessageTool {
 impl Tool for MessageTool {
     async fn run(&self, call: &ToolCall, caller: &Caller<'_>) -> Result<Outcome, ToolError> {
         let send = Send::parse(&call.arguments)?;
-        if send.action.is_some_and(|action| action != "send") {
-            return Err(ToolError::new("This tool can only send."));
+        if send.action.is_some_and(|action| !["send", ""].contains(&action.trim())) {
+            return Err(ToolError::new("This tool can only send; leave out `action`."));
         }
         let mut paths = match send.media {
             Some(Paths::One(path)) => vec![path],
@@ -74,20 +75,27 @@ impl Tool for MessageTool {
         }
         let actor = &caller.turn.actor;
         let to = self.recipient(caller, &send.target)?;
+        let words = Phrase::markdown(send.message);
         let mut item = match &to {
-            None => self.outbox.to_actor(actor, DeliveryKind::Notice, send.message),
+            None => self.outbox.to_actor(actor, DeliveryKind::Notice, words),
             Some(to) => self
                 .outbox
-                .to_recipient(to, &actor.agent, send.message)
+                .to_recipient(to, &actor.agent, words)
                 .ok_or_else(|| ToolError::new("That contact has no address on any account of the config."))?,
         };
         for path in &paths {
             item.delivery.files.push(share(&*self.workspaces, caller, path).await?);
         }
+        item.cause = Cause::on_the_way(caller.turn);
+        let mut told = format!("Queued for {}. If it does not arrive, whoever asked is told.", item.delivery.to);
         if send.important == Some(true) {
             item = self.outbox.important(item);
+            if !item.important {
+                told +=
+                    " `important` has no effect here: it needs `delivery.repeatAfter` and a second address of theirs.";
+            }
         }
-        let output = ToolOutput::text(format!("Queued for {}. It is retried until it is delivered.", item.delivery.to));
+        let output = ToolOutput::text(told);
         let occasion = format!("[No person wrote this: you sent the next message on behalf of {}.]", actor.name);
         let changes =
             if to.is_some() { self.outbox.send_and_log(caller.settings, item, occasion) } else { vec![item.into()] };

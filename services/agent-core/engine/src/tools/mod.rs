@@ -69,6 +69,11 @@ struct DelegateTool;
 impl Tool for DelegateTool {
     async fn run(&self, call: &ToolCall, _: &Caller<'_>) -> Result<Outcome, ToolError> {
         let Delegate { task, agent_id } = Delegate::parse(&call.arguments)?;
+        if task.trim().is_empty() {
+            return Err(ToolError::new(
+                "`task` is empty. State it in full: a delegate sees nothing of this conversation.",
+            ));
+        }
         Ok(Outcome::Delegate(Delegation { agent: agent_id, task }))
     }
 }

@@ -15,7 +15,7 @@ use crate::{
     error::TurnError,
     format::stamp,
     ports::{Delegation, ToolResult},
-    records::{Actor, Purpose, Turn},
+    records::{Actor, Ending, Purpose, Turn},
     runner::OpenCall,
     state::TurnState,
     tools::DELEGATE,
@@ -24,14 +24,20 @@ use crate::{
 const MAX_DEPTH: u32 = 3;
 
 impl Turns {
+    /// A delegate that was stopped for repeating itself ends this turn too, which would only set it going again.
     pub(super) async fn delegate_for_call(
         &self,
         state: &mut TurnState,
         call: &OpenCall,
         task: Delegation,
-    ) -> ToolResult {
-        let result = self.delegate(state, &call.id, task).instrument(call.span.clone()).await;
-        result.map_or_else(|why| ToolOutput::failure(why.to_string()), ToolOutput::text).into()
+    ) -> (ToolResult, Result<(), TurnError>) {
+        let ended = self.delegate(state, &call.id, task).instrument(call.span.clone()).await;
+        let went_on = match &ended {
+            Ok(ending) if ending.outcome == TurnError::REPEATING => Err(TurnError::Repeating { tool: DELEGATE.into() }),
+            _ => Ok(()),
+        };
+        let result = ended.and_then(answer).map_or_else(|why| ToolOutput::failure(why.to_string()), ToolOutput::text);
+        (result.into(), went_on)
     }
 
     pub(super) async fn delegate_for_command(
@@ -45,7 +51,7 @@ impl Turns {
         let context = state.own_entries().find_map(Entry::message).map_or("", |(_, about)| &about.context);
         let task = Delegation { agent: Some(agent), task: format!("{context}\n{work}") };
         let id = format!("{}.0", state.turn().id);
-        self.delegate(state, &id, task).await.map_err(TurnError::Declined)
+        self.delegate(state, &id, task).await.and_then(answer).map_err(TurnError::Declined)
     }
 
     /// `id` names the nested turn, so after a crash the same call finds it, finished or not, and goes on with it.
@@ -54,14 +60,14 @@ impl Turns {
         state: &'a mut TurnState,
         id: &'a str,
         Delegation { agent, task }: Delegation,
-    ) -> BoxFuture<'a, Result<String, Phrase>> {
+    ) -> BoxFuture<'a, Result<Ending, Phrase>> {
         async move {
             let actor = self.delegate_actor(&self.env.settings(), &state.turn().actor, agent.as_deref())?;
             let mut nested = match self.store.journal().turn(id).await? {
                 Some(turn) => state.open_delegate(turn).await,
                 None => self.begin_delegate(state, id, actor, task).await?,
             };
-            let ending = match nested.turn().ended.clone() {
+            Ok(match nested.turn().ended.clone() {
                 Some(ending) => ending,
                 None => {
                     let span = span(nested.turn());
@@ -71,8 +77,7 @@ impl Turns {
                     };
                     whole.instrument(span).await
                 }
-            };
-            if ending.is_answer() { Ok(ending.text) } else { Err(ending.text.into()) }
+            })
         }
         .boxed()
     }
@@ -136,4 +141,8 @@ impl Turns {
         actor.switch_to(target);
         Ok(actor)
     }
+}
+
+fn answer(ending: Ending) -> Result<String, Phrase> {
+    if ending.is_answer() { Ok(ending.text) } else { Err(ending.text.into()) }
 }

@@ -3,7 +3,7 @@
 use domain::{
     Phrase, Settings,
     chat::Message,
-    event::{Happening, WakeOutcome},
+    event::{Happening, WakeFailure, WakeOutcome},
     inbound::{Wake, WakeKind},
     outbound::DeliveryKind,
     phrase,
@@ -15,10 +15,10 @@ use crate::{
     error::TurnError,
     ports::Measure,
     progress::Progress,
-    records::{Change, Ending, Purpose, Recipient, Task, Turn},
+    records::{Cause, Change, Ending, OutboxItem, Purpose, Recipient, Task, Turn},
     silence::{is_silence, without_silence},
     state::TurnState,
-    wake_texts,
+    wake_texts::{self, End},
 };
 
 /// A remark this short beside the token of silence is still "all is well".
@@ -28,33 +28,31 @@ impl Turns {
     pub(super) async fn end(&self, state: &mut TurnState, outcome: Result<Answer, TurnError>) -> Ending {
         let settings = self.env.settings();
         let actor = state.turn().actor.clone();
-        let explain =
-            |error: &TurnError, details| error.explain(&settings, details).in_language(actor.language(&settings));
+        let language = actor.language(&settings);
         state.progress = Progress::default();
         self.tools.close_calls(state);
         log_outcome(state, &outcome);
-        let text = match &outcome {
-            Ok(answer) => answer.reply.text.clone(),
-            Err(error) => explain(error, actor.is_private(&settings)),
+        let words = match &outcome {
+            Ok(answer) => Phrase::markdown(&answer.reply.text),
+            Err(error) => error.explain(&settings, actor.is_private(&settings)),
         };
+        let text = words.in_language(language);
         let mut quiet = false;
         match state.turn().purpose.clone() {
             Purpose::Delegated { .. } => {}
             Purpose::Wake { source, wake, to } => {
-                let (result, reason) = match &outcome {
+                let end = match &outcome {
                     Ok(_) => self.answer_wake(state, &source, &wake, &to, &text),
-                    Err(error) => (WakeOutcome::Failed, explain(error, false)),
+                    Err(error) => End {
+                        outcome: WakeOutcome::Failed,
+                        failure: matches!(error, TurnError::Stopped).then_some(WakeFailure::Stopped),
+                        reason: error.explain(&settings, false).in_language(language),
+                    },
                 };
-                quiet = result == WakeOutcome::Quiet;
-                state.stage(self.catalog.event(wake_texts::ended(
-                    &source,
-                    &wake,
-                    result,
-                    reason,
-                    Some(&state.turn().id),
-                )));
+                quiet = end.outcome == WakeOutcome::Quiet;
+                state.stage(self.catalog.event(wake_texts::ended(&source, &wake, end, Some(&state.turn().id))));
             }
-            _ => state.stage(self.answer_person(&settings, state.turn(), outcome.is_ok(), &text)),
+            _ => state.stage(self.answer_person(&settings, state.turn(), &outcome, words)),
         }
         let name = outcome.as_ref().map_or_else(TurnError::name, |_| Ending::ANSWERED);
         // An answer is in the log already, but a delegate's is wanted without reading that.
@@ -69,17 +67,25 @@ impl Turns {
         ending
     }
 
-    fn answer_person(&self, settings: &Settings, turn: &Turn, answered: bool, text: &str) -> Vec<Change> {
+    fn answer_person(
+        &self,
+        settings: &Settings,
+        turn: &Turn,
+        outcome: &Result<Answer, TurnError>,
+        words: Phrase,
+    ) -> Vec<Change> {
         let actor = &turn.actor;
-        let silent = answered && is_silence(text);
+        let answer = outcome.as_ref().ok().map(|answer| answer.reply.text.as_str());
+        let silent = answer.is_some_and(is_silence);
         // Whoever sent /stop has been answered; only another terminal still waits.
         let told =
             self.queue.stopped_from(&turn.id).is_some_and(|from| from == actor.chat || !actor.chat.is_terminal());
-        let mut item = if (silent && actor.group) || (told && !answered) {
+        let mut item = if (silent && actor.group) || (told && matches!(outcome, Err(TurnError::Stopped))) {
             self.outbox.retraction(&actor.chat, &turn.id)
         } else {
-            let kind = if answered { DeliveryKind::Answer } else { DeliveryKind::Failure };
-            self.outbox.to_actor(actor, kind, if silent { "✓" } else { text })
+            let kind = if answer.is_some() { DeliveryKind::Answer } else { DeliveryKind::Failure };
+            let item = self.outbox.to_actor(actor, kind, if silent { "✓".into() } else { words });
+            OutboxItem { cause: Cause::result(actor, Some(&turn.id)), ..item }
         };
         item.delivery.answers.clone_from(&turn.answers);
         let mut changes = Vec::new();
@@ -90,33 +96,27 @@ impl Turns {
             changes.push(self.outbox.retraction(&actor.chat, &turn.id).into());
         }
         changes.push(item.into());
-        if answered && !silent && !matches!(turn.purpose, Purpose::Compact { .. }) {
+        if let Some(text) = answer.filter(|_| !silent && !matches!(turn.purpose, Purpose::Compact { .. })) {
             changes.extend(self.catalog.event(Happening::said_by_agent(turn.scope(settings), text)));
         }
         changes
     }
 
-    /// Sends a wake's answer, if it has one to send. Returns what became of it, and why if it failed.
-    fn answer_wake(
-        &self,
-        state: &mut TurnState,
-        source: &str,
-        wake: &Wake,
-        to: &Recipient,
-        answer: &str,
-    ) -> (WakeOutcome, String) {
+    /// Sends a wake's answer, if it has one to send.
+    fn answer_wake(&self, state: &mut TurnState, source: &str, wake: &Wake, to: &Recipient, answer: &str) -> End {
         let settings = self.env.settings();
-        let Some(text) = worth_saying(wake, answer) else { return (WakeOutcome::Quiet, String::new()) };
+        let Some(text) = worth_saying(wake, answer) else { return End::new(WakeOutcome::Quiet, String::new()) };
         let Some(item) = self.outbox.to_recipient(to, &state.turn().actor.agent, text) else {
-            return (
+            return End::new(
                 WakeOutcome::Failed,
                 phrase!("wake-no-address").in_language(state.turn().actor.language(&settings)),
             );
         };
         // What speaks only when something matters is an alert.
-        let item = if wake.quiet { self.outbox.important(item) } else { item };
+        let mut item = if wake.quiet { self.outbox.important(item) } else { item };
+        item.cause = Cause::result(&state.turn().actor, Some(&state.turn().id));
         state.stage(self.outbox.send_and_log(&settings, item, wake_texts::occasion(source, wake)));
-        (WakeOutcome::Sent, String::new())
+        End::new(WakeOutcome::Sent, String::new())
     }
 
     /// A turn that ends early drops the messages that it holds, and still owes the log what was sent meanwhile.
@@ -167,6 +167,6 @@ fn worth_saying(wake: &Wake, answer: &str) -> Option<Phrase> {
     match nothing_to_say {
         _ if wake.silent => None,
         true => (wake.kind == WakeKind::Heartbeat && !wake.quiet).then(|| phrase!("all-is-well")),
-        false => Some(rest.into()),
+        false => Some(Phrase::markdown(rest)),
     }
 }

@@ -25,7 +25,7 @@ use crate::{
     ports::Outcome,
     progress::ProgressSender,
     queue::{Queue, Work},
-    records::{Purpose, Task, Turn},
+    records::{Input, Purpose, Turn},
     runner::ToolRunner,
     silence::NO_REPLY,
     state::TurnState,
@@ -58,7 +58,7 @@ struct Answer {
 impl Turns {
     pub(crate) async fn run(&self, Work { turn, input, stop }: Work) {
         let mut state = TurnState::open(self.env.clone(), self.store.clone(), turn, input).await;
-        if state.held().iter().any(|input| matches!(input.task, Task::Sent { .. })) {
+        if state.held().iter().any(Input::is_aside) {
             self.context.log_held(&mut state).await;
             return state.save_without_turn().await;
         }
@@ -69,7 +69,7 @@ impl Turns {
             let outcome = match stop.run_until_cancelled(panics::contain(self.work(&mut state))).await {
                 Some(Some(outcome)) => outcome,
                 Some(None) => Err(TurnError::Internal),
-                None => Err(TurnError::Stopped),
+                None => Err(state.agent(&self.env.settings()).err().unwrap_or(TurnError::Stopped)),
             };
             self.queue.begin_ending(&state.turn().session);
             self.end(&mut state, outcome).await;
@@ -83,11 +83,13 @@ impl Turns {
         state.check_readable()?;
         loop {
             while let Some(call) = self.tools.next_call(state) {
-                let result = match self.tools.run(state, &call).await {
-                    Outcome::Result(result) => result,
+                self.tools.check_repeats(state, &call)?;
+                let (result, went_on) = match self.tools.run(state, &call).await {
+                    Outcome::Result(result) => (result, Ok(())),
                     Outcome::Delegate(task) => self.delegate_for_call(state, &call, task).await,
                 };
                 self.tools.record(state, call, result).await;
+                went_on?;
             }
             self.gather_messages(state).await;
             self.context.take_in(state).await?;

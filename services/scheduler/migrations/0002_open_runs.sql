@@ -1,0 +1,1 @@
+CREATE INDEX open_runs ON runs (seq) WHERE running;
