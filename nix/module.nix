@@ -11,7 +11,7 @@ let
   home = "/var/lib/llmagent/.llmagent";
   configFile = (pkgs.formats.yaml { }).generate "llmagent-config.yaml" cfg.settings;
 
-  # Only the core, provisioning and backups read the config, and so its variables.
+  # Only the core, provisioning, backups and the health check read the config, and so its variables.
   configReader = {
     overrideStrategy = "asDropin";
     path = cfg.extraPackages;
@@ -70,9 +70,9 @@ in
     systemd.packages = [ cfg.package ];
     systemd.targets.llmagent.wantedBy = [ "multi-user.target" ];
     systemd.tmpfiles.rules = [
+      "d /var/backups/llmagent 0700 llmagent llmagent"
       "d ${home} 0700 llmagent llmagent"
-    ] ++ lib.optional (cfg.settings != null) "L+ ${home}/config.yaml - - - - ${configFile}"
-    ++ [ "d /var/backups/llmagent 0700 llmagent llmagent" ];
+    ] ++ lib.optional (cfg.settings != null) "L+ ${home}/config.yaml - - - - ${configFile}";
     systemd.services = {
       "llmagent@" = {
         overrideStrategy = "asDropin";
@@ -80,6 +80,7 @@ in
       };
       "llmagent@agent-core" = configReader;
       llmagent-backup = configReader;
+      llmagent-health = configReader;
       # Every other unit requires this one, and so restarts with it.
       llmagent-provision = configReader // {
         restartTriggers = lib.optional (cfg.settings != null) configFile;

@@ -114,7 +114,18 @@ pub async fn run(plan: Plan) -> Findings {
     storm.kills.iter().for_each(|(victim, _)| *kills.entry(*victim).or_default() += 1);
     let descriptors = (before.0, after.0);
     let memory = (before.1, after.1);
-    Findings { answered, kills, troubles: storm.troubles, faults: storm.faults, effects, reminders, repeats, lost_previews, descriptors, memory }
+    Findings {
+        answered,
+        kills,
+        troubles: storm.troubles,
+        faults: storm.faults,
+        effects,
+        reminders,
+        repeats,
+        lost_previews,
+        descriptors,
+        memory,
+    }
 }
 
 /// A message is one word: `say7`, `run8` (a command) or `remind9`. An answer names those that it answers.
@@ -305,8 +316,9 @@ impl Storm {
 
     /// Those of which the model was told that they are set.
     fn promised_reminders(&self) -> Vec<String> {
-        let refused =
-            |result: &str| ["not running", "went away", "timed out", "disk is full"].iter().any(|words| result.contains(words));
+        let refused = |result: &str| {
+            ["not running", "went away", "timed out", "disk is full"].iter().any(|words| result.contains(words))
+        };
         self.results
             .lock()
             .iter()

@@ -71,7 +71,15 @@ impl Stack {
         let model = FakeModel::start().await;
         let telegram = FakeTelegram::start().await;
         let vk = FakeVk::start().await;
-        let stack = Self { model, telegram, vk, up: Mutex::default(), only: Mutex::default(), watchdog: Mutex::default(), home: Home::new() };
+        let stack = Self {
+            model,
+            telegram,
+            vk,
+            up: Mutex::default(),
+            only: Mutex::default(),
+            watchdog: Mutex::default(),
+            home: Home::new(),
+        };
         let provider = json!({"baseUrl": stack.model.url(), "apiKey": "test-key", "api": "openai-completions",
             "models": [{"id": "model"}]});
         let addresses = [format!("telegram:{OWNER}"), format!("vk:{VK_OWNER}"), "cli:local".into()];

@@ -24,5 +24,5 @@ async fn the_module_and_the_package_evaluate_against_stand_ins() {
     let services = &system["systemd"]["services"];
     assert_eq!(services["llmagent@agent-core"]["serviceConfig"]["EnvironmentFile"], "/run/secrets/llmagent.env");
     assert!(services["llmagent@"]["serviceConfig"].is_null(), "no other service gets the keys");
-    assert!(system["systemd"]["tmpfiles"]["rules"][1].as_str().unwrap().contains("/.llmagent/config.yaml"));
+    assert!(system["systemd"]["tmpfiles"]["rules"][2].as_str().unwrap().contains("/.llmagent/config.yaml"));
 }

@@ -23,7 +23,10 @@ mod workspaces;
 use std::{fs::File, process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::Context;
-use bus::{OldStreams, lifecycle::GetConfig};
+use bus::{
+    OldStreams,
+    lifecycle::{Alert, GetConfig},
+};
 use engine::{Engine, ports::Ports};
 pub use files::FileStore;
 use service::Service;
@@ -125,7 +128,8 @@ async fn start(
     service::telemetry::configure(&config.current().borrow().slice(bus::names::CORE).telemetry);
     let engine = Arc::new(Engine::start(ports, settings, service.private).await?);
     if let Some(loss) = service::db::Loss::of(&service.state, "journal").filter(|_| !service.private) {
-        engine.alert(&loss.text()).await;
+        let Alert { id, text } = loss.alert();
+        engine.alert(bus::names::CORE, &id, &text).await;
         loss.told();
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bus::{
     Request,
     core::{CatchUp, Reload},
+    lifecycle::Alert,
 };
 use domain::{Phrase, admin, tool::Announcement};
 use engine::{Admin, Engine};
@@ -30,6 +31,11 @@ impl Requests {
     pub(crate) async fn answer(self: Arc<Self>) -> Result<(), bus::Error> {
         self.answer_the_terminal().await?;
         self.serve(async |core, Reload {}, _| core.reloader.reload().await).await?;
+        self.serve(async |core, Alert { id, text }, sender| {
+            core.engine.alert(&sender, &id, &text).await;
+            Ok(())
+        })
+        .await?;
         self.serve(async |core, CatchUp { listener }, _| {
             core.note_files.send_changes().await;
             Ok(core.listeners.caught_up(&listener).await)

@@ -25,7 +25,8 @@ pub fn rights(name: &str) -> Rights {
     let replies = |name: &str| format!("{}.>", reply_prefix(name));
     let own = |patterns: &[&str]| patterns.iter().map(|pattern| pattern.replace("{}", name)).collect::<Vec<_>>();
     // A container's health check asks its own service, with the same join file.
-    let mut publish = own(&["inbox.{}.*", "arrivals.{}", "config.{}", "announce.{}", "ended.{}", "admin.{}.health"]);
+    let mut publish = own(&["admin.{}.health"]);
+    publish.extend(own(&["inbox.{}.*", "arrivals.{}", "config.{}", "announce.{}", "alert.{}", "ended.{}"]));
     publish.extend([replies(CORE), replies(CLI), replies(name)]);
     let mut subscribe =
         own(&["tool.{}.*", "notes.{}", "event.{}", "channel.{}.>", "live.{}.*", "admin.{}.*", CORE_CHANGED]);

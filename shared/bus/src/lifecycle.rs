@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{
     Bus, Error, Message, Request,
-    names::{CLI, CORE},
+    names::{CLI, CORE, MCP, MEMORY, SCHEDULER},
     slices::Telemetry,
 };
 
@@ -104,6 +104,24 @@ pub struct Ended {
 impl Message for Ended {
     const SUBJECT: &'static str = "ended.{from}";
     const SENDERS: &'static [&'static str] = &[];
+}
+
+/// Has the core tell every owner, each in their language. It is answered once that is stored.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Alert {
+    /// One that the sender has used before is ignored.
+    pub id: String,
+    pub text: Phrase,
+}
+
+impl Message for Alert {
+    const SUBJECT: &'static str = "alert.{from}";
+    const SENDERS: &'static [&'static str] = &[CLI, MCP, MEMORY, SCHEDULER];
+}
+
+impl Request for Alert {
+    type Reply = ();
+    const TIMEOUT: Duration = Duration::from_secs(10);
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -83,6 +83,7 @@ fn what_channels_and_plugins_exchange_with_the_core_still_parses() {
         .request::<lifecycle::GetConfig>()
         .request::<lifecycle::GetHealth>()
         .request::<lifecycle::Restart>()
+        .request::<lifecycle::Alert>()
         .message::<lifecycle::Ended>()
         .and_no_more();
 }

@@ -48,7 +48,7 @@ pub(crate) async fn watch_core(hub: Arc<Hub>) {
 
 /// Through the first account that reaches them.
 async fn tell(hub: &Hub, owner: &str, id: &str, text: &Phrase) -> bool {
-    let text = text.in_language(hub.config().language_of(owner));
+    let text = text.to_markdown(hub.config().language_of(owner));
     let accounts: Vec<String> = hub.accounts.lock().keys().cloned().collect();
     for account in accounts {
         let to = Address::new(hub.service.bus.name(), &account, owner);

@@ -54,7 +54,7 @@ pub(crate) struct Ledger {
 
 impl Ledger {
     pub(crate) async fn open(state: &Path, pulse: Pulse) -> anyhow::Result<Self> {
-        let pool = service::db::open(state, "ledger", &MIGRATOR, 1).await?;
+        let pool = service::db::open_rebuildable(state, "ledger", &MIGRATOR, 1).await?;
         let rows: Vec<(String, String, i64)> =
             sqlx::query_as("SELECT key, value, written_at FROM ledger").fetch_all(&pool).await?;
         let current = rows.into_iter().map(|(key, value, written_at)| (key, Entry { value: value.into(), written_at }));

@@ -181,6 +181,7 @@ jobs-file-mistake = `jobs.yaml` has a mistake, so the jobs stay as they were:
 job-unreadable = The stored job `{ $id }` cannot be read, so it does not run. Restore a backup, or remove it with `llmagent cron remove { $id }` and add it again.
 mail-cannot-watch = I cannot watch the mailbox: { $why }.
 mail-not-judged = There is new mail that I could not look through: { $why }. I will keep trying for three days.
+mail-place-lost = My record of the mailbox was damaged, so I watch it from now on. Letters that came since my last check were not looked through.
 mail-flood = Too much mail came at once, so I look only at the newest. Letters passed over: { $count }.
 
 ## Why a job came to nothing
@@ -334,4 +335,6 @@ fault-journal = The journal cannot be used, so messages wait
 fault-stuck = Messages cannot be sent
 fault-no-model = The agent { $agent } gets no reply from its model
 fault-jobs = Reminders and jobs do not fire
+fault-backup = Scheduled backups fail, or are not whole
+database-lost = The database `{ $path }` was gone, so I began an empty one. If you did not move it away yourself, stop llmagent and restore a backup.
 no-owner = The config names no owner, so you have only a guest's rights here. If this assistant is yours, add this line to config.yaml:

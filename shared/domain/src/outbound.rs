@@ -48,6 +48,7 @@ impl Delivery {
             turn: None,
             reply_to: None,
             answers,
+            stops: None,
         }
     }
 }

@@ -63,6 +63,8 @@ pub struct Settings {
     pub skills: BTreeMap<String, SkillEntry>,
     /// The names of the variables that have a value, in the environment or `.env`, with those values.
     pub environment: BTreeMap<String, Secret>,
+    /// What the config names as `{file: PATH}`.
+    pub secret_files: Vec<PathBuf>,
 }
 
 impl Settings {

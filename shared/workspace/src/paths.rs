@@ -97,6 +97,7 @@ impl PathRules {
         let mut secrets = vec![state.to_owned()];
         secrets.extend(["state", "agents", ".env", "config.yaml", "jobs.yaml"].map(|name| home.join(name)));
         secrets.extend(settings.agents.iter().map(|agent| agent.dir.clone()).filter(|dir| dir.is_absolute()));
+        secrets.extend(settings.secret_files.iter().cloned());
         let secrets: Vec<_> = secrets.iter().flat_map(|path| real(path)).collect();
         let is_secret = |path: &PathBuf| secrets.iter().any(|secret| path.starts_with(secret));
         for path in agent.roots.iter().flat_map(|root| real(root)).chain([workspace.clone()]) {

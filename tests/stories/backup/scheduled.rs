@@ -44,7 +44,7 @@ async fn backups_are_made_and_pruned_and_trouble_is_told_once_and_costs_no_whole
     stack.restart().await;
     made(&stack, stack.log().matches("made a backup").count() + 1).await;
     std::fs::remove_file(stack.path("skills/unmounted")).unwrap();
-    chat.sees("work again").await;
+    chat.sees("Over now").await;
     assert_eq!(chat.texts().len(), 2, "{:?}", chat.texts());
 
     stack.edit_config("backup: null").await;

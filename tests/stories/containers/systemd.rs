@@ -109,6 +109,7 @@ async fn the_package_runs_hardened_under_systemd_and_loses_nothing() {
     machine.cli("gateway restart").await.ok();
     assert_eq!(machine.show("llmagent@telegram", "NRestarts").await, "2");
     the_journal_is_read_and_has_priorities(&machine).await;
+    the_health_unit_fails_with_the_cause(&machine).await;
     assert_eq!(machine.show("llmagent-backup", "MainPID").await, "0", "it is not configured");
     machine.cli("config set backup '{every: 1d, to: /var/backups/llmagent}'").await.ok();
     machine.shell("systemctl restart llmagent.target").await.ok();
@@ -124,8 +125,8 @@ async fn the_package_runs_hardened_under_systemd_and_loses_nothing() {
 async fn units_are_sound_and_hardened(machine: &Machine) {
     let services = ["agent-core", "telegram", "vk", "memory", "scheduler", "mcp", "uuid", "mail"];
     let units = services.map(|name| format!("llmagent@{name}.service"));
-    let others = ["llmagent-bus.service", "llmagent-provision.service", "llmagent-backup.service"];
-    for unit in units.iter().map(String::as_str).chain(others) {
+    let others = ["bus", "provision", "backup", "health"].map(|name| format!("llmagent-{name}.service"));
+    for unit in units.iter().chain(&others) {
         machine.shell(&format!("systemd-analyze verify --man=no --recursive-errors=no {unit}")).await.ok();
         let report = machine.shell(&format!("systemd-analyze security --no-pager {unit}")).await.ok();
         let verdict = report.lines().last().unwrap();
@@ -148,6 +149,16 @@ async fn the_journal_is_read_and_has_priorities(machine: &Machine) {
     assert!(trouble.contains("lost the bus") && trouble.contains("Plaintext passwords"), "{trouble}");
     assert!(!trouble.contains(" INFO "), "{trouble}");
     assert!(machine.shell("llmagent logs bus").await.ok().contains("Server is ready"));
+}
+
+async fn the_health_unit_fails_with_the_cause(machine: &Machine) {
+    assert_eq!(machine.show("llmagent-health.timer", "ActiveState").await, "active");
+    machine.waits_for("systemctl start llmagent-health").await;
+    machine.shell("systemctl stop llmagent@agent-core").await.ok();
+    machine.shell("systemctl start llmagent-health").await.fails(1);
+    machine.waits_for("journalctl --unit=llmagent-health --priority=err | grep 'agent-core is down'").await;
+    machine.shell("systemctl start llmagent@agent-core").await.ok();
+    machine.waits_for("systemctl start llmagent-health").await;
 }
 
 async fn programs_are_sandboxed(machine: &Machine, stack: &Stack) {

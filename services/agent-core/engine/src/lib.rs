@@ -240,9 +240,9 @@ impl Engine {
         self.outbox.tell_at_once(person, id, text).await
     }
 
-    /// Tells the owners. Returns once that is stored.
-    pub async fn alert(&self, text: &domain::Phrase) {
-        self.outbox.send_alert(text).await;
+    /// Tells the owners, unless `source` has used this `id` before. Returns once that is stored.
+    pub async fn alert(&self, source: &str, id: &str, text: &Phrase) {
+        self.outbox.alert_once(format!("{source}:{id}"), text).await;
     }
 
     /// Takes what a service offers. Returns the tools that were left out, each with the reason.

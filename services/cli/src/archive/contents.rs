@@ -147,9 +147,11 @@ fn parts(name: &Path) -> Vec<&str> {
 }
 
 /// Left out is what the next start makes anew, what belongs to a running process, logs, programs' caches, and
-/// Chromium's profile, of which no sound copy can be taken while it runs.
+/// Chromium's own files, which hold nothing of the user's.
 pub(super) fn is_kept(name: &Path) -> bool {
     match parts(name)[..] {
+        ["state", BROWSER] | ["state", BROWSER, "sites.json" | "profiles"] => true,
+        ["state", BROWSER, "profiles", _] | ["state", BROWSER, "profiles", _, "cookies.json"] => true,
         ["state", nats::NAME | BROWSER | "lost+found", ..] | ["lost+found"] => false,
         ["state", CORE, "scratch", ..] => false,
         ["state", CLI, name, ..] => ["installation.json", "history"].contains(&name),

@@ -13,7 +13,7 @@ mod series;
 mod unpack;
 mod walk;
 
-pub(crate) use record::last;
+pub(crate) use record::{Last, last};
 pub(crate) use save::{Saved, Target, save};
 use serde::{Deserialize, Serialize};
 pub(crate) use unpack::unpack;

@@ -6,13 +6,11 @@ use anyhow::Context;
 use bus::{
     Bus,
     join::Join,
-    names::{MEMORY, SCHEDULER},
+    lifecycle::Alert,
+    names::{CLI, CORE},
 };
 use config::{Config, Home};
-use domain::{
-    Time,
-    inbound::{Arrival, Wake, WakeKind},
-};
+use domain::{Phrase, Time, phrase};
 
 use super::{
     Target, last,
@@ -35,7 +33,7 @@ pub(crate) async fn run(home: &Home) -> anyhow::Result<()> {
     let mut progress = last(home).map(|last| last.schedule).unwrap_or_default();
     let mut failed = None;
     // The last run may have ended before it could tell. If it did tell, the core knows the id.
-    let mut untold: Vec<Wake> = progress.failing.iter().map(failure_alert).collect();
+    let mut untold: Vec<Alert> = progress.failing.iter().map(failure_alert).collect();
     let mut pause = FIRST_PAUSE;
     while config::load_or_last_good(home)?.file.backup.period().is_some() {
         tokio::time::sleep(pause).await;
@@ -51,7 +49,7 @@ pub(crate) async fn run(home: &Home) -> anyhow::Result<()> {
                 tracing::warn!("the backup is not recorded: {error:#}");
             }
         }
-        match tell(home, &config, &untold).await {
+        match tell(home, &untold).await {
             Ok(()) => untold.clear(),
             Err(error) => tracing::debug!("the owner is not told yet: {error:#}"),
         }
@@ -87,35 +85,36 @@ async fn back_up(home: &Home, config: &Config) -> (bool, Option<String>) {
 }
 
 /// An alert when trouble begins, and one when it ends.
-fn note(progress: &mut Progress, trouble: Option<String>, now: Time) -> Option<Wake> {
+fn note(progress: &mut Progress, trouble: Option<String>, now: Time) -> Option<Alert> {
     match (&mut progress.failing, trouble) {
         (Some(failing), Some(why)) => {
             failing.why = why;
             None
         }
         (failing, Some(why)) => Some(failure_alert(failing.insert(Failing { since: now, why }))),
-        (failing, None) => failing.take().map(|over| alert("works", over.since, "Backups work again.".into())),
+        (failing, None) => failing
+            .take()
+            .map(|over| alert("works", over.since, phrase!("fault-ended", what = phrase!("fault-backup")))),
     }
 }
 
-fn failure_alert(failing: &Failing) -> Wake {
-    let text = "The scheduled backup failed. I will keep trying; `llmagent logs backup` says more.";
-    alert("failed", failing.since, format!("{text}\n````\n{}\n````", failing.why.replace('\n', " ")))
+fn failure_alert(failing: &Failing) -> Alert {
+    let text = phrase!("fault-began", what = phrase!("fault-backup")) + "\n" + failing.why.as_str();
+    alert("failed", failing.since, text)
 }
 
-fn alert(what: &str, since: Time, text: String) -> Wake {
-    let id = format!("backup-{what}-{}", since.timestamp_millis());
-    Wake { id, name: "backup".into(), kind: WakeKind::Alert, text, ..Wake::default() }
+fn alert(what: &str, since: Time, text: Phrase) -> Alert {
+    Alert { id: format!("backup-{what}-{}", since.timestamp_millis()), text }
 }
 
-async fn tell(home: &Home, config: &Config, alerts: &[Wake]) -> anyhow::Result<()> {
-    // The core takes wakes only from the config's services with tools.
-    let sender = [SCHEDULER, MEMORY].into_iter().find(|&name| config.settings.tool_services.contains_key(name));
-    let Some(sender) = sender.filter(|_| !alerts.is_empty()) else { return Ok(()) };
+async fn tell(home: &Home, alerts: &[Alert]) -> anyhow::Result<()> {
+    if alerts.is_empty() {
+        return Ok(());
+    }
     let telling = async {
-        let bus = Bus::connect(Join::read(&home.state(sender).join(JOIN_FILE))?).await?;
+        let bus = Bus::connect(Join::read(&home.state(CLI).join(JOIN_FILE))?).await?;
         for alert in alerts {
-            bus.submit(&Arrival::Wake(Box::new(alert.clone()))).await?;
+            bus.request(CORE, alert).await?;
         }
         Ok(())
     };

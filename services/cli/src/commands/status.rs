@@ -14,6 +14,7 @@ use futures::future::join_all;
 use serde::Serialize;
 
 use crate::{
+    archive,
     output::{self, Failed, Format},
     provision::nats,
     stack::{self, Stack},
@@ -26,7 +27,7 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(5);
 const NEXT_JOBS: u32 = 3;
 
-/// Show what runs: each process with its last completed work and its problems, the queues, and the next jobs
+/// Show what runs: each process with its last completed work and its problems, the queues, the next jobs and the last backup
 ///
 /// It starts nothing. The exit status is 1 when nothing runs, a service is down, or a fault keeps one from its work.
 #[derive(clap::Args)]
@@ -48,6 +49,7 @@ struct Status {
     services: Vec<Service>,
     queues: Option<replies::Status>,
     next_jobs: Vec<JobSummary>,
+    last_backup: Option<archive::Last>,
     /// What is wrong with the whole.
     problems: Vec<String>,
     #[serde(skip)]
@@ -100,7 +102,7 @@ fn failures(status: &Status, home: &Home) -> Vec<String> {
 }
 
 async fn gather(home: &Home) -> anyhow::Result<Status> {
-    let mut status = Status::default();
+    let mut status = Status { last_backup: archive::last(home), ..Status::default() };
     let overview = match Client::connect(home).await {
         Some(mut supervisor) => supervisor.ask(&Request::Look).await.ok(),
         None => None,
@@ -219,5 +221,15 @@ fn describe(status: &Status, home: &Home) -> String {
     });
     let jobs = (!status.next_jobs.is_empty()).then(|| output::table(["NEXT JOB", "DUE"], jobs));
     let parts = [heading, table, problems.join("\n")].into_iter().chain(status.details.iter().cloned()).chain(jobs);
+    let parts = parts.chain([describe_backup(status.last_backup.as_ref())]);
     parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+fn describe_backup(last: Option<&archive::Last>) -> String {
+    let Some(last) = last else { return "Last backup: none. `backup.every` makes them by itself.".into() };
+    let age = output::ago(last.at);
+    let Some(problem) = last.problems.first() else { return format!("Last backup: {age}.") };
+    let outcome = if last.file.is_some() { "is not whole" } else { "failed" };
+    let whole = last.last_whole.map_or("none".into(), output::ago);
+    format!("Last whole backup: {whole}. The one from {age} {outcome}: {problem}")
 }

@@ -40,6 +40,8 @@ pub(crate) struct Cursor {
 #[serde(default, rename_all = "camelCase")]
 struct Waiting {
     uid: u32,
+    /// By this it is found again if the server renumbers the mailbox.
+    received: Option<Time>,
     failures: usize,
     not_before: Time,
     handed_at: Option<Time>,
@@ -79,9 +81,10 @@ impl Cursor {
             *self =
                 Self { mailbox: mailbox.into(), validity, epoch, last_uid, old_until, newest: now, ..Self::default() };
         } else if self.validity != validity {
-            tracing::warn!(unjudged = self.waiting.len(), "the server has renumbered the mailbox; going on by date");
-            self.waiting.clear();
-            (self.validity, self.epoch, self.last_uid, self.old_until) = (validity, epoch, 0, self.newest);
+            tracing::warn!("the server has renumbered the mailbox; going on by date");
+            let unjudged = self.waiting.drain(..).map(|letter| letter.received.unwrap_or(self.newest)).min();
+            let old_until = unjudged.map_or(self.newest, |first| first - TimeDelta::seconds(1));
+            (self.validity, self.epoch, self.last_uid, self.old_until) = (validity, epoch, 0, old_until);
         }
         self.waiting.retain(|letter| letter.handed_at.is_none_or(|at| now - at < FORGOTTEN_AFTER));
     }
@@ -91,8 +94,9 @@ impl Cursor {
     }
 
     pub(crate) fn queue(&mut self, uid: u32, received: Option<Time>, now: Time) {
-        self.newest = self.newest.max(received.unwrap_or(now).min(now));
-        self.waiting.push(Waiting { uid, ..Waiting::default() });
+        let received = received.unwrap_or(now).min(now);
+        self.newest = self.newest.max(received);
+        self.waiting.push(Waiting { uid, received: Some(received), ..Waiting::default() });
     }
 
     /// The next letter for the agent, and the id of its wake, which stays the same across a crash.
@@ -119,11 +123,11 @@ impl Cursor {
 
     /// Returns how often that letter has failed now.
     pub(crate) fn failed(&mut self, wake: &str, now: Time) -> Option<usize> {
-        let Waiting { uid, failures, .. } = self.waiting.remove(self.position(wake)?);
+        let Waiting { uid, received, failures, .. } = self.waiting.remove(self.position(wake)?);
         match RETRY_MINUTES.get(failures) {
             Some(&minutes) => {
                 let not_before = now + TimeDelta::minutes(minutes);
-                self.waiting.push(Waiting { uid, failures: failures + 1, not_before, handed_at: None });
+                self.waiting.push(Waiting { uid, received, failures: failures + 1, not_before, handed_at: None });
             }
             None => tracing::warn!(uid, "gave up on a letter whose turns kept failing"),
         }
@@ -181,9 +185,18 @@ mod tests {
     }
 
     #[test]
-    fn a_renumbered_mailbox_goes_on_after_the_last_letter_seen() {
+    fn a_renumbered_mailbox_goes_on_from_the_first_letter_that_is_not_judged() {
         let mut cursor = with_letters(&[11]);
-        cursor.attach("me", 2, 500, at(60));
-        assert_eq!((cursor.last_uid, cursor.is_new(Some(at(1))), cursor.is_new(Some(at(2)))), (0, false, true));
+        cursor.queue(12, Some(at(5)), at(5));
+        let new_after_renumbering = |mut cursor: Cursor| {
+            cursor.attach("me", 2, 500, at(60));
+            assert_eq!((cursor.last_uid, cursor.ready(at(60))), (0, None));
+            [0, 1, 5, 6].into_iter().filter(|&minute| cursor.is_new(Some(at(minute)))).collect::<Vec<_>>()
+        };
+        assert_eq!(new_after_renumbering(cursor.clone()), [1, 5, 6]);
+        for expected in [&[5, 6][..], &[6]] {
+            cursor.done(&cursor.ready(at(5)).unwrap().1);
+            assert_eq!(new_after_renumbering(cursor.clone()), expected);
+        }
     }
 }

@@ -9,9 +9,6 @@ const LETTER_BYTES: usize = 12 << 10;
 const WHAT_MATTERS: &str = "Letters that a person wrote to me, deadlines, invitations and announcements of events. \
                             Not newsletters, advertising or routine notices.";
 
-const PLACE_LOST: &str = "My record of the mailbox was damaged, so I watch it from now on. Letters that came since my \
-                          last check were not looked through.";
-
 pub(crate) fn judge(id: String, letter: &str, config: &Config) -> Wake {
     let instruction = config.instruction.as_deref().unwrap_or(WHAT_MATTERS).trim();
     Wake {
@@ -45,7 +42,7 @@ impl Alert<'_> {
             Self::Setup(why) => phrase!("mail-cannot-watch", why = why),
             Self::Unjudged(why) => phrase!("mail-not-judged", why = why),
             Self::Flood(count) => phrase!("mail-flood", count = count),
-            Self::PlaceLost => PLACE_LOST.into(),
+            Self::PlaceLost => phrase!("mail-place-lost"),
         };
         let text = text.in_language(language);
         Wake { id, name: "mail".into(), kind: WakeKind::Alert, text, ..Wake::default() }

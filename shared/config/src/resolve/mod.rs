@@ -139,6 +139,7 @@ fn basics(file: &File, facts: &Facts, variables: &Variables) -> Settings {
         owner_files_total: file.files.owner_total.as_ref().map(|size| size.0),
         guest_files_total: file.files.guest_total.as_ref().map(|size| size.0),
         lines: facts.lines.clone(),
+        secret_files: facts.secret_files.clone(),
         truthy: facts.truthy.clone(),
         environment: variables.values.clone(),
         ..Settings::default()

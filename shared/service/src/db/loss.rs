@@ -6,16 +6,18 @@ use std::{
     fs::{self, File},
     io,
     path::{Path, PathBuf},
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
-use domain::{Phrase, Time};
+use bus::{lifecycle::Alert, names::CORE};
+use domain::{Time, phrase};
 
 use super::{log_of, path_of};
-use crate::{Service, Wake, WakeKind};
+use crate::Service;
 
 pub(super) const MADE: &str = "made";
 const LOST: &str = "lost";
+const RETRY: Duration = Duration::from_secs(2);
 
 /// A database was begun anew in place of one that had vanished, and no owner knows yet.
 pub struct Loss {
@@ -30,13 +32,10 @@ impl Loss {
         Some(Self { database, noticed })
     }
 
-    pub fn text(&self) -> Phrase {
-        let text = format!(
-            "The database `{}` was gone, so I began an empty one. If you did not move it away yourself, stop llmagent \
-             and restore a backup.",
-            self.database.display()
-        );
-        text.into()
+    pub fn alert(&self) -> Alert {
+        let path = self.database.display().to_string();
+        let id = format!("lost {path} {}", Time::from(self.noticed).timestamp_millis());
+        Alert { id, text: phrase!("database-lost", path = path) }
     }
 
     /// Call it once the alert is stored.
@@ -47,19 +46,16 @@ impl Loss {
     }
 }
 
-/// Alerts the first owner, in the background, if [`super::open`] has left a [`Loss`]. A stack that runs for one
+/// Alerts the owners, in the background, if [`super::open`] has left a [`Loss`]. A stack that runs for one
 /// command reaches no chat, so there it waits for the next start.
 pub fn tell_of_loss(service: &Service, name: &str) {
     let Some(loss) = Loss::of(&service.state, name).filter(|_| !service.private) else { return };
-    let id = format!("lost-{name}-{}", Time::from(loss.noticed).timestamp_millis());
-    let wake =
-        Wake { id, name: "database".into(), kind: WakeKind::Alert, text: loss.text().to_string(), ..Wake::default() };
-    let service = service.clone();
+    let bus = service.bus.clone();
     tokio::spawn(async move {
-        match service.wake(wake).await {
-            Ok(()) => loss.told(),
-            Err(error) => tracing::warn!(%error, "the owner was not told of a lost database"),
+        while bus.request(CORE, &loss.alert()).await.is_err() {
+            tokio::time::sleep(RETRY).await;
         }
+        loss.told();
     });
 }
 

@@ -95,7 +95,7 @@ async fn a_vanished_database_is_begun_anew_without_its_log_and_the_loss_is_kept_
     assert_eq!(bench.examine().await, Ok(Condition::Vanished));
     for _ in 0..2 {
         assert_eq!(words(bench.open().await.unwrap()).await, 0);
-        assert!(bench.loss().unwrap().text().to_string().contains("a.sqlite"));
+        assert!(bench.loss().unwrap().alert().text.to_string().contains("a.sqlite"));
     }
     bench.loss().unwrap().told();
     bench.open().await.unwrap();

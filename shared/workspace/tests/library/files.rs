@@ -67,6 +67,18 @@ async fn a_root_around_the_home_does_not_open_it() {
 }
 
 #[tokio::test]
+async fn a_file_that_the_config_names_as_a_secret_is_closed_even_in_the_workspace() {
+    for mut bench in Bench::each_sandbox().await {
+        bench.put("keys/model", "sk-from-a-file");
+        bench.settings.secret_files = vec![bench.path("keys/model")];
+        bench.agent().exec.allow = vec!["cat".into()];
+        bench.fails("read", json!({"path": "keys/model"})).await;
+        assert!(!bench.ok("grep", json!({"pattern": "sk-from"})).await.contains("a-file"));
+        assert!(!bench.exec("cat keys/model").await.text.contains("a-file"));
+    }
+}
+
+#[tokio::test]
 async fn a_guest_or_a_group_sees_nothing_personal() {
     let mut bench = Bench::new();
     for name in ["notes/me.md", "Memory.md", "memory/today.md"] {

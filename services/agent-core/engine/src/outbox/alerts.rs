@@ -22,13 +22,14 @@ impl Outbox {
         let settings = self.env.settings();
         let is_due = |person: &&String| !self.alerted.has(NO_OWNER) && !self.people.visits(person).is_empty();
         let Some(person) = settings.likely_owner.as_ref().filter(is_due) else { return Vec::new() };
-        let text = phrase!("no-owner") + "\n" + verbatim(&format!("owners: {}", serde_json::json!([person])));
+        let text = phrase!("no-owner") + "\n" + Phrase::block(&format!("owners: {}", serde_json::json!([person])));
         let item = self.to_recipient(&Recipient::Person(person.clone()), settings.default_agent(), text);
         item.map_or_else(Vec::new, |item| vec![item.into(), self.alerted.put(NO_OWNER, person.clone())])
     }
 
-    pub(crate) async fn send_alert(&self, text: &Phrase) {
-        self.store.commit(self.alert(text)).await;
+    pub(crate) async fn alert_once(&self, key: String, text: &Phrase) {
+        let changes = if self.store.journal().has_seen(&key) { Vec::new() } else { self.alert(text) };
+        self.store.commit(changes.into_iter().chain([Change::Seen(key)])).await;
     }
 
     /// Tells the owners that the config has a mistake, once for each mistake. None: it is mended.
