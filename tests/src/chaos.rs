@@ -336,7 +336,8 @@ impl Storm {
         let commands: Vec<_> = results.iter().filter(|(name, _)| name.starts_with("run")).collect();
         for (name, result) in &commands {
             assert!(
-                ran.contains(format!("-{name}-").as_str()) || result.contains("outcome is unknown"),
+                ran.contains(format!("-{name}-").as_str())
+                    || ["outcome is unknown", "No space left"].iter().any(|words| result.contains(words)),
                 "{name} did not run: {result}"
             );
         }

@@ -199,6 +199,12 @@ impl Stack {
         output.stdout.parse().unwrap_or_else(|_| panic!("{output:?}"))
     }
 
+    /// Every message that a chat has seen is also on record as delivered.
+    pub async fn outbox_is_empty(&self) {
+        let is_empty = async || self.status().await["queues"]["outbox"].as_array().is_some_and(Vec::is_empty);
+        eventually("nothing waits", is_empty).await;
+    }
+
     /// One entry of the status's `services`, or `null`.
     pub async fn service(&self, name: &str) -> Value {
         let status = self.status().await;

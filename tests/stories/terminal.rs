@@ -229,7 +229,7 @@ async fn a_core_that_cannot_start_is_reported_in_its_own_words() {
             std::fs::write(file, "not a database ".repeat(500)).unwrap();
         }
     }
-    assert!(stack.cli(&["ask", "hello"]).await.fails(1).contains("cannot open"));
+    assert!(stack.cli(&["ask", "hello"]).await.fails(1).contains("journal.sqlite is damaged"));
     assert_eq!(stack.processes(), []);
 }
 

@@ -18,7 +18,7 @@ use crate::{
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(8);
 /// An answer that comes sooner than this was given with no dialog.
-const AT_ONCE: Duration = Duration::from_millis(50);
+const AT_ONCE: Duration = Duration::from_millis(5);
 const MAX_USER_CHARS: usize = 320;
 
 pub(crate) struct Vault {

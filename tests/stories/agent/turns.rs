@@ -37,6 +37,7 @@ async fn stop_ends_the_model_call_of_a_delegate_and_drops_what_waits() {
     assert_eq!(chat.asks("still there?").await, "Here.");
     let request = stack.model.last_request();
     assert!(request.contains("stopped that turn") && !request.contains("and then some"));
+    stack.outbox_is_empty().await;
     assert_eq!(chat.asks("стоп").await, "Nothing of yours is running.");
 }
 

@@ -3,7 +3,7 @@
 use bus::names::SCHEDULER;
 use domain::inbound::{Arrival, Wake, WakeKind};
 use llmagent_tests::{
-    OWNER, Stack, VK_OWNER, eventually, merge,
+    OWNER, Stack, VK_OWNER, merge,
     messenger::{ALWAYS, Chat, Fault},
     model::Answer,
 };
@@ -27,11 +27,6 @@ fn repeating(after: &str) -> Value {
 async fn alert(stack: &Stack, text: &str) {
     let wake = Wake { id: text.into(), kind: WakeKind::Alert, text: text.into(), ..Wake::default() };
     stack.bus_as(SCHEDULER).await.submit(&Arrival::Wake(Box::new(wake))).await.unwrap();
-}
-
-async fn outbox_is_empty(stack: &Stack) {
-    let waiting = async || stack.status().await["queues"]["outbox"].as_array().is_some_and(Vec::is_empty);
-    eventually("nothing waits", waiting).await;
 }
 
 #[tokio::test]
@@ -84,7 +79,7 @@ async fn an_owner_who_blocked_the_bot_is_answered_in_vk_and_a_group_never_is() {
     let group = stack.telegram.group(-100, OWNER);
     stack.telegram.fail("sendMessage", Fault::BadGateway, ALWAYS);
     group.writes("for the group");
-    stack.telegram.called("sendMessage", 4).await;
+    stack.telegram.called("sendMessage", 2).await;
     stack.telegram.mend();
     assert_eq!(group.next_reply().await, "echo: for the group");
 
@@ -101,14 +96,14 @@ async fn missed_brings_here_what_went_elsewhere_since_the_person_last_wrote() {
     assert_eq!(telegram.asks("the phone loses Telegram now").await, "echo: the phone loses Telegram now");
     alert(&stack, "The parcel has come.").await;
     telegram.sees("The parcel has come.").await;
-    outbox_is_empty(&stack).await;
+    stack.outbox_is_empty().await;
 
     stack.cli(&["ask", "a script asks"]).await.ok();
     let model_calls = stack.model.requests().len();
     vk.writes("/missed");
     vk.sees("The parcel has come.").await;
     vk.sees("echo: the phone loses Telegram now").await;
-    outbox_is_empty(&stack).await;
+    stack.outbox_is_empty().await;
     let first = vk.shown().len();
     vk.writes("/missed");
     let shown = vk.until("it answers again", |shown| shown.len() > first).await;

@@ -19,6 +19,7 @@ async fn a_streamed_answer_survives_the_death_of_everything_as_one_message() {
         chat.sees("The first try").await;
         // The preview's id is on disk before the next call in its chat.
         chat.asks("/usage").await;
+        stack.outbox_is_empty().await;
         stack.crash().await;
         stack.model.will_say("The second try ends.");
         stack.up().await;

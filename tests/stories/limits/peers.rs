@@ -19,7 +19,8 @@ async fn a_models_reply() {
         agents.push(json!({"id": kind, "model": format!("{kind}/model")}));
         stack.edit_config(json!({"models": {"providers": {kind: provider}}, "agents": {"list": agents}})).await;
     }
-    let calls = |count| (1..count).fold(Answer::call("ls", json!({})), |all, _| all.and_call("ls", json!({})));
+    let search = |all: Answer, nth| all.and_call("grep", json!({"pattern": format!("word{nth}")}));
+    let calls = |count| (1..count).fold(Answer::call("ls", json!({})), search);
     stack.model.will(calls(256)).will_say("Listed.").will(calls(2000)).will_say("x".repeat(9 << 20));
     let cases = [
         ("llmagent ask --agent endless Hello", 1, "the limit of 64 MiB, or 16 MiB in a line"),

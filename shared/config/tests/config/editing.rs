@@ -135,7 +135,7 @@ fn edits_at_the_same_time_all_arrive() {
 }
 
 #[test]
-fn a_new_owner_joins_the_implied_one_and_a_contact_gains_addresses() {
+fn a_new_owner_is_the_only_one_and_a_contact_gains_addresses() {
     let folder = Folder::with(&format!("{MODEL}channels: {{telegram: {{botToken: a, allowFrom: [7]}}}}\n"), "");
     for _ in 0..2 {
         edit::add_owner(&folder.home, &"vk/default:8".parse().unwrap()).unwrap();
@@ -143,7 +143,7 @@ fn a_new_owner_joins_the_implied_one_and_a_contact_gains_addresses() {
         edit::add_contact(&folder.home, "анна с.", &"telegram:9".parse().unwrap()).unwrap();
     }
     let settings = folder.load().unwrap().settings;
-    assert_eq!(settings.owners, ["telegram:7", "Анна С."]);
+    assert_eq!(settings.owners, ["Анна С."]);
     assert_eq!(settings.contacts[0].addresses.len(), 2);
 }
 

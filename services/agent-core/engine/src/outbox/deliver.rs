@@ -39,7 +39,7 @@ const LEAST_PAUSE: Duration = Duration::from_millis(400);
 const TERMINAL_GRACE: Duration = Duration::from_secs(10);
 const KEPT_TRIES: usize = 16;
 /// Each repeat of a send whose outcome is unknown may show once more. The seconds before the first, the second and so on.
-const SECONDS_AFTER_UNKNOWN: [i64; 6] = [1, 10, 30, 90, 300, 600];
+const SECONDS_AFTER_UNKNOWN: [i64; 7] = [1, 10, 16, 40, 90, 300, 600];
 /// The longest of those pauses once the person has written in that chat, which shows that it works.
 const PAUSE_WHILE_AWAITED: TimeDelta = TimeDelta::seconds(30);
 /// During such a pause, it is looked this often whether the time to fail over has come.

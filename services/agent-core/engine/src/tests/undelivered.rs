@@ -92,10 +92,10 @@ async fn after_an_unknown_outcome_repeats_slow_down_and_the_message_still_arrive
     let guest = world.chat("telegram:7");
     world.messengers.answer("telegram", unknown());
     guest.writes("hello").await;
-    world.pass(Duration::from_secs(30)).await;
+    world.pass(Duration::from_secs(25)).await;
     assert_eq!(world.messengers.attempts("telegram/default:7"), 3);
     world.pass(minutes(60)).await;
-    assert_eq!(world.messengers.attempts("telegram/default:7"), 11);
+    assert_eq!(world.messengers.attempts("telegram/default:7"), 12);
 
     world.messengers.come_back("telegram");
     guest.writes("anyone there?").await;
@@ -114,7 +114,7 @@ async fn those_pauses_neither_delay_a_failover_nor_begin_anew_when_the_message_c
     world.messengers.answer("vk", unknown());
     world.chat("vk:2002").writes("again").await;
     world.pass(minutes(60)).await;
-    assert!(world.messengers.attempts("vk/default:2002") <= 12);
+    assert!(world.messengers.attempts("vk/default:2002") <= 13);
 }
 
 #[tokio::test(start_paused = true)]
