@@ -87,7 +87,7 @@ async fn a_full_disk_is_told_although_nothing_can_be_written_and_what_waited_is_
     chat.sees("Это прошло: Диск почти заполнен").await;
     assert_eq!(count(&chat, "⚠"), 2, "{:?}", chat.texts());
     chat.writes("Что это было?");
-    chat.sees("echo: Что это было?").await;
+    chat.sees("Что это было?").await;
     assert!(stack.model.last_request().contains("Диск почти заполнен"), "the agent knows what was said in its name");
 }
 

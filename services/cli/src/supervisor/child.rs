@@ -24,7 +24,7 @@ pub(super) struct Child {
     pub(super) pid: Pid,
     /// Yields the last line.
     log: JoinHandle<Option<String>>,
-    _lifeline: PipeWriter,
+    _lifeline: (PipeReader, PipeWriter),
 }
 
 impl Child {
@@ -40,8 +40,11 @@ impl Child {
         die_with_parent(&mut command);
         let process = command.spawn()?;
         let pid = process.id().and_then(|id| Pid::from_raw(id.cast_signed())).ok_or(io::ErrorKind::NotFound)?;
+        // Both ends, because the child may die of the parent-death signal before the supervisor's files are closed.
         kill_group_on_close(&stdin, pid)?;
-        Ok(Self { process, pid, log: tokio::spawn(relay(launch.name.clone(), launch.kind, log)), _lifeline: lifeline })
+        kill_group_on_close(&lifeline, pid)?;
+        let log = tokio::spawn(relay(launch.name.clone(), launch.kind, log));
+        Ok(Self { process, pid, log, _lifeline: (stdin, lifeline) })
     }
 
     pub(super) async fn wait(&mut self) -> io::Result<ExitStatus> {
@@ -88,7 +91,7 @@ fn die_with_parent(command: &mut tokio::process::Command) {
 /// Has the kernel kill a process group when the pipe's other end closes, as it does however the supervisor dies.
 /// That reaches the children of a wrapper script, which the parent-death signal does not.
 #[expect(unsafe_code, reason = "no safe wrapper has these requests")]
-fn kill_group_on_close(pipe: &PipeReader, group: Pid) -> io::Result<()> {
+fn kill_group_on_close(pipe: &impl AsRawFd, group: Pid) -> io::Result<()> {
     let owner = -group.as_raw_nonzero().get();
     for (request, value) in [(libc::F_SETOWN, owner), (F_SETSIG, libc::SIGKILL), (libc::F_SETFL, libc::O_ASYNC)] {
         // SAFETY: the descriptor is open, and each of these requests takes a plain integer.
