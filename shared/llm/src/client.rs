@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 
 use crate::{
     anthropic,
+    connections::Connections,
     events::Events,
     failure::{self, ErrorResponse},
-    http::Connections,
     openai,
     quirks::Quirks,
     streamed::{Assembler, Progress},

@@ -1,38 +1,23 @@
-//! Reaching a provider: connections, proxies, addresses and headers.
+//! Reaching a provider: addresses and headers.
 
-use std::{collections::HashMap, net::IpAddr, time::Duration};
+use std::time::Duration;
 
 use domain::{
-    Secret,
     chat::Fault,
     settings::{Api, Provider},
 };
-use parking_lot::Mutex;
 use reqwest::{
     Response, Url,
     header::{HeaderMap, HeaderName, HeaderValue},
 };
 use tokio::time::{Instant, timeout_at};
 
-use crate::{events::Events, failure::ErrorResponse};
+use crate::{connections::Connections, events::Events, failure::ErrorResponse};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(120);
 /// Ollama sends nothing while it loads a model and reads the prompt, often on a CPU.
 const OLLAMA_PATIENCE: Duration = Duration::from_secs(600);
 const MAX_ERROR_BYTES: usize = 64 << 10;
-
-#[derive(Default)]
-pub(crate) struct Connections(Mutex<HashMap<Route, reqwest::Client>>);
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Route {
-    proxy: Option<Secret>,
-    /// Loading the system's roots costs time and memory that a local model does not need.
-    tls: bool,
-    /// `HTTPS_PROXY` and its kin do not apply to this machine.
-    loopback: bool,
-}
 
 impl Connections {
     pub(crate) async fn post(&self, provider: &Provider, path: &str, body: String) -> Result<Events, ErrorResponse> {
@@ -48,48 +33,6 @@ impl Connections {
         let status = response.status().as_u16();
         let headers = response.headers().clone();
         Err(ErrorResponse::refusal(status, &headers, &error_body(response, deadline).await))
-    }
-
-    fn client(&self, provider: &Provider, url: &Url) -> Result<reqwest::Client, ErrorResponse> {
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let proxy = provider.proxy.clone();
-        let route = Route {
-            tls: url.scheme() == "https" || proxy.as_ref().is_some_and(|proxy| proxy.expose().starts_with("https:")),
-            loopback: host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()),
-            proxy,
-        };
-        let mut clients = self.0.lock();
-        if let Some(client) = clients.get(&route) {
-            return Ok(client.clone());
-        }
-        let client = route.client()?;
-        clients.insert(route, client.clone());
-        Ok(client)
-    }
-}
-
-impl Route {
-    fn client(&self) -> Result<reqwest::Client, ErrorResponse> {
-        // This fails only when the process has a provider already.
-        #[allow(deprecated, reason = "ring is the one provider in the build")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("llmagent/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(CONNECT_TIMEOUT)
-            // A redirect would carry `x-api-key` and the dialogue to another host.
-            .redirect(reqwest::redirect::Policy::none());
-        if !self.tls {
-            builder = builder.tls_certs_only([]);
-        }
-        if let Some(proxy) = &self.proxy {
-            let known = |url: &Url| matches!(url.scheme(), "http" | "https" | "socks5" | "socks5h");
-            let url = Url::parse(proxy.expose().trim()).ok().filter(known);
-            let proxy = url.and_then(|url| reqwest::Proxy::all(url).ok());
-            builder = builder.proxy(proxy.ok_or_else(|| misconfigured("proxy is not an http or socks5h URL"))?);
-        } else if self.loopback {
-            builder = builder.no_proxy();
-        }
-        Ok(builder.build()?)
     }
 }
 
@@ -141,7 +84,7 @@ async fn error_body(mut response: Response, deadline: Instant) -> String {
     String::from_utf8_lossy(&body).into_owned()
 }
 
-fn misconfigured(problem: &str) -> ErrorResponse {
+pub(crate) fn misconfigured(problem: &str) -> ErrorResponse {
     ErrorResponse::new(Fault::Rejected, format!("the provider's {problem}; correct it in config.yaml"))
 }
 

@@ -5,6 +5,7 @@
 
 mod anthropic;
 mod client;
+mod connections;
 #[cfg(test)]
 mod damaged_streams;
 mod events;
