@@ -53,3 +53,41 @@ async fn with_no_owners_the_only_listed_person_is_a_guest_and_hears_once_what_to
     assert!(!stack.model.last_request().raw.contains("\"exec\""));
     assert_eq!(chat.texts().len(), 3);
 }
+
+#[tokio::test]
+async fn a_guest_who_gets_a_name_keeps_jobs_and_files_and_a_reminder_for_her_follows_her_through_a_swap() {
+    let stack = Stack::start("channels: {telegram: {accounts: {default: {allowFrom: [7, 8]}}}}").await;
+    let (first, second) = (stack.telegram.user(7), stack.telegram.user(8));
+    let result = async |tool: &str, arguments| {
+        stack.model.will_call(tool, arguments).will_say("Done.");
+        first.asks("Go on").await;
+        stack.model.last_request().messages().last().unwrap()["content"].to_string()
+    };
+    result("cron", json!({"action": "add", "name": "PILLS", "every": "1d", "text": "Pills"})).await;
+    first.sends_files("A file", [Upload::document("a.txt", "HER FILE")]);
+    first.next_reply().await;
+    second.asks("Hello").await;
+    let folder = stack.path("workspace/inbox").read_dir().unwrap().next().unwrap().unwrap().file_name();
+
+    stack
+        .edit_config("{addressbook: {anna: 'telegram:7'}, agents: {list: [{id: main, tools: {allow: [read, cron]}}]}}")
+        .await;
+    assert!(result("cron", json!({"action": "list"})).await.contains("PILLS"));
+    assert!(result("read", json!({"path": format!("inbox/{}/a.txt", folder.display())})).await.contains("HER FILE"));
+
+    stack.restart().await;
+    stack.cli(&["cron", "add", "--name", "tea", "--at", "1d", "--text", "TEA", "--to", "anna"]).await.ok();
+    stack.edit_config("addressbook: {mum: 'telegram:7', anna: 'telegram:8'}").await;
+    llmagent_tests::eventually("the job has her new name", async || {
+        stack.cli(&["cron", "list"]).await.ok().contains("to mum")
+    })
+    .await;
+    stack.cli(&["cron", "run", "tea"]).await.ok();
+    first.sees("TEA").await;
+    assert_eq!(second.texts().len(), 1);
+
+    stack.stop().await;
+    stack.write("state/agent-core/people.json", "");
+    stack.up().await;
+    stack.telegram.user(llmagent_tests::OWNER).sees("record of who is who was damaged").await;
+}

@@ -30,6 +30,16 @@ impl Reloader {
         self.service.pulse.problem("warnings", (!config.warnings.is_empty()).then(|| config.warnings.join("; ")));
     }
 
+    fn tell_of_damaged_register(&self) {
+        let path = self.service.state.join(config::DAMAGED_REGISTER);
+        if let Some(changed) = path.metadata().and_then(|file| file.modified()).ok().filter(|_| !self.service.private) {
+            let (engine, text) =
+                (self.engine.clone(), domain::phrase!("register-damaged", path = path.display().to_string()));
+            let id = format!("register {}", domain::Time::from(changed).timestamp_millis());
+            tokio::spawn(async move { engine.alert(bus::names::CORE, &id, &text).await });
+        }
+    }
+
     /// Also after a reconnect: a service that rejoined the bus sooner has asked in vain.
     pub(crate) async fn follow_config(self: Arc<Self>) {
         let mut current = self.config.current();
@@ -38,6 +48,7 @@ impl Reloader {
         loop {
             current.mark_unchanged();
             self.apply_config();
+            self.tell_of_damaged_register();
             let mistake = problem.borrow_and_update().clone();
             self.engine.report_config(mistake.as_deref());
             self.service

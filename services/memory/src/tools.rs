@@ -95,7 +95,7 @@ impl Tool<Memory> for Forget {
         };
         if !scope.owner
             && (entry.audience == SHARED
-                || (scope.group && ![&scope.person, scope.filed_under()].contains(&&*entry.author)))
+                || (scope.group && !scope.keys().chain([&*scope.person]).any(|key| key == entry.author)))
         {
             return Err(ToolError::new("Only an owner can forget what is shared with others."));
         }

@@ -46,6 +46,7 @@ impl Ledger {
             }
         }
         for mut job in stored.into_values().filter(|job| job.removed_at.is_none()) {
+            let is_renamed = job.follow_reader(&config);
             if job.file().is_some() && !(job.origin == Origin::File && problem.is_some()) {
                 // The plan is kept, in case the job comes straight back.
                 (job.removed_at, job.kept_plan) = (Some(self.now), job.next_run.take());
@@ -56,7 +57,7 @@ impl Ledger {
                 }
             } else if job.spec.tz.is_none() && job.zone != home_zone(&config) {
                 self.move_home(&mut job);
-            } else {
+            } else if !is_renamed {
                 continue;
             }
             self.db.save_job(&job).await?;

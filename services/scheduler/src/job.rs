@@ -31,6 +31,9 @@ pub(crate) struct Job {
     pub(crate) id: String,
     pub(crate) origin: Origin,
     pub(crate) spec: JobSpec,
+    /// The key of the person whom `spec.to` names. A name can pass to somebody else, and this cannot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) reader: Option<String>,
     pub(crate) schedule: Schedule,
     pub(crate) zone: Tz,
     pub(crate) enabled: bool,
@@ -92,6 +95,7 @@ impl Job {
             id,
             origin,
             spec,
+            reader: None,
             schedule,
             zone,
             enabled,
@@ -103,6 +107,15 @@ impl Job {
             runs: 0,
             failures: 0,
         }
+    }
+
+    /// Keeps `to` on the same person through renames. What a file says is meant as it stands. Returns whether it changed.
+    pub(crate) fn follow_reader(&mut self, config: &slices::Scheduler) -> bool {
+        let Some(to) = self.spec.to.clone().filter(|_| self.file().is_none()) else { return false };
+        let is_meant = |(key, name): &(&String, &String)| self.reader.as_ref().map_or(**name == to, |own| own == *key);
+        let Some((key, name)) = config.people.iter().find(is_meant) else { return false };
+        self.spec.to = Some(name.clone());
+        self.reader.replace(key.clone()).is_none() || *name != to
     }
 
     pub(crate) fn plan(&mut self, next_run: Option<Time>, now: Time) {

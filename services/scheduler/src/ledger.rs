@@ -53,7 +53,8 @@ impl Ledger {
                 break id;
             }
         };
-        let job = Job::new(id, origin, spec, &self.config, self.now).map_err(Error::Refused)?;
+        let mut job = Job::new(id, origin, spec, &self.config, self.now).map_err(Error::Refused)?;
+        job.follow_reader(&self.config);
         if let Schedule::At { time } = job.schedule
             && time < self.now - PUNCTUAL
         {

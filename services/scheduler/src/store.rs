@@ -9,7 +9,7 @@ use chrono::TimeDelta;
 use domain::Time;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
-use service::Wake;
+use service::{Scope, Wake};
 use sqlx::{Result, Sqlite, SqlitePool, query, query_as, query_scalar, types::Json};
 
 use crate::job::Job;
@@ -90,9 +90,11 @@ impl Transaction {
     }
 
     /// The jobs that are not over: everyone's, or one person's.
-    pub(crate) async fn count_jobs(&mut self, person: Option<&str>) -> Result<usize> {
-        let sql = "SELECT count(*) FROM jobs WHERE over_at IS NULL AND (?1 IS NULL OR person = ?1)";
-        let count: u32 = query_scalar(sql).bind(person).fetch_one(&mut *self.0).await?;
+    pub(crate) async fn count_jobs(&mut self, person: Option<&Scope>) -> Result<usize> {
+        let sql = "SELECT count(*) FROM jobs
+                   WHERE over_at IS NULL AND (?1 IS NULL OR person IN (SELECT value FROM json_each(?1)))";
+        let keys = person.map(|person| Json(person.keys().collect::<Vec<_>>()));
+        let count: u32 = query_scalar(sql).bind(keys).fetch_one(&mut *self.0).await?;
         Ok(count as usize)
     }
 

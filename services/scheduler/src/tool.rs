@@ -121,7 +121,7 @@ impl Cron {
                     "only an owner may aim a job at someone else or another agent; leave out `to` and `agent`",
                 );
             }
-            if ledger.db.count_jobs(Some(scope.filed_under())).await? >= MAX_GUEST_JOBS {
+            if ledger.db.count_jobs(Some(scope)).await? >= MAX_GUEST_JOBS {
                 return refuse(format!("a guest may have {MAX_GUEST_JOBS} jobs; remove one first"));
             }
         }
@@ -163,7 +163,7 @@ async fn check_made_by_job(ledger: &mut Ledger, job: &Job, scope: &Scope) -> Res
         );
     }
     let is_alike = |other: &&Job| {
-        other.done_at.is_none() && other.creator().is_some_and(|it| it.unattended && it.person == scope.person)
+        other.done_at.is_none() && other.creator().is_some_and(|it| it.unattended && scope.is_same_person(it))
     };
     if ledger.jobs().await?.iter().filter(is_alike).count() > MAX_REMINDERS_OF_JOBS {
         return refuse(format!("{MAX_REMINDERS_OF_JOBS} reminders that jobs have set are waiting; remove one first"));
@@ -188,8 +188,7 @@ async fn list(ledger: &mut Ledger, scope: &Scope, filters: [Option<String>; 2]) 
 fn may_touch(job: &Job, scope: &Scope) -> bool {
     let creator = job.creator();
     let made_here = creator.is_some_and(|creator| creator.group && creator.conversation == scope.conversation);
-    let own =
-        creator.is_some_and(|creator| creator.filed_under() == scope.filed_under() && creator.agent == scope.agent);
+    let own = creator.is_some_and(|creator| scope.is_same_person(creator) && creator.agent == scope.agent);
     // A turn with few tools must not reach more by running a job that has them.
     let within_ceiling = scope.ceiling.is_none() || creator.is_some_and(|creator| creator.ceiling == scope.ceiling);
     (made_here || !scope.group) && (own || scope.owner) && within_ceiling
@@ -205,7 +204,7 @@ fn is_here(to: &str, scope: &Scope) -> bool {
 fn line(job: &Job, scope: &Scope) -> String {
     let summary = job.summary();
     let words = match job.creator() {
-        Some(creator) if creator.filed_under() != scope.filed_under() && !creator.group => {
+        Some(creator) if !scope.is_same_person(creator) && !creator.group => {
             format!("of {}", creator.person)
         }
         _ => format!("{:?}: {:?}", summary.name, summary.text),

@@ -75,6 +75,8 @@ pub struct Scheduler {
     pub languages: BTreeMap<String, Language>,
     pub agents: Vec<String>,
     pub contacts: Vec<String>,
+    /// What each person is called now, by the key of their data.
+    pub people: BTreeMap<String, String>,
     pub heartbeats: Vec<Heartbeat>,
     /// The text of `jobs.yaml`, empty if there is none. The scheduler may not see the home.
     pub jobs_file: String,

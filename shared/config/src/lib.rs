@@ -33,6 +33,7 @@ pub use conform::{Facts, Gap};
 use domain::{Secret, Settings};
 pub use errors::{Errors, Problem};
 pub use home::{Home, NoHome, write_private};
+pub use register::DAMAGED_REGISTER;
 pub use resolve::models::{KNOWN_PROVIDERS, KnownProvider};
 pub use source::{LAST_GOOD, Source, load_or_last_good};
 use variables::Variables;

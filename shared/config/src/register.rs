@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::Home;
 
 const FILE: &str = "people.json";
+/// In the core's state: a register that could not be read, and was begun anew.
+pub const DAMAGED_REGISTER: &str = "people.json.damaged";
 
 /// Everyone who has ever been in the addressbook. Only the core writes it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,6 +22,9 @@ struct Entry {
     name: String,
     /// As `channel:peer`.
     addresses: Vec<String>,
+    /// They are no longer in the addressbook, so their name may go to somebody else.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    left: bool,
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -42,7 +47,7 @@ impl Register {
         match Self::read(home) {
             Ok(stored) if stored == *self => return Ok(()),
             Ok(_) => {}
-            Err(_) => std::fs::rename(&path, path.with_extension("json.damaged"))?,
+            Err(_) => std::fs::rename(&path, path.with_file_name(DAMAGED_REGISTER))?,
         }
         crate::write_private(&path, &serde_json::to_string_pretty(self)?)
     }
@@ -52,8 +57,9 @@ impl Register {
         let shares =
             |entry: &Entry, contact: &Contact| identities(contact).iter().any(|it| entry.addresses.contains(it));
         let is_named = |entry: &Entry, contact: &Contact| entry.name.to_lowercase() == contact.name.to_lowercase();
-        let rules: [&dyn Fn(&Entry, &Contact) -> bool; 3] =
-            [&|entry, contact| is_named(entry, contact) && shares(entry, contact), &shares, &is_named];
+        let is_same = |entry: &Entry, contact: &Contact| is_named(entry, contact) && shares(entry, contact);
+        let has_new_phone = |entry: &Entry, contact: &Contact| is_named(entry, contact) && !entry.left;
+        let rules: [&dyn Fn(&Entry, &Contact) -> bool; 3] = [&is_same, &shares, &has_new_phone];
         let mut places = vec![None; contacts.len()];
         for fits in rules {
             for (index, contact) in contacts.iter().enumerate() {
@@ -63,7 +69,8 @@ impl Register {
             }
         }
         let mut filing = Filing::default();
-        for (_, entry) in self.0.iter().enumerate().filter(|(place, _)| !places.contains(&Some(*place))) {
+        for (_, entry) in self.0.iter_mut().enumerate().filter(|(place, _)| !places.contains(&Some(*place))) {
+            entry.left = true;
             match contacts.iter().find(|contact| shares(entry, contact)) {
                 Some(contact) => filing.merged.extend([(entry.key.clone(), contact.name.clone())]),
                 None => filing.keys.extend(entry.addresses.iter().map(|own| (own.clone(), entry.key.clone()))),
@@ -72,7 +79,7 @@ impl Register {
         for (contact, place) in contacts.iter().zip(places) {
             let key = place.map_or_else(|| self.unused_key(&contact.name), |place| self.0[place].key.clone());
             filing.keys.extend((key != contact.name).then(|| (contact.name.clone(), key.clone())));
-            let entry = Entry { key, name: contact.name.clone(), addresses: identities(contact) };
+            let entry = Entry { key, name: contact.name.clone(), addresses: identities(contact), left: false };
             match place {
                 Some(place) => self.0[place] = entry,
                 None => self.0.push(entry),
@@ -129,6 +136,7 @@ mod tests {
         assert_eq!(after(&["anna=1,2", "anna=1 son=2"]), Filing::default());
         assert_eq!(after(&["anna=1,2", "anna=1"]), Filing::default());
         assert_eq!(after(&["anna=1", "anna=9"]), Filing::default(), "a new phone");
+        assert_eq!(keys(&["anna=1", "", "anna=9"]), "anna>anna#2 telegram:1>anna");
     }
 
     #[test]

@@ -30,6 +30,8 @@ pub struct Settings {
     pub contacts: Vec<Contact>,
     /// See [`Settings::filed_under`].
     pub filed_as: BTreeMap<String, String>,
+    /// From the key of a contact who has become part of another, to that one.
+    pub merged: BTreeMap<String, String>,
     /// The bytes that received files may take up, for the owners and for each other audience. Unset: the default.
     pub owner_files_total: Option<u64>,
     pub guest_files_total: Option<u64>,
@@ -132,6 +134,25 @@ impl Settings {
     /// The key of a person's data. It is their first name, and stays through renames while they keep an address.
     pub fn filed_under<'a>(&'a self, person: &'a str) -> &'a str {
         self.filed_as.get(person).map_or(person, String::as_str)
+    }
+
+    /// Where a contact's data lies from before they had a name, or were two contacts.
+    pub fn earlier_keys(&self, person: &str) -> Vec<String> {
+        let bare = self.contact(person).into_iter().flat_map(|contact| &contact.addresses).map(Address::identity);
+        bare.chain(self.merged.iter().filter(|(_, heir)| *heir == person).map(|(key, _)| key.clone())).collect()
+    }
+
+    /// Everyone who is or was a contact. One who has left is called by an address.
+    pub fn people_by_key(&self) -> BTreeMap<String, String> {
+        let people = self.filed_as.keys().chain(self.contacts.iter().map(|contact| &contact.name));
+        people.map(|person| (self.filed_under(person).into(), person.clone())).chain(self.merged.clone()).collect()
+    }
+
+    /// Why none of the agent's models can be asked.
+    pub fn why_no_model(&self, agent: &Agent) -> Option<String> {
+        let providers = agent.models.iter().filter_map(|name| self.provider_for(agent, &self.model(name)?));
+        let is_off = providers.into_iter().all(|it| it.disabled.is_some() || it.missing_key.is_some());
+        is_off.then(|| format!("{} cannot answer: the provider of {} is off", agent.id, agent.models.join(" and of ")))
     }
 
     pub fn language_of(&self, person: &str) -> Language {

@@ -96,6 +96,9 @@ pub struct Scope {
     /// Set if they had another name first. Store their data under [`Scope::filed_under`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub filed_as: Option<String>,
+    /// Data under these is theirs too: from before they had a name, or were two contacts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub earlier_keys: Vec<String>,
     pub owner: bool,
     /// The chat in which this began.
     pub chat: Option<Address>,
@@ -119,6 +122,16 @@ impl Scope {
     /// Stays the same when the person is renamed.
     pub fn filed_under(&self) -> &str {
         self.filed_as.as_deref().unwrap_or(&self.person)
+    }
+
+    /// The present one first.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(self.filed_under()).chain(self.earlier_keys.iter().map(String::as_str))
+    }
+
+    /// Whether `earlier` was stamped for the same person, under whatever name.
+    pub fn is_same_person(&self, earlier: &Self) -> bool {
+        self.keys().any(|key| key == earlier.filed_under())
     }
 }
 

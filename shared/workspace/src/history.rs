@@ -45,6 +45,21 @@ pub(crate) fn bare_stores_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).filter(|path| is_git_store(path))
 }
 
+/// The worktrees of these stores of `folder`, and their clones directly in it. Each has the files and the history again.
+pub(crate) fn copies_of(folder: &Path, stores: &[PathBuf]) -> Vec<PathBuf> {
+    let children = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let own: Vec<_> = stores.iter().filter_map(|store| store.canonicalize().ok()).collect();
+    let records = own.iter().flat_map(|store| children(&store.join("worktrees")).collect::<Vec<_>>());
+    let worktrees =
+        records.filter_map(|record| Some(record.join(lines(&record.join("gitdir")).first()?).parent()?.into()));
+    let is_copy = |copy: &PathBuf| {
+        stores_of(copy).iter().any(|store| store.canonicalize().is_ok_and(|store| own.contains(&store)))
+    };
+    let clones = children(folder).filter(|child| !own.is_empty() && child.join(".git").exists());
+    let is_apart = |copy: &PathBuf| copy.canonicalize().is_ok_and(|copy| !folder.starts_with(copy));
+    worktrees.chain(clones).filter(|copy| is_apart(copy) && is_copy(copy)).collect()
+}
+
 fn named_by(store: &Path, folder: &Path) -> Vec<PathBuf> {
     if store.is_file() {
         return lines(store)

@@ -62,11 +62,13 @@ impl Rules {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct PathRules {
     pub(crate) workspace: PathBuf,
     /// Where this conversation's received files go.
     pub(crate) inbox: PathBuf,
+    /// Where they went while the person had another key.
+    earlier_inboxes: Vec<PathBuf>,
     pub(crate) rules: Rules,
     /// Names in the workspace that are restricted in any spelling, whether or not they exist.
     guarded: Vec<(&'static str, Access)>,
@@ -114,21 +116,28 @@ impl PathRules {
             )));
         }
 
-        let inbox = workspace.join(INBOX);
-        let mut paths =
-            Self { inbox, workspace, rules, guarded: Vec::new(), with_links: Vec::new(), without_history: Vec::new() };
+        let mut paths = Self { inbox: workspace.join(INBOX), workspace, rules, ..Self::default() };
         if !scope.owner {
             paths.guard(INSTRUCTIONS, Access::Read);
         }
         if let Some(audience) = audience(scope) {
             paths.guard(PERSONAL, Access::Hidden);
+            let earlier = scope.earlier_keys.iter().filter(|_| !scope.group);
+            paths.earlier_inboxes = earlier.map(|key| paths.inbox.join(folder_name(key))).collect();
+            paths.earlier_inboxes.retain(|folder| folder.exists());
             paths.inbox.push(audience);
-            if real(&paths.inbox).is_ok_and(|path| path == paths.inbox) {
-                paths.rules.set(paths.inbox.clone(), Access::Write);
+            for inbox in paths.inboxes().cloned().collect::<Vec<_>>() {
+                if real(&inbox).is_ok_and(|path| path == inbox) {
+                    paths.rules.set(inbox, Access::Write);
+                }
             }
         }
         paths.hide_histories(audience(scope).is_some());
         Ok(paths)
+    }
+
+    pub(crate) fn inboxes(&self) -> impl Iterator<Item = &PathBuf> {
+        std::iter::once(&self.inbox).chain(&self.earlier_inboxes)
     }
 
     /// A repository may hold any file that is, or once was, beneath its folder.
@@ -140,6 +149,7 @@ impl PathRules {
             let mut stores = history::stores_of(&folder);
             if personal_too && folder == self.workspace {
                 self.guarded.extend(history::NAMES.iter().map(|name| (*name, Access::Hidden)));
+                stores.extend(history::copies_of(&folder, &stores));
                 stores.extend(history::bare_stores_in(&folder));
             }
             if !personal_too && !folder.starts_with(&self.workspace) {
@@ -218,7 +228,7 @@ impl PathRules {
     /// `path` must be real.
     pub(crate) fn access(&self, path: &Path) -> Access {
         let top = path.strip_prefix(&self.workspace).ok().and_then(|inside| inside.iter().next());
-        let top = top.filter(|_| !path.starts_with(&self.inbox));
+        let top = top.filter(|_| !self.inboxes().any(|inbox| path.starts_with(inbox)));
         let guarded = self.guarded.iter().find(|(name, _)| top.is_some_and(|top| top.eq_ignore_ascii_case(name)));
         self.rules.access(path).min(guarded.map_or(Access::Write, |(_, access)| *access))
     }

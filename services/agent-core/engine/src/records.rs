@@ -153,6 +153,7 @@ impl Actor {
             space: self.space.clone(),
             person: self.person.clone(),
             filed_as: settings.filed_as.get(&self.person).cloned(),
+            earlier_keys: settings.earlier_keys(&self.person),
             owner: self.is_owner(settings),
             chat: Some(self.chat.clone()),
             sender: Some(self.sender.clone()),

@@ -63,7 +63,7 @@ impl Stops {
         changes
     }
 
-    /// The work of the people, groups and agents that the config and the pairings no longer have.
+    /// The work of the people, groups, agents and services that the config and the pairings no longer have.
     pub(crate) fn of_the_removed(&self) -> Vec<Change> {
         let settings = self.env.settings();
         // A stack that serves one command may lack the variables that hold the accounts' tokens.
@@ -72,8 +72,11 @@ impl Stops {
         }
         let agent_is_gone = |actor: &Actor| settings.agent(&actor.agent).is_none();
         let is_shut_out = |actor: &Actor| !self.people.may_go_on(&settings, actor);
-        let (_, mut changes) =
-            self.queue.stop(&Address::terminal(), |work| agent_is_gone(work.actor) || is_shut_out(work.actor));
+        let source_is_off =
+            |actor: &Actor| actor.wake.as_ref().is_some_and(|wake| !settings.tool_services.contains_key(&wake.source));
+        let (_, mut changes) = self.queue.stop(&Address::terminal(), |Stoppable { actor, .. }| {
+            agent_is_gone(actor) || is_shut_out(actor) || source_is_off(actor)
+        });
         changes.extend(self.outbox.withdraw(|item, Cause { actor, turn, .. }| {
             // An account that is missing may only have lost its token, and its messages wait or fail over.
             (is_shut_out(actor) && settings.account(&actor.chat).is_some())

@@ -46,8 +46,6 @@ struct Resolver<'a> {
     /// As JSON.
     slices: BTreeMap<String, Secret>,
     services: Vec<ServiceSpec>,
-    /// From the key of a former contact to the one whom they have become part of.
-    merged: BTreeMap<String, String>,
     problems: Vec<Problem>,
     warnings: Vec<String>,
     variable_warnings: Vec<String>,
@@ -73,7 +71,6 @@ pub(crate) fn resolve(
         facts,
         slices: BTreeMap::new(),
         services: vec![ServiceSpec { name: bus::names::CORE.into(), ..ServiceSpec::default() }],
-        merged: BTreeMap::new(),
         problems: Vec::new(),
         warnings: variables.warnings.clone(),
         variable_warnings: Vec::new(),

@@ -40,7 +40,8 @@ impl Resolver<'_> {
                 .push(format!("{cause}, so a contact who was renamed lacks their earlier data; restore a backup"));
             Register::default()
         });
-        Filing { keys: self.settings.filed_as, merged: self.merged } = register.update(&self.settings.contacts);
+        Filing { keys: self.settings.filed_as, merged: self.settings.merged } =
+            register.update(&self.settings.contacts);
         register
     }
 

@@ -54,7 +54,8 @@ impl Resolver<'_> {
         let contacts =
             settings.contacts.iter().flat_map(|c| c.addresses.iter().map(|own| (own.identity(), c.name.clone())));
         let unlisted_heirs = settings.filed_as.keys().filter(|person| settings.contact(person).is_none());
-        let contacts = contacts.chain(self.merged.clone()).chain(unlisted_heirs.map(|own| (own.clone(), own.clone())));
+        let contacts =
+            contacts.chain(settings.merged.clone()).chain(unlisted_heirs.map(|own| (own.clone(), own.clone())));
         let slice = slices::Memory {
             filed_as: settings.filed_as.clone(),
             timezone: settings.timezone.name().into(),
@@ -105,6 +106,7 @@ impl Resolver<'_> {
             languages: contacts.iter().map(|it| (it.name.clone(), self.settings.language_of(&it.name))).collect(),
             agents: self.settings.agents.iter().map(|agent| agent.id.clone()).collect(),
             contacts: contacts.iter().map(|contact| contact.name.clone()).collect(),
+            people: self.settings.people_by_key(),
             heartbeats,
             jobs_file_problem: jobs.clone().err(),
             jobs_file: domain::text::tidy(&jobs.ok().flatten().unwrap_or_default()),

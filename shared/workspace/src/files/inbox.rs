@@ -118,7 +118,7 @@ fn save(paths: &PathRules, name: &str, bytes: &[u8], total: u64) -> io::Result<O
         match disk::read(&path, bytes.len()) {
             Ok(existing) if existing == bytes => return Ok(Some(paths.show(&path))),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                let sizes = disk::list(&paths.inbox).unwrap_or_default().into_iter().map(|entry| entry.size);
+                let sizes = paths.inboxes().flat_map(|inbox| disk::list(inbox).unwrap_or_default()).map(|it| it.size);
                 if sizes.chain([bytes.len() as u64]).map(|size| size.max(LEAST_FILE_BYTES)).sum::<u64>() > total {
                     return Ok(None);
                 }

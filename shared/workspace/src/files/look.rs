@@ -139,7 +139,7 @@ fn visible(paths: &PathRules, folder: &Path) -> io::Result<Vec<Entry>> {
     let mut entries = disk::list(folder)?;
     entries.retain(|entry| {
         let path = folder.join(&entry.name);
-        paths.access(&path) != Access::Hidden || (paths.inbox.starts_with(&path) && paths.inbox.exists())
+        paths.access(&path) != Access::Hidden || paths.inboxes().any(|inbox| inbox.starts_with(&path) && inbox.exists())
     });
     Ok(entries)
 }

@@ -115,3 +115,19 @@ async fn a_guests_program_cannot_remove_the_link_that_makes_a_file_private() {
         assert_eq!(bench.text("project/b"), "made\n");
     }
 }
+
+#[tokio::test]
+async fn a_worktree_or_a_clone_of_the_workspace_is_hidden_from_a_group() {
+    for mut bench in Bench::each_sandbox().await {
+        let workspace = move_into_a_root(&mut bench).join("notes");
+        git(&workspace, "init -q");
+        commit(&workspace, "");
+        git(&workspace, "worktree add -q ../elsewhere/tree");
+        git(&workspace, "clone -q . copy");
+        let search = json!({"pattern": "secret", "path": workspace.parent()});
+        has(&bench.ok("grep", search.clone()).await, "copy/MEMORY.md");
+        bench.scope.group = true;
+        assert!(!bench.ok("grep", search).await.contains(SECRET));
+        assert!(!bench.exec("sh -c 'git -C copy log -p; cat ../elsewhere/tree/MEMORY.md'").await.text.contains(SECRET));
+    }
+}

@@ -80,9 +80,14 @@ fn made_calls<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<(&'a Call, &'
     made
 }
 
-/// Without what a model varies to no effect: the order of keys, empty values, case and outer blanks.
+/// Without what a model varies to no effect: the order of keys, empty values, case, outer blanks and a job's name.
 fn arguments(call: &Call) -> Value {
-    let Ok(Value::Object(given)) = serde_json::from_str(&call.arguments) else { return call.arguments.trim().into() };
+    let Ok(Value::Object(mut given)) = serde_json::from_str(&call.arguments) else {
+        return call.arguments.trim().into();
+    };
+    if call.name == "cron" && given.get("action").is_some_and(|action| action == "add") {
+        given.remove("name");
+    }
     let plain = |(key, value): (String, Value)| match value {
         Value::Null => None,
         Value::String(text) => (!text.trim().is_empty()).then(|| (key, text.trim().to_lowercase().into())),

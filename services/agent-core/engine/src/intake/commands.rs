@@ -203,6 +203,7 @@ impl Handler<'_> {
         missed.retain(|item| {
             item.delivery.to != actor.chat && !(actor.chat.is_terminal() && item.delivery.to.is_terminal())
         });
+        missed.retain(|item| intake.outbox.reader_of(item).as_ref() == Some(&actor.person));
         let total = missed.len();
         let shown = total.min(MAX_MISSED);
         for first in missed.split_off(total - shown) {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use domain::{
     Phrase, Settings,
-    inbound::{Arrival, Inbound, MAX_TEXT_BYTES},
+    inbound::{Arrival, Inbound, MAX_TEXT_BYTES, WakeKind},
     outbound::DeliveryKind,
     panics, phrase,
     session::SessionKey,
@@ -62,7 +62,11 @@ impl Intake {
         let is_wake = matches!(arrival, Arrival::Wake(_));
         let mut changes = match arrival {
             Arrival::Message(message) => self.admit_message(source, message).await,
-            Arrival::Wake(wake) => self.admit_wake(source, wake).await,
+            Arrival::Wake(wake) => {
+                let is_for_an_owner = wake.to.is_none() && wake.creator.is_none() && wake.kind != WakeKind::Stop;
+                let hint = self.outbox.tell_how_to_become_owner(is_for_an_owner && !self.env.one_command);
+                hint.into_iter().chain(self.admit_wake(source, wake).await).collect()
+            }
         };
         // A stranger's message leaves no trace.
         if is_wake || !changes.is_empty() {

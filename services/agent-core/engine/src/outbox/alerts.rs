@@ -17,10 +17,12 @@ impl Outbox {
     }
 
     /// With no `owners`, the one person who may write is likely to expect an owner's rights. They hear once what to
-    /// add, as soon as they are known to have a chat.
-    pub(crate) fn tell_how_to_become_owner(&self) -> Vec<Change> {
+    /// add, as soon as they are known to have a chat, or miss something that was meant for an owner.
+    pub(crate) fn tell_how_to_become_owner(&self, misses_something: bool) -> Vec<Change> {
         let settings = self.env.settings();
-        let is_due = |person: &&String| !self.alerted.has(NO_OWNER) && !self.people.visits(person).is_empty();
+        let is_due = |person: &&String| {
+            !self.alerted.has(NO_OWNER) && (misses_something || !self.people.visits(person).is_empty())
+        };
         let Some(person) = settings.likely_owner.as_ref().filter(is_due) else { return Vec::new() };
         let text = phrase!("no-owner") + "\n" + Phrase::block(&format!("owners: {}", serde_json::json!([person])));
         let item = self.to_recipient(&Recipient::Person(person.clone()), settings.default_agent(), text);

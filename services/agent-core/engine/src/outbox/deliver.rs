@@ -265,7 +265,7 @@ impl Outbox {
         let here = &item.delivery.to;
         self.outages.lock().get(here)?;
         let latest =
-            self.people.visits(item.person.as_ref()?).into_iter().find(|visit| !visit.address.is_terminal())?;
+            self.people.visits(&self.reader_of(item)?).into_iter().find(|visit| !visit.address.is_terminal())?;
         (latest.at > item.addressed && !latest.address.same_peer(here)).then_some(latest.address)
     }
 

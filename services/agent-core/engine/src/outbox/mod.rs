@@ -88,22 +88,29 @@ impl Outbox {
         tokio::spawn(commits.for_each_message(move |item| outbox.enqueue(item)));
         if !self.env.one_command {
             tokio::spawn(self.clone().keep_repeating());
-            self.store.commit(self.tell_how_to_become_owner());
+            self.store.commit(self.tell_how_to_become_owner(false));
         }
     }
 
     /// Any word from a person in a direct chat shows where they are, and that nothing needs repeating to them.
     pub(crate) fn heard_from(&self, actor: &Actor) -> Vec<Change> {
         let mut changes = self.cancel_repeats(actor);
-        changes.extend(self.tell_how_to_become_owner());
+        changes.extend(self.tell_how_to_become_owner(false));
         self.forget_past_outage(&actor.chat);
         self.someone_wrote.notify_waiters();
         changes
     }
 
+    /// Whom the item is for, as they are called now: its name for them may have passed to somebody else.
+    pub(crate) fn reader_of(&self, item: &OutboxItem) -> Option<String> {
+        let settings = self.env.settings();
+        let (named, holder) = (item.person.clone()?, settings.person(&item.delivery.to));
+        Some(if settings.contact(&holder).is_some() { holder } else { named })
+    }
+
     /// The person's next messenger address after the item's present one; one not tried yet, if there is any.
     fn next_address(&self, item: &OutboxItem) -> Option<Address> {
-        let person = item.person.as_ref()?;
+        let person = &self.reader_of(item)?;
         let here = &item.delivery.to;
         let mut others = self.people.addresses(&self.env.settings(), person);
         if here.is_terminal() {

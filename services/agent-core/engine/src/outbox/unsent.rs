@@ -92,6 +92,9 @@ impl Outbox {
         let asked_in_a_group = actor.group && !actor.unattended && !actor.chat.same_peer(chat);
         let to = if asked_in_a_group {
             Recipient::Group(actor.chat.clone())
+        } else if actor.sender.is_terminal() && settings.contact(&actor.person).is_none() {
+            // The command may have ended, and a terminal that is nobody's address has no other.
+            Recipient::Person(settings.owners_to_tell().remove(0))
         } else {
             Recipient::Person(actor.person.clone())
         };

@@ -177,3 +177,24 @@ async fn a_removed_agent_stops_in_the_middle_of_a_call_and_says_so() {
     world.settle().await;
     has(&world.owner().texts()[1], "has been removed from the config");
 }
+
+#[tokio::test(start_paused = true)]
+async fn turning_the_scheduler_off_ends_its_runs() {
+    let world = slow_world("").await;
+    world.wake("scheduler", run_of("digest")).await;
+    world.edit_config("scheduler: {enabled: false}");
+    world.pass(minutes(5)).await;
+    assert!(world.owner().texts().is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_waiting_message_does_not_fail_over_to_whoever_has_got_its_readers_name() {
+    let world = World::start("addressbook: {anna: 'telegram:7', boris: {addresses: ['telegram:8', 'vk:9']}}").await;
+    world.messengers.go_down("telegram");
+    world.wake("scheduler", Wake { kind: WakeKind::Reminder, to: Some("anna".into()), ..run_of("pills") }).await;
+    world.edit_config("addressbook: {boris: 'telegram:7', anna: {addresses: ['telegram:8', 'vk:9']}}");
+    world.pass(minutes(30)).await;
+    world.messengers.come_back("telegram");
+    world.chat("telegram:7").sees("pills").await;
+    assert!(world.chat("vk:9").texts().is_empty());
+}
