@@ -119,3 +119,17 @@ async fn a_private_stack_replaces_its_frozen_core() {
     assert!(stack.ask("Are you there?").await.ends_with("Are you there?"));
     assert_eq!(restarted(&stack).await, [(json!(CORE), json!("hung"))]);
 }
+
+#[tokio::test]
+async fn a_plugin_that_does_one_thing_at_a_time_is_left_to_finish_a_long_call() {
+    let stack = prepare().await;
+    let source = std::fs::read_to_string(llmagent_tests::repository().join("tests/plugins/weather.py")).unwrap();
+    let slow = source.replace("city, person =", "__import__('time').sleep(6); city, person =");
+    let script = stack.write("slow.py", slow);
+    stack.edit_config(json!({"plugins": {"weather": {"command": "python3", "args": [script]}}})).await;
+    stack.up().await;
+    stack.ready("weather").await;
+    stack.model.will_call("weather", json!({"city": "Kazan"})).will_say("Done.");
+    stack.ask("How is it outside?").await;
+    assert!(stack.model.last_request().last_tool_result().contains("Sun in Kazan"));
+}

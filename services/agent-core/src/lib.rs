@@ -105,7 +105,7 @@ async fn start(
 ) -> anyhow::Result<Arc<Engine>> {
     let files = Arc::new(files::Files::new(store));
     let pictures = pictures::Pictures::new(&service.state);
-    let services = Arc::new(services::Services::new(service.bus.clone(), config.clone()));
+    let services = Arc::new(services::Services::new(service, config.clone()));
     let toolkit = Arc::new(workspace::Toolkit::new(home.root(), &service.state));
     let workspaces = Arc::new(workspaces::Workspaces {
         toolkit,

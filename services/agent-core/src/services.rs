@@ -5,6 +5,7 @@ use std::{collections::HashMap, time::Duration};
 use bus::{Bus, Error, Request, lifecycle::GetHealth, tools::Cancel};
 use domain::tool::{ToolCall, ToolOutput};
 use engine::ports::NoAnswer;
+use service::{Pulse, Service};
 use tokio::{sync::watch, time::Instant};
 
 /// A service that is being restarted gets this long to come back before a call fails.
@@ -14,14 +15,15 @@ const CHECK_EVERY: Duration = Duration::from_secs(1);
 
 pub(crate) struct Services {
     pub(crate) bus: Bus,
+    pulse: Pulse,
     config: config::Source,
     /// The process that last announced itself under each name.
     instances: watch::Sender<HashMap<String, String>>,
 }
 
 impl Services {
-    pub(crate) fn new(bus: Bus, config: config::Source) -> Self {
-        Self { bus, config, instances: watch::Sender::default() }
+    pub(crate) fn new(service: &Service, config: config::Source) -> Self {
+        Self { bus: service.bus.clone(), pulse: service.pulse.clone(), config, instances: watch::Sender::default() }
     }
 
     pub(crate) fn note_instance(&self, service: &str, instance: &str) {
@@ -35,6 +37,7 @@ impl Services {
         request: &R,
         limit: Duration,
     ) -> Option<Result<R::Reply, Error>> {
+        let _waiting = self.pulse.wait_for(to);
         tokio::select! {
             biased;
             answer = self.bus.request_within(to, request, limit) => Some(answer),
@@ -94,7 +97,8 @@ impl Services {
                 // Ages are compared, because the service may run on a host with another clock.
                 let waited = sent.elapsed();
                 match self.bus.request(service, &GetHealth {}).await {
-                    Ok(health) if health.uptime < waited => return,
+                    // A plugin need not tell its uptime.
+                    Ok(health) if !health.uptime.is_zero() && health.uptime < waited => return,
                     Ok(_) => has_health = true,
                     Err(Error::Absent(_)) if has_health => return,
                     Err(_) => {}

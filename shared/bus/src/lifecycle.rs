@@ -1,6 +1,6 @@
 //! What passes between every service and those who run it: config, health and restarts.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use domain::{Phrase, Time};
 use futures::{Stream, StreamExt};
@@ -84,6 +84,9 @@ pub struct Health {
     pub config_mistake: Option<String>,
     /// Those among them that keep it from its work.
     pub faults: Vec<Fault>,
+    /// The services whose answer it waits for, each with the age of the oldest request.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub waits_for: BTreeMap<String, Duration>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

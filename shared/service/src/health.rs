@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    sync::Arc,
+    sync::{Arc, Weak},
     time::{Duration, Instant},
 };
 
@@ -29,8 +29,12 @@ struct Problem {
 pub struct Pulse {
     /// With the problems by topic.
     state: Arc<Mutex<(Health, BTreeMap<String, Problem>)>>,
+    requests: Arc<Mutex<Vec<Weak<Request>>>>,
     started: Instant,
 }
+
+/// To whom, and since when.
+type Request = (String, Instant);
 
 impl Pulse {
     pub fn new(name: &str) -> Self {
@@ -41,7 +45,11 @@ impl Pulse {
             started_at: chrono::Utc::now(),
             ..Health::default()
         };
-        Self { state: Arc::new(Mutex::new((health, BTreeMap::new()))), started: Instant::now() }
+        Self {
+            state: Arc::new(Mutex::new((health, BTreeMap::new()))),
+            requests: Arc::default(),
+            started: Instant::now(),
+        }
     }
 
     /// The service has its config and listens for its work.
@@ -56,6 +64,16 @@ impl Pulse {
     /// `what` is a few words, such as "answered a search". It holds no dialogue.
     pub fn worked(&self, what: impl Into<String>) {
         self.state.lock().0.last_work = Some(Work { what: what.into(), at: chrono::Utc::now() });
+    }
+
+    /// Until the result is dropped. A plugin that does one thing at a time is silent meanwhile, and yet not hung.
+    #[must_use]
+    pub fn wait_for(&self, service: &str) -> impl Send + use<> {
+        let request = Arc::new((service.to_owned(), Instant::now()));
+        let mut requests = self.requests.lock();
+        requests.retain(|earlier| earlier.strong_count() > 0);
+        requests.push(Arc::downgrade(&request));
+        request
     }
 
     /// Sets or clears the problem filed under `topic`. A problem is logged when it appears or changes.
@@ -99,7 +117,9 @@ impl Pulse {
             let (what, _) = problem.stops.clone().filter(|(_, since)| since.elapsed() >= FAULT_AFTER)?;
             Some(Fault { what, cause: problem.text.clone() })
         };
+        let open: Vec<_> = self.requests.lock().iter().rev().filter_map(Weak::upgrade).collect();
         Health {
+            waits_for: open.iter().map(|request| (request.0.clone(), request.1.elapsed())).collect(),
             uptime: self.started.elapsed(),
             faults: problems.values().filter_map(fault).collect(),
             problems: problems.values().map(|problem| problem.text.clone()).collect(),

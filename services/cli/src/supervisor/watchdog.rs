@@ -12,7 +12,11 @@ use std::{
     time::Duration,
 };
 
-use bus::{Bus, lifecycle::GetHealth, names::CLI};
+use bus::{
+    Bus,
+    lifecycle::GetHealth,
+    names::{CLI, CORE},
+};
 use rustix::process::{Pid, WaitId, WaitIdOptions};
 use tokio::{net::UnixDatagram, sync::watch, time::Instant};
 
@@ -74,7 +78,7 @@ impl Watch {
         if self.watchdog.limit.is_zero() || self.kind == Kind::Backups {
             return std::future::pending().await;
         }
-        while !self.silence.is_too_long() {
+        while !self.silence.is_too_long() || self.is_still_at_work().await {
             // Short at first, so that a plugin which hangs soon after its start is already known to answer.
             let longest = self.watchdog.limit / ROUNDS_IN_LIMIT;
             let round = if self.has_seen_life() { longest } else { self.round.min(longest) };
@@ -92,6 +96,15 @@ impl Watch {
             self.silence.note(sign, round);
         }
         self.silence.length
+    }
+
+    /// A plugin that sends no pings may be busy with one long request. That has a time limit of its own.
+    async fn is_still_at_work(&self) -> bool {
+        let bus = self.watchdog.bus.borrow().clone();
+        let Some(bus) = bus.filter(|_| self.kind == Kind::Plugin && !self.has_pinged) else { return false };
+        let round = self.watchdog.limit / ROUNDS_IN_LIMIT;
+        let Ok(Ok(core)) = tokio::time::timeout(round, bus.request(CORE, &GetHealth {})).await else { return false };
+        core.waits_for.get(&self.name).is_some_and(|age| *age + round >= self.silence.length)
     }
 
     /// Takes the whole round, and tells whether a ping came in it.
