@@ -11,3 +11,8 @@ mod probe;
 pub fn main() -> std::process::ExitCode {
     service::run("vk", |service| channel::serve(service, community::connect))
 }
+
+/// Why the account could not start, for `doctor`. Nothing is contacted.
+pub fn check(account: &bus::slices::Account) -> Result<(), String> {
+    community::connect(account).map(drop)
+}

@@ -19,3 +19,14 @@ mod streamed;
 mod visible;
 
 pub use client::{Client, Request};
+
+/// What would fail every request to this provider, for `doctor`. Nothing is contacted.
+pub fn check(provider: &domain::settings::Provider) -> Result<(), String> {
+    let wrong = provider.headers.iter().find(|(name, value)| {
+        reqwest::header::HeaderName::try_from(name.trim()).is_err()
+            || reqwest::header::HeaderValue::from_str(value.expose().trim()).is_err()
+    });
+    wrong.map_or(Ok(()), |(name, _)| {
+        Err(format!("the header `{name}` of {} holds a character that HTTP does not allow", provider.name))
+    })
+}

@@ -22,7 +22,7 @@ use sqlx::{
 
 pub use self::{
     fault::{Error, Fault},
-    loss::{Loss, tell_of_loss},
+    loss::{Loss, tell_of_loss, vanished},
 };
 
 const HEADER_BYTES: u64 = 100;

@@ -13,6 +13,9 @@ async fn doctor_runs_the_checks_of_each_service_with_nothing_started_or_written(
     let mail = json!({"host": "imap.example.org", "user": "me", "password": "x", "caFile": "none.pem"});
     let config = json!({
         "agents": {"defaults": {"model": "ollama/tiny"}},
+        "models": {"providers": {"odd": {"baseUrl": "http://127.0.0.1:1", "headers": {"X Title": "a"}}}},
+        "channels": {"telegram": {"botToken": "not a token"}},
+        "backup": {"every": "1d", "to": "config.yaml/backups"},
         "bus": {"listen": taken.local_addr().unwrap().to_string()},
         "mcp": {"servers": {"lost": {"command": "true", "cwd": "nowhere"}}},
         "browser": {"executable": "/bin/true"},
@@ -32,6 +35,9 @@ async fn doctor_runs_the_checks_of_each_service_with_nothing_started_or_written(
             ("error bus", "another program holds the port"),
             ("error bus", &format!("{} is damaged", home.path("state/cli/installation.json").display())),
             ("error jobs", "line 2, job `tea`: `evry` is not a key"),
+            ("error models", "the header `X Title` of odd"),
+            ("error services", "telegram/default takes no messages: its botToken"),
+            ("error disk", "config.yaml/backups"),
             ("error services", "mcp: lost: its cwd"),
             ("error services", "unknown field `hots`"),
             ("error services", "work: `caFile`"),
@@ -41,6 +47,8 @@ async fn doctor_runs_the_checks_of_each_service_with_nothing_started_or_written(
             ("error disk", "state/memory is a link to nothing"),
         ],
     );
+    home.write("jobs.yaml", "jobs:\n  - {name: tea, every: 2h, text: Tea, to: 'vk:5'}\n");
+    assert_found(&findings(&home, &[]).await, &[("error jobs", "job `tea`: there is no channel vk")]);
     assert!(!home.workspace().exists() && !home.path("state/agent-core").exists());
 }
 

@@ -24,6 +24,8 @@ async fn an_emptied_journal_is_refused_until_it_is_moved_away() {
     }
     fs::remove_file(journal).unwrap();
     assert!(stack.cli(&["doctor"]).await.ok().contains("journal.sqlite has vanished"));
+    let archive = stack.path("partial.tar.gz");
+    assert!(stack.cli(&["backup", archive.to_str().unwrap()]).await.fails(1).contains("has vanished"));
     stack.ask("Hello").await;
     assert!(stack.cli(&["doctor"]).await.ok().contains("was begun empty"));
 }

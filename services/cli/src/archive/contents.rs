@@ -63,6 +63,10 @@ impl Contents {
             problems: Vec::new(),
             notes: Vec::new(),
         };
+        let states = home.root().join("state").read_dir().into_iter().flatten().flatten();
+        for database in states.flat_map(|state| service::db::vanished(&state.path())) {
+            contents.problems.push(format!("{}: this database has vanished; restore a backup", database.display()));
+        }
         match &loaded {
             Ok(config) => contents.note_what_is_out_of_reach(home, config, &workspaces),
             Err(_) => contents.problems.push(

@@ -60,6 +60,9 @@ pub(super) fn examine(home: &Home, config: Option<&Config>) -> Vec<Finding> {
         let level = if folder == workspace { Finding::warning } else { Finding::error };
         findings.push(level(CHECK, closed(workspace), remedy(workspace)));
     }
+    let backups = config.map(|it| &it.file.backup).filter(|it| it.every.is_some()).map(|it| it.folder(home));
+    let is_closed = |to: &PathBuf| nearest(to).is_some_and(|folder| !folder.is_dir() || !may_write(&user, folder));
+    findings.extend(backups.filter(is_closed).map(|to| Finding::error(CHECK, closed(&to), "correct `backup.to`")));
     findings
 }
 

@@ -117,21 +117,12 @@ fn agents(config: &Config) -> Vec<Finding> {
                 "remove `agentDir` from one of them",
             ));
         }
-        let usable = |model: &String| {
-            let provider = model.split_once('/').and_then(|(name, _)| settings.providers.get(name));
-            provider.is_some_and(|it| {
-                it.disabled.is_none() && (it.missing_key.is_none() || agent.keys.contains_key(&it.name))
-            })
-        };
-        if !agent.models.iter().any(usable) {
-            let message =
-                format!("{} cannot answer: the provider of {} is off", agent.id, agent.models.join(" and of "));
-            findings.push(Finding::error(
-                "models",
-                message,
-                "set the provider's variables in .env, or choose another model",
-            ));
-        }
+        let remedy = "set the provider's variables in .env, or choose another model";
+        findings.extend(settings.why_no_model(agent).map(|why| Finding::error("models", why, remedy)));
+    }
+    for provider in settings.providers.values() {
+        let remedy = format!("correct models.providers.{}", provider.name);
+        findings.extend(llm::check(provider).err().map(|mistake| Finding::error("models", mistake, remedy)));
     }
     findings
 }

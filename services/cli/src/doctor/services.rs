@@ -29,12 +29,18 @@ pub(super) fn own_checks(home: &Home, config: &Config) -> Vec<Finding> {
         let in_state = "mend that file, or move it away";
         let has_its_files_here = !service.remote && crate::provision::container_host().is_none();
         match kind(&service).unwrap_or_default().as_str() {
+            #[cfg(feature = "telegram")]
+            "telegram" => findings.extend(accounts(name, config, llmagent_telegram::check)),
+            #[cfg(feature = "vk")]
+            "vk" => findings.extend(accounts(name, config, llmagent_vk::check)),
             #[cfg(feature = "scheduler")]
             "scheduler" => {
                 let mistakes = llmagent_scheduler::check::jobs_file(&super::slice(config, name)).err();
                 let finding =
                     |mistake| Finding::error("jobs", mistake, "correct it; until then no change to the file applies");
                 findings.extend(mistakes.iter().flat_map(|mistakes| mistakes.lines()).map(finding));
+                let jobs = llmagent_scheduler::check::declared(&super::slice(config, name));
+                findings.extend(jobs.iter().filter_map(|job| dead_job(&config.settings, job)));
             }
             #[cfg(feature = "mcp")]
             "mcp" if has_its_files_here => {
@@ -58,6 +64,27 @@ pub(super) fn own_checks(home: &Home, config: &Config) -> Vec<Finding> {
         }
     }
     findings
+}
+
+#[cfg(any(feature = "telegram", feature = "vk"))]
+fn accounts(channel: &str, config: &Config, check: fn(&bus::slices::Account) -> Result<(), String>) -> Vec<Finding> {
+    let bus::slices::Channel { accounts, disabled, .. } = super::slice(config, channel);
+    let wrong = accounts.iter().filter_map(|(id, account)| Some((id, check(account).err()?)));
+    let finding = |(id, why): (&String, String)| {
+        Finding::error(CHECK, format!("{channel}/{id} takes no messages: {why}"), format!("correct channels.{channel}"))
+    };
+    wrong.chain(disabled.iter().map(|(id, why)| (id, why.clone()))).map(finding).collect()
+}
+
+/// What the core would refuse at each run.
+#[cfg(feature = "scheduler")]
+fn dead_job(settings: &domain::Settings, job: &bus::scheduler::JobSpec) -> Option<Finding> {
+    let model = job.model.iter().find(|model| settings.model(model).is_none());
+    let to = job.to.as_ref().and_then(|to| to.parse::<domain::Address>().ok());
+    let to = to.filter(|to| !to.is_terminal() && !settings.channels.contains_key(&to.channel));
+    let why = model.map(|model| format!("there is no model {model}"));
+    let why = why.or(to.map(|to| format!("there is no channel {}", to.channel)))?;
+    Some(Finding::error("jobs", format!("jobs.yaml, job `{}`: {why}", job.name), "correct the job, or config.yaml"))
 }
 
 /// For the plugins that have no request of their own to try their server.

@@ -59,6 +59,13 @@ pub fn tell_of_loss(service: &Service, name: &str) {
     });
 }
 
+/// The databases that were made in this folder, and are not there.
+pub fn vanished(state: &Path) -> Vec<PathBuf> {
+    let files = state.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let marks = files.filter(|file| file.extension().is_some_and(|extension| extension == MADE));
+    marks.filter_map(|mark| Some(path_of(state, mark.file_stem()?.to_str()?))).filter(|path| !path.exists()).collect()
+}
+
 pub(super) fn is_marked(database: &Path) -> bool {
     database.with_extension(MADE).exists()
 }
