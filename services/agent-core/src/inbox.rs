@@ -18,8 +18,12 @@ pub(crate) async fn take_arrivals(service: &Service, engine: &Engine, old: OldSt
     service.pulse.ready();
     let unwritten = Arc::new(Semaphore::new(MAX_UNWRITTEN));
     loop {
-        let place = unwritten.clone().acquire_owned().await?;
         let Some(Taken { source, arrivals, trace, acknowledgement }) = inbox.next().await else { return Ok(()) };
+        // Its sender repeats it. One with no arrivals only asks whether the core is there.
+        let place = unwritten.clone().try_acquire_owned();
+        if place.is_err() && !arrivals.is_empty() {
+            continue;
+        }
         let mut last = None;
         for arrival in arrivals {
             let span = tracing::info_span!("admit", source, otel.kind = "consumer");

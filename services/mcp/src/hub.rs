@@ -11,7 +11,7 @@ use bus::{
     mcp::{self, State},
     slices::{Mcp, McpTransport},
 };
-use domain::text::shorten;
+use domain::{phrase, text::shorten};
 use futures::future::join_all;
 use parking_lot::Mutex;
 use service::{Offer, Service, ToolCall, ToolError, ToolOutput};
@@ -105,8 +105,10 @@ impl Hub {
         let mut offer = Offer::default();
         let mut routes = HashMap::new();
         let mut problems = Vec::new();
+        let mut refusing = Vec::new();
         for (server, status, catalog) in self.survey() {
             let name = &server.name;
+            refusing.extend((status.state == State::NeedsLogin).then(|| name.clone()));
             if status.state != State::Ready && status.last_error.is_some() {
                 problems.push(format!("{name} is not connected"));
             } else if !catalog.left_out.is_empty() {
@@ -124,6 +126,8 @@ impl Hub {
         self.offers.send_if_modified(|current| std::mem::replace(current, offer.clone()) != offer);
         let problem = (!problems.is_empty()).then(|| format!("{}; see `llmagent mcp list`", problems.join(", ")));
         self.service.pulse.problem("servers", problem);
+        let cause = refusing.first().map(|name| format!("run `llmagent mcp login {name}`, or correct its headers"));
+        self.service.pulse.fault("logins", phrase!("fault-mcp-login", name = refusing.join(", ")), cause);
     }
 
     pub(crate) async fn call(&self, call: ToolCall) -> Result<ToolOutput, ToolError> {

@@ -8,6 +8,10 @@ use std::{
 use anyhow::Context;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use bus::{memory::Backlog, slices::Embeddings};
+use domain::{
+    chat::{Fault, ModelError},
+    phrase,
+};
 use parking_lot::Mutex;
 use service::Pulse;
 use tokio::{sync::watch, time::timeout};
@@ -34,7 +38,7 @@ pub(crate) struct Embedder {
 impl Embedder {
     async fn embed(&self, with: &Embeddings, texts: &[String], limit: Duration) -> anyhow::Result<Vec<Vec<f32>>> {
         let vectors = timeout(limit, self.client.embed(&with.provider, &with.model, texts)).await;
-        vectors.context("it did not answer in time")?.map_err(|error| anyhow::anyhow!("{error}"))
+        vectors.context("it did not answer in time")?.map_err(anyhow::Error::from)
     }
 
     /// A server may refuse a batch for one text that is too long for its model, and with any status.
@@ -116,7 +120,12 @@ pub(crate) async fn keep_up(memory: Arc<Memory>, pulse: Pulse) {
     loop {
         let outcome = memory.embed_batch().await;
         let problem = outcome.as_ref().err().map(|error| format!("{error:#}"));
-        pulse.problem("embeddings", problem.clone());
+        match outcome.as_ref().err().and_then(|error| error.downcast_ref::<ModelError>()) {
+            Some(ModelError { fault: Fault::Auth | Fault::Billing, .. }) => {
+                pulse.fault("embeddings", phrase!("fault-embeddings"), problem.clone());
+            }
+            _ => pulse.problem("embeddings", problem.clone()),
+        }
         memory.embedder.progress.send_replace(problem);
         let Ok(has_more) = outcome else {
             tokio::select! {

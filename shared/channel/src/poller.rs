@@ -26,6 +26,7 @@ pub(crate) async fn poll(hub: Arc<Hub>, account: Arc<Account>) {
     let stored_cursor = || hub.ledger.cursor(&identity);
     let mut cursor = stored_cursor();
     let mut failures = 0;
+    let mut last_conflict: Option<Instant> = None;
     let mut conflict: Option<(Instant, String)> = None;
     // The first poll, and the first after a failure, does not wait: health shows at once that the way is open.
     let mut wait = Duration::ZERO;
@@ -36,7 +37,10 @@ pub(crate) async fn poll(hub: Arc<Hub>, account: Arc<Account>) {
             Ok(batch) => batch,
             Err(failure) => {
                 if let Failure::Conflict(reason) = &failure {
-                    conflict = Some((Instant::now(), reason.clone()));
+                    // A single one may be a request that somebody made by hand.
+                    let before = last_conflict.replace(Instant::now());
+                    let goes_on = before.is_some_and(|before| before.elapsed() < CONFLICT_REMEMBERED);
+                    conflict = goes_on.then(|| (Instant::now(), reason.clone()));
                 }
                 report(&hub, &account, Some(failure.to_string()));
                 sleep(pause(&failure, failures)).await;

@@ -108,11 +108,30 @@ async fn a_core_that_cannot_start_is_told_of_by_the_channel() {
 }
 
 #[tokio::test]
-async fn a_refused_model_key_fails_status_until_a_turn_is_answered() {
+async fn a_refused_model_key_fails_status_through_a_restart_until_the_model_answers_again() {
     let stack = Stack::start("").await;
-    stack.model.will_fail(401, json!({"error": {"message": "bad key"}}));
+    stack.model.require_key("another");
     stack.cli(&["ask", "Hello"]).await.fails(1);
-    status_fails(&stack, "got no reply from fake/model: its key is missing or refused").await;
-    stack.ask("Hello again").await;
+    let cause = "got no reply from fake/model: its key is missing or refused";
+    status_fails(&stack, cause).await;
+    let is_noted =
+        async || std::fs::read_to_string(stack.path("state/agent-core/monitor.json")).unwrap().contains(cause);
+    eventually("the fault is on disk", is_noted).await;
+    stack.restart().await;
+    status_fails(&stack, cause).await;
+    stack.edit_config("models: {providers: {fake: {apiKey: another}}}").await;
     status_passes(&stack).await;
+    stack.stop().await;
+    stack.edit_config("models: {providers: {fake: {apiKey: '${NO_SUCH_KEY}'}}}").await;
+    stack.up().await;
+    status_fails(&stack, "main cannot answer").await;
+}
+
+#[tokio::test]
+async fn a_run_by_hand_fails_if_its_message_is_refused() {
+    let stack = Stack::start("channels: {telegram: {}}").await;
+    stack.telegram.fail("sendMessage", Fault::Error(403, "Forbidden: bot was blocked by the user"), ALWAYS);
+    stack.cli(&["cron", "add", "--name", "tea", "--at", "1d", "--text", "Tea", "--to", "telegram:5"]).await.ok();
+    let run = stack.cli(&["cron", "run", "tea"]).await;
+    assert!(run.code == Some(1) && run.stdout.contains("failed"), "{}", run.stdout);
 }

@@ -48,10 +48,6 @@ impl Deaths {
         is_new
     }
 
-    pub(super) fn has_been_seen(&self) -> bool {
-        self.started.is_some()
-    }
-
     pub(super) fn last_cause(&self) -> String {
         self.cause.clone()
     }

@@ -22,7 +22,7 @@ use bus::{
 use chrono::{TimeDelta, Utc};
 use config::{Config, ServiceSpec};
 use deaths::Deaths;
-use domain::{address::TERMINAL, phrase, text::shorten};
+use domain::{Phrase, address::TERMINAL, admin::replies::AccountQueue, phrase, text::shorten};
 use engine::Engine;
 use futures::future::join_all;
 pub(crate) use models::ModelHealth;
@@ -56,6 +56,10 @@ pub(crate) struct Monitor {
 struct Memory {
     alerts: Alerts,
     core: Deaths,
+    /// The plugins that answer for their health. The others need not.
+    answering: BTreeSet<String>,
+    /// Why an agent's turns fail, by agent.
+    models: BTreeMap<String, String>,
     #[serde(skip)]
     services: BTreeMap<String, Deaths>,
 }
@@ -71,6 +75,7 @@ impl Monitor {
         let saved = on_disk(move || std::fs::read(file).unwrap_or_default()).await;
         let mut memory: Memory = serde_json::from_slice(&saved).unwrap_or_default();
         memory.alerts.resume(Utc::now());
+        models.resume(&memory.models);
         memory.core.note_start(service.pulse.health().started_at, Utc::now());
         let only = std::env::var("LLMAGENT_ONLY").ok().map(|names| names.split(',').map(Into::into).collect());
         let (memory, saved) = (memory.into(), saved.into());
@@ -111,7 +116,7 @@ impl Monitor {
             tokio::join!(self.tell(&config, findings), pinger.ping_if_due(config.ping.as_ref(), all_is_well));
             let pause = config.ping.as_ref().map_or(ROUND_EVERY, |ping| ping.every.min(ROUND_EVERY));
             if tokio::time::timeout(pause, configs.changed()).await.is_ok() {
-                self.models.forget();
+                self.models.try_again_soon();
             }
         }
     }
@@ -119,6 +124,8 @@ impl Monitor {
     async fn look(&self, config: &Config) -> Vec<Finding> {
         let mut specs = config.services();
         specs.retain(|spec| spec.name != CORE && self.is_meant_to_run(spec));
+        self.memory.lock().answering.retain(|name| specs.iter().any(|spec| spec.name == *name));
+        self.models.look(&config.settings);
         let answers = join_all(specs.iter().map(|spec| self.service.bus.request(&spec.name, &GetHealth {}))).await;
         let mut findings: Vec<_> =
             specs.iter().zip(answers).flat_map(|(spec, health)| self.judge(spec, health.ok())).collect();
@@ -138,6 +145,9 @@ impl Monitor {
     fn judge(&self, spec: &ServiceSpec, health: Option<Health>) -> Vec<Finding> {
         let name = &spec.name;
         let mut memory = self.memory.lock();
+        memory.answering.extend((spec.is_plugin && health.is_some()).then(|| name.clone()));
+        let may_be_silent =
+            !memory.answering.contains(name) || self.service.pulse.health().waits_for.contains_key(name);
         let deaths = memory.services.entry(name.clone()).or_default();
         health.iter().for_each(|health| deaths.note_start(health.started_at, Utc::now()));
         if let Some(dying) = deaths.finding(name, Utc::now()) {
@@ -147,17 +157,19 @@ impl Monitor {
         match health {
             Some(Health { config_mistake: Some(mistake), ready: false, .. }) => down(mistake),
             Some(health) if health.ready || spec.is_plugin => faults(name, health).collect(),
-            // A plugin need not answer for its health.
-            None if spec.is_plugin && !deaths.has_been_seen() => Vec::new(),
+            None if spec.is_plugin && may_be_silent => Vec::new(),
             _ => down(deaths.last_cause()),
         }
     }
 
     /// Where the channel has a fault of its own, that says more.
     fn note_stuck_messages(&self, findings: &[Finding]) {
-        let explained = |channel: &str| findings.iter().any(|it| it.key.split('/').next() == Some(channel));
+        let explained = |AccountQueue { channel, account, .. }: &AccountQueue| {
+            let of_account = key(channel, &phrase!("fault-account", account = format!("{channel}/{account}")));
+            findings.iter().any(|it| it.key == *channel || it.key == of_account)
+        };
         let mut queues = self.engine.admin().load().outbox;
-        queues.retain(|it| it.channel != TERMINAL && !explained(&it.channel) && Utc::now() - it.oldest > STUCK_AFTER);
+        queues.retain(|it| it.channel != TERMINAL && !explained(it) && Utc::now() - it.oldest > STUCK_AFTER);
         let stuck = queues.into_iter().filter_map(|it| Some(format!("{}/{}: {}", it.channel, it.account, it.problem?)));
         let cause = stuck.reduce(|all, next| all + "; " + &next).map(|causes| format!("messages wait for {causes}"));
         self.service.pulse.fault("outbox", phrase!("fault-stuck"), cause);
@@ -186,6 +198,7 @@ impl Monitor {
     /// On a full disk it is tried again at each round.
     async fn save(&self) {
         let mut saved = self.saved.lock().await;
+        self.memory.lock().models = self.models.open_faults();
         let Ok(now) = serde_json::to_vec(&*self.memory.lock()) else { return };
         let file = self.service.state.join(FILE);
         if now != *saved
@@ -197,8 +210,10 @@ impl Monitor {
 }
 
 fn faults(service: &str, health: Health) -> impl Iterator<Item = Finding> {
-    let finding = move |Fault { what, cause }| {
-        Finding::new(&format!("{service}/{}", shorten(&what.to_string(), 200)), what, cause)
-    };
+    let finding = move |Fault { what, cause }| Finding::new(&key(service, &what), what, cause);
     health.faults.into_iter().take(20).map(finding)
+}
+
+fn key(service: &str, what: &Phrase) -> String {
+    format!("{service}/{}", shorten(&what.to_string(), 200))
 }

@@ -9,13 +9,20 @@ use bus::{
 };
 use chrono_tz::Tz;
 use config::Home;
-use domain::{Time, text::shorten};
+use domain::{
+    Time,
+    address::TERMINAL,
+    admin::{GetStatus, replies::Status},
+    text::shorten,
+};
 
 use crate::{
     output::{self, Failed, Format},
     stack::Stack,
     supervisor,
 };
+
+const DELIVERY_AWAITED: chrono::TimeDelta = chrono::TimeDelta::seconds(15);
 
 /// Reminders and scheduled turns
 #[derive(clap::Args)]
@@ -175,7 +182,7 @@ async fn run_now(home: &Home, job: String, no_wait: bool, format: Format) -> any
     let mut run = stack.request(SCHEDULER, &RunJob { job }).await?;
     let started = Instant::now();
     let history = ListRuns { job: Some(run.job.clone()), limit: Some(10) };
-    while run.outcome == RunOutcome::Running && !no_wait {
+    while !no_wait && (run.outcome == RunOutcome::Running || may_yet_fail(&stack, &run).await?) {
         tokio::time::sleep((Duration::from_millis(10) + started.elapsed() / 20).min(Duration::from_secs(1))).await;
         let mut runs = stack.request(SCHEDULER, &history).await?.into_iter();
         run = runs.find(|each| each.id == run.id).context("the run has left the history; see `llmagent cron runs`")?;
@@ -185,6 +192,19 @@ async fn run_now(home: &Home, job: String, no_wait: bool, format: Format) -> any
         RunOutcome::Running | RunOutcome::Sent | RunOutcome::Quiet => Ok(()),
         _ => Err(Failed.into()),
     }
+}
+
+/// A run counts as sent once its message is in the outbox, and is corrected if that is refused.
+async fn may_yet_fail(stack: &Stack, run: &Run) -> anyhow::Result<bool> {
+    let is_fresh = |ended: &Time| run.outcome == RunOutcome::Sent && chrono::Utc::now() - *ended < DELIVERY_AWAITED;
+    let Some(ended) = run.ended.filter(is_fresh) else { return Ok(false) };
+    // A private stack sends nothing.
+    if stack.overview().await.is_some_and(|overview| overview.private) {
+        return Ok(false);
+    }
+    let Status { outbox, undelivered, .. } = stack.ask_core(&GetStatus {}).await?.data;
+    let is_under_way = outbox.iter().any(|it| it.channel != TERMINAL && it.problem.is_none() && it.oldest <= ended);
+    Ok(is_under_way || undelivered.iter().any(|it| (run.started..=ended).contains(&it.created)))
 }
 
 fn changed(done: &str, job: &JobSummary) -> String {

@@ -98,7 +98,12 @@ fn failures(status: &Status, home: &Home) -> Vec<String> {
         let causes = if causes.is_empty() { String::new() } else { format!(": {}", causes.join("; ")) };
         (service.state != "ready").then(|| format!("{} is {}{causes}", service.name, service.state))
     };
-    if status.running { status.services.iter().filter_map(of_service).collect() } else { vec![describe(status, home)] }
+    let failures: Vec<_> = status.services.iter().filter_map(of_service).collect();
+    match status.running {
+        false => vec![describe(status, home)],
+        true if failures.is_empty() => failures,
+        true => [status.problems.clone(), failures].concat(),
+    }
 }
 
 async fn gather(home: &Home) -> anyhow::Result<Status> {

@@ -31,6 +31,7 @@ pub(crate) fn judge(id: String, letter: &str, config: &Config) -> Wake {
 
 pub(crate) enum Alert<'a> {
     Setup(&'a str),
+    Mended,
     Unjudged(&'a str),
     Flood(usize),
     PlaceLost,
@@ -40,6 +41,7 @@ impl Alert<'_> {
     pub(crate) fn wake(&self, id: String, language: Language) -> Wake {
         let text = match self {
             Self::Setup(why) => phrase!("mail-cannot-watch", why = why),
+            Self::Mended => phrase!("mail-watched-again"),
             Self::Unjudged(why) => phrase!("mail-not-judged", why = why),
             Self::Flood(count) => phrase!("mail-flood", count = count),
             Self::PlaceLost => phrase!("mail-place-lost"),

@@ -66,6 +66,10 @@ impl Mail {
     async fn follow_mailbox(&self, config: &Config) -> anyhow::Result<std::convert::Infallible> {
         let mut mailbox = Mailbox::open(config).await?;
         self.tell_of_damage(config).await?;
+        if self.cursor.lock().alerted.iter().any(|topic| topic == "setup") {
+            let id = format!("mended-{}", Utc::now().timestamp_millis());
+            self.service.wake(Alert::Mended.wake(id, config.language)).await?;
+        }
         let idles = config.poll.is_none() && mailbox.can_idle().await?;
         self.update(|cursor| {
             cursor.attach(&config.identity(), mailbox.validity, mailbox.last_uid, Utc::now());
