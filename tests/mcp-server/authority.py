@@ -30,10 +30,10 @@ class Authority:
         self.marks = marks
         self.codes: dict[str, AuthorizationCode] = {}
 
-    def settings(self, port: int, path: str) -> dict[str, Any]:
+    def settings(self, origin: str, path: str) -> dict[str, Any]:
         auth = AuthSettings(
-            issuer_url=AnyHttpUrl(f"http://127.0.0.1:{port}"),
-            resource_server_url=AnyHttpUrl(f"http://127.0.0.1:{port}/{path}"),
+            issuer_url=AnyHttpUrl(origin),
+            resource_server_url=AnyHttpUrl(f"{origin}/{path}"),
             client_registration_options=ClientRegistrationOptions(enabled=True),
             validate_token_resource=False,
         )

@@ -109,6 +109,7 @@ def main() -> None:
     parser.add_argument("--handshake", action="store_true", help="refuse the stateless revision")
     parser.add_argument("--reports", type=int, default=0, help="offer this many filler tools instead")
     parser.add_argument("--oauth", action="store_true")
+    parser.add_argument("--origin", help="how clients name this server, if not by its loopback address")
     options = parser.parse_args()
     options.marks.mkdir(parents=True, exist_ok=True)
 
@@ -119,7 +120,8 @@ def main() -> None:
         listener = socket.create_server(("127.0.0.1", int(port_file.read_text()) if port_file.exists() else 0))
         port = listener.getsockname()[1]
         if options.oauth:
-            settings |= Authority(options.marks).settings(port, "sse" if options.transport == "sse" else "mcp")
+            origin = options.origin or f"http://127.0.0.1:{port}"
+            settings |= Authority(options.marks).settings(origin, "sse" if options.transport == "sse" else "mcp")
     server: MCPServer[Any] = MCPServer("stories", log_level="WARNING", **settings)
     if not options.reports:
         add_tools(server, options.marks)
@@ -131,7 +133,9 @@ def main() -> None:
         sys.stdout.flush()
         server.run()
     else:
-        app = server.sse_app() if options.transport == "sse" else server.streamable_http_app()
+        # As a loopback server, the SDK takes no other name in the Host header.
+        host = options.origin.split("//")[1] if options.origin else "127.0.0.1"
+        app = server.sse_app(host=host) if options.transport == "sse" else server.streamable_http_app(host=host)
         port_file.write_text(str(port))
         (options.marks / "listening").touch()
         uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

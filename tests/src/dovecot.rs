@@ -98,7 +98,10 @@ impl Dovecot {
         authority.distinguished_name.push(DnType::CommonName, "A throwaway CA");
         let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
         let key = KeyPair::generate().unwrap();
-        let server = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap().signed_by(&key, &authority).unwrap();
+        let server = CertificateParams::new(["127.0.0.1".to_owned(), "mail.test".into()])
+            .unwrap()
+            .signed_by(&key, &authority)
+            .unwrap();
         for (name, pem) in [("ca.pem", authority.pem()), ("server.pem", server.pem()), ("key.pem", key.serialize_pem())]
         {
             fs::write(self.path(name), pem).unwrap();

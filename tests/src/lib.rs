@@ -1,6 +1,7 @@
 //! The harness, the fakes, the end-to-end stories and the benchmarks.
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a harness fails its test by panicking")]
 
+pub mod abroad;
 pub mod chaos;
 pub mod collector;
 pub mod dovecot;

@@ -16,6 +16,7 @@ mod manual;
 mod mcp;
 mod memory;
 mod model_clients;
+mod network;
 mod nix;
 mod openclaw;
 mod packaging;

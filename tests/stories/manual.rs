@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use llmagent_tests::{Home, Overlay, merge, repository};
+use llmagent_tests::{Home, Overlay, abroad::Authority, merge, repository};
 use regex::Regex;
 use serde_json::json;
 
@@ -53,6 +53,9 @@ async fn every_example_of_the_config_is_valid() {
             let home = Home::new();
             home.write("config.yaml", config.to_string());
             found(r"\$\{(\w+)", example).iter().for_each(|variable| home.set_env(variable, "1:secret"));
+            for file in found(r"caFile: (\w+\.cer)", example) {
+                home.write(file, Authority::new("An example").der());
+            }
             let check = home.cli(&["config", "check"]).await;
             assert_eq!(check.code, Some(0), "{}:\n{example}{}{}", page.display(), check.stdout, check.stderr);
             checked += 1;

@@ -125,7 +125,7 @@ async fn start(
     };
     let settings = config.current().borrow().settings.clone();
     // Before the engine resumes any turn, so that those stay in their traces.
-    service::telemetry::configure(&config.current().borrow().slice(bus::names::CORE).telemetry);
+    service::telemetry::configure(&config.current().borrow().slice(bus::names::CORE));
     let engine = Arc::new(Engine::start(ports, settings, service.private).await?);
     if let Some(loss) = service::db::Loss::of(&service.state, "journal").filter(|_| !service.private) {
         let Alert { id, text } = loss.alert();

@@ -26,7 +26,7 @@ impl Reloader {
         let config = self.config.current().borrow().clone();
         self.engine.apply(config.settings.clone());
         self.listeners.follow_offers();
-        service::telemetry::configure(&config.slice(bus::names::CORE).telemetry);
+        service::telemetry::configure(&config.slice(bus::names::CORE));
         self.service.pulse.problem("warnings", (!config.warnings.is_empty()).then(|| config.warnings.join("; ")));
     }
 

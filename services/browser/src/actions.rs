@@ -152,7 +152,7 @@ impl Visit<'_> {
         let url = self.arguments.address()?;
         let guard = self.profiles.guard.borrow().clone();
         // The proxy would refuse it too, but for https a browser cannot tell why.
-        guard.resolve(url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default()).await?;
+        guard.route(url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default()).await?;
         let number = match self.chosen_tab()?.filter(|_| self.arguments.tab != Some(0)) {
             Some(number) => number,
             None => self.browser.open_tab(&self.desk).await?,

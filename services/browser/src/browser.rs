@@ -51,6 +51,8 @@ pub(crate) struct Browser {
     /// When the last action ended.
     pub(crate) finished: Instant,
     config: Arc<slices::Browser>,
+    /// Those that a launched Chromium trusts. It is told at its start.
+    authorities: Arc<[String]>,
     jar: Jar,
     process: Option<Process>,
     _disconnect: DropGuard,
@@ -77,11 +79,12 @@ impl Browser {
         let jar = Jar::open(folder.join(cookies::FILE))?;
         let files = TempDir::new_in(scratch)?;
         let proxy = Proxy::start(guard).await.context("its proxy has no port")?;
+        let authorities = service::network().authorities;
         let (cdp, process) = match &config.cdp_url {
             Some(url) => (chromium::attach(url).await?, None),
-            None => {
-                chromium::launch(&config, &folder.join("chromium"), &proxy.url()).await.map(|(c, p)| (c, Some(p)))?
-            }
+            None => chromium::launch(&config, &folder.join("chromium"), &proxy.url(), &authorities)
+                .await
+                .map(|(c, p)| (c, Some(p)))?,
         };
         let _disconnect = cdp.closed.clone().drop_guard();
         // A launched browser's contexts take the proxy from its command line.
@@ -107,6 +110,7 @@ impl Browser {
             loans: TaskTracker::new(),
             finished: Instant::now(),
             config,
+            authorities,
             jar,
             process,
             _disconnect,
@@ -116,7 +120,8 @@ impl Browser {
     /// Whether it still runs, and as `config` would start it.
     pub(crate) fn serves(&self, config: &slices::Browser) -> bool {
         let launch = |c: &slices::Browser| (c.executable.clone(), c.headless, c.cdp_url.clone(), c.args.clone());
-        !self.cdp.closed.is_cancelled() && launch(&self.config) == launch(config)
+        let trusts_the_same = self.process.is_none() || self.authorities == service::network().authorities;
+        !self.cdp.closed.is_cancelled() && trusts_the_same && launch(&self.config) == launch(config)
     }
 
     /// Stopping it now would break a script, or lose a form that an owner is looking at.

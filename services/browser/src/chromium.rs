@@ -121,10 +121,15 @@ pub(crate) fn executable(config: &slices::Browser) -> anyhow::Result<PathBuf> {
     }
 }
 
-pub(crate) async fn launch(config: &slices::Browser, folder: &Path, proxy: &str) -> anyhow::Result<(Cdp, Process)> {
+pub(crate) async fn launch(
+    config: &slices::Browser,
+    folder: &Path,
+    proxy: &str,
+    authorities: &[String],
+) -> anyhow::Result<(Cdp, Process)> {
     let executable = executable(config)?;
     clear_stale_lock(folder)?;
-    write_preferences(folder).context("its profile cannot be written")?;
+    write_preferences(folder, authorities).context("its profile cannot be written")?;
     let mut command = Command::new("/bin/sh");
     // The protocol's pipe must be descriptors 3 and 4, and a shell can put it there with no unsafe code.
     command.args(["-c", r#"exec "$0" "$@" 3<&0 4>&1 </dev/null >/dev/null"#]).arg(&executable).args(FLAGS);
@@ -199,13 +204,20 @@ fn clear_stale_lock(folder: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Above all, Chromium must keep no copy of a password.
-fn write_preferences(folder: &Path) -> std::io::Result<()> {
+/// `certificates.ca_certificates` is where Chromium keeps its policy `CACertificates`: roots under which every check
+/// still applies. `--ignore-certificate-errors-spki-list` would accept any chain that merely includes such a certificate.
+fn write_preferences(folder: &Path, authorities: &[String]) -> std::io::Result<()> {
     let path = folder.join("Default/Preferences");
-    if std::fs::read(&path).is_ok_and(|bytes| serde_json::from_slice::<Value>(&bytes).is_ok()) {
-        return Ok(());
-    }
-    let preferences = json!({
+    let kept = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    let mut preferences = kept.filter(Value::is_object).unwrap_or_else(first_preferences);
+    preferences["certificates"] = json!({"ca_certificates": authorities});
+    std::fs::create_dir_all(folder.join("Default"))?;
+    std::fs::write(path, preferences.to_string())
+}
+
+/// Above all, Chromium must keep no copy of a password.
+fn first_preferences() -> Value {
+    json!({
         "credentials_enable_service": false,
         "profile": {"password_manager_leak_detection": false},
         "autofill": {"profile_enabled": false, "credit_card_enabled": false},
@@ -216,9 +228,7 @@ fn write_preferences(folder: &Path) -> std::io::Result<()> {
         "search": {"suggest_enabled": false},
         "signin": {"allowed": false, "allowed_on_next_startup": false},
         "translate": {"enabled": false},
-    });
-    std::fs::create_dir_all(folder.join("Default"))?;
-    std::fs::write(path, preferences.to_string())
+    })
 }
 
 #[cfg(test)]

@@ -59,13 +59,13 @@ pub fn check(state: &Path) -> anyhow::Result<()> {
 async fn serve(service: Service) -> anyhow::Result<()> {
     let mut config = service.config::<slices::Browser>().await?;
     let first = config.borrow_and_update().clone();
-    let (guards, guard) = watch::channel(Guard::new(&first.allow_private));
+    let (guards, guard) = watch::channel(guard_of(&first));
     let (offers, offered) = watch::channel(offer(&first));
     let profiles = Arc::new(Profiles::new(service.clone(), config.clone(), guard)?);
     tokio::spawn(async move {
         while config.changed().await.is_ok() {
             let config = config.borrow_and_update().clone();
-            guards.send_replace(Guard::new(&config.allow_private));
+            guards.send_replace(guard_of(&config));
             offers.send_replace(offer(&config));
         }
     });
@@ -90,6 +90,10 @@ async fn end_turns(profiles: Arc<Profiles>, events: Vec<Event>) -> anyhow::Resul
         }
     }
     Ok(())
+}
+
+fn guard_of(config: &slices::Browser) -> Guard {
+    Guard::new(&config.allow_private).through(service::network())
 }
 
 fn offer(config: &slices::Browser) -> Offer {

@@ -71,7 +71,8 @@ impl Hub {
 
     /// A server whose settings are unchanged keeps running. Any other is stopped before its successor starts.
     pub(crate) async fn apply(&self, config: &Mcp) {
-        let outdated = |server: &Arc<Server>| config.servers.get(&server.name) != Some(&server.config);
+        let outdated =
+            |server: &Arc<Server>| config.servers.get(&server.name) != Some(&server.config) || server.is_rerouted();
         self.retire(self.servers().into_iter().filter(outdated)).await;
         for (name, settings) in &config.servers {
             if self.roster.lock().tasks.contains_key(name) {

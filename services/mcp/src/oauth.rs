@@ -1,5 +1,7 @@
 //! OAuth logins. rmcp does discovery, PKCE and refreshing; the tokens stay in this service's database.
 
+use std::sync::Arc;
+
 use anyhow::{Context, bail};
 use bus::mcp::BeginLogin;
 use domain::Secret;
@@ -8,7 +10,19 @@ use rmcp::transport::auth::{
     AuthClient, AuthorizationManager, AuthorizationRequest, AuthorizationSession, OAuthClientConfig,
 };
 
-use crate::store::{Login, ServerRows};
+use crate::{
+    store::{Login, ServerRows},
+    transport::oauth_client::OAuthClient,
+};
+
+async fn manager(url: Url) -> anyhow::Result<AuthorizationManager> {
+    let network = service::network();
+    if network.is_empty() {
+        return Ok(AuthorizationManager::new(url).await?);
+    }
+    let client = Arc::new(OAuthClient::new(network, &url));
+    Ok(AuthorizationManager::new_with_oauth_http_client(url, client).await?)
+}
 
 /// A client that signs its requests, if there is a login for this server.
 pub(crate) async fn signed(
@@ -17,7 +31,7 @@ pub(crate) async fn signed(
     rows: &ServerRows,
 ) -> anyhow::Result<Option<AuthClient<Client>>> {
     let Some((client_secret, stored)) = rows.login().await? else { return Ok(None) };
-    let mut manager = AuthorizationManager::new(url.clone()).await?;
+    let mut manager = manager(url.clone()).await?;
     let found = manager.resolve_metadata().await?;
     // With the server down, discovery only guesses, and rmcp would discard a login that does not match the guess.
     if !found.source.is_discovered() {
@@ -35,7 +49,7 @@ pub(crate) async fn signed(
 }
 
 pub(crate) async fn begin(url: Url, rows: &ServerRows, request: BeginLogin) -> anyhow::Result<AuthorizationSession> {
-    let mut manager = AuthorizationManager::new(url).await?;
+    let mut manager = manager(url).await?;
     let found = manager.resolve_metadata().await.context("cannot read the server's OAuth settings")?;
     if !found.source.is_discovered() {
         bail!("the server is down or offers no OAuth login; a fixed token goes in its `headers`");

@@ -43,6 +43,8 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 pub(crate) struct Server {
     pub(crate) name: String,
     pub(crate) config: McpServer,
+    /// What it was started under.
+    network: domain::network::Network,
     pub(crate) status: watch::Sender<Status>,
     pub(crate) stopping: CancellationToken,
     rows: ServerRows,
@@ -76,6 +78,7 @@ impl Server {
         Self {
             name: name.into(),
             config,
+            network: service::network(),
             status,
             stopping: CancellationToken::new(),
             rows,
@@ -172,6 +175,11 @@ impl Server {
                 format!("The MCP server {name} did not answer within {limit:?}, so the call was cancelled. {unknown}")
             }
         }))
+    }
+
+    /// Whether it is a remote server whose way out has changed.
+    pub(crate) fn is_rerouted(&self) -> bool {
+        !matches!(self.config.transport, McpTransport::Stdio { .. }) && self.network != service::network()
     }
 
     pub(crate) async fn begin_login(&self, request: BeginLogin) -> anyhow::Result<String> {

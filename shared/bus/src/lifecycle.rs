@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use domain::{Phrase, Time};
+use domain::{Phrase, Time, network::Network};
 use futures::{Stream, StreamExt};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -50,6 +50,8 @@ impl Request for GetConfig {
 #[serde(default)]
 pub struct Slice {
     pub telemetry: Telemetry,
+    #[serde(skip_serializing_if = "Network::is_empty")]
+    pub network: Network,
     /// The service's type in [`crate::slices`]; for a plugin, its `config` block. Always an object.
     pub config: Value,
 }

@@ -1,4 +1,4 @@
-//! An account's HTTP client: polls, calls and files all go through its proxy.
+//! An account's HTTP client: polls, calls and files all go through its proxy, or else by the config's `network`.
 
 use std::{error::Error as _, time::Duration};
 
@@ -6,8 +6,7 @@ use bus::MAX_FILE_BYTES;
 use domain::Secret;
 use http_body_util::{BodyExt, Limited};
 pub use reqwest012::Client;
-use reqwest012::{Body, Error, Proxy, Response};
-use url::Host;
+use reqwest012::{Body, Certificate, Error, Proxy, Response};
 pub use url::Url;
 
 use crate::messenger::Failure;
@@ -27,10 +26,9 @@ const FILE_TOO_LARGE: Failure = Failure::TooLarge { mib: MAX_FILE_BYTES >> 20 };
 pub fn client(api_root: &str, proxy: Option<&Secret>) -> Result<(Client, Url), String> {
     let root = Url::parse(api_root).ok().filter(|root| ["http", "https"].contains(&root.scheme()));
     let root = root.ok_or("its apiRoot is not an http or https address")?;
-    let proxy = proxy.map(Secret::expose);
-    let secure = root.scheme() == "https" || proxy.is_some_and(|proxy| proxy.starts_with("https:"));
+    let network = service::network();
     let mut builder = Client::builder()
-        .tls_built_in_native_certs(secure)
+        .tls_built_in_native_certs(netguard::http::needs_tls(&network, proxy, &root))
         .connect_timeout(CONNECT_TIMEOUT)
         .timeout(UPLOAD_TIMEOUT)
         .tcp_keepalive(Duration::from_secs(30))
@@ -38,11 +36,10 @@ pub fn client(api_root: &str, proxy: Option<&Secret>) -> Result<(Client, Url), S
         .http1_only()
         // An address may hold the token.
         .referer(false);
-    if let Some(proxy) = proxy {
-        let bad = |_| "its proxy is not an address such as socks5h://127.0.0.1:1080";
-        builder = builder.proxy(Proxy::all(proxy).map_err(bad)?);
-    } else if is_loopback(&root) {
-        builder = builder.no_proxy();
+    let authorities = netguard::trust::authorities(&network).filter_map(|der| Certificate::from_der(&der).ok());
+    builder = authorities.fold(builder, |builder, authority| builder.add_root_certificate(authority));
+    if let Some(choose) = netguard::http::chooser(&network, proxy, &root).map_err(|error| error.to_string())? {
+        builder = builder.proxy(Proxy::custom(choose));
     }
     Ok((builder.build().map_err(|error| format!("its HTTP client cannot start: {}", cause(error)))?, root))
 }
@@ -93,14 +90,6 @@ fn cause(error: Error) -> String {
     let error = error.without_url();
     let root = std::iter::successors(error.source(), |&cause| cause.source()).last();
     root.map_or_else(|| error.to_string(), ToString::to_string)
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    }
 }
 
 #[cfg(test)]

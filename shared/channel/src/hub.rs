@@ -38,6 +38,8 @@ pub(crate) struct Hub {
 pub(crate) struct Account {
     pub(crate) name: String,
     pub(crate) settings: serde_json::Value,
+    /// What its messenger was made under.
+    pub(crate) network: domain::network::Network,
     pub(crate) messenger: Box<dyn Messenger>,
     pub(crate) poll_state: Mutex<PollState>,
 }

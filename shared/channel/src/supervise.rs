@@ -134,17 +134,24 @@ fn spawn(task: impl Future<Output = ()> + Send + 'static) -> AbortOnDropHandle<(
 
 type Accounts = BTreeMap<String, Result<Arc<Account>, String>>;
 
-/// An account whose settings are unchanged is kept as it is.
+/// An account whose settings and way out are unchanged is kept as it is.
 fn accounts<S: DeserializeOwned>(config: &Config, old: &Accounts, connect: Connect<S>) -> Accounts {
     let mut accounts: Accounts = config.disabled.iter().map(|(name, why)| (name.clone(), Err(why.clone()))).collect();
+    let network = service::network();
     let mut users = HashMap::new();
     for (name, settings) in &config.accounts {
         let account = match old.get(name) {
-            Some(Ok(account)) if account.settings == *settings => Ok(account.clone()),
+            Some(Ok(account)) if account.settings == *settings && account.network == network => Ok(account.clone()),
             _ => service::read_config(settings).and_then(|settings| connect(&settings)).map(|messenger| {
                 let name = name.clone();
                 let settings = settings.clone();
-                Arc::new(Account { name, settings, messenger, poll_state: Default::default() })
+                Arc::new(Account {
+                    name,
+                    settings,
+                    network: network.clone(),
+                    messenger,
+                    poll_state: Default::default(),
+                })
             }),
         };
         let alone = |account: Arc<Account>| match *users.entry(account.messenger.identity()).or_insert(name) {

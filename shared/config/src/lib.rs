@@ -30,7 +30,7 @@ use std::{
 
 use bus::lifecycle::Slice;
 pub use conform::{Facts, Gap};
-use domain::{Secret, Settings};
+use domain::{Secret, Settings, network::Network};
 pub use errors::{Errors, Problem};
 pub use home::{Home, NoHome, write_private};
 pub use register::DAMAGED_REGISTER;
@@ -38,7 +38,7 @@ pub use resolve::models::{KNOWN_PROVIDERS, KnownProvider};
 pub use source::{LAST_GOOD, Source, load_or_last_good};
 use variables::Variables;
 
-/// The most that is read of the config, `.env`, `jobs.yaml`, a secret's file or `auth-profiles.json`.
+/// The most that is read of the config, `.env`, `jobs.yaml`, a secret's file, `network.caFile` or `auth-profiles.json`.
 pub const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// A config that has passed every check.
@@ -57,6 +57,8 @@ pub struct Config {
     text: Secret,
     register: register::Register,
     telemetry: bus::slices::Telemetry,
+    /// Of the services that make connections.
+    networks: BTreeMap<String, Network>,
     slices: BTreeMap<String, Secret>,
     services: Vec<ServiceSpec>,
 }
@@ -78,6 +80,7 @@ pub struct BusConfig {
 pub struct Ping {
     pub url: Secret,
     pub every: std::time::Duration,
+    pub network: Network,
 }
 
 /// A process that this config calls for.
@@ -103,7 +106,8 @@ impl Config {
     /// The part that `service` receives. One that is not configured gets an empty object.
     pub fn slice(&self, service: &str) -> Slice {
         let config = self.slices.get(service).and_then(|json| serde_json::from_str(json.expose()).ok());
-        Slice { telemetry: self.telemetry.clone(), config: config.unwrap_or_else(|| serde_json::json!({})) }
+        let network = self.networks.get(service).cloned().unwrap_or_else(|| self.settings.network.trust_only());
+        Slice { telemetry: self.telemetry.clone(), network, config: config.unwrap_or_else(|| serde_json::json!({})) }
     }
 
     /// The core first.
@@ -115,7 +119,15 @@ impl Config {
     pub fn files(&self, home: &Home) -> Vec<PathBuf> {
         let profiles = self.settings.agents.iter().map(|agent| agent.dir.join(auth::FILE));
         let own = [home.config_file(), home.env_file(), home.jobs_file()];
-        own.into_iter().chain(profiles).chain(self.facts.secret_files.iter().cloned()).collect()
+        own.into_iter()
+            .chain(profiles)
+            .chain(self.facts.secret_files.iter().cloned())
+            .chain(self.ca_file(home))
+            .collect()
+    }
+
+    pub fn ca_file(&self, home: &Home) -> Option<PathBuf> {
+        self.file.network.ca_file.as_ref().map(|path| home.locate(path))
     }
 }
 
@@ -153,6 +165,11 @@ pub fn read_config(home: &Home) -> Result<String, Errors> {
 
 /// A small text file, or `None` if there is none. The error is a sentence that names the file.
 pub fn read_text(path: &Path) -> Result<Option<String>, String> {
+    let not_text = || format!("cannot read {}: it is not UTF-8; save it in that encoding", path.display());
+    read_bytes(path)?.map(|bytes| domain::text::decode(&bytes).ok_or_else(not_text)).transpose()
+}
+
+fn read_bytes(path: &Path) -> Result<Option<Vec<u8>>, String> {
     let fail = |cause: &dyn std::fmt::Display| format!("cannot read {}: {cause}", path.display());
     match std::fs::metadata(path) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
@@ -164,5 +181,5 @@ pub fn read_text(path: &Path) -> Result<Option<String>, String> {
     if read.map_err(|error| fail(&error))? as u64 > MAX_FILE_BYTES {
         return Err(fail(&"it is larger than the limit of 1 MiB"));
     }
-    domain::text::decode(&bytes).map(Some).ok_or_else(|| fail(&"it is not UTF-8; save it in that encoding"))
+    Ok(Some(bytes))
 }

@@ -48,8 +48,13 @@ pub(crate) fn may_be_secret(shape: Shape) -> bool {
 /// Certain for a key or a token; for a header, a variable, an argument or a URL, judged by its name and looks.
 pub(crate) fn is_secret(shape: Shape, key: &str, text: &str) -> bool {
     let named = key.rsplit('.').next().is_some_and(sounds_secret) && !plain_value(text).is_boolean();
+    // A password that breaks the URL is a password all the same.
+    let has_login = shape.text("format") == Some("proxy") && text.contains('@');
     !text.trim().is_empty()
-        && (shape.text("format") == Some("secret") || may_be_secret(shape) && named || carries_secret(text))
+        && (shape.text("format") == Some("secret")
+            || has_login
+            || may_be_secret(shape) && named
+            || carries_secret(text))
 }
 
 /// Whether `text` is a URL or a `--flag=value` with a credential in it.

@@ -206,6 +206,9 @@ fn destinations(home: &Home, config: &Config) -> BTreeMap<String, String> {
     let engine = search.provider.filter(|_| search.api_key.is_some());
     note("tools.web.search".into(), settings.search.is_some(), serde_json::json!([engine, url, proxy]));
     note("telemetry".into(), false, serde_json::json!(file.telemetry.endpoint.as_ref().map(|url| &url.0)));
+    // Every key and token passes this proxy, and whoever holds such an authority can pose as any server.
+    let network = serde_json::json!([settings.network.proxy, file.network.ca_file]);
+    note("every connection".into(), true, network);
     note("bus".into(), true, serde_json::json!(config.bus.url));
     if let (Some(browser), Some(_)) = (&file.browser, &file.keepassxc) {
         let whither = (&browser.executable, browser.cdp_url.as_ref().map(|url| &url.0), &browser.args);

@@ -320,6 +320,8 @@ can-unconfined = with NO sandbox: a program can read and change all that this us
 can-public = public addresses
 can-no-private = no private or loopback address
 can-private = and of private ones: { $hosts }
+can-proxy = through the proxy { $proxy }
+can-no-proxy = and directly to: { $hosts }
 can-search = search by { $engine }
 can-no-web = no web tool
 

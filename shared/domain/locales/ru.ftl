@@ -335,6 +335,8 @@ can-unconfined = БЕЗ песочницы: программе доступно 
 can-public = публичные адреса
 can-no-private = без частных и локальных адресов
 can-private = а из частных: { $hosts }
+can-proxy = через прокси { $proxy }
+can-no-proxy = а напрямую: { $hosts }
 can-search = поиск через { $engine }
 can-no-web = нет веб-инструментов
 

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Address, Language, Phrase, Secret,
     chat::Usage,
+    network::Network,
     phrase,
     policy::{ToolRules, glob},
     quota::Quota,
@@ -55,6 +56,7 @@ pub struct Settings {
     pub search: Option<Search>,
     /// `host`, `host:port` or a CIDR range.
     pub allow_private: Vec<String>,
+    pub network: Network,
     /// Every enabled service and plugin that may offer tools.
     pub tool_services: BTreeMap<String, ToolService>,
     /// The dotted key of every value in the file, with list items by index, and its line.
@@ -65,7 +67,7 @@ pub struct Settings {
     pub skills: BTreeMap<String, SkillEntry>,
     /// The names of the variables that have a value, in the environment or `.env`, with those values.
     pub environment: BTreeMap<String, Secret>,
-    /// What the config names as `{file: PATH}`.
+    /// What the config names as `{file: PATH}`, and a `network.caFile` that tools could otherwise write.
     pub secret_files: Vec<PathBuf>,
 }
 
@@ -198,6 +200,8 @@ pub struct Provider {
     pub base_url: String,
     pub api_key: Option<Secret>,
     pub proxy: Option<Secret>,
+    /// The way out, where it has no proxy of its own.
+    pub network: Network,
     pub headers: BTreeMap<String, Secret>,
     /// The longest wait for the next piece of a reply. Unset: the client's default.
     pub timeout: Option<Duration>,

@@ -1,4 +1,5 @@
-//! An HTTP proxy on loopback that applies a [`Guard`] to everything that a browser sends through it.
+//! An HTTP proxy on loopback that applies a [`Guard`] to everything that a browser sends through it, and passes it
+//! on by the guard's way out.
 
 use std::{
     collections::VecDeque,
@@ -10,7 +11,8 @@ use std::{
 };
 
 use bytes::Bytes;
-use futures::{FutureExt, future::select_ok};
+use domain::network::{ProxyAddress, Scheme, parse_host};
+use futures::FutureExt;
 use http_body_util::{Either, Full};
 use hyper::{
     HeaderMap, Method, Request, Response, StatusCode, Uri, body::Incoming, header, service::service_fn, upgrade,
@@ -19,16 +21,14 @@ use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    net::{TcpListener, TcpStream},
+    net::TcpListener,
     sync::watch,
 };
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::{Guard, Refusal};
+use crate::{Guard, Refusal, Route, Stream, Target, dial};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
-/// How long one address of a host is tried before the next joins in.
-const HEAD_START: Duration = Duration::from_millis(250);
+const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 const REFUSALS_KEPT: usize = 64;
 
 type Reply = Response<Either<Incoming, Full<Bytes>>>;
@@ -87,7 +87,7 @@ impl Shared {
         loop {
             let Ok((client, _)) = listener.accept().await else {
                 // Out of descriptors, most likely. Trying again at once would spin.
-                tokio::time::sleep(HEAD_START).await;
+                tokio::time::sleep(ACCEPT_PAUSE).await;
                 continue;
             };
             client.set_nodelay(true).ok();
@@ -112,7 +112,7 @@ impl Shared {
             return plain(StatusCode::BAD_REQUEST, "This is a proxy: send CONNECT or an absolute http URL.".into());
         };
         self.relay(request, &host, port).await.unwrap_or_else(|refusal| {
-            let forbidden = matches!(refusal, Refusal::Private { .. });
+            let forbidden = matches!(refusal, Refusal::Private { .. } | Refusal::Unchecked { .. });
             let status = if forbidden { StatusCode::FORBIDDEN } else { StatusCode::BAD_GATEWAY };
             let reply = plain(status, refusal.to_string());
             let mut refusals = self.refusals.lock();
@@ -127,43 +127,66 @@ impl Shared {
     async fn relay(&self, mut request: Request<Incoming>, host: &str, port: u16) -> Result<Reply, Refusal> {
         let unreachable = |cause: String| Refusal::Unreachable { host: host.into(), cause };
         let guard = self.guard.borrow().clone();
-        let addresses = guard.resolve(host, port).await?;
-        let (server, address) = connect(addresses).await.map_err(|error| unreachable(error.to_string()))?;
+        let found = guard.look_up(host, port).await;
+        let route = guard.judge(host, port, &found)?;
+        let forwarder = forwarder(&route, &request, host).cloned();
+        let server = match &forwarder {
+            Some(proxy) => dial::reach_proxy(guard.network(), proxy).await,
+            None => dial::follow(guard.network(), &route).await,
+        };
+        let server = server.map_err(|error| unreachable(error.to_string()))?;
+        let name = host.to_owned();
+        let holds = move |guard: &Guard| guard.judge(&name, port, &found).as_ref() == Ok(&route);
         let client = upgrade::on(&mut request);
         if request.method() == Method::CONNECT {
-            self.tunnel(client, async { Some(server) }, host, address);
+            self.tunnel(client, async { Some(server) }, holds);
             return Ok(Response::new(Either::Right(Full::default())));
         }
-        let mut reply = self.forward(request, server).await.map_err(|error| unreachable(error.to_string()))?;
+        let reply = self.forward(request, server, forwarder.as_ref()).await;
+        let mut reply = reply.map_err(|error| unreachable(error.to_string()))?;
         if reply.status() == StatusCode::SWITCHING_PROTOCOLS {
-            self.tunnel(client, upgrade::on(&mut reply).map(|server| server.ok().map(TokioIo::new)), host, address);
+            self.tunnel(client, upgrade::on(&mut reply).map(|server| server.ok().map(TokioIo::new)), holds);
+        }
+        if let (Some(proxy), StatusCode::PROXY_AUTHENTICATION_REQUIRED) = (forwarder, reply.status()) {
+            return Err(unreachable(format!("the proxy {proxy} answered 407; check its user and password")));
         }
         drop_hop_headers(reply.headers_mut());
         Ok(reply.map(Either::Left))
     }
 
-    async fn forward(&self, mut request: Request<Incoming>, server: TcpStream) -> hyper::Result<Response<Incoming>> {
+    /// `server` is a connection to the site, or else to `forwarder`.
+    async fn forward(
+        &self,
+        mut request: Request<Incoming>,
+        server: Stream,
+        forwarder: Option<&ProxyAddress>,
+    ) -> hyper::Result<Response<Incoming>> {
         let mut client = hyper::client::conn::http1::Builder::new();
         let (mut sender, connection) = client.preserve_header_case(true).handshake(TokioIo::new(server)).await?;
         self.spawn(connection.with_upgrades());
-        *request.uri_mut() = request.uri().path_and_query().cloned().map(Uri::from).unwrap_or_default();
         drop_hop_headers(request.headers_mut());
+        match forwarder {
+            Some(proxy) => {
+                let login = dial::authorization(proxy).and_then(|value| header::HeaderValue::try_from(value).ok());
+                request.headers_mut().extend(login.map(|login| (header::PROXY_AUTHORIZATION, login)));
+            }
+            None => *request.uri_mut() = request.uri().path_and_query().cloned().map(Uri::from).unwrap_or_default(),
+        }
         sender.send_request(request).await
     }
 
+    /// It lasts while each new guard `holds` its route.
     fn tunnel<S: AsyncRead + AsyncWrite + Unpin + Send>(
         &self,
         client: upgrade::OnUpgrade,
         server: impl Future<Output = Option<S>> + Send + 'static,
-        host: &str,
-        address: SocketAddr,
+        holds: impl Fn(&Guard) -> bool + Send + Sync + 'static,
     ) {
         let mut guard = self.guard.clone();
-        let host = host.to_owned();
         self.spawn(async move {
             let (Ok(client), Some(mut server)) = (client.await, server.await) else { return };
             let mut client = TokioIo::new(client);
-            let withdrawn = guard.wait_for(|guard| guard.check(&host, address).is_err()).map(|seen| seen.is_ok());
+            let withdrawn = guard.wait_for(|guard| !holds(guard)).map(|seen| seen.is_ok());
             tokio::select! {
                 _ = tokio::io::copy_bidirectional(&mut client, &mut server) => {}
                 true = withdrawn => {}
@@ -172,19 +195,14 @@ impl Shared {
     }
 }
 
-/// Races the addresses, so that a dead IPv6 route costs a moment rather than a time-out.
-async fn connect(addresses: Vec<SocketAddr>) -> io::Result<(TcpStream, SocketAddr)> {
-    let attempts = addresses.into_iter().zip(0..).map(|(address, place)| {
-        Box::pin(async move {
-            if place > 0 {
-                tokio::time::sleep(HEAD_START * place).await;
-            }
-            let stream = TcpStream::connect(address).await?;
-            stream.set_nodelay(true)?;
-            io::Result::Ok((stream, address))
-        })
-    });
-    Ok(tokio::time::timeout(CONNECT_TIMEOUT, select_ok(attempts)).await??.0)
+/// The HTTP proxy that takes this request as it is, since many refuse a tunnel to port 80. A name that was checked by
+/// its address needs the tunnel, or the proxy would look it up again.
+fn forwarder<'a>(route: &'a Route, request: &Request<Incoming>, host: &str) -> Option<&'a ProxyAddress> {
+    let is_plain = request.method() != Method::CONNECT && !request.headers().contains_key(header::UPGRADE);
+    let is_literal = parse_host(host).is_some_and(|host| !matches!(host, url::Host::Domain(_)));
+    let means_the_same = is_literal || matches!(route.target, Target::Name(..));
+    let speaks_http = |proxy: &&ProxyAddress| matches!(proxy.scheme, Scheme::Http | Scheme::Https);
+    route.proxy.as_ref().filter(speaks_http).filter(|_| is_plain && means_the_same)
 }
 
 fn drop_hop_headers(headers: &mut HeaderMap) {
@@ -205,7 +223,10 @@ fn plain(status: StatusCode, text: String) -> Reply {
 
 #[cfg(test)]
 mod tests {
-    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::{
+        io::{AsyncReadExt, AsyncWriteExt},
+        net::TcpStream,
+    };
 
     use super::*;
 

@@ -2,6 +2,18 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+use domain::network::is_local_name;
+use url::Host;
+
+/// Whether `host` means the same on every network, as far as its spelling tells.
+pub fn is_public(host: &Host) -> bool {
+    match host {
+        Host::Domain(name) => !is_local_name(name),
+        Host::Ipv4(address) => v4_kind(*address).is_none(),
+        Host::Ipv6(address) => v6_kind(*address).is_none(),
+    }
+}
+
 /// What kind of non-public address this is, or nothing for a public one.
 pub fn private_kind(address: IpAddr) -> Option<&'static str> {
     match address {

@@ -6,6 +6,7 @@
 pub mod db;
 mod disk;
 mod health;
+mod network;
 mod process;
 mod provider;
 mod slice;
@@ -19,6 +20,7 @@ pub use domain::{
     tool::{Arguments, Effect, Note, Scope, ToolCall, ToolError, ToolOutput},
 };
 pub use health::Pulse;
+pub use network::network;
 pub use process::{RESTART_STATUS, Service, install_crypto, run};
 pub use provider::{Offer, Provider, Tool};
 pub use slice::read_config;

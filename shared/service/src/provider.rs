@@ -186,7 +186,7 @@ impl<S: Send + Sync + 'static> Provider<S> {
             if answer.is_ok()
                 && let Ok(slice) = service.bus.request(CORE, &GetConfig {}).await
             {
-                crate::telemetry::configure(&slice.telemetry);
+                crate::telemetry::configure(&slice);
             }
             tokio::select! {
                 _ = changes.next() => {}

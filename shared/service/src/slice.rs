@@ -21,7 +21,8 @@ const RETRY: Duration = Duration::from_secs(2);
 pub(crate) struct Stopped;
 
 impl Service {
-    /// Waits for the core to hand over a config that fits `T`. The receiver changes whenever that config does.
+    /// Waits for the core to hand over a config that fits `T`. The receiver changes whenever that config or
+    /// [`crate::network`] does.
     pub async fn config<T>(&self) -> anyhow::Result<watch::Receiver<Arc<T>>>
     where
         T: DeserializeOwned + Send + Sync + 'static,
@@ -33,7 +34,7 @@ impl Service {
         let service = self.clone();
         tokio::spawn(async move {
             while changes.next().await.is_some() {
-                let (next, config) = service.next_config(&mut changes, Some(&slice.config)).await;
+                let (next, config) = service.next_config(&mut changes, Some(&slice)).await;
                 slice = next;
                 sender.send_replace(config);
             }
@@ -45,18 +46,20 @@ impl Service {
     async fn next_config<T: DeserializeOwned>(
         &self,
         changes: &mut (impl Stream<Item = ()> + Unpin),
-        current: Option<&serde_json::Value>,
+        current: Option<&Slice>,
     ) -> (Slice, Arc<T>) {
         loop {
             let Ok(slice) = self.bus.request(CORE, &GetConfig {}).await else {
                 let _ = tokio::time::timeout(RETRY, changes.next()).await;
                 continue;
             };
-            telemetry::configure(&slice.telemetry);
+            telemetry::configure(&slice);
+            crate::network::adopt(&slice.network);
             let parsed = read_config::<T>(&slice.config);
             self.pulse.config_mistake(parsed.as_ref().err().cloned());
+            let is_new = current.is_none_or(|old| old.config != slice.config || old.network != slice.network);
             match parsed {
-                Ok(config) if current != Some(&slice.config) => return (slice, Arc::new(config)),
+                Ok(config) if is_new => return (slice, Arc::new(config)),
                 _ => changes.next().await,
             };
         }

@@ -41,7 +41,6 @@ pub struct Toolkit {
     backends: Vec<Backend>,
     backend: OnceCell<Option<Backend>>,
     parsers: Semaphore,
-    tls: OnceCell<rustls::ClientConfig>,
     skill_folders: Arc<skills::SkillFolders>,
     approved: Arc<skills::Approvals>,
 }
@@ -77,7 +76,6 @@ impl Toolkit {
             backends: vec![Backend::Bubblewrap, Backend::Landlock],
             backend: OnceCell::new(),
             parsers: Semaphore::new(documents::AT_ONCE),
-            tls: OnceCell::new(),
             skill_folders: Arc::default(),
             approved: Arc::new(skills::Approvals::new(state)),
         }

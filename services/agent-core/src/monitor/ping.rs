@@ -26,15 +26,16 @@ impl Pinger {
             return;
         }
         let began = Instant::now();
-        let fetched = fetch(ping.url.expose()).await;
+        let fetched = fetch(ping).await;
         self.last = fetched.is_ok().then(|| (ping.clone(), began));
-        // The URL is the secret with which anyone could say that all is well.
-        let cause = fetched.err().map(|error| anyhow::Error::from(error.without_url()));
-        self.pulse.problem("ping", cause.map(|cause| format!("monitor.pingUrl cannot be fetched: {cause:#}")));
+        self.pulse.problem("ping", fetched.err().map(|cause| format!("monitor.pingUrl cannot be fetched: {cause:#}")));
     }
 }
 
-async fn fetch(url: &str) -> reqwest::Result<()> {
-    let client = reqwest::Client::builder().timeout(TIMEOUT).build()?;
-    client.get(url).send().await?.error_for_status().map(drop)
+async fn fetch(ping: &Ping) -> anyhow::Result<()> {
+    let url = ping.url.expose().parse()?;
+    let client = netguard::http::client(&ping.network, None, &url)?.timeout(TIMEOUT).build()?;
+    let response = client.get(url).send().await.and_then(reqwest::Response::error_for_status);
+    // The URL is the secret with which anyone could say that all is well.
+    Ok(response.map(drop).map_err(reqwest::Error::without_url)?)
 }

@@ -31,6 +31,7 @@ pub(super) fn find(home: &Home, config: &Config, named: &[Named]) -> Vec<Moved> 
     }
     folders
         .extend(config.file.spaces.iter().map(|(name, space)| (format!("spaces.{name}.workspace"), &space.workspace)));
+    folders.push(("network.caFile".into(), &config.file.network.ca_file));
     let folders = folders.into_iter().filter_map(|(key, written)| Some((key, written.clone()?, false)));
 
     let draft = Draft::new(&config::read_config(home).unwrap_or_default());

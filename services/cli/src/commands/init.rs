@@ -69,6 +69,12 @@ pub(crate) struct Args {
     /// Another root for VK's API
     #[arg(long, value_name = "URL")]
     vk_api_root: Option<String>,
+    /// For every connection, such as socks5h://127.0.0.1:1080
+    #[arg(long, value_name = "URL")]
+    proxy: Option<String>,
+    /// Certificates to trust besides the system's, as PEM or DER
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<std::path::PathBuf>,
     /// Of the product's own chat messages
     #[arg(long, value_parser = ["en", "ru"])]
     language: Option<String>,
@@ -234,6 +240,11 @@ impl Args {
         } else {
             proxy.map(Into::into)
         };
+        let shared_proxy = match self.proxy.as_deref() {
+            Some(proxy) if proxy.contains('@') => refer("NETWORK_PROXY", Some(proxy)),
+            proxy => proxy.map(Into::into),
+        };
+        let ca_file = self.ca_file.as_ref().map(std::path::absolute).transpose()?;
         let telegram = refer("TELEGRAM_BOT_TOKEN", self.telegram_token.as_deref()).map(|token| {
             json!({"botToken": token, "apiRoot": self.telegram_api_root, "proxy": proxy, "allowFrom": self.telegram_user.map(|id| [id])})
         });
@@ -253,6 +264,7 @@ impl Args {
             "models": {"providers": {provider.as_str(): block}},
             "agents": {"defaults": {"model": format!("{provider}/{id}"), "maxSteps": self.small.then_some(8)}},
             "channels": {"telegram": telegram, "vk": vk},
+            "network": {"proxy": shared_proxy, "caFile": ca_file.as_deref().map(std::path::Path::to_string_lossy)},
             "tools": {"allow": self.small.then_some(SMALL_TOOLS)},
         });
         Ok((render::commented(document), secrets))

@@ -43,6 +43,7 @@ pub(super) fn permissions(home: &Home, config: Option<&Config>) -> Vec<Finding> 
     private.dedup();
     let holds_no_secret = |path: &Path| {
         path == home.jobs_file()
+            || config.and_then(|config| config.ca_file(home)).is_some_and(|file| file == path)
             || path == home.config_file() && config.is_some_and(|config| config.facts.literal_secrets.is_empty())
     };
     let loose = private.into_iter().filter_map(|path| {

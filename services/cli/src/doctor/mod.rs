@@ -6,6 +6,7 @@ mod files;
 mod machine;
 mod network;
 pub(crate) mod probes;
+mod proxy;
 pub(crate) mod rules;
 mod services;
 
@@ -91,6 +92,7 @@ pub(crate) async fn examine(home: &Home, probe: bool) -> Vec<Finding> {
     let has_bus = bus.is_empty();
     findings.extend(bus);
     if probe {
+        findings.extend(proxy::probe(&config).await);
         findings.extend(probes::models(&config).await);
         findings.extend(probes::telemetry(&config).await);
         findings.extend(services::own_probes(home, &config).await);

@@ -71,7 +71,8 @@ async fn ask(client: &llm::Client, model: &Model, provider: &Provider) -> Findin
 async fn ollama_window(model: &Model, provider: &Provider) -> Option<u64> {
     let is_ollama = provider.name == "ollama" || provider.base_url.contains(":11434");
     let root = provider.base_url.strip_suffix("/v1").filter(|_| is_ollama && provider.proxy.is_none())?;
-    let client = reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(5)).build().ok()?;
+    let client = netguard::http::client(&provider.network, None, &root.parse().ok()?).ok()?;
+    let client = client.timeout(Duration::from_secs(5)).build().ok()?;
     let body = reqwest::Body::from(client.get(format!("{root}/api/ps")).send().await.ok()?);
     let body = Limited::new(body, MAX_MODEL_LIST_BYTES).collect().await.ok()?.to_bytes();
     let loaded: serde_json::Value = serde_json::from_slice(&body).ok()?;
@@ -131,6 +132,7 @@ pub(super) async fn telemetry(config: &Config) -> Vec<Finding> {
         return Vec::new();
     };
     let client = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+    let client = client.tls_certs_merge(netguard::http::certificates(&config.settings.network));
     let Ok(client) = client.timeout(Duration::from_secs(10)).build() else { return Vec::new() };
     let try_signal = async |signal: &str| {
         // No bytes are an export of nothing.

@@ -94,7 +94,7 @@ pub(super) async fn own_probes(home: &Home, config: &Config) -> Vec<Finding> {
     for service in config.services().iter().filter(|it| !it.remote && kind(it).as_deref() == Some("mail")) {
         let (name, settings) = (&service.name, config.slice(&service.name).config);
         if llmagent_mail::check::settings(&settings, Some(home.root())).is_ok() {
-            findings.push(match llmagent_mail::check::server(&settings, home.root()).await {
+            findings.push(match llmagent_mail::check::server(&settings, &config.settings.network, home.root()).await {
                 Ok(()) => Finding::ok("mail", format!("{name} logs in, and opens its folder")),
                 Err(error) => {
                     Finding::error("mail", format!("{name}: {error}"), format!("check plugins.{name}.config"))

@@ -1,6 +1,6 @@
 //! The HTTP client of a remote server.
 
-use std::{collections::BTreeMap, net::IpAddr, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::Context;
 use domain::Secret;
@@ -30,14 +30,10 @@ pub(crate) fn client(url: &Url, headers: &BTreeMap<String, Secret>) -> anyhow::R
         true => to.follow(),
         false => to.error("it redirects to another site; put the final address in its url"),
     });
-    let mut builder = Client::builder()
+    let builder = netguard::http::client(&service::network(), None, url)?
         .user_agent(concat!("llmagent/", env!("CARGO_PKG_VERSION")))
         .default_headers(headers.iter().map(header).collect::<anyhow::Result<HeaderMap>>()?)
         .connect_timeout(CONNECT_TIMEOUT)
         .redirect(redirects);
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback()) {
-        builder = builder.no_proxy();
-    }
     Ok(builder.build()?)
 }

@@ -1,6 +1,7 @@
 //! The ways to a server. Streamable HTTP is rmcp's own; the other two are a [`Duplex`].
 
 pub(crate) mod http;
+pub(crate) mod oauth_client;
 pub(crate) mod sse;
 pub(crate) mod stdio;
 

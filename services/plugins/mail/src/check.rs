@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use anyhow::anyhow;
+use domain::network::Network;
 use serde_json::Value;
 
 use crate::{config::Config, connect, cursor::Cursor, imap::Mailbox};
 
 /// All that can fail before the server is called. `folder` is where the plugin would run, if that is here.
 pub fn settings(config: &Value, folder: Option<&Path>) -> anyhow::Result<()> {
-    Ok(connect::prepare(&read(config, folder)?).map(drop)?)
+    Ok(connect::prepare(&read(config, folder)?, &Network::default()).map(drop)?)
 }
 
 pub fn state(state: &Path) -> anyhow::Result<()> {
@@ -17,9 +18,10 @@ pub fn state(state: &Path) -> anyhow::Result<()> {
 }
 
 /// Logs in, and opens the folder.
-pub async fn server(config: &Value, folder: &Path) -> anyhow::Result<()> {
+pub async fn server(config: &Value, network: &Network, folder: &Path) -> anyhow::Result<()> {
     let config = read(config, Some(folder))?;
-    let mailbox = Mailbox::open(&config).await.map_err(|error| anyhow!(config.password.scrub(&error.to_string())))?;
+    let mailbox =
+        Mailbox::open(&config, network).await.map_err(|error| anyhow!(config.password.scrub(&error.to_string())))?;
     mailbox.close().await;
     Ok(())
 }

@@ -3,8 +3,9 @@
 use std::{fs::File, io::Read, sync::Arc};
 
 use async_imap::Client;
+use domain::network::Network;
+use netguard::Stream;
 use rustls::pki_types::{CertificateDer, ServerName, pem::PemObject};
-use tokio::net::TcpStream;
 use tokio_rustls::{TlsConnector, client::TlsStream};
 
 use crate::{config::Config, imap::Error};
@@ -12,22 +13,22 @@ use crate::{config::Config, imap::Error};
 /// A system's whole bundle takes about 200 kB.
 const MAX_CA_BYTES: u64 = 4 << 20;
 
-pub(crate) type Session = async_imap::Session<TlsStream<TcpStream>>;
+pub(crate) type Session = async_imap::Session<TlsStream<Stream>>;
 
 /// All that can fail before the server is called.
-pub(crate) fn prepare(config: &Config) -> Result<(ServerName<'static>, TlsConnector), Error> {
+pub(crate) fn prepare(config: &Config, network: &Network) -> Result<(ServerName<'static>, TlsConnector), Error> {
     let name = ServerName::try_from(config.host.clone());
     let name = name.map_err(|_| Error::Setup("`host` must be a bare name, such as imap.example.org".into()))?;
-    Ok((name, TlsConnector::from(Arc::new(trust(config)?))))
+    Ok((name, TlsConnector::from(Arc::new(trust(config, network)?))))
 }
 
-pub(crate) async fn log_in(config: &Config) -> Result<Session, Error> {
+pub(crate) async fn log_in(config: &Config, network: &Network) -> Result<Session, Error> {
     let host = config.host.as_str();
     let port = config.port();
-    let (name, connector) = prepare(config)?;
+    let (name, connector) = prepare(config, network)?;
     let unreachable =
         |error| Error::Connection(format!("cannot reach {host}:{port} ({error}); check `host` and `port`"));
-    let mut stream = TcpStream::connect((host, port)).await.map_err(unreachable)?;
+    let mut stream = netguard::dial(network, host, port).await.map_err(unreachable)?;
     if config.starttls {
         let mut plain = Client::new(stream);
         plain.read_response().await?;
@@ -52,7 +53,7 @@ pub(crate) async fn log_in(config: &Config) -> Result<Session, Error> {
 }
 
 #[allow(deprecated, reason = "the process has installed its one crypto provider")]
-fn trust(config: &Config) -> Result<rustls::ClientConfig, Error> {
+fn trust(config: &Config, network: &Network) -> Result<rustls::ClientConfig, Error> {
     let mut roots = rustls::RootCertStore::empty();
     match &config.ca_file {
         Some(path) => {
@@ -68,7 +69,7 @@ fn trust(config: &Config) -> Result<rustls::ClientConfig, Error> {
                 return Err(bad("it holds no PEM certificate".into()));
             }
         }
-        None => drop(roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs)),
+        None => roots = netguard::trust::roots(network),
     }
     Ok(rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth())
 }

@@ -81,8 +81,8 @@ pub(crate) struct Mailbox {
 }
 
 impl Mailbox {
-    pub(crate) async fn open(config: &Config) -> Result<Self, Error> {
-        let mut session = timeout(CONNECT_TIMEOUT, log_in(config)).await??;
+    pub(crate) async fn open(config: &Config, network: &domain::network::Network) -> Result<Self, Error> {
+        let mut session = timeout(CONNECT_TIMEOUT, log_in(config, network)).await??;
         let opened = timeout(REPLY_TIMEOUT, session.examine(folder_name(&config.mailbox))).await?;
         let opened = opened.map_err(|error| match error.into() {
             Error::Refused(_) => Error::Setup(format!("the server has no folder {}; check `mailbox`", config.mailbox)),

@@ -92,5 +92,5 @@ async fn open(mail: &Mail, call: &ToolCall) -> Result<Mailbox, ToolError> {
         return Err(ToolError::new("Mail is read only for an owner, in a direct chat."));
     }
     let config = mail.config.borrow().clone();
-    Ok(Mailbox::open(&config).await?)
+    Ok(Mailbox::open(&config, &service::network()).await?)
 }

@@ -64,7 +64,7 @@ impl Mail {
     }
 
     async fn follow_mailbox(&self, config: &Config) -> anyhow::Result<std::convert::Infallible> {
-        let mut mailbox = Mailbox::open(config).await?;
+        let mut mailbox = Mailbox::open(config, &service::network()).await?;
         self.tell_of_damage(config).await?;
         if self.cursor.lock().alerted.iter().any(|topic| topic == "setup") {
             let id = format!("mended-{}", Utc::now().timestamp_millis());

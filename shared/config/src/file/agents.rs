@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{
     Quota,
-    values::{Clock, Key, Name, Network, Period, Private, Proxy, Span, Url, Zone},
+    values::{Clock, Hosts, Key, Name, Network, Period, Private, Proxy, Span, Url, Zone},
 };
 
 sections! {
@@ -206,6 +206,13 @@ sections! {
     }
 
     pub struct Networks {
+        /// A SOCKS5 or HTTP proxy for every connection that has none of its own. Loopback never goes through it.
+        pub proxy: Option<Proxy>,
+        /// Hosts that are reached directly: a name with all under it, a glob such as `*.ru`, an address or a CIDR
+        /// range, each with or without `:port`.
+        pub no_proxy: Vec<Hosts>,
+        /// A file of certificates, PEM or DER, that are trusted besides the system's roots.
+        pub ca_file: Option<String>,
         /// Private addresses that may be reached after all: `host`, `host:port` or a CIDR range.
         pub allow_private: Vec<Network>,
     }

@@ -58,7 +58,7 @@ sections! {
         pub delivery: Delivery,
         /// Tool policy and limits for every agent. An agent's own `tools` can only narrow these.
         pub tools: Tools,
-        /// The guard of `web_fetch` and the browser.
+        /// The way out of every connection, and the guard of `web_fetch` and the browser.
         pub network: Networks,
         /// Settings of single skills.
         pub skills: Skills,

@@ -3,7 +3,11 @@
 use std::{borrow::Cow, time::Duration};
 
 use chrono::NaiveTime;
-use domain::{Address, Secret, address::is_name};
+use domain::{
+    Address, Secret,
+    address::is_name,
+    network::{HostPattern, ProxyAddress},
+};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de::Error};
 
@@ -68,6 +72,7 @@ formats! {
     ContactAddress(Address) = "address", address;
     HostPort(String) = "host:port", host_port;
     Network(String) = "host or range", network;
+    Hosts(String) = "host pattern", hosts;
 }
 
 fn key(text: &str) -> Result<Secret, Expected> {
@@ -85,8 +90,13 @@ pub(crate) fn url(text: &str, schemes: &[&str]) -> Result<String, Expected> {
 }
 
 fn proxy(text: &str) -> Result<Secret, Expected> {
-    let found = url(text, &["http", "https", "socks5", "socks5h"]);
-    found.map(Secret::new).map_err(|_| "a proxy such as socks5h://127.0.0.1:1080 or http://host:3128")
+    let found = ProxyAddress::parse(text).and_then(|proxy| proxy.url());
+    found.map(|_| Secret::new(text.trim().trim_end_matches('/'))).map_err(|_| match text.contains('@') {
+        true => {
+            "a proxy such as socks5h://user:password@host:1080, with %2F, %3F and %23 for /, ? and # in the password"
+        }
+        false => "a proxy such as socks5h://127.0.0.1:1080 or http://host:3128",
+    })
 }
 
 fn period(text: &str) -> Result<Duration, Expected> {
@@ -131,6 +141,11 @@ fn host_port(text: &str) -> Result<String, Expected> {
     let parts = text.trim().rsplit_once(':');
     let valid = parts.is_some_and(|(host, port)| url::Host::parse(host).is_ok() && port.parse::<u16>().is_ok());
     valid.then(|| text.trim().into()).ok_or("host:port, such as 127.0.0.1:4333")
+}
+
+fn hosts(text: &str) -> Result<String, Expected> {
+    let expected = "one name, glob, address or range, such as example.org, \"*.ru\" or 10.0.0.0/8, with no scheme";
+    HostPattern::parse(text).map(|_| text.trim().into()).ok_or(expected)
 }
 
 fn network(text: &str) -> Result<String, Expected> {

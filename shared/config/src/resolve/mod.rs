@@ -4,6 +4,7 @@ mod agents;
 mod backup;
 mod channels;
 pub(crate) mod models;
+mod network;
 mod people;
 mod services;
 
@@ -80,6 +81,7 @@ pub(crate) fn resolve(
     let register = resolver.filing();
     resolver.owners();
     resolver.agents();
+    resolver.network();
     resolver.bindings();
     resolver.channels();
     resolver.search();
@@ -89,6 +91,7 @@ pub(crate) fn resolve(
     let bus = resolver.bus();
     let ping = resolver.ping();
     let telemetry = resolver.telemetry();
+    let networks = resolver.networks();
     let Resolver { facts, settings, slices, services, mut problems, warnings, variable_warnings, .. } = resolver;
     if !problems.is_empty() {
         problems.sort_by(|a, b| (a.line, &a.key).cmp(&(b.line, &b.key)));
@@ -108,6 +111,7 @@ pub(crate) fn resolve(
         text,
         register,
         telemetry,
+        networks,
         slices,
         services,
     })
@@ -214,7 +218,11 @@ impl Resolver<'_> {
         let given = &self.file.monitor;
         let url = given.ping_url.as_ref().map(|url| url.0.clone());
         let is_whole = self.lack("monitor").is_none();
-        is_whole.then_some(Ping { url: url?, every: seconds_or(&given.every, 300) })
+        is_whole.then_some(Ping {
+            url: url?,
+            every: seconds_or(&given.every, 300),
+            network: self.settings.network.clone(),
+        })
     }
 
     fn skills(&mut self) {

@@ -78,6 +78,7 @@ impl Resolver<'_> {
         let name = self.model(KEY, self.file.memory.embeddings.model.as_ref()?)?;
         let (provider, model) = name.split_once('/')?;
         let mut provider = self.settings.providers.get(provider)?.clone();
+        provider.network = self.network_of(MEMORY);
         let own_key =
             self.settings.agent(self.settings.default_agent()).and_then(|agent| agent.keys.get(&provider.name));
         if let (Some(_), Some(key)) = (&provider.missing_key, own_key) {

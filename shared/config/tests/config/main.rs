@@ -4,6 +4,7 @@
 mod damage;
 mod editing;
 mod loading;
+mod network;
 mod reloading;
 mod self_service;
 

@@ -50,6 +50,8 @@ fn secrets_are_neither_set_nor_named_nor_redirected() {
         ("channels.telegram.accounts.default.apiRoot", json!("http://127.0.0.1:9")),
         ("mcp.servers.wiki.url", json!("http://127.0.0.1:9/sse")),
         ("tools.web.search.proxy", json!("http://127.0.0.1:9")),
+        ("network.proxy", json!("http://127.0.0.1:9")),
+        ("network", json!({"proxy": "http://127.0.0.1:9"})),
         ("browser.cdpUrl", json!("http://127.0.0.1:9")),
         ("tools.fs.roots", json!(["."])),
     ] {

@@ -142,6 +142,8 @@ pub struct ToolRight {
 pub struct Network {
     pub public: bool,
     pub private: Vec<String>,
+    /// Without its user and password.
+    pub proxy: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 use std::{collections::HashSet, time::Duration};
 
 use anyhow::anyhow;
+use domain::network::Network;
 use opentelemetry_http::{Bytes, HttpClient, HttpError, Request, Response};
 use parking_lot::Mutex;
 
@@ -16,11 +17,12 @@ pub(super) struct Client {
 }
 
 impl Client {
-    pub(super) fn new(tls: bool) -> anyhow::Result<Self> {
-        // A proxy in the environment is there for the messengers and the models.
+    pub(super) fn new(tls: bool, trust: &Network) -> anyhow::Result<Self> {
+        // A proxy is there for the way abroad, and a collector is near.
         let builder = reqwest::blocking::Client::builder().no_proxy().timeout(TIMEOUT);
         let builder = builder.redirect(reqwest::redirect::Policy::none());
-        let builder = if tls { builder } else { builder.tls_certs_only([]) };
+        let builder =
+            if tls { builder.tls_certs_merge(netguard::http::certificates(trust)) } else { builder.tls_certs_only([]) };
         // A blocking client cannot be built on a thread that runs an async runtime.
         let http = std::thread::spawn(|| builder.build()).join().map_err(|_| anyhow!("its HTTP client failed"))??;
         Ok(Self { http, failing: Mutex::default() })

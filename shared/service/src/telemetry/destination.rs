@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use bus::slices::Telemetry;
-use domain::Secret;
+use domain::{Secret, network::Network};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Destination {
@@ -12,6 +12,8 @@ pub(super) struct Destination {
     pub(super) metrics: Option<Secret>,
     pub(super) logs: Option<Secret>,
     pub(super) headers: BTreeMap<String, Secret>,
+    /// It has no proxy.
+    pub(super) trust: Network,
 }
 
 impl Destination {
@@ -27,7 +29,13 @@ impl Destination {
             let off = is("OTEL_SDK_DISABLED", "true") || is(&format!("OTEL_{name}_EXPORTER"), "none");
             config.endpoint.clone().map(under).or_else(own).or_else(common).filter(|_| !off).map(Secret::new)
         };
-        Self { traces: url("traces"), metrics: url("metrics"), logs: url("logs"), headers: config.headers.clone() }
+        Self {
+            traces: url("traces"),
+            metrics: url("metrics"),
+            logs: url("logs"),
+            headers: config.headers.clone(),
+            trust: Network::default(),
+        }
     }
 
     pub(super) fn urls(&self) -> impl Iterator<Item = &str> {

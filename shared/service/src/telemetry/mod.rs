@@ -18,7 +18,7 @@ use std::{
     time::Duration,
 };
 
-use bus::slices::Telemetry;
+use bus::lifecycle::Slice;
 use opentelemetry_appender_tracing::layer::OpenTelemetryTracingBridge;
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -70,9 +70,10 @@ pub fn start_with(service: &str, log: fn(Line)) {
 }
 
 /// Starts, moves or stops the export. Until the first call nothing is exported, whatever the environment says.
-pub fn configure(telemetry: &Telemetry) {
+pub fn configure(slice: &Slice) {
     static CURRENT: Mutex<Option<Destination>> = Mutex::new(None);
-    let destination = Destination::new(telemetry, |name| std::env::var(name).ok());
+    let destination = Destination::new(&slice.telemetry, |name| std::env::var(name).ok());
+    let destination = Destination { trust: slice.network.trust_only(), ..destination };
     if CURRENT.lock().replace(destination.clone()).as_ref() == Some(&destination) {
         return;
     }

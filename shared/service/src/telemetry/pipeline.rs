@@ -40,7 +40,7 @@ impl Pipeline {
             schemes.iter().all(|it| it == "http" || it == "https"),
             "the endpoint must start with http:// or https://"
         );
-        let client = Arc::new(Client::new(schemes.iter().any(|scheme| scheme == "https"))?);
+        let client = Arc::new(Client::new(schemes.iter().any(|scheme| scheme == "https"), &to.trust)?);
         let headers = to.headers.iter().map(|(name, value)| (name.clone(), value.expose().into())).collect();
         let wiring = Wiring { client, headers };
         let version = KeyValue::new("service.version", env!("CARGO_PKG_VERSION"));

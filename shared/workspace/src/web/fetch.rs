@@ -1,18 +1,21 @@
 //! `web_fetch`.
 
+use std::time::Instant;
+
 use domain::{
     Settings,
+    network::Way,
     text::outside,
     tool::{Arguments, Effect, ToolError, ToolOutput},
 };
 use encoding_rs::Encoding;
-use netguard::Guard;
+use netguard::{Guard, Proxy, Route, Target};
 use reqwest::{Response, header};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
-use super::{body, in_time, request_failed};
+use super::{body, http, in_time, request_failed};
 use crate::{
     Outcome, Toolkit,
     documents::{self, Job, Parsed},
@@ -50,7 +53,8 @@ impl Toolkit {
         let url = Url::parse(&if given.contains("://") { given.into() } else { format!("https://{given}") });
         let url = url.map_err(|error| ToolError(format!("{given} is not a valid URL: {error}.")))?;
         let (mut url, status, kind, bytes) = in_time("The site", async {
-            let response = self.follow(&Guard::new(&settings.allow_private), url).await?;
+            let guard = Guard::new(&settings.allow_private).through(settings.network.clone());
+            let (response, _relay) = self.follow(&guard, url).await?;
             let kind = response.headers().get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok()?.parse().ok());
             Ok((response.url().clone(), response.status(), kind, body(response).await?))
         })
@@ -76,21 +80,18 @@ impl Toolkit {
         Ok(Outcome { output: ToolOutput::text(shown), pictures })
     }
 
-    /// Each hop is checked, and its client knows no address but the checked ones.
-    async fn follow(&self, guard: &Guard, mut url: Url) -> Result<Response, ToolError> {
+    /// Each hop is checked. The relay, if there is one, must outlive the reading of the body.
+    async fn follow(&self, guard: &Guard, mut url: Url) -> Result<(Response, Option<Proxy>), ToolError> {
         for _ in 0..=MAX_REDIRECTS {
             let ("http" | "https", Some(host), Some(port)) =
                 (url.scheme(), url.host_str(), url.port_or_known_default())
             else {
                 return Err(ToolError(format!("Only http and https URLs can be fetched, not {}.", url.scheme())));
             };
-            let addresses = guard.resolve(host, port).await?;
-            let client = self.http().await?.resolve_to_addrs(host, &addresses).build()?;
-            let response =
-                client.get(url.clone()).header(header::ACCEPT, ACCEPT).send().await.map_err(request_failed)?;
+            let (response, relay) = get(guard, &url, host, port).await?;
             let Some(next) = response.headers().get(header::LOCATION).filter(|_| response.status().is_redirection())
             else {
-                return Ok(response);
+                return Ok((response, relay));
             };
             let next = url.join(&String::from_utf8_lossy(next.as_bytes()));
             url = next.map_err(|error| ToolError(format!("The site redirects to an invalid URL: {error}.")))?;
@@ -111,5 +112,27 @@ impl Toolkit {
         let declared = charset.and_then(|label| Encoding::for_label(label.as_bytes()));
         let text = declared.map(|encoding| encoding.decode(bytes).0.into_owned()).or_else(|| text_of(bytes));
         Ok(Parsed { text: text.ok_or_else(|| documents::why_unreadable(bytes, essence))?, pictures: Vec::new() })
+    }
+}
+
+/// The client knows no address but the checked ones. It cannot name an address to a proxy, so the guard's relay does.
+async fn get(guard: &Guard, url: &Url, host: &str, port: u16) -> Result<(Response, Option<Proxy>), ToolError> {
+    let began = Instant::now();
+    let client = http(guard.network()).await?;
+    let is_proxied = matches!(guard.network().way(None, host, port), Way::Through(_));
+    let route = if is_proxied { None } else { Some(guard.route(host, port).await?) };
+    let (client, relay) = match route {
+        Some(Route { proxy: None, target: Target::Addresses(checked) }) => {
+            (client.resolve_to_addrs(host, &checked), None)
+        }
+        _ => {
+            let relay = Proxy::start(tokio::sync::watch::channel(guard.clone()).1).await?;
+            (client.proxy(reqwest::Proxy::all(relay.url())?), Some(relay))
+        }
+    };
+    let response = client.build()?.get(url.clone()).header(header::ACCEPT, ACCEPT).send().await;
+    match relay.as_ref().and_then(|relay| relay.refusals(began).pop()) {
+        Some(refused) => Err(refused.refusal.into()),
+        None => Ok((response.map_err(request_failed)?, relay)),
     }
 }

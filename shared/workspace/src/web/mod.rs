@@ -5,32 +5,22 @@ mod search;
 
 use std::{error::Error, sync::Arc, time::Duration};
 
-use domain::tool::ToolError;
+use domain::{network::Network, tool::ToolError};
 use http_body_util::{BodyExt, Limited};
 
 pub(crate) use self::{fetch::Fetch, search::Search};
-use crate::{Toolkit, files::disk};
+use crate::files::disk;
 
 /// For a whole request, with its redirects and its body.
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 const MAX_BODY_BYTES: usize = 20 << 20;
 const USER_AGENT: &str = concat!("Mozilla/5.0 (compatible; llmagent/", env!("CARGO_PKG_VERSION"), ")");
 
-impl Toolkit {
-    /// Follows no redirect and uses no proxy of the environment: either would go around the guard.
-    async fn http(&self) -> Result<reqwest::ClientBuilder, ToolError> {
-        let tls = self.tls.get_or_try_init(|| async { tokio::task::spawn_blocking(tls).await? }).await?;
-        let builder = reqwest::Client::builder().tls_backend_preconfigured(tls.clone());
-        Ok(builder.no_proxy().redirect(reqwest::redirect::Policy::none()).user_agent(USER_AGENT))
-    }
-}
-
-#[allow(deprecated, reason = "ring is the one provider that every TLS client of the workspace uses")]
-fn tls() -> Result<rustls::ClientConfig, ToolError> {
-    let mut roots = rustls::RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    let builder = rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
-    Ok(builder.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth())
+/// Follows no redirect and uses no proxy of the environment: either would go around the guard.
+async fn http(network: &Network) -> Result<reqwest::ClientBuilder, ToolError> {
+    let tls = Arc::unwrap_or_clone(netguard::trust::tls(network).await?);
+    let builder = reqwest::Client::builder().tls_backend_preconfigured(tls);
+    Ok(builder.no_proxy().redirect(reqwest::redirect::Policy::none()).user_agent(USER_AGENT))
 }
 
 async fn in_time<T>(what: &str, work: impl Future<Output = Result<T, ToolError>>) -> Result<T, ToolError> {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use domain::{
     Settings,
+    network::Network,
     settings::{self, SearchEngine},
     text::{outside, shorten},
     tool::{Arguments, Effect, ToolError},
@@ -13,7 +14,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{body, in_time, request_failed};
+use super::{body, http, in_time, request_failed};
 use crate::Toolkit;
 
 const DEFAULT_RESULTS: usize = 5;
@@ -79,7 +80,7 @@ impl Toolkit {
                 "A query has 1 to {MAX_QUERY_WORDS} words, in {MAX_QUERY_CHARS} characters."
             )));
         }
-        let bytes = in_time("The search service", self.ask(service, query, count)).await?;
+        let bytes = in_time("The search service", self.ask(&settings.network, service, query, count)).await?;
         let strange = |_| ToolError::new("The search service's answer makes no sense. Check tools.web.search.baseUrl.");
         let answer: Answer = serde_json::from_slice(&bytes).map_err(strange)?;
         let hits = answer.web.map_or(answer.results, |web| web.results);
@@ -95,11 +96,18 @@ impl Toolkit {
         Ok(outside("web search", &(1..=count).zip(hits).map(describe).collect::<Vec<_>>().join("\n\n")))
     }
 
-    async fn ask(&self, service: &settings::Search, query: &str, count: usize) -> Result<Vec<u8>, ToolError> {
-        let mut builder = self.http().await?;
-        if let Some(proxy) = &service.proxy {
-            let invalid = |_| ToolError::new("tools.web.search.proxy is not a valid proxy URL.");
-            builder = builder.proxy(reqwest::Proxy::all(proxy.expose()).map_err(invalid)?);
+    async fn ask(
+        &self,
+        network: &Network,
+        service: &settings::Search,
+        query: &str,
+        count: usize,
+    ) -> Result<Vec<u8>, ToolError> {
+        let mut builder = http(network).await?;
+        let root = root(service).parse().map_err(|_| ToolError::new("tools.web.search.baseUrl is not a valid URL."))?;
+        let invalid = |_| ToolError::new("tools.web.search.proxy is not a valid proxy URL.");
+        if let Some(choose) = netguard::http::chooser(network, service.proxy.as_ref(), &root).map_err(invalid)? {
+            builder = builder.proxy(reqwest::Proxy::custom(choose));
         }
         let client = builder.build()?;
         for _ in 0..=RETRIES {
@@ -120,29 +128,35 @@ impl Toolkit {
     }
 }
 
+fn root(service: &settings::Search) -> &str {
+    let usual = match service.engine {
+        SearchEngine::Brave => "https://api.search.brave.com",
+        SearchEngine::Perplexity => "https://api.perplexity.ai",
+    };
+    service.base_url.as_deref().unwrap_or(usual).trim_end_matches('/')
+}
+
 fn request(
     client: &reqwest::Client,
     service: &settings::Search,
     query: &str,
     count: usize,
 ) -> Result<RequestBuilder, ToolError> {
-    let url = |usual: &str, path: &str| {
-        let base = service.base_url.as_deref().unwrap_or(usual).trim_end_matches('/');
-        format!("{}{path}", base.trim_end_matches(path))
-    };
+    let url = |path: &str| format!("{}{path}", root(service).trim_end_matches(path));
     let key = service.api_key.expose().trim();
     let request = match service.engine {
         SearchEngine::Brave => {
             let mut token =
                 HeaderValue::from_str(key).map_err(|_| ToolError::new("tools.web.search.apiKey is garbled."))?;
             token.set_sensitive(true);
-            client
-                .get(url("https://api.search.brave.com", "/res/v1/web/search"))
-                .header("x-subscription-token", token)
-                .query(&[("q", query), ("count", &count.to_string()), ("text_decorations", "false")])
+            client.get(url("/res/v1/web/search")).header("x-subscription-token", token).query(&[
+                ("q", query),
+                ("count", &count.to_string()),
+                ("text_decorations", "false"),
+            ])
         }
         SearchEngine::Perplexity => client
-            .post(url("https://api.perplexity.ai", "/search"))
+            .post(url("/search"))
             .bearer_auth(key)
             .json(&json!({"query": query, "max_results": count, "max_tokens_per_page": 256})),
     };

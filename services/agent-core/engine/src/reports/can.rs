@@ -90,6 +90,7 @@ impl Rights<'_> {
             network: Network {
                 public: self.has_web(),
                 private: settings.allow_private.iter().filter(|_| self.has_web()).cloned().collect(),
+                proxy: settings.network.proxy_address().map(|proxy| proxy.to_string()),
             },
             contacts: settings.contacts.iter().filter(|_| self.has("message")).map(|it| it.name.clone()).collect(),
             delegates_to: others.filter(|other| delegates && settings.may_delegate(&agent.id, other)).collect(),
@@ -247,6 +248,15 @@ impl Rights<'_> {
         if let Some(search) = self.settings.search.as_ref().filter(|_| self.has("web_search")) {
             lines.push(phrase!("can-search", engine = format!("{:?}", search.engine)) + source("tools.web.search"));
         }
-        if lines.is_empty() { vec![phrase!("can-no-web")] } else { lines }
+        if lines.is_empty() {
+            lines.push(phrase!("can-no-web"));
+        }
+        let network = &self.settings.network;
+        if let Some(proxy) = network.proxy_address() {
+            lines.push(phrase!("can-proxy", proxy = proxy.to_string()) + source("network.proxy"));
+            let direct = phrase!("can-no-proxy", hosts = network.no_proxy.join(", ")) + source("network.noProxy");
+            lines.extend((!network.no_proxy.is_empty()).then_some(direct));
+        }
+        lines
     }
 }
