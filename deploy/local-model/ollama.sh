@@ -78,11 +78,11 @@ set_up_local_model() {
   say "there is no provider key and no model server, so a local model is set up"
   start_ollama
   if has_model "$preferred_model" || own_ollama pull "$preferred_model" >&2; then
-    configure_local "http://$ollama_address/v1" "$preferred_model" "$WINDOW" "$LOCAL_TOOLS"
+    configure_local "http://$ollama_address" ollama "$preferred_model" "$WINDOW" "$LOCAL_TOOLS"
     return
   fi
   say "$preferred_model cannot be downloaded; taking $FALLBACK_SOURCE from Hugging Face (3.4 GB)"
   say "that model is far weaker and knows only English: it shows that things work, and no more"
   if has_model "$FALLBACK_MODEL"; then renew_fallback; else import_fallback; fi
-  configure_local "http://$ollama_address/v1" "$FALLBACK_MODEL" "$WINDOW" "$FALLBACK_TOOLS"
+  configure_local "http://$ollama_address" ollama "$FALLBACK_MODEL" "$WINDOW" "$FALLBACK_TOOLS"
 }

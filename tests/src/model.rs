@@ -1,4 +1,4 @@
-//! A strict fake of a model provider: OpenAI's chat completions and embeddings, and Anthropic's messages.
+//! A strict fake of a model provider: all five APIs, and embeddings. `tests/sdks/talk.py` holds it to the vendors' clients.
 //!
 //! Each request gets the next scripted [`Answer`]. With none left it gets the brain's, which by default echoes.
 //!
@@ -10,7 +10,10 @@
 //! ```
 
 mod answer;
+mod gigachat;
+mod ollama;
 mod request;
+mod responses;
 mod rules;
 mod server;
 mod wire;
@@ -43,6 +46,7 @@ struct State {
     seen: Mutex<usize>,
     embedded: Mutex<Vec<String>>,
     violations: Mutex<Vec<String>>,
+    gigachat: Mutex<gigachat::Account>,
 }
 
 #[derive(Clone, Default)]
@@ -61,9 +65,19 @@ impl FakeModel {
         Self { port, server: tokio::spawn(server::serve(listener, state.clone())), state }
     }
 
-    /// The `baseUrl`, for either API. Any model name works.
+    /// The `baseUrl`, for any API but GigaChat's. Any model name works.
     pub fn url(&self) -> String {
         format!("http://127.0.0.1:{}/v1", self.port)
+    }
+
+    /// GigaChat's `baseUrl` and `authUrl`.
+    pub fn gigachat_urls(&self) -> [String; 2] {
+        ["giga/v1", "giga/oauth"].map(|path| format!("http://127.0.0.1:{}/{path}", self.port))
+    }
+
+    /// GigaChat's tokens stop working. Returns how many it has ever given out.
+    pub fn expire_logins(&self) -> usize {
+        self.state.gigachat.lock().expire()
     }
 
     pub fn will(&self, answer: Answer) -> &Self {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use async_trait::async_trait;
 use domain::{
-    chat::{Completion, Message, ModelError, Prompt},
+    chat::{Completion, Message, ModelError, OnProgress, Prompt},
     settings::{Model, Provider},
 };
 
@@ -28,7 +28,7 @@ impl engine::ports::Models for Models {
         provider: &Provider,
         model: &Model,
         prompt: &Prompt,
-        on_text: &(dyn for<'t> Fn(&'t str) + Send + Sync),
+        on_progress: OnProgress<'_>,
     ) -> Result<Completion, ModelError> {
         let wanted: Vec<_> = prompt.messages.iter().flat_map(Message::images).collect();
         let images = self.pictures.load(wanted.clone()).await;
@@ -41,6 +41,6 @@ impl engine::ports::Models for Models {
                 }
             }
         }
-        self.client.complete(llm::Request { provider, model, prompt: &prompt, images: &images }, on_text).await
+        self.client.complete(llm::Request { provider, model, prompt: &prompt, images: &images }, on_progress).await
     }
 }

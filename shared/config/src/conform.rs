@@ -71,6 +71,7 @@ impl Walk<'_> {
             self.facts.lines.entry(key.into()).or_insert(node.line);
         }
         let value = match (&node.kind, shape.kind()) {
+            (Kind::Null, "") if key.contains(".extraBody.") => Value::Null,
             (Kind::Null, _) => return None,
             (Kind::Map(_), _) if may_be_secret(shape) && secret_file(node).is_some() => {
                 self.read_secret(node, shape, key)?

@@ -59,7 +59,8 @@ impl Register {
         let is_named = |entry: &Entry, contact: &Contact| entry.name.to_lowercase() == contact.name.to_lowercase();
         let is_same = |entry: &Entry, contact: &Contact| is_named(entry, contact) && shares(entry, contact);
         let has_new_phone = |entry: &Entry, contact: &Contact| is_named(entry, contact) && !entry.left;
-        let rules: [&dyn Fn(&Entry, &Contact) -> bool; 3] = [&is_same, &shares, &has_new_phone];
+        type Rule<'a> = &'a dyn Fn(&Entry, &Contact) -> bool;
+        let rules: [Rule; 3] = [&is_same, &shares, &has_new_phone];
         let mut places = vec![None; contacts.len()];
         for fits in rules {
             for (index, contact) in contacts.iter().enumerate() {

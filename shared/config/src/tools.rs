@@ -179,7 +179,11 @@ fn destinations(home: &Home, config: &Config) -> BTreeMap<String, String> {
     for (name, provider) in &settings.providers {
         let agents_key = settings.agents.iter().any(|agent| agent.keys.contains_key(name));
         let keyed = provider.api_key.is_some() || provider.missing_key.is_some() || agents_key;
-        note(format!("models.providers.{name}"), keyed, serde_json::json!([provider.base_url, provider.proxy]));
+        note(
+            format!("models.providers.{name}"),
+            keyed,
+            serde_json::json!([provider.base_url, provider.auth_url, provider.proxy]),
+        );
     }
     for (name, channel) in &file.channels.0 {
         let routes = channel.accounts.iter().map(|(id, own)| (id.as_str(), own)).chain([("", &channel.shared)]);

@@ -16,6 +16,7 @@ command-can = Show what the agent may do
 command-skills = List the skills
 command-skill = Use a skill
 command-missed = Send here what went to my other addresses
+command-think = Show or set how hard the model thinks
 command-model = Show or switch the model
 command-agent = Show or switch the agent
 command-space = Show or switch the memory space
@@ -50,6 +51,10 @@ delegate-not-enabled = Delegating to the agent { $name } is not allowed. `tools.
 delegate-owners-only = Only an owner may delegate to another agent.
 delegate-denied = The tool policy of { $agent } does not allow `delegate`, so it reaches no other agent.
 delegate-too-deep = Delegation stops at a depth of { $limit }. Do the task yourself.
+think-now = Thinking: `{ $now }`. To change it, write `/think LEVEL` or `/think default`. The levels: { $levels }.
+think-unknown = There is no level “{ $name }”. The levels: { $levels }.
+think-chosen = The model now thinks at the level `{ $name }` in this conversation, or at the nearest that it has.
+think-undone = The model thinks at its usual level again.
 compact-done = Compacted from about { $before } to { $after } tokens. The full history is kept.
 compact-nothing = There is nothing new to compact.
 compact-failed = Compaction failed, and nothing has changed. { $why }
@@ -140,6 +145,8 @@ approval-refused = Denied: `{ $tool }`.
 ## During a turn
 
 compacting = compacting the conversation
+pictures-too-heavy = The server of { $model } takes no request this heavy, so it answers without seeing the pictures.
+message-cut = Your message does not fit the window of { $model }, so the model got it without its middle. Send it in parts, or choose a larger model with /model.
 compaction-skipped = I could not summarise our earlier conversation. It is all kept, but for now I may not see its oldest part.
 fallback-answers = `{ $primary }` is unavailable, so the fallback `{ $fallback }` answers for now.
 primary-is-back = `{ $primary }` is back.
@@ -154,6 +161,9 @@ model-overflow = The model { $model } failed: this does not fit its context wind
 model-unavailable = The model { $model } failed: its server is unavailable. Please try again later.
 model-timed-out = The model { $model } failed: it did not answer in time. Please try again.
 model-rejected = The model { $model } failed: its server rejected the request. /new or /model may help.
+model-too-large = The model { $model } failed: its server, or a relay before it, takes no request of this many bytes. Send less, or raise the relay's limit.
+model-no-room = The model used up the limit of its reply before it said anything. Think less with /think, or raise its `maxTokens` or the quota.
+model-unpriced = I did not call { $model }: { $account } has a cost quota, and the price of this model is not known. The owner can add it to config.yaml, in dollars per million tokens:
 model-gone = The model { $model } is not in the config any more. Choose another with /model.
 model-empty = The model gave an empty answer. Please ask again.
 quota-spent = Sorry, I cannot answer now: the quota is spent ({ $key } of `{ $account }`). It resets on { $day } at 00:00, { $zone }.
@@ -205,6 +215,7 @@ recipient-no-account = there is no account { $account } in the config
 ## Words that several reports use
 
 label-agent = Agent
+label-thinking = Thinking
 label-model = Model
 label-session = Session
 in-space = { $name }, in the space { $space }
@@ -274,6 +285,7 @@ why-fault = { $fault ->
         [billing] no credit
         [rate-limited] rate limited
         [overflow] over the window
+        [too-large] too many bytes
         [unavailable] unavailable
         [timed-out] timed out
        *[rejected] rejected

@@ -116,6 +116,21 @@ pub struct Usage {
     pub charged: Option<f64>,
 }
 
+/// A reply that is still arriving. It is paid for even if it never ends.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SoFar<'a> {
+    /// What the person may see.
+    pub text: &'a str,
+    /// The bytes of all that has arrived, with reasoning and calls.
+    pub written: usize,
+    /// What the server has reported.
+    pub usage: Option<Usage>,
+    /// The model reasons, and none of that may arrive.
+    pub is_thinking: bool,
+}
+
+pub type OnProgress<'a> = &'a (dyn for<'t> Fn(SoFar<'t>) + Send + Sync);
+
 #[derive(Clone, Debug, Default)]
 pub struct Completion {
     pub reply: Reply,
@@ -138,6 +153,8 @@ pub enum Fault {
     RateLimited,
     /// The prompt does not fit the model's window.
     Overflow,
+    /// The server, or a relay before it, takes no request of so many bytes.
+    TooLarge,
     /// The server is down, overloaded or broke off.
     Unavailable,
     TimedOut,

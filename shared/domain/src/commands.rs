@@ -26,6 +26,7 @@ pub const COMMANDS: &[Command] = &[
     anyone("skill", "NAME"),
     anyone("missed", ""),
     owner("model", "[NAME]"),
+    owner("think", "[LEVEL]"),
     owner("agent", "[ID]"),
     owner("space", "[NAME]"),
     owner("approve", "[ID]"),

@@ -8,6 +8,7 @@ pub mod event;
 pub mod inbound;
 mod language;
 pub mod markdown;
+pub mod model;
 pub mod network;
 pub mod outbound;
 pub mod panics;

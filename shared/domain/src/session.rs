@@ -63,7 +63,13 @@ pub enum Body {
         about: About,
     },
     /// Stands for every entry before `keep_from`.
-    Summary { text: String, keep_from: u64 },
+    Summary {
+        text: String,
+        keep_from: u64,
+        /// If it was made in the middle of a turn: what that turn was asked, word for word.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        request: String,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -9,9 +9,9 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::model::{Model, Price};
 use crate::{
     Address, Language, Phrase, Secret,
-    chat::Usage,
     network::Network,
     phrase,
     policy::{ToolRules, glob},
@@ -110,7 +110,7 @@ impl Settings {
         let listed = self.models.iter().find(by_alias).or_else(|| self.models.iter().find(|m| m.name() == name));
         let unlisted = || {
             let (provider, id) = name.split_once('/')?;
-            (self.providers.contains_key(provider) && !id.is_empty()).then(|| Model::with_defaults(provider, id))
+            Some(Model::usual(self.providers.get(provider).filter(|_| !id.is_empty())?, id))
         };
         listed.cloned().or_else(unlisted).or_else(|| self.models.iter().find(|model| model.id == name).cloned())
     }
@@ -197,6 +197,11 @@ pub struct Contact {
 pub struct Provider {
     pub name: String,
     pub api: Api,
+    /// The config names none, so another may be tried if the server lacks this one.
+    pub api_is_guessed: bool,
+    /// Where GigaChat trades the key for a token, and for which kind of account.
+    pub auth_url: Option<String>,
+    pub scope: Option<String>,
     pub base_url: String,
     pub api_key: Option<Secret>,
     pub proxy: Option<Secret>,
@@ -216,56 +221,10 @@ pub struct Provider {
 pub enum Api {
     #[default]
     OpenaiCompletions,
+    OpenaiResponses,
     AnthropicMessages,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Model {
-    pub provider: String,
-    pub id: String,
-    pub aliases: Vec<String>,
-    pub sees_images: bool,
-    pub context_window: u64,
-    pub max_tokens: Option<u64>,
-    pub price: Option<Price>,
-}
-
-impl Model {
-    pub fn with_defaults(provider: &str, id: &str) -> Self {
-        // An overflow error corrects a guess that is too high, but Ollama drops old messages silently instead.
-        let context_window = if provider == "ollama" { 4096 } else { 128_000 };
-        let sees_images = matches!(provider, "openai" | "anthropic");
-        let provider = provider.into();
-        let id = id.into();
-        Self { provider, id, aliases: Vec::new(), sees_images, context_window, max_tokens: None, price: None }
-    }
-
-    /// `provider/id`
-    pub fn name(&self) -> String {
-        format!("{}/{}", self.provider, self.id)
-    }
-
-    /// Dollars: what the provider charged if it says, else by the listed price, else nothing.
-    pub fn cost(&self, usage: &Usage) -> f64 {
-        let listed = |price: Price| {
-            let fresh = usage.input.saturating_sub(usage.cache_read + usage.cache_write);
-            let per_million = fresh as f64 * price.input
-                + usage.cache_read as f64 * price.cache_read.unwrap_or(price.input)
-                + usage.cache_write as f64 * price.cache_write.unwrap_or(price.input)
-                + usage.output as f64 * price.output;
-            per_million / 1e6
-        };
-        usage.charged.or(self.price.map(listed)).unwrap_or(0.0)
-    }
-}
-
-/// Dollars per million tokens.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Price {
-    pub input: f64,
-    pub output: f64,
-    pub cache_read: Option<f64>,
-    pub cache_write: Option<f64>,
+    Ollama,
+    Gigachat,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,7 +1,9 @@
 //! Tools: what one declares, what a call carries and what comes back.
 
 mod arguments;
+mod coerce;
 
+pub use coerce::coerce;
 use schemars::{JsonSchema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;

@@ -3,20 +3,26 @@
 use std::{collections::HashMap, sync::Arc};
 
 use domain::{
-    chat::{Completion, Fault, ModelError, Prompt},
+    chat::{Completion, Fault, ModelError, OnProgress, Prompt},
     settings::{Api, Model, Provider},
 };
 use parking_lot::Mutex;
-use serde_json::{Value, json};
+use reqwest::Url;
+use serde_json::{Map, Value, json};
 
 use crate::{
-    anthropic,
+    anthropic::Messages,
     connections::Connections,
     events::Events,
     failure::{self, ErrorResponse},
-    openai,
+    gigachat::GigaChat,
+    http,
+    ollama::Ollama,
+    openai::Completions,
+    protocol::Protocol,
     quirks::Quirks,
-    streamed::{Assembler, Progress},
+    responses::Responses,
+    streamed::read_reply,
 };
 
 #[derive(Clone, Copy)]
@@ -28,50 +34,53 @@ pub struct Request<'a> {
     pub images: &'a HashMap<String, Vec<u8>>,
 }
 
-/// Clones share connections, and what has been learnt about each model.
+/// Clones share connections, logins, and what has been learnt about each model.
 #[derive(Clone, Default)]
 pub struct Client {
     connections: Arc<Connections>,
-    /// By base URL and model name.
-    quirks: Arc<Mutex<HashMap<(String, String), Quirks>>>,
+    gigachat: Arc<GigaChat>,
+    quirks: Arc<Mutex<HashMap<ServedModel, Quirks>>>,
 }
 
+/// The base URL, the API and the model's name.
+type ServedModel = (String, Api, String);
+
 impl Client {
-    /// Asks the model once; dropping the future cancels the request. `on_text` gets all the visible text so far.
+    /// Asks the model once; dropping the future cancels the request.
     ///
     /// A request that the server refuses for its spelling is respelt and sent again, which costs no tokens.
-    pub async fn complete(
-        &self,
-        request: Request<'_>,
-        on_text: &(dyn Fn(&str) + Send + Sync),
-    ) -> Result<Completion, ModelError> {
+    pub async fn complete(&self, request: Request<'_>, on_progress: OnProgress<'_>) -> Result<Completion, ModelError> {
         let Request { provider, model, .. } = request;
         usable(provider)?;
-        let key = (provider.base_url.clone(), model.name());
+        let key = (provider.base_url.clone(), provider.api, model.name());
         let known = self.quirks.lock().get(&key).copied();
         let mut quirks = known.unwrap_or_else(|| Quirks::expected(provider, model));
         let mut tried = Vec::new();
+        let mut advice = None;
         loop {
-            let body = match provider.api {
-                Api::OpenaiCompletions => openai::body(request, quirks),
-                Api::AnthropicMessages => anthropic::body(request, quirks),
-            }
-            .to_string();
-            let failure = match self.stream(request, body.clone(), on_text).await {
+            let body = self.protocol(quirks.api).body(&self.connections, request, quirks).await;
+            let body = body.map_err(|failure| failure.into_error(provider, String::new()))?;
+            let body = with_extras(body, &model.extra_body).to_string();
+            let failure = match self.stream(request, quirks, &body, on_progress).await {
                 Ok(completion) => {
                     if !tried.is_empty() {
                         tracing::info!(model = model.name(), ?quirks, "adapted requests to the server's refusal");
-                        self.quirks.lock().insert(key, quirks);
+                        self.quirks.lock().insert(key, quirks.lasting());
                     }
                     return Ok(Completion { request: body, ..completion });
                 }
                 Err(failure) => failure,
             };
             tried.push(quirks);
-            match quirks.adapted_to(&failure).filter(|adapted| !tried.contains(adapted)) {
+            match quirks.adapted_to(&failure, request).filter(|adapted| !tried.contains(adapted)) {
                 Some(adapted) => quirks = adapted,
+                None if failure.fault == Fault::Rejected => {
+                    return Err(advice.unwrap_or(failure).into_error(provider, body));
+                }
                 None => return Err(failure.into_error(provider, body)),
             }
+            // That says more than a refusal of what is tried in its place.
+            advice = advice.or(failure.names_responses_api().then_some(failure));
         }
     }
 
@@ -82,39 +91,60 @@ impl Client {
             return Ok(Vec::new());
         }
         let body = json!({"model": model, "encoding_format": "float", "input": texts}).to_string();
-        self.vectors(provider, body.clone(), texts.len()).await.map_err(|failure| failure.into_error(provider, body))
+        self.vectors(provider, &body, texts.len()).await.map_err(|failure| failure.into_error(provider, body))
+    }
+
+    pub(crate) fn protocol(&self, api: Api) -> &dyn Protocol {
+        match api {
+            Api::OpenaiCompletions => &Completions,
+            Api::OpenaiResponses => &Responses,
+            Api::AnthropicMessages => &Messages,
+            Api::Ollama => &Ollama,
+            Api::Gigachat => &*self.gigachat,
+        }
     }
 
     async fn stream(
         &self,
         request: Request<'_>,
-        body: String,
-        on_text: &(dyn Fn(&str) + Send + Sync),
+        quirks: Quirks,
+        body: &str,
+        on_progress: OnProgress<'_>,
     ) -> Result<Completion, ErrorResponse> {
-        let (path, mut assembler): (_, Box<dyn Assembler>) = match request.provider.api {
-            Api::OpenaiCompletions => ("chat/completions", Box::new(openai::Assembly::default())),
-            Api::AnthropicMessages => ("messages", Box::new(anthropic::Assembly::default())),
-        };
-        let mut events = self.connections.post(request.provider, path, body).await?;
-        read_reply(&mut events, assembler.as_mut(), on_text).await?;
+        let protocol = self.protocol(quirks.api);
+        let url = http::endpoint(request.provider, |base| protocol.path(base))?;
+        let mut events = self.post(request.provider, quirks, url, body).await?;
+        let mut assembler = protocol.assembler();
+        read_reply(&mut events, assembler.as_mut(), on_progress).await?;
         events.release();
-        let previewed = assembler.draft().text.so_far().len();
-        let completion = assembler.finish(&request.model.name())?;
-        if completion.reply.text.len() > previewed {
-            on_text(&completion.reply.text);
-        }
-        Ok(completion)
+        assembler.finish(&request.model.name()).complete(&request.model.name(), &request.prompt.tools)
     }
 
-    async fn vectors(&self, provider: &Provider, body: String, count: usize) -> Result<Vec<Vec<f32>>, ErrorResponse> {
-        if provider.api == Api::AnthropicMessages {
-            return Err(ErrorResponse::new(
-                Fault::Rejected,
-                "this API has no embeddings; use an OpenAI-compatible provider",
-            ));
+    /// A login that has expired is renewed once.
+    async fn post(&self, provider: &Provider, quirks: Quirks, url: Url, body: &str) -> Result<Events, ErrorResponse> {
+        let protocol = self.protocol(quirks.api);
+        let attempt = async || {
+            let mut headers = protocol.headers(&self.connections, provider, quirks).await?;
+            headers.push(("content-type", "application/json".into()));
+            let request = self.connections.post(provider, url.clone(), &headers)?.body(body.to_owned());
+            let sent = http::send(request, provider.timeout.unwrap_or(protocol.patience())).await;
+            sent.map_err(|failure| failure.without_bearer(&headers))
+        };
+        match attempt().await {
+            Err(failure) if failure.status == Some(401) && protocol.forget_login(provider).await => attempt().await,
+            outcome => outcome,
         }
-        let mut events = self.connections.post(provider, "embeddings", body).await?;
-        let answer = events.next().await?.unwrap_or_default();
+    }
+
+    async fn vectors(&self, provider: &Provider, body: &str, count: usize) -> Result<Vec<Vec<f32>>, ErrorResponse> {
+        let protocol = self.protocol(provider.api);
+        if protocol.embeddings_path("").is_none() {
+            let detail = "this API has no embeddings; use an OpenAI-compatible provider";
+            return Err(ErrorResponse::new(Fault::Rejected, detail));
+        }
+        let url = http::endpoint(provider, |base| protocol.embeddings_path(base).unwrap_or_default())?;
+        let mut events = self.post(provider, Quirks::of(provider.api), url, body).await?;
+        let answer = events.only().await?;
         failure::check(&answer)?;
         let mut items: Vec<&Value> = answer["data"].as_array().into_iter().flatten().collect();
         items.sort_by_key(|item| item["index"].as_u64());
@@ -131,30 +161,23 @@ impl Client {
     }
 }
 
-pub(crate) async fn read_reply(
-    events: &mut Events,
-    assembler: &mut dyn Assembler,
-    on_text: &(dyn Fn(&str) + Send + Sync),
-) -> Result<(), ErrorResponse> {
-    let mut previewed = 0;
-    loop {
-        let event = match events.next().await {
-            Ok(Some(event)) => event,
-            Ok(None) if events.said_done() => return Ok(()),
-            // Only the usage can be missing by now, and a repeat would be paid for again.
-            _ if assembler.draft().stop.is_some() => return Ok(()),
-            Ok(None) => return Err(ErrorResponse::new(Fault::Unavailable, "the reply broke off before its end")),
-            Err(failure) => return Err(failure),
-        };
-        failure::check(&event)?;
-        let progress = assembler.take(&event)?;
-        let text = assembler.draft().text.so_far();
-        if text.len() != previewed {
-            previewed = text.len();
-            on_text(text);
-        }
-        if progress == Progress::Ended {
-            return Ok(());
+/// The history stays last.
+fn with_extras(mut body: Value, extras: &Map<String, Value>) -> Value {
+    if let Some(fields) = body.as_object_mut().filter(|_| !extras.is_empty()) {
+        let history = fields.keys().next_back().cloned().and_then(|last| fields.shift_remove_entry(&last));
+        merge(fields, extras);
+        fields.extend(history);
+    }
+    body
+}
+
+/// A `null` takes a field out.
+fn merge(fields: &mut Map<String, Value>, extras: &Map<String, Value>) {
+    for (name, extra) in extras {
+        match (fields.get_mut(name), extra) {
+            (_, Value::Null) => drop(fields.shift_remove(name)),
+            (Some(Value::Object(own)), Value::Object(extra)) => merge(own, extra),
+            _ => drop(fields.insert(name.clone(), extra.clone())),
         }
     }
 }

@@ -22,7 +22,8 @@ const MAX_RESPONSE_BYTES: usize = 64 << 20;
 
 pub(crate) struct Events {
     lines: BoxStream<'static, Result<String, LinesCodecError>>,
-    patience: Duration,
+    /// The longest wait for a sign of life.
+    pub(crate) patience: Duration,
     bytes: usize,
     /// The lines of a value that is not yet whole.
     partial: String,
@@ -40,10 +41,10 @@ impl Events {
         Self { lines: lines.fuse().boxed(), patience, bytes: 0, partial: String::new(), done: false }
     }
 
-    /// Comments, blank lines and pings do not count as life: an overloaded server sends them for many minutes.
-    pub(crate) async fn next(&mut self) -> Result<Option<Value>, ErrorResponse> {
+    /// Of a response that is one document.
+    pub(crate) async fn only(&mut self) -> Result<Value, ErrorResponse> {
         let patience = self.patience;
-        timeout(patience, self.next_value()).await.map_err(|_| ErrorResponse::silence(patience))?
+        Ok(timeout(patience, self.next()).await.map_err(|_| ErrorResponse::silence(patience))??.unwrap_or_default())
     }
 
     pub(crate) fn said_done(&self) -> bool {
@@ -55,7 +56,8 @@ impl Events {
         tokio::spawn(timeout(Duration::from_secs(2), self.lines.count()));
     }
 
-    async fn next_value(&mut self) -> Result<Option<Value>, ErrorResponse> {
+    /// Comments and blank lines are passed over.
+    pub(crate) async fn next(&mut self) -> Result<Option<Value>, ErrorResponse> {
         while !self.done
             && let Some(line) = self.next_line().await?
         {
@@ -74,11 +76,7 @@ impl Events {
                 && let Ok(value) = serde_json::from_str::<Value>(&self.partial)
             {
                 self.partial.clear();
-                if line.starts_with("error:") {
-                    return Ok(Some(serde_json::json!({"error": value})));
-                } else if value["type"] != "ping" {
-                    return Ok(Some(value));
-                }
+                return Ok(Some(if line.starts_with("error:") { serde_json::json!({"error": value}) } else { value }));
             }
         }
         self.rest()

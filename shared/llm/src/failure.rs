@@ -3,12 +3,15 @@
 use std::{error::Error, time::Duration};
 
 use domain::{
+    Secret,
     chat::{Fault, ModelError},
     settings::Provider,
     text::shorten,
 };
 use reqwest::header::HeaderMap;
 use serde_json::Value;
+
+use crate::protocol::Headers;
 
 const OVERFLOW: &[&str] = &[
     "context_length_exceeded",
@@ -24,7 +27,15 @@ const OVERFLOW: &[&str] = &[
     "maximum prompt length",
     "exceeds the maximum number of tokens",
     "reduce the length of the messages",
-    "request_too_large",
+    "context_window_exceeded",
+    "maximum model length",
+    "prompt exceeds max length",
+    "prompt too long",
+    "number of input tokens must be no more than",
+    "text length is",
+    "exceeded model token limit",
+    "range of input length should be",
+    "tokens limit exceeded",
 ];
 const NO_CREDIT: &[&str] =
     &["insufficient_quota", "insufficient balance", "insufficient credits", "credit balance", "billing_error"];
@@ -83,13 +94,32 @@ impl ErrorResponse {
         Self { fault, status: Some(status), detail, words, retry_after }
     }
 
+    pub(crate) fn names_responses_api(&self) -> bool {
+        self.words.contains("v1/responses")
+    }
+
+    /// A login's refusal is about the key or the scope, whatever its status.
+    pub(crate) fn at_login(self) -> Self {
+        let fault = if self.fault == Fault::Rejected && self.status.is_some() { Fault::Auth } else { self.fault };
+        Self { fault, detail: format!("at authUrl: {}", self.detail), words: String::new(), ..self }
+    }
+
+    /// A token from a login is as secret as the key, and the provider's settings do not have it.
+    pub(crate) fn without_bearer(self, headers: &Headers) -> Self {
+        let tokens = headers.iter().filter_map(|(_, value)| value.strip_prefix("Bearer ")).map(Secret::new);
+        Self { detail: scrubbed(self.detail, tokens), ..self }
+    }
+
     pub(crate) fn into_error(self, provider: &Provider, request: String) -> ModelError {
         let secrets = provider.api_key.iter().chain(&provider.proxy).chain(provider.headers.values());
-        // A placeholder key such as "x" would garble every word.
-        let secrets = secrets.filter(|secret| secret.expose().len() >= 6);
-        let detail = shorten(&secrets.fold(self.detail, |text, secret| secret.scrub(&text)), 400);
+        let detail = shorten(&scrubbed(self.detail, secrets.cloned()), 400);
         ModelError { fault: self.fault, status: self.status, detail, retry_after: self.retry_after, request }
     }
+}
+
+/// A placeholder key such as "x" would garble every word, so it stays.
+fn scrubbed(text: String, secrets: impl Iterator<Item = Secret>) -> String {
+    secrets.filter(|secret| secret.expose().len() >= 6).fold(text, |text, secret| secret.scrub(&text))
 }
 
 impl From<reqwest::Error> for ErrorResponse {
@@ -104,8 +134,11 @@ impl From<reqwest::Error> for ErrorResponse {
 /// Fails on an error that came with HTTP 200, as the body or as an event.
 pub(crate) fn check(event: &Value) -> Result<(), ErrorResponse> {
     let holds_error = |holder: &&Value| holder["error"].is_object() || holder["error"].is_string();
-    let Some(holder) = [event, &event["choices"][0]].into_iter().find(holds_error) else { return Ok(()) };
-    let error = &holder["error"];
+    let (holder, error) = match [event, &event["choices"][0], &event["response"]].into_iter().find(holds_error) {
+        Some(holder) => (holder, &holder["error"]),
+        None if event["type"] == "error" || event["type"] == "response.failed" => (event, event),
+        None => return Ok(()),
+    };
     let code = error["code"].as_u64().or_else(|| error["code"].as_str()?.parse().ok());
     let status = code.and_then(|code| u16::try_from(code).ok()).filter(|code| (400..600).contains(code));
     let words = error.to_string().to_lowercase();
@@ -120,13 +153,16 @@ fn classify(status: Option<u16>, words: &str) -> Fault {
         _ if says(NO_CREDIT) => Fault::Billing,
         Some(429) => Fault::RateLimited,
         Some(401) => Fault::Auth,
-        Some(413) => Fault::Overflow,
         _ if says(OVERFLOW) => Fault::Overflow,
+        Some(413) if says(&["token"]) => Fault::Overflow,
+        Some(413) => Fault::TooLarge,
+        _ if says(&["request_too_large"]) => Fault::TooLarge,
         _ if says(BAD_KEY) => Fault::Auth,
         Some(403) if says(BLOCKED) => Fault::Rejected,
         Some(403) => Fault::Auth,
         Some(408 | 504 | 524) => Fault::TimedOut,
         None if says(&["rate_limit", "rate limit"]) => Fault::RateLimited,
+        None if says(&["invalid_prompt", "invalid_image"]) => Fault::Rejected,
         None | Some(500) if says(HOPELESS) => Fault::Rejected,
         Some(501 | 505) => Fault::Rejected,
         None | Some(409 | 425 | 500..) => Fault::Unavailable,
@@ -164,6 +200,13 @@ mod tests {
         for (status, words, fault) in [
             (400, "request (9 tokens) exceeds the available context size", Fault::Overflow),
             (400, "prompt is too long: 9 tokens > 8 maximum", Fault::Overflow),
+            (400, "number of input tokens must be no more than 8192, got 9000", Fault::Overflow),
+            (400, "text length is 90000, which is outside the range (0, 32768]", Fault::Overflow),
+            (400, "Your request exceeded model token limit: 8192", Fault::Overflow),
+            (400, "Range of input length should be [1, 30720]", Fault::Overflow),
+            (413, "Request too large on tokens per minute (TPM): Limit 6000", Fault::Overflow),
+            (413, "request_too_large: Request exceeds the maximum allowed number of bytes", Fault::TooLarge),
+            (413, "<h1>413 Request Entity Too Large</h1>", Fault::TooLarge),
             (400, "Your credit balance is too low", Fault::Billing),
             (400, "API key not valid", Fault::Auth),
             (403, "unsupported_country_region_territory", Fault::Rejected),
@@ -186,6 +229,8 @@ mod tests {
         assert_eq!(fault(json!({"error": {"code": 402, "message": "pay"}})), Fault::Billing);
         assert_eq!(fault(json!({"type": "error", "error": {"type": "overloaded_error"}})), Fault::Unavailable);
         assert_eq!(fault(json!({"choices": [{"error": {"type": "rate_limit_error"}}]})), Fault::RateLimited);
+        assert_eq!(fault(json!({"type": "error", "code": "context_length_exceeded"})), Fault::Overflow);
+        assert_eq!(fault(json!({"response": {"error": {"code": "server_error"}}})), Fault::Unavailable);
         assert!(check(&json!({"error": null, "choices": []})).is_ok());
     }
 

@@ -1,9 +1,9 @@
-//! What both APIs need done to a history that another model may have written.
+//! What every API needs done to a history that another model may have written.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use domain::chat::{Call, Image, Reply};
+use domain::chat::{Call, Image, Message, Reply};
 use serde_json::{Map, Value};
 
 use crate::Request;
@@ -56,6 +56,11 @@ pub(crate) fn call_arguments(call: &Call) -> Option<Map<String, Value>> {
     serde_json::from_str(&call.arguments).ok()
 }
 
+/// The arguments as the model wrote them, if they are JSON.
+pub(crate) fn call_text(call: &Call) -> &str {
+    if call_arguments(call).is_some() { &call.arguments } else { "{}" }
+}
+
 /// A reply and its calls as plain text, for a model without tools.
 pub(crate) fn narrate(reply: &Reply) -> String {
     let calls = reply.calls.iter().map(|call| format!("[Used the tool {} with {}]", call.name, call.arguments));
@@ -66,26 +71,56 @@ pub(crate) fn narrate_result(text: &str) -> String {
     format!("[The tool answered]\n{text}")
 }
 
-impl<'a> Request<'a> {
-    pub(crate) fn max_tokens(self) -> Option<u64> {
-        self.prompt.max_tokens.into_iter().chain(self.model.max_tokens).min()
+/// Adds the fields that have a value. An empty list has none.
+pub(crate) fn set_given<'a>(object: &mut Value, fields: impl IntoIterator<Item = (&'a str, Value)>) {
+    for (name, value) in fields {
+        if !value.is_null() && value.as_array().is_none_or(|items| !items.is_empty()) {
+            object[name] = value;
+        }
+    }
+}
+
+/// Of the call that the result at `index` answers.
+pub(crate) fn name_of_call(request: Request<'_>, index: usize) -> Option<String> {
+    let (Message::Tool { call_id, .. }, before) = request.prompt.messages[..=index].split_last()? else { return None };
+    before.iter().rev().flat_map(Message::calls).find(|call| call.id == *call_id).map(call_name)
+}
+
+pub(crate) fn with_missing(text: &str, pictures: usize) -> String {
+    if pictures == 0 { text.into() } else { format!("{text}\n[{pictures} image(s) here cannot be shown to you]") }
+}
+
+pub(crate) struct Picture<'a> {
+    pub(crate) id: &'a str,
+    pub(crate) mime: &'a str,
+    pub(crate) bytes: &'a [u8],
+}
+
+impl Picture<'_> {
+    pub(crate) fn base64(&self) -> String {
+        BASE64_STANDARD.encode(self.bytes)
     }
 
+    pub(crate) fn url(&self) -> String {
+        format!("data:{};base64,{}", self.mime, self.base64())
+    }
+}
+
+impl<'a> Request<'a> {
     pub(crate) fn own_reasoning(self, reply: &'a Reply) -> Option<&'a Value> {
         reply.reasoning.as_ref().filter(|made| made.model == self.model.name()).map(|made| &made.opaque)
     }
 
-    /// The text, with a note for the pictures that cannot be sent; and the rest, each as its type and base64.
-    pub(crate) fn with_pictures(self, text: &str, images: &'a [Image]) -> (String, Vec<(&'a str, String)>) {
-        let encode = |image: &'a Image| {
-            let bytes = self.images.get(&image.id).filter(|_| self.model.sees_images)?;
-            Some((image.mime.as_str(), BASE64_STANDARD.encode(bytes)))
-        };
-        let pictures: Vec<_> = images.iter().filter_map(encode).collect();
-        match images.len() - pictures.len() {
-            0 => (text.into(), pictures),
-            missing => (format!("{text}\n[{missing} image(s) here cannot be shown to you]"), pictures),
-        }
+    /// None: it cannot be sent.
+    pub(crate) fn picture(self, image: &'a Image) -> Option<Picture<'a>> {
+        let bytes = self.images.get(&image.id).filter(|_| self.model.sees_images)?;
+        Some(Picture { id: &image.id, mime: &image.mime, bytes })
+    }
+
+    /// The text, with a note for the pictures that cannot be sent; and the rest.
+    pub(crate) fn with_pictures(self, text: &str, images: &'a [Image]) -> (String, Vec<Picture<'a>>) {
+        let pictures: Vec<_> = images.iter().filter_map(|image| self.picture(image)).collect();
+        (with_missing(text, images.len() - pictures.len()), pictures)
     }
 }
 

@@ -1,76 +1,62 @@
-//! Reaching a provider: addresses and headers.
+//! Sends a request to a provider: its address, its headers, and its refusal.
 
 use std::time::Duration;
 
-use domain::{
-    chat::Fault,
-    settings::{Api, Provider},
-};
+use domain::{chat::Fault, settings::Provider};
 use reqwest::{
-    Response, Url,
+    RequestBuilder, Response, Url,
     header::{HeaderMap, HeaderName, HeaderValue},
 };
 use tokio::time::{Instant, timeout_at};
 
-use crate::{connections::Connections, events::Events, failure::ErrorResponse};
+use crate::{connections::Connections, events::Events, failure::ErrorResponse, protocol::Headers};
 
-const DEFAULT_PATIENCE: Duration = Duration::from_secs(120);
-/// Ollama sends nothing while it loads a model and reads the prompt, often on a CPU.
-const OLLAMA_PATIENCE: Duration = Duration::from_secs(600);
 const MAX_ERROR_BYTES: usize = 64 << 10;
+/// People paste these as a part of `baseUrl`.
+const ENDPOINTS: &[&str] = &["/chat/completions", "/responses", "/messages", "/api/chat"];
+/// A list, to which the config's own adds.
+const BETAS: &str = "anthropic-beta";
 
 impl Connections {
-    pub(crate) async fn post(&self, provider: &Provider, path: &str, body: String) -> Result<Events, ErrorResponse> {
-        let url = endpoint(provider, path)?;
-        let usual = if provider.name == "ollama" { OLLAMA_PATIENCE } else { DEFAULT_PATIENCE };
-        let patience = provider.timeout.unwrap_or(usual);
-        let request = self.client(provider, &url)?.post(url).headers(headers(provider)?).body(body);
-        let deadline = Instant::now() + patience;
-        let response = timeout_at(deadline, request.send()).await.map_err(|_| ErrorResponse::silence(patience))??;
-        if response.status().is_success() {
-            return Ok(Events::new(response, patience));
+    /// The config's headers replace those of `ours` with the same name.
+    pub(crate) fn post(&self, provider: &Provider, url: Url, ours: &Headers) -> Result<RequestBuilder, ErrorResponse> {
+        let mut headers = HeaderMap::new();
+        let theirs = provider.headers.iter().map(|(name, value)| (name.as_str(), value.expose()));
+        for (name, value) in ours.iter().map(|(name, value)| (*name, value.as_str())).chain(theirs) {
+            let invalid = || misconfigured(&format!("header {name} holds a character that HTTP does not allow"));
+            let name = HeaderName::try_from(name.trim()).map_err(|_| invalid())?;
+            let before = headers.get(&name).filter(|_| name == BETAS).and_then(|value| value.to_str().ok());
+            let value = before.map_or_else(|| value.trim().into(), |before| format!("{before},{}", value.trim()));
+            let mut value = HeaderValue::from_str(&value).map_err(|_| invalid())?;
+            value.set_sensitive(true);
+            headers.insert(name, value);
         }
-        let status = response.status().as_u16();
-        let headers = response.headers().clone();
-        Err(ErrorResponse::refusal(status, &headers, &error_body(response, deadline).await))
+        Ok(self.client(provider, &url)?.post(url).headers(headers))
     }
 }
 
-/// Takes a base URL as people paste it: with a final slash, with the endpoint's own path, with or without `/v1`.
-fn endpoint(provider: &Provider, path: &str) -> Result<Url, ErrorResponse> {
-    let parsed = Url::parse(provider.base_url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let mut url = parsed.ok_or_else(|| misconfigured("baseUrl is not an http or https URL"))?;
-    let base = url.path().trim_end_matches('/').trim_end_matches("/chat/completions").trim_end_matches("/messages");
-    let lacks_version = match provider.api {
-        Api::OpenaiCompletions => base.is_empty(),
-        Api::AnthropicMessages => !base.ends_with("/v1"),
-    };
-    url.set_path(&format!("{base}{}/{path}", if lacks_version { "/v1" } else { "" }));
+pub(crate) async fn send(request: RequestBuilder, patience: Duration) -> Result<Events, ErrorResponse> {
+    let deadline = Instant::now() + patience;
+    let response = timeout_at(deadline, request.send()).await.map_err(|_| ErrorResponse::silence(patience))??;
+    if response.status().is_success() {
+        return Ok(Events::new(response, patience));
+    }
+    let status = response.status().as_u16();
+    let headers = response.headers().clone();
+    Err(ErrorResponse::refusal(status, &headers, &error_body(response, deadline).await))
+}
+
+/// `path` gets the path of `baseUrl`, with no final slash and no endpoint.
+pub(crate) fn endpoint(provider: &Provider, path: impl FnOnce(&str) -> String) -> Result<Url, ErrorResponse> {
+    let mut url = web_url(&provider.base_url, "baseUrl")?;
+    let base = ENDPOINTS.iter().fold(url.path().trim_end_matches('/'), |base, end| base.trim_end_matches(end));
+    url.set_path(&path(base));
     Ok(url)
 }
 
-fn headers(provider: &Provider) -> Result<HeaderMap, ErrorResponse> {
-    let mut headers = HeaderMap::new();
-    let mut set = |name: &str, value: &str| {
-        let invalid = || misconfigured(&format!("header {name} holds a character that HTTP does not allow"));
-        let mut value = HeaderValue::from_str(value.trim()).map_err(|_| invalid())?;
-        value.set_sensitive(true);
-        headers.insert(HeaderName::try_from(name.trim()).map_err(|_| invalid())?, value);
-        Ok::<_, ErrorResponse>(())
-    };
-    set("content-type", "application/json")?;
-    if provider.api == Api::AnthropicMessages {
-        set("anthropic-version", "2023-06-01")?;
-    }
-    match (provider.api, provider.api_key.as_ref().map(|key| key.expose().trim())) {
-        (_, None | Some("")) => {}
-        (Api::OpenaiCompletions, Some(key)) => set("authorization", &format!("Bearer {key}"))?,
-        (Api::AnthropicMessages, Some(key)) => set("x-api-key", key)?,
-    }
-    for (name, value) in &provider.headers {
-        set(name, value.expose())?;
-    }
-    Ok(headers)
+pub(crate) fn web_url(text: &str, key: &str) -> Result<Url, ErrorResponse> {
+    let parsed = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    parsed.ok_or_else(|| misconfigured(&format!("{key} is not an http or https URL")))
 }
 
 /// As much as arrives in time: the status alone is enough to classify by.
@@ -90,21 +76,27 @@ pub(crate) fn misconfigured(problem: &str) -> ErrorResponse {
 
 #[cfg(test)]
 mod tests {
+    use domain::settings::Api;
+
     use super::*;
 
     #[test]
     fn a_base_url_works_however_it_was_pasted() {
-        for (api, base, path, expected) in [
-            (Api::OpenaiCompletions, " http://h:1/v1/ ", "chat/completions", "http://h:1/v1/chat/completions"),
-            (Api::OpenaiCompletions, "http://h:1", "embeddings", "http://h:1/v1/embeddings"),
-            (Api::OpenaiCompletions, "https://h/v4/chat/completions", "embeddings", "https://h/v4/embeddings"),
-            (Api::OpenaiCompletions, "https://h/d?version=1", "embeddings", "https://h/d/embeddings?version=1"),
-            (Api::AnthropicMessages, "https://h/anthropic", "messages", "https://h/anthropic/v1/messages"),
-            (Api::AnthropicMessages, "https://h/v1", "messages", "https://h/v1/messages"),
+        let client = crate::Client::default();
+        for (api, base, expected) in [
+            (Api::OpenaiCompletions, " http://h:1/v1/ ", "http://h:1/v1/chat/completions"),
+            (Api::OpenaiCompletions, "http://h:1", "http://h:1/v1/chat/completions"),
+            (Api::OpenaiCompletions, "https://h/d?version=1", "https://h/d/chat/completions?version=1"),
+            (Api::OpenaiResponses, "https://h/v4/chat/completions", "https://h/v4/responses"),
+            (Api::AnthropicMessages, "https://h/anthropic", "https://h/anthropic/v1/messages"),
+            (Api::AnthropicMessages, "https://h/v1", "https://h/v1/messages"),
+            (Api::Ollama, "http://h:1/v1", "http://h:1/api/chat"),
+            (Api::Ollama, "http://h/ollama/api/", "http://h/ollama/api/chat"),
+            (Api::Gigachat, "https://h/api/v1", "https://h/api/v1/chat/completions"),
         ] {
-            let provider = Provider { api, base_url: base.into(), ..Provider::default() };
-            assert_eq!(endpoint(&provider, path).unwrap().as_str(), expected);
+            let provider = Provider { base_url: base.into(), ..Provider::default() };
+            assert_eq!(endpoint(&provider, |base| client.protocol(api).path(base)).unwrap().as_str(), expected);
         }
-        assert!(endpoint(&Provider { base_url: "localhost:1".into(), ..Provider::default() }, "").is_err());
+        assert!(web_url("localhost:1", "baseUrl").is_err());
     }
 }

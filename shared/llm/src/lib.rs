@@ -1,4 +1,4 @@
-//! Streamed clients for OpenAI-compatible and Anthropic models.
+//! Streamed clients for the APIs of models. Each API is a module that implements `Protocol`.
 //!
 //! [`Client::complete`] makes one attempt and names a failure by what the caller does next. Retries and fallbacks are
 //! the caller's, because each attempt is charged to a quota.
@@ -10,12 +10,17 @@ mod connections;
 mod damaged_streams;
 mod events;
 mod failure;
+mod gigachat;
 mod history;
 mod http;
+mod ollama;
 mod openai;
+mod protocol;
 mod quirks;
+mod responses;
 pub mod schema;
 mod streamed;
+mod text_calls;
 mod visible;
 
 pub use client::{Client, Request};

@@ -1,4 +1,10 @@
-//! What a person may see of a model's text: no reasoning block and no control token, except where quoted as code.
+//! What a person may see of a model's text: no reasoning block, control token or call, except where quoted as code.
+
+use std::sync::Arc;
+
+use domain::{chat::Call, tool::ToolSpec};
+
+use crate::text_calls::{BARE_OPENINGS, OPENINGS, Tools};
 
 /// The opening and the closing of each kind of reasoning block.
 const BLOCKS: &[(&str, &str)] = &[
@@ -12,6 +18,8 @@ const LONE_END: &str = "</think>";
 const TOKENS: &[&str] =
     &["<|start|>assistant", "<|im_start|>assistant", "<|channel|>final", "<end_of_turn>", "<start_of_turn>model"];
 const MAX_TOKEN_BYTES: usize = 64;
+/// A call with no markup names its tool within this many bytes.
+const BARE_START_BYTES: usize = 80;
 
 /// The result does not depend on how the text was cut into pieces.
 #[derive(Default)]
@@ -22,6 +30,12 @@ pub(crate) struct Visible {
     block: Option<Block>,
     had_block: bool,
     code: Code,
+    /// All the text from the opening of a call on.
+    markup: Option<String>,
+    /// Where the last line of `shown` begins.
+    line: usize,
+    /// Where what may be a call with no markup begins in `shown`.
+    bare: Option<usize>,
 }
 
 struct Block {
@@ -44,18 +58,52 @@ impl Visible {
     }
 
     pub(crate) fn so_far(&self) -> &str {
-        self.shown.trim()
+        self.shown[..self.bare.unwrap_or(self.shown.len())].trim()
     }
 
-    pub(crate) fn finish(mut self) -> String {
+    /// The text, and the calls that were written in it. What follows a call can only be a guess at its result.
+    pub(crate) fn finish(mut self, tools: &[Arc<ToolSpec>]) -> (String, Vec<Call>) {
+        let tools = Tools(tools);
+        if let Some(markup) = self.markup.take() {
+            let calls = tools.marked_calls(&markup);
+            let is_inline = !self.shown[self.line..].trim().is_empty();
+            if !is_inline || calls.iter().any(|call| tools.has(&call.name)) {
+                return (self.shown.trim().into(), calls);
+            }
+            self.shown += &markup;
+        }
         let mention = self.block.take().filter(|block| block.inline).map(|block| block.text);
         let held = &self.held[token_length(&self.held).unwrap_or(0)..];
         self.shown.push_str(mention.as_deref().unwrap_or(held));
-        self.so_far().into()
+        let (text, last) = self.shown.split_at(self.bare.unwrap_or(0));
+        match tools.bare_calls(last.trim()) {
+            Some(calls) => (text.trim().into(), calls),
+            None => (self.shown.trim().into(), Vec::new()),
+        }
+    }
+
+    fn show(&mut self, c: char) {
+        self.shown.push(c);
+        let line = &self.shown[self.line..];
+        // Inside a code block, only the line that opens it counts.
+        if self.bare.is_none() && BARE_OPENINGS.contains(&line) && self.code.fenced == line.starts_with('`') {
+            self.bare = Some(self.line);
+        }
+        if let Some(start) = self.bare.map(|start| &self.shown[start..])
+            && (BARE_START_BYTES..BARE_START_BYTES + c.len_utf8()).contains(&start.len())
+            && !["name\"", "\"tool", "\"function", "```tool"].iter().any(|sign| start.contains(sign))
+        {
+            self.bare = None;
+        }
+        if c == '\n' {
+            self.line = self.shown.len();
+        }
     }
 
     fn take(&mut self, c: char) {
-        if let Some(block) = &mut self.block {
+        if let Some(markup) = &mut self.markup {
+            markup.push(c);
+        } else if let Some(block) = &mut self.block {
             block.text.push(c);
             if block.text.ends_with(block.end) {
                 self.block = None;
@@ -64,22 +112,23 @@ impl Visible {
         } else if !self.held.is_empty() {
             self.held.push(c);
             self.judge_held();
-        } else if !self.code.covers(c) && c == '<' {
+        } else if !self.code.covers(c) && matches!(c, '<' | '[') {
             self.held.push(c);
         } else {
-            self.shown.push(c);
+            self.show(c);
         }
     }
 
     fn judge_held(&mut self) {
         let held = std::mem::take(&mut self.held);
-        let mut tags = BLOCKS.iter().map(|(start, _)| start).chain(TOKENS).chain([&LONE_END]);
-        if let Some((_, end)) = BLOCKS.iter().find(|(start, _)| *start == held) {
-            let line = self.shown.rsplit('\n').next().unwrap_or_default();
-            self.block = Some(Block { end, text: held, inline: !line.trim().is_empty() });
+        let mut tags = BLOCKS.iter().map(|(start, _)| start).chain(TOKENS).chain(OPENINGS).chain([&LONE_END]);
+        if OPENINGS.contains(&held.as_str()) {
+            self.markup = Some(held);
+        } else if let Some((_, end)) = BLOCKS.iter().find(|(start, _)| *start == held) {
+            self.block = Some(Block { end, text: held, inline: !self.shown[self.line..].trim().is_empty() });
         } else if held == LONE_END {
             if !std::mem::replace(&mut self.had_block, true) {
-                self.shown.clear();
+                (self.shown, self.line, self.bare) = Default::default();
             }
         } else if TOKENS.contains(&held.as_str()) {
         } else if tags.any(|tag| tag.starts_with(&held)) || may_become_token(&held) {
@@ -87,8 +136,9 @@ impl Visible {
         } else if let Some(length) = token_length(&held) {
             self.push(&held[length..]);
         } else {
-            self.shown.push('<');
-            self.push(&held[1..]);
+            let (first, rest) = held.split_at(1);
+            first.chars().for_each(|c| self.show(c));
+            self.push(rest);
         }
     }
 }
@@ -136,7 +186,7 @@ mod tests {
     fn visible(text: &str) -> String {
         let mut visible = Visible::default();
         visible.push(text);
-        visible.finish()
+        visible.finish(&[]).0
     }
 
     #[test]
@@ -174,7 +224,7 @@ mod tests {
                 visible.take(c);
                 assert!(expected.trim().starts_with(visible.so_far()), "{raw:?}");
             }
-            assert_eq!(visible.finish(), expected.trim());
+            assert_eq!(visible.finish(&[]).0, expected.trim());
         }
     }
 }

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use domain::settings::Api;
 use serde_json::Value;
 
 #[derive(Clone, Debug)]
 pub struct ModelRequest {
     /// The body, byte for byte.
     pub raw: String,
+    /// As it was sent to Chat Completions or to Anthropic. That of another API is retold as Chat Completions.
     pub body: Value,
+    pub api: Api,
     /// By lower-case name.
     pub headers: BTreeMap<String, String>,
     pub anthropic: bool,
@@ -17,6 +20,11 @@ pub struct ModelRequest {
 impl ModelRequest {
     pub fn model(&self) -> &str {
         self.body["model"].as_str().unwrap_or_default()
+    }
+
+    /// In its own API's spelling.
+    pub fn sent(&self) -> Value {
+        serde_json::from_str(&self.raw).unwrap_or_default()
     }
 
     pub fn key(&self) -> Option<&str> {
@@ -88,7 +96,7 @@ impl ModelRequest {
     /// One for every four bytes, and 500 for a picture.
     pub fn tokens(&self) -> u64 {
         let encoded: usize = self.pictures().map(|(_, data)| data.len()).sum();
-        ((self.raw.len() - encoded).div_ceil(4) + 500 * self.pictures().count()) as u64
+        (self.raw.len().saturating_sub(encoded).div_ceil(4) + 500 * self.pictures().count()) as u64
     }
 
     pub(super) fn tools(&self) -> impl Iterator<Item = (&str, &Value)> {

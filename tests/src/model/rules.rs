@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::request::{ModelRequest, items, results};
 
-type Verdict = Result<(), String>;
+pub(super) type Verdict = Result<(), String>;
 
 pub(super) fn check(request: &ModelRequest) -> Verdict {
     require(!request.model().is_empty(), "model is required")?;
@@ -19,8 +19,13 @@ pub(super) fn check(request: &ModelRequest) -> Verdict {
     if request.anthropic { check_anthropic(request) } else { request.messages().iter().try_for_each(check_openai) }
 }
 
-fn require(holds: bool, complaint: impl Into<String>) -> Verdict {
+pub(super) fn require(holds: bool, complaint: impl Into<String>) -> Verdict {
     if holds { Ok(()) } else { Err(complaint.into()) }
+}
+
+pub(super) fn only_fields(body: &Value, known: &str) -> Verdict {
+    let unknown = body.as_object().into_iter().flatten().find(|(name, _)| known.split(' ').all(|it| it != *name));
+    unknown.map_or(Ok(()), |(name, _)| Err(format!("Unknown parameter: '{name}'.")))
 }
 
 fn is_name(name: &str) -> bool {
@@ -87,7 +92,11 @@ fn check_openai(message: &Value) -> Verdict {
 
 fn check_anthropic(request: &ModelRequest) -> Verdict {
     require(request.headers.contains_key("anthropic-version"), "the anthropic-version header is required")?;
-    require(request.body["max_tokens"].as_u64() > Some(0), "max_tokens is required")?;
+    let (body, limit) = (&request.body, request.body["max_tokens"].as_u64());
+    only_fields(body, "model messages max_tokens system tools stream thinking output_config temperature metadata")?;
+    require(limit > Some(0), "max_tokens is required")?;
+    let budget = body["thinking"]["budget_tokens"].as_u64();
+    require(budget.is_none_or(|it| it >= 1024 && Some(it) < limit), "budget_tokens must be from 1024 to max_tokens")?;
     require(request.raw.matches("\"cache_control\":").count() <= 4, "at most 4 blocks may have cache_control")?;
     for (message, role) in request.messages().iter().zip(["user", "assistant"].into_iter().cycle()) {
         require(message["role"] == role, "roles must alternate, starting with user")?;

@@ -16,21 +16,27 @@ use axum::{
     routing::{get, post},
     serve::ListenerExt,
 };
+use domain::settings::Api;
 use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::mpsc};
 
 use super::{
-    Answer, ModelRequest, State, rules,
+    Answer, ModelRequest, State, gigachat, ollama, responses, rules,
     wire::{self, Step},
 };
 
-type Shared = extract::State<Arc<State>>;
+pub(super) type Shared = extract::State<Arc<State>>;
 type Writes = mpsc::Sender<io::Result<Vec<u8>>>;
 
 pub(super) async fn serve(listener: TcpListener, state: Arc<State>) {
     let routes = Router::new()
         .route("/v1/chat/completions", post(chat))
         .route("/v1/messages", post(chat))
+        .route("/v1/responses", post(chat))
+        .route("/api/chat", post(chat))
+        .route("/giga/v1/chat/completions", post(chat))
+        .route("/giga/v1/files", post(gigachat::upload))
+        .route("/giga/oauth", post(gigachat::log_in))
         .route("/v1/embeddings", post(embeddings))
         .route("/v1/models", get(models))
         .layer(DefaultBodyLimit::max(32 << 20));
@@ -39,8 +45,22 @@ pub(super) async fn serve(listener: TcpListener, state: Arc<State>) {
 }
 
 async fn chat(state: Shared, uri: Uri, headers: HeaderMap, raw: String) -> Response {
-    let request = read(&headers, raw, uri.path().ends_with("/messages"));
-    let answer = choose(&state, &request);
+    let api = match uri.path() {
+        "/v1/messages" => Api::AnthropicMessages,
+        "/v1/responses" => Api::OpenaiResponses,
+        "/api/chat" => Api::Ollama,
+        "/giga/v1/chat/completions" => Api::Gigachat,
+        _ => Api::OpenaiCompletions,
+    };
+    let mut request = read(&headers, raw, api);
+    let retold = match api {
+        Api::OpenaiResponses => responses::retell(&request.body),
+        Api::Ollama => ollama::retell(&request.body),
+        Api::Gigachat => gigachat::retell(&request.body, &state.gigachat.lock()),
+        Api::OpenaiCompletions | Api::AnthropicMessages => Ok(request.body.clone()),
+    };
+    let verdict = retold.map(|body| request.body = body).and_then(|()| rules::check(&request));
+    let answer = choose(&state, &request, verdict);
     state.requests.send_modify(|requests| requests.push(request.clone()));
     if let Some(hold) = answer.hold.clone().filter(|hold| hold.after.is_none()) {
         hold.released().await;
@@ -58,35 +78,47 @@ async fn chat(state: Shared, uri: Uri, headers: HeaderMap, raw: String) -> Respo
         }
     });
     let body = Body::from_stream(futures::stream::poll_fn(move |context| written.poll_recv(context)));
-    ([("content-type", "text/event-stream")], body).into_response()
+    ([("content-type", if api == Api::Ollama { "application/x-ndjson" } else { "text/event-stream" })], body)
+        .into_response()
 }
 
-fn read(headers: &HeaderMap, raw: String, anthropic: bool) -> ModelRequest {
+fn read(headers: &HeaderMap, raw: String, api: Api) -> ModelRequest {
+    let anthropic = api == Api::AnthropicMessages;
     let headers = headers.iter().map(|(name, value)| (name.to_string(), value.to_str().unwrap_or_default().into()));
-    ModelRequest { body: serde_json::from_str(&raw).unwrap_or_default(), raw, headers: headers.collect(), anthropic }
+    ModelRequest {
+        body: serde_json::from_str(&raw).unwrap_or_default(),
+        raw,
+        headers: headers.collect(),
+        api,
+        anthropic,
+    }
 }
 
 fn wrong_key(state: &State, request: &ModelRequest) -> Option<Answer> {
+    if request.api == Api::Gigachat {
+        let is_known = state.gigachat.lock().knows(request.key());
+        return (!is_known).then(|| Answer::fail(401, json!({"status": 401, "message": "Token has expired"})));
+    }
     let refusal = format!("Incorrect API key provided: {}", request.key().unwrap_or_default());
     state.habits.lock().key.as_deref().filter(|key| request.key() != Some(key)).map(|_| Answer::fail(401, refusal))
 }
 
-fn choose(state: &State, request: &ModelRequest) -> Answer {
+fn choose(state: &State, request: &ModelRequest, verdict: rules::Verdict) -> Answer {
     let habits = state.habits.lock().clone();
     if let Some(refusal) = wrong_key(state, request) {
         return refusal;
     }
-    if let Err(violation) = rules::check(request) {
+    if let Err(violation) = verdict {
         state.violations.lock().push(violation.clone());
         return Answer::fail(400, json!({"error": {"type": "invalid_request_error", "message": violation}}));
     }
     // No violation: a client can learn this only from the refusal.
     let reasons = request.model().starts_with("gpt-") && request.body["reasoning_effort"] != "none";
-    if reasons && request.body["tools"].is_array() {
+    if reasons && request.api == Api::OpenaiCompletions && request.body["tools"].is_array() {
         let refusal = "Function tools with reasoning_effort are not supported here; set reasoning_effort to 'none'.";
         return Answer::fail(400, refusal);
     }
-    if let Some(window) = habits.window.filter(|window| request.tokens() > *window) {
+    if let Some(window) = habits.window.or(ollama::window(request)).filter(|window| request.tokens() > *window) {
         return Answer::fail(400, wire::overflow(request, window));
     }
     let scripted = state.script.lock().pop_front();
@@ -136,13 +168,14 @@ async fn keep_alive(writes: &Writes) {
 }
 
 async fn models(state: Shared, headers: HeaderMap) -> Response {
-    let request = read(&headers, String::new(), headers.contains_key("anthropic-version"));
+    let api = if headers.contains_key("anthropic-version") { Api::AnthropicMessages } else { Api::OpenaiCompletions };
+    let request = read(&headers, String::new(), api);
     let list = json!({"object": "list", "data": [{"id": "fake", "object": "model"}]});
     wrong_key(&state, &request).map_or_else(|| Json(list).into_response(), verbatim)
 }
 
 async fn embeddings(state: Shared, headers: HeaderMap, raw: String) -> Response {
-    let request = read(&headers, raw, false);
+    let request = read(&headers, raw, Api::OpenaiCompletions);
     if let Some(refusal) = wrong_key(&state, &request) {
         return verbatim(refusal);
     }

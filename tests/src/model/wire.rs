@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use domain::settings::Api;
 use serde_json::{Value, json};
 
 use super::{Answer, ModelRequest};
@@ -17,7 +18,13 @@ pub(super) enum Step {
 }
 
 pub(super) fn steps(request: &ModelRequest, answer: &Answer) -> Vec<Step> {
-    if request.anthropic { anthropic(request, answer) } else { openai(request, answer) }
+    match request.api {
+        Api::OpenaiCompletions => openai(request, answer),
+        Api::AnthropicMessages => anthropic(request, answer),
+        Api::OpenaiResponses => super::responses::steps(request, answer),
+        Api::Ollama => super::ollama::steps(request, answer),
+        Api::Gigachat => super::gigachat::steps(request, answer),
+    }
 }
 
 /// For a request that did not ask for a stream.
@@ -39,6 +46,9 @@ pub(super) fn overflow(request: &ModelRequest, window: u64) -> Value {
         let message = format!("prompt is too long: {tokens} tokens > {window} maximum");
         return json!({"type": "error", "error": {"type": "invalid_request_error", "message": message}});
     }
+    if request.api == Api::Ollama {
+        return json!({"error": "the input length exceeds the context length"});
+    }
     let message = format!("This model's maximum context length is {window} tokens. You sent {tokens} tokens.");
     json!({"error": {"message": message, "type": "invalid_request_error", "code": "context_length_exceeded"}})
 }
@@ -49,7 +59,11 @@ pub(super) fn signature(request: &ModelRequest, thinking: &str) -> String {
 }
 
 fn openai(request: &ModelRequest, answer: &Answer) -> Vec<Step> {
-    let data = |value: Value| Step::Send(format!("data: {value}\n\n"));
+    let data = |mut chunk: Value| {
+        (chunk["id"], chunk["object"]) = ("chatcmpl-1".into(), "chat.completion.chunk".into());
+        (chunk["created"], chunk["model"]) = (1.into(), request.model().into());
+        Step::Send(format!("data: {chunk}\n\n"))
+    };
     let delta = |delta: Value| data(json!({"choices": [{"index": 0, "delta": delta}], "usage": null}));
     let mut steps = vec![Step::Send(": keep-alive\n\n".into()), delta(json!({"role": "assistant", "content": null}))];
     steps.extend(
@@ -71,7 +85,8 @@ fn openai(request: &ModelRequest, answer: &Answer) -> Vec<Step> {
     if request.body["stream_options"]["include_usage"] == true {
         let (input, output, cached) = usage(request, answer);
         let details = json!({"cached_tokens": cached});
-        let usage = json!({"prompt_tokens": input, "completion_tokens": output, "prompt_tokens_details": details});
+        let usage = json!({"prompt_tokens": input, "completion_tokens": output, "total_tokens": input + output,
+            "prompt_tokens_details": details});
         steps.push(data(json!({"choices": [], "usage": usage})));
     }
     steps.push(Step::Send("data: [DONE]\n\n".into()));
@@ -90,7 +105,7 @@ fn anthropic(request: &ModelRequest, answer: &Answer) -> Vec<Step> {
     if let Some(thinking) = &answer.reasoning {
         let pieces = cut(thinking).into_iter().map(|text| delta(0, "thinking_delta", "thinking", text));
         let signed = delta(0, "signature_delta", "signature", &signature(request, thinking));
-        blocks.push((json!({"type": "thinking", "thinking": ""}), pieces.chain([signed]).collect()));
+        blocks.push((json!({"type": "thinking", "thinking": "", "signature": ""}), pieces.chain([signed]).collect()));
     }
     let index = blocks.len();
     blocks.push((json!({"type": "text", "text": ""}), words(answer, |word| delta(index, "text_delta", "text", word))));
@@ -101,7 +116,9 @@ fn anthropic(request: &ModelRequest, answer: &Answer) -> Vec<Step> {
     }
     let (input, output, cached) = usage(request, answer);
     let opening = json!({"input_tokens": input - cached, "cache_read_input_tokens": cached, "output_tokens": 1});
-    let mut steps = vec![event("message_start", json!({"message": {"usage": opening}})), event("ping", json!({}))];
+    let message = json!({"id": "msg_1", "type": "message", "role": "assistant", "model": request.model(), "content": [],
+        "usage": opening});
+    let mut steps = vec![event("message_start", json!({"message": message})), event("ping", json!({}))];
     for (index, (block, deltas)) in blocks.into_iter().enumerate() {
         steps.push(event("content_block_start", json!({"index": index, "content_block": block})));
         steps.extend(deltas);
@@ -112,7 +129,7 @@ fn anthropic(request: &ModelRequest, answer: &Answer) -> Vec<Step> {
     steps
 }
 
-fn words(answer: &Answer, send: impl Fn(&str) -> Step) -> Vec<Step> {
+pub(super) fn words(answer: &Answer, send: impl Fn(&str) -> Step) -> Vec<Step> {
     let pause = answer.hold.as_ref().and_then(|hold| hold.after);
     let (start, rest) = answer.text.split_at(pause.unwrap_or(answer.text.len()));
     let paced = |text: &str| text.split_inclusive(' ').flat_map(|word| [Step::Pace, send(word)]).collect::<Vec<_>>();
@@ -120,7 +137,7 @@ fn words(answer: &Answer, send: impl Fn(&str) -> Step) -> Vec<Step> {
 }
 
 /// About eight pieces, with more cuts in the middle of the first escapes.
-fn cut(text: &str) -> Vec<&str> {
+pub(super) fn cut(text: &str) -> Vec<&str> {
     let even = (0..=8).map(|eighth| text.floor_char_boundary(text.len() * eighth / 8));
     let mut cuts: Vec<_> = even.chain(text.match_indices('\\').take(4).map(|(at, _)| at + 1)).collect();
     cuts.sort_unstable();
@@ -128,7 +145,7 @@ fn cut(text: &str) -> Vec<&str> {
     cuts.windows(2).map(|pair| &text[pair[0]..pair[1]]).collect()
 }
 
-fn call_id() -> String {
+pub(super) fn call_id() -> String {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     format!("call_{}", NEXT.fetch_add(1, Ordering::Relaxed))
 }
@@ -142,7 +159,7 @@ fn stop_reason(request: &ModelRequest, answer: &Answer) -> &'static str {
     if request.anthropic { anthropic } else { openai }
 }
 
-fn usage(request: &ModelRequest, answer: &Answer) -> (u64, u64, u64) {
+pub(super) fn usage(request: &ModelRequest, answer: &Answer) -> (u64, u64, u64) {
     let written = answer.text.len() + answer.calls.iter().map(|(name, text)| name.len() + text.len()).sum::<usize>();
     answer.usage.unwrap_or((request.tokens(), written.div_ceil(4).max(1) as u64, 0))
 }

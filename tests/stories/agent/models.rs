@@ -1,4 +1,4 @@
-use llmagent_tests::model::Answer;
+use llmagent_tests::{Stack, model::Answer};
 use serde_json::json;
 
 use super::start;
@@ -42,4 +42,45 @@ async fn the_model_changes_in_mid_conversation_across_providers_and_restarts() {
     let request = stack.model.last_request();
     assert!(request.anthropic && request.contains("Listed.") && !request.contains("PONDERING"));
     assert_eq!((request.model(), request.key()), ("opus", Some("own-key")));
+}
+
+#[tokio::test]
+async fn models_list_names_the_source_of_each_figure() {
+    let own = json!({"id": "claude-opus-5-5", "contextWindow": 50000});
+    let providers = json!({"anthropic": {"apiKey": "key", "models": [own]}, "deepseek": {"models": ["off"]}});
+    let stack = Stack::prepare(json!({"models": {"providers": providers}})).await;
+    let listed: serde_json::Value = serde_json::from_str(&stack.cli(&["models", "list", "--json"]).await.ok()).unwrap();
+    let of = |id: &str| listed.as_array().unwrap().iter().find(|model| model["id"] == id);
+    let claude = of("anthropic/claude-opus-5-5").unwrap();
+    assert!(claude["contextWindow"] == 50000 && claude["cost"]["output"].as_f64() > Some(0.0), "{claude}");
+    assert_eq!([&claude["sources"]["contextWindow"], &claude["sources"]["cost"]], ["config", "catalog"]);
+    assert!(of("fake/model").is_some() && of("deepseek/off").is_none());
+    assert!(stack.cli(&["models", "list", "--all"]).await.ok().contains("anthropic/claude-sonnet"));
+}
+
+#[tokio::test]
+async fn a_weak_models_call_in_text_with_a_quoted_number_is_run_with_the_models_own_keys() {
+    let model = json!({"id": "model", "extraBody": {"top_k": 20, "stream_options": null}});
+    let stack = Stack::start(json!({"models": {"providers": {"fake": {"models": [model]}}}})).await;
+    stack.write("workspace/rows.txt", "ONE\nTWO\nTHREE\n");
+    let call = r#"<tool_call>{"name": "read", "arguments": {"path": "rows.txt", "limit": "2"}}</tool_call>"#;
+    stack.model.will_say(call).will_say("Read.");
+    assert_eq!(stack.ask("Read two rows").await.trim(), "Read.");
+    let request = stack.model.last_request();
+    assert!(request.last_tool_result().contains("TWO") && !request.last_tool_result().contains("THREE"));
+    assert!(request.body["top_k"] == 20 && request.body.get("stream_options").is_none());
+}
+
+#[tokio::test]
+async fn the_probe_sends_a_tool_as_a_turn_does() {
+    let stack = Stack::prepare("").await;
+    let refusing = |words: &'static str| {
+        stack
+            .model
+            .set_brain(move |it| if it.tool_names().is_empty() { Answer::say("OK") } else { Answer::fail(400, words) });
+    };
+    refusing("Function calling is off for this key");
+    assert!(stack.cli(&["doctor", "--probe"]).await.stdout.contains("fake/model does not answer (HTTP 400)"));
+    refusing("model does not support tools");
+    assert!(stack.cli(&["doctor", "--probe"]).await.stdout.contains("fake/model takes no tools"));
 }

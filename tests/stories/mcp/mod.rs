@@ -11,7 +11,7 @@ pub(crate) use login::log_in;
 use serde_json::{Value, json};
 
 /// A program from the Python environment that has the SDK: one on the `PATH`, or the one that `tests/run` set up.
-fn installed(program: &str) -> PathBuf {
+pub(crate) fn installed(program: &str) -> PathBuf {
     let path = std::env::var_os("PATH").unwrap();
     let usual = std::env::home_dir().unwrap().join(".cache/llmagent/venv/bin");
     let folder = std::env::split_paths(&path).chain([usual]).find(|folder| folder.join("mcp-server-time").exists());

@@ -233,7 +233,9 @@ fn report<T>((sheet, data): (Sheet, T)) -> Reply<T> {
 fn imported_entry((seq, entry): (u64, ImportedEntry)) -> Entry {
     let (at, body) = match entry {
         ImportedEntry::Message { at, message } => (at, Body::Message { message, about: About::default() }),
-        ImportedEntry::Summary { at, text, keep_from } => (at, Body::Summary { text, keep_from: keep_from.min(seq) }),
+        ImportedEntry::Summary { at, text, keep_from } => {
+            (at, Body::Summary { text, keep_from: keep_from.min(seq), request: String::new() })
+        }
     };
     Entry { seq, at, turn: String::new(), body }
 }

@@ -5,6 +5,7 @@ use domain::{
     chat::{Fault, ModelError},
     phrase,
     quota::QuotaStatus,
+    settings::Model,
     text::shorten,
 };
 
@@ -20,6 +21,13 @@ pub(crate) enum TurnError {
     UnknownModel(String),
     EmptyReply,
     Quota(QuotaStatus),
+    /// This account has a cost quota, which could not count the model's calls.
+    Unpriced {
+        model: Box<Model>,
+        account: String,
+    },
+    /// It thought until its reply's limit.
+    NoRoomToAnswer,
     /// The instructions and tools alone leave no room for a conversation.
     PromptTooLarge {
         model: String,
@@ -55,6 +63,8 @@ impl TurnError {
             Self::UnknownModel(_) => "unknown_model",
             Self::EmptyReply => "empty_reply",
             Self::Quota(_) => "quota_spent",
+            Self::Unpriced { .. } => "price_unknown",
+            Self::NoRoomToAnswer => "no_room_to_answer",
             Self::PromptTooLarge { .. } => "prompt_too_large",
             Self::OutOfSteps { .. } => "out_of_steps",
             Self::Looping { .. } => "looping",
@@ -68,6 +78,16 @@ impl TurnError {
 
     pub(crate) fn fault(&self) -> Option<Fault> {
         if let Self::Model { error, .. } = self { Some(error.fault) } else { None }
+    }
+
+    /// Whether the model would fail any other request too.
+    pub(crate) fn is_outage(&self) -> bool {
+        self.fault().is_some_and(|fault| !matches!(fault, Fault::Rejected | Fault::Overflow | Fault::TooLarge))
+    }
+
+    /// Whether the next model of the agent may do better.
+    pub(crate) fn is_about_one_model(&self) -> bool {
+        matches!(self, Self::Model { .. } | Self::PromptTooLarge { .. } | Self::Unpriced { .. })
     }
 
     /// With `details`, it quotes the provider, which only an owner should read.
@@ -88,6 +108,11 @@ impl TurnError {
                 day = quota.resets_on,
                 zone = settings.timezone
             ),
+            Self::Unpriced { model, account } => {
+                let why = phrase!("model-unpriced", model = model.name(), account = account);
+                why + "\n" + Phrase::block(&model.how_to_price())
+            }
+            Self::NoRoomToAnswer => phrase!("model-no-room"),
             Self::PromptTooLarge { model, tokens, window } => {
                 phrase!("prompt-too-large", tokens = count(*tokens), window = count(*window), model = model)
             }
@@ -108,6 +133,7 @@ fn explain_fault(model: &str, fault: Fault) -> Phrase {
         Fault::Billing => phrase!("model-billing", model = model),
         Fault::RateLimited => phrase!("model-rate-limited", model = model),
         Fault::Overflow => phrase!("model-overflow", model = model),
+        Fault::TooLarge => phrase!("model-too-large", model = model),
         Fault::Unavailable => phrase!("model-unavailable", model = model),
         Fault::TimedOut => phrase!("model-timed-out", model = model),
         Fault::Rejected => phrase!("model-rejected", model = model),

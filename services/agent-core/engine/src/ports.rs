@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use chrono::NaiveDate;
 use domain::{
     Address, Phrase, Settings, Time,
-    chat::{Completion, Image, ModelError, Prompt},
+    chat::{Completion, Image, ModelError, OnProgress, Prompt},
     inbound::Attachment,
     outbound::{Delivery, Live, Receipt},
     quota::Spend,
@@ -102,13 +102,13 @@ pub trait JournalReader: Send + Sync {
 
 #[async_trait]
 pub trait Models: Send + Sync {
-    /// One attempt. `on_text` gets all of the reply's text so far.
+    /// One attempt.
     async fn complete(
         &self,
         provider: &Provider,
         model: &Model,
         prompt: &Prompt,
-        on_text: &(dyn for<'t> Fn(&'t str) + Send + Sync),
+        on_progress: OnProgress<'_>,
     ) -> Result<Completion, ModelError>;
 }
 

@@ -42,7 +42,10 @@ impl Progress {
     }
 
     pub(crate) fn preview(&self, text: &str) {
-        if self.sending.is_some() && text.len() <= MAX_PREVIEW_BYTES && !may_become_silence(text) {
+        let is_shown =
+            |latest: &watch::Sender<Sign>| matches!(&*latest.borrow(), Sign::Text { text: shown } if shown == text);
+        let is_new = (1..=MAX_PREVIEW_BYTES).contains(&text.len()) && !self.latest.as_ref().is_some_and(is_shown);
+        if self.sending.is_some() && is_new && !may_become_silence(text) {
             self.show(Sign::Text { text: text.into() });
         }
     }

@@ -5,6 +5,7 @@ use domain::{
     Address, Language, Phrase, Settings, Time,
     event::Happening,
     inbound::{Inbound, Wake},
+    model::Effort,
     outbound::Delivery,
     quota::Spend,
     session::{Entry, ModelCall, PromptPart, Route, SessionKey},
@@ -97,6 +98,9 @@ pub struct Actor {
     pub space: String,
     /// Chosen over the agent's own.
     pub model: Option<String>,
+    /// Chosen over each model's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effort: Option<Effort>,
     /// The accounts, besides the agent's own, that its spending counts against.
     pub payers: Vec<String>,
     pub ceiling: Option<Vec<String>>,
@@ -135,7 +139,7 @@ impl Actor {
     pub(crate) fn switch_to(&mut self, agent: &Agent) {
         self.agent.clone_from(&agent.id);
         self.space.clone_from(&agent.space);
-        self.model = None;
+        (self.model, self.effort) = (None, None);
     }
 
     pub(crate) fn session(&self, name: &str) -> SessionKey {

@@ -23,8 +23,9 @@ pub(crate) struct TurnState {
     /// Inputs that belong to this turn and are not in the log yet.
     held: Vec<Input>,
     pub(crate) progress: Progress,
-    /// Then it is not tried again in this turn.
-    compaction_failed: bool,
+    /// The step at which compaction last failed.
+    compaction_failed_at: Option<u32>,
+    told: Vec<Notice>,
     /// The session since its latest summary.
     log: Vec<Entry>,
     /// Goes into the next commit.
@@ -34,6 +35,14 @@ pub(crate) struct TurnState {
     ancestors: Vec<Turn>,
     env: Env,
     store: Arc<Store>,
+}
+
+/// What may hold at every step of a turn.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Notice {
+    CompactionFailed,
+    MessageCut,
+    PicturesLeftOut,
 }
 
 impl TurnState {
@@ -47,7 +56,8 @@ impl TurnState {
             turn,
             held: Vec::from_iter(input),
             progress: Progress::default(),
-            compaction_failed: false,
+            compaction_failed_at: None,
+            told: Vec::new(),
             log,
             unsaved: Vec::new(),
             isolation: None,
@@ -114,11 +124,18 @@ impl TurnState {
     }
 
     pub(crate) fn note_failed_compaction(&mut self) {
-        self.compaction_failed = true;
+        self.compaction_failed_at = Some(self.turn.steps);
     }
 
-    pub(crate) fn has_failed_to_compact(&self) -> bool {
-        self.compaction_failed
+    pub(crate) fn steps_since_failed_compaction(&self) -> Option<u32> {
+        Some(self.turn.steps - self.compaction_failed_at?)
+    }
+
+    /// True once in a turn, and only if somebody is waiting for it.
+    pub(crate) fn should_tell(&mut self, notice: Notice) -> bool {
+        let is_new = !self.told.contains(&notice) && !self.turn.actor.unattended;
+        self.told.extend(is_new.then_some(notice));
+        is_new
     }
 
     pub(crate) fn set_ending(&mut self, ending: Ending) {
@@ -152,8 +169,8 @@ impl TurnState {
         self.append(String::new(), Body::Message { message, about });
     }
 
-    pub(crate) fn push_summary(&mut self, text: String, keep_from: u64) {
-        self.append(self.turn.id.clone(), Body::Summary { text, keep_from });
+    pub(crate) fn push_summary(&mut self, text: String, keep_from: u64, request: String) {
+        self.append(self.turn.id.clone(), Body::Summary { text, keep_from, request });
         self.log.retain(|entry| entry.seq >= keep_from);
     }
 

@@ -136,7 +136,9 @@ impl Import {
         let model = given.take("model").text();
         let usual = (provider == "openai").then(|| "text-embedding-3-small".into());
         let speaks_openai = ["openai", "ollama", "mistral"].contains(&provider.as_str())
-            || self.config["models"]["providers"][&provider]["api"] == "openai-completions";
+            || self.config["models"]["providers"][&provider]["api"]
+                .as_str()
+                .is_some_and(|api| api != "anthropic-messages");
         match model.or(usual).filter(|_| speaks_openai) {
             Some(model) => {
                 self.config["memory"]["embeddings"]["model"] = json!(self.model(&format!("{provider}/{model}")))

@@ -53,16 +53,15 @@ impl Import {
             "" => None,
             "anthropic-messages" => Some("anthropic-messages"),
             "openai" | "openai-completions" => Some("openai-completions"),
-            "openai-responses" | "ollama" | "google-generative-ai" => {
+            "openai-responses" => Some("openai-responses"),
+            "ollama" => Some("ollama"),
+            "google-generative-ai" => {
                 self.changed(
                     format!("provider {id}"),
                     format!("it is asked through its OpenAI-compatible API instead of {spoken}"),
                 );
-                url = url.map(|url| match spoken.as_str() {
-                    "ollama" => format!("{}/v1", url.trim_end_matches('/').trim_end_matches("/v1")),
-                    "google-generative-ai" if url.contains("generativelanguage.googleapis.com") => GOOGLE.into(),
-                    _ => url,
-                });
+                url =
+                    url.map(|url| if url.contains("generativelanguage.googleapis.com") { GOOGLE.into() } else { url });
                 Some("openai-completions")
             }
             _ => {
@@ -119,10 +118,7 @@ impl Import {
             None => (format!("${{{prefix}_BASE_URL}}"), format!("{prefix}_API_KEY")),
         };
         if self.config["models"]["providers"][id]["baseUrl"].is_null() {
-            self.changed(
-                format!("provider {id}"),
-                format!("OpenClaw knew it by name; here its baseUrl is {url}, and its models have no prices"),
-            );
+            self.changed(format!("provider {id}"), format!("OpenClaw knew it by name; here its baseUrl is {url}"));
             self.config["models"]["providers"][id]["baseUrl"] = url.into();
         }
         // A server of one's own, reached over plain HTTP, often has no key.

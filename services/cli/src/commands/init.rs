@@ -24,14 +24,14 @@ const SMALL_TOOLS: &[&str] = &["read", "write", "ls"];
     llmagent init --yes --model local/qwen3 --base-url http://127.0.0.1:8080/v1 --context-window 16384\n\n\
     Without --yes it asks for what the flags leave out. Secrets go to .env, not into config.yaml.")]
 pub(crate) struct Args {
-    /// PROVIDER/MODEL. openai, anthropic, deepseek, openrouter and ollama need no --base-url
+    /// PROVIDER/MODEL. openai, anthropic, deepseek, openrouter, gigachat and ollama need no --base-url
     #[arg(long)]
     model: Option<String>,
     /// The root of the provider's API
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
     /// The provider's protocol
-    #[arg(long, value_parser = ["openai-completions", "anthropic-messages"])]
+    #[arg(long, value_parser = ["openai-completions", "openai-responses", "anthropic-messages", "ollama", "gigachat"])]
     api: Option<String>,
     /// Default: the variable PROVIDER_API_KEY, which other users cannot see in the process list
     #[arg(long, value_name = "KEY")]
@@ -175,7 +175,7 @@ impl Args {
     fn ask(&mut self, variables: &Variables) -> anyhow::Result<()> {
         if self.model.is_none() {
             output::remark(
-                "Name a model as PROVIDER/MODEL. Known providers: anthropic, openai, deepseek, openrouter, ollama.",
+                "Name a model as PROVIDER/MODEL. Known providers: anthropic, openai, deepseek, openrouter, gigachat, ollama.",
             );
             output::remark("For a server of your own, write local/MODEL.");
             let typed =

@@ -19,6 +19,7 @@ pub(crate) mod logs;
 pub(crate) mod manual;
 pub(crate) mod mcp;
 pub(crate) mod memory;
+pub(crate) mod models;
 pub(crate) mod pairing;
 pub(crate) mod plugins;
 pub(crate) mod probe;
@@ -49,6 +50,7 @@ pub(crate) enum Command {
     Doctor(doctor::Args),
     Config(config::Args),
     Agents(agents::Args),
+    Models(models::Args),
     Pairing(pairing::Args),
     Sessions(sessions::Args),
     Contacts(reports::Contacts),
@@ -88,6 +90,7 @@ impl Command {
             Self::Doctor(args) => doctor::run(args, home).await,
             Self::Config(args) => config::run(args, home).await,
             Self::Agents(args) => agents::run(args, home).await,
+            Self::Models(args) => models::run(args, home),
             Self::Pairing(args) => pairing::run(args, home).await,
             Self::Sessions(args) => sessions::run(args, home).await,
             Self::Contacts(args) => reports::contacts(args, home).await,

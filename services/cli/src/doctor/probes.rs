@@ -14,6 +14,7 @@ use config::{Config, Home};
 use domain::{
     chat::{Fault, Message, ModelError, Prompt},
     settings::{Model, Provider},
+    tool::ToolSpec,
 };
 use http_body_util::{BodyExt, Limited};
 
@@ -48,22 +49,33 @@ pub(crate) async fn models(config: &Config) -> Vec<Finding> {
     findings
 }
 
+/// With a tool, as every turn's request has: some models refuse only those.
 async fn ask(client: &llm::Client, model: &Model, provider: &Provider) -> Finding {
-    let prompt = Prompt { messages: vec![Message::user("Say OK.")], max_tokens: Some(16), ..Prompt::default() };
+    const TOOL: &str = "look_up";
+    let parameters = serde_json::json!({"type": "object", "properties": {"word": {"type": "string"}}});
+    let tool = ToolSpec { name: TOOL.into(), description: "Look up a word.".into(), parameters, ..ToolSpec::default() };
+    let messages = vec![Message::user("Say OK.")];
+    let prompt = Prompt { system: "Be brief.".into(), tools: vec![tool.into()], messages, max_tokens: Some(16) };
     let request = llm::Request { provider, model, prompt: &prompt, images: &HashMap::new() };
-    if let Err(error) = client.complete(request, &|_| {}).await {
-        return failed(&model.name(), &error);
+    let name = model.name();
+    let sent = match client.complete(request, &|_| {}).await {
+        Ok(completion) => completion.request,
+        Err(error) => return failed(&name, &error),
+    };
+    let warning = |message: String, remedy| Finding::warning("models", message, remedy);
+    if !sent.contains(TOOL) {
+        let message = format!("{name} takes no tools, so it can only talk");
+        return warning(message, "choose a model that calls tools, or turn them on in its server");
+    }
+    if model.temperature.is_some() && !sent.contains("\"temperature\"") {
+        return warning(format!("{name} takes no temperature, and is asked without it"), "remove its `temperature`");
     }
     match ollama_window(model, provider).await.filter(|window| *window < model.context_window) {
-        Some(window) => Finding::warning(
-            "models",
-            format!(
-                "Ollama runs {} with a window of {window} tokens, not {}, and drops the rest silently",
-                model.id, model.context_window
-            ),
-            "start Ollama with a larger OLLAMA_CONTEXT_LENGTH, or lower the model's contextWindow",
+        Some(window) => warning(
+            format!("Ollama runs {} with a window of {window} tokens, not {}", model.id, model.context_window),
+            "give the provider `api: ollama`, or lower the model's contextWindow",
         ),
-        None => Finding::ok("models", format!("{} answers", model.name())),
+        None => Finding::ok("models", format!("{name} answers")),
     }
 }
 
@@ -88,7 +100,9 @@ fn failed(model: &str, error: &ModelError) -> Finding {
         Fault::Billing => "top up the account at the provider",
         Fault::RateLimited => "try again later",
         Fault::Unavailable | Fault::TimedOut => "check that the server runs, and the provider's baseUrl and proxy",
-        Fault::Overflow | Fault::Rejected => "check the model's name, and the provider's baseUrl and api",
+        Fault::Overflow | Fault::TooLarge | Fault::Rejected => {
+            "check the model's name, and the provider's baseUrl and api"
+        }
     };
     let status = error.status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
     Finding::error("models", format!("{model} does not answer{status}: {}", error.detail), remedy)

@@ -198,10 +198,9 @@ fn prices(settings: &Settings) -> Vec<Finding> {
         .filter(limited)
         .flat_map(|agent| agent.models.iter().chain(&agent.image_model))
         .collect();
-    let unpriced = used.into_iter().filter(|name| settings.model(name).is_some_and(|model| model.price.is_none()));
-    let finding = |name| {
-        let message =
-            format!("{name} has no price, so a cost quota counts only what its provider reports, usually nothing");
+    let unpriced = used.into_iter().filter_map(|name| settings.model(name)).filter(|model| !model.has_known_cost());
+    let finding = |model: domain::settings::Model| {
+        let message = format!("{} has no price, so it is refused wherever a cost quota applies", model.name());
         Finding::warning("prices", message, "list the model under its provider with `cost: {input: ..., output: ...}`")
     };
     unpriced.map(finding).collect()

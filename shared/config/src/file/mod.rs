@@ -23,6 +23,7 @@ pub use backup::*;
 pub use channels::*;
 use domain::{
     Language,
+    model::Effort,
     settings::{Api, DmScope},
 };
 use indexmap::IndexMap;
@@ -111,15 +112,20 @@ sections! {
         pub base_url: Option<Url>,
         /// Its API key.
         pub api_key: Option<Key>,
-        /// The protocol it speaks. Default: openai-completions, except for anthropic.
+        /// The protocol it speaks. Default: their own for anthropic, openai, ollama and gigachat; else
+        /// openai-completions.
         pub api: Option<Api>,
+        /// For `api: gigachat`: where the key is traded for a token. Default: Sber's own.
+        pub auth_url: Option<Url>,
+        /// For `api: gigachat`: the kind of account. Default: GIGACHAT_API_PERS.
+        pub scope: Option<String>,
         /// A SOCKS5 or HTTP proxy for this provider.
         pub proxy: Option<Proxy>,
         /// More HTTP headers for each request.
         pub headers: IndexMap<String, Private>,
         /// The longest wait for the next piece of a reply.
         pub timeout: Option<Span>,
-        /// Its models. One that is not listed works too, with no price and a guessed window.
+        /// Its models. One that is not listed works too, with what the catalog knows of it.
         pub models: Vec<Model>,
     }
 
@@ -132,16 +138,23 @@ sections! {
         pub name: String,
         /// Short names for `/model` and for `model` keys.
         pub alias: Vec<String>,
-        /// What it reads. Default: text, and for openai and anthropic also image.
+        /// What it reads. Default: the catalog's; else text, and for openai, anthropic and gemini also image.
         pub input: Option<Vec<Input>>,
-        /// Its window in tokens. Default: 128000, and 4096 for ollama.
+        /// Its window in tokens. Default: the catalog's; else 128000, and 16384 for ollama.
         #[schemars(range(min = 256))]
         pub context_window: Option<u64>,
         /// The most tokens in one reply.
         #[schemars(range(min = 1))]
         pub max_tokens: Option<u64>,
-        /// Dollars per million tokens. Cost quotas need it.
+        /// Dollars per million tokens. Default: the catalog's, and nothing for a local model.
         pub cost: Option<Cost>,
+        /// How hard it thinks. Default: the provider's.
+        pub reasoning_effort: Option<Effort>,
+        /// Lower is steadier. Default: the provider's.
+        #[schemars(range(min = 0, max = 2))]
+        pub temperature: Option<f64>,
+        /// More fields for the body of each request, laid over ours. A null takes a field out.
+        pub extra_body: serde_json::Map<String, serde_json::Value>,
     }
 
     pub struct Cost {

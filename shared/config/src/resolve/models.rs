@@ -2,6 +2,7 @@
 
 use domain::{
     Secret,
+    model::{Source, Sources},
     settings::{Api, Model, Price, Provider},
 };
 
@@ -15,28 +16,31 @@ use crate::{
 #[derive(Clone, Copy, Debug)]
 pub struct KnownProvider {
     pub name: &'static str,
+    pub api: Api,
     pub base_url: &'static str,
     pub key_variable: &'static str,
     /// Overrides `base_url`.
     pub url_variable: &'static str,
 }
 
-const fn known(
-    name: &'static str,
-    base_url: &'static str,
-    key_variable: &'static str,
-    url_variable: &'static str,
-) -> KnownProvider {
-    KnownProvider { name, base_url, key_variable, url_variable }
+const fn known(name: &'static str, api: Api, base_url: &'static str, variables: [&'static str; 2]) -> KnownProvider {
+    KnownProvider { name, api, base_url, key_variable: variables[0], url_variable: variables[1] }
 }
 
+#[rustfmt::skip]
 pub const KNOWN_PROVIDERS: &[KnownProvider] = &[
-    known("anthropic", "https://api.anthropic.com", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
-    known("openai", "https://api.openai.com/v1", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
-    known("deepseek", "https://api.deepseek.com", "DEEPSEEK_API_KEY", "DEEPSEEK_BASE_URL"),
-    known("openrouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", "OPENROUTER_BASE_URL"),
-    known("ollama", "http://127.0.0.1:11434/v1", "OLLAMA_API_KEY", "OLLAMA_HOST"),
+    known("anthropic", Api::AnthropicMessages, "https://api.anthropic.com", ["ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"]),
+    known("openai", Api::OpenaiResponses, "https://api.openai.com/v1", ["OPENAI_API_KEY", "OPENAI_BASE_URL"]),
+    known("deepseek", Api::OpenaiCompletions, "https://api.deepseek.com", ["DEEPSEEK_API_KEY", "DEEPSEEK_BASE_URL"]),
+    known("openrouter", Api::OpenaiCompletions, "https://openrouter.ai/api/v1", ["OPENROUTER_API_KEY", "OPENROUTER_BASE_URL"]),
+    known("ollama", Api::Ollama, "http://127.0.0.1:11434/v1", ["OLLAMA_API_KEY", "OLLAMA_HOST"]),
+    known("gigachat", Api::Gigachat, "https://api.giga.chat/v1", ["GIGACHAT_API_KEY", "GIGACHAT_BASE_URL"]),
 ];
+
+/// With these, a request would not be the one that is counted, or its reply could not be read.
+const OUR_FIELDS: &[&str] =
+    &["model", "messages", "input", "system", "instructions", "stream", "tools", "functions", "n"];
+const LIMIT_FIELDS: &[&str] = &["max_tokens", "max_completion_tokens", "max_output_tokens"];
 
 impl Resolver<'_> {
     pub(super) fn providers(&mut self) {
@@ -57,7 +61,10 @@ impl Resolver<'_> {
         let key = format!("{part}.apiKey");
         let mut provider = Provider {
             name: name.into(),
-            api: block.api.unwrap_or(if name == "anthropic" { Api::AnthropicMessages } else { Api::OpenaiCompletions }),
+            api: block.api.unwrap_or_default(),
+            api_is_guessed: block.api.is_none(),
+            auth_url: block.auth_url.as_ref().map(|url| url.0.clone()),
+            scope: block.scope.clone(),
             base_url: block.base_url.as_ref().map(|url| url.0.clone()).unwrap_or_default(),
             api_key: block.api_key.as_ref().map(|key| key.0.clone()),
             proxy: block.proxy.as_ref().map(|proxy| proxy.0.clone()),
@@ -92,6 +99,9 @@ impl Resolver<'_> {
                 Err(expected) => provider.disabled = Some(format!("{} is not {expected}", known.url_variable)),
             }
         }
+        if provider.api_is_guessed && !provider.base_url.trim_end_matches('/').ends_with("/chat/completions") {
+            provider.api = known.api;
+        }
         if provider.api_key.is_none() && provider.missing_key.is_none() {
             provider.api_key = self.variables.get(known.key_variable).map(|key| Secret::new(key.trim()));
             // A server of one's own under a well-known name may need no key.
@@ -108,18 +118,30 @@ impl Resolver<'_> {
             }
             return;
         }
-        let usual = Model::with_defaults(provider, &given.id);
+        for field in given.extra_body.keys().map(String::as_str) {
+            if LIMIT_FIELDS.contains(&field) || OUR_FIELDS.contains(&field) {
+                let remedy = if LIMIT_FIELDS.contains(&field) { "set `maxTokens` instead" } else { "remove it" };
+                self.wrong(&format!("{key}.extraBody.{field}"), format!("llmagent writes this field itself; {remedy}"));
+            }
+        }
+        let usual = Model::usual(&self.settings.providers[provider], &given.id);
+        let source = |is_given: bool, otherwise| if is_given { Source::Config } else { otherwise };
         let model = Model {
             aliases: given.alias.clone(),
             sees_images: given.input.as_ref().map_or(usual.sees_images, |input| input.contains(&Input::Image)),
             context_window: given.context_window.unwrap_or(usual.context_window),
             max_tokens: given.max_tokens,
-            price: given.cost.as_ref().map(|cost| Price {
-                input: cost.input,
-                output: cost.output,
-                cache_read: cost.cache_read,
-                cache_write: cost.cache_write,
-            }),
+            price: given.cost.as_ref().map(price).or(usual.price),
+            long_price: usual.long_price.filter(|_| given.cost.is_none()),
+            effort: given.reasoning_effort,
+            temperature: given.temperature,
+            extra_body: given.extra_body.clone(),
+            sources: Sources {
+                context_window: source(given.context_window.is_some(), usual.sources.context_window),
+                max_tokens: source(given.max_tokens.is_some(), usual.sources.max_tokens),
+                input: source(given.input.is_some(), usual.sources.input),
+                cost: source(given.cost.is_some(), usual.sources.cost),
+            },
             ..usual
         };
         let shares_alias =
@@ -152,6 +174,10 @@ impl Resolver<'_> {
         self.wrong(key, message);
         None
     }
+}
+
+fn price(cost: &file::Cost) -> Price {
+    Price { input: cost.input, output: cost.output, cache_read: cost.cache_read, cache_write: cost.cache_write }
 }
 
 /// `OLLAMA_HOST` is also where the server listens, so it may lack a scheme or a port, or be `0.0.0.0`.

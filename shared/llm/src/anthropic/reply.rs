@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use domain::chat::{Call, Completion, Usage};
-use serde_json::Value;
+use domain::chat::{Call, Usage};
+use serde_json::{Value, json};
 
 use crate::{
     failure::ErrorResponse,
@@ -11,18 +11,18 @@ use crate::{
 };
 
 #[derive(Default)]
-pub(crate) struct Assembly {
+pub(super) struct Assembly {
     draft: Draft,
+    /// The reply in its order: thinking exactly as it came, text, and a mark for each call.
+    blocks: Vec<Value>,
     /// By the server's index.
-    blocks: HashMap<u64, Block>,
-    /// Exactly as received, with signatures.
-    thinking: Vec<Value>,
+    places: HashMap<u64, Place>,
 }
 
-/// A block's place among the calls or the thinking.
-enum Block {
+#[derive(Clone, Copy)]
+enum Place {
     Call(usize),
-    Thinking(usize),
+    Block(usize),
 }
 
 impl Assembler for Assembly {
@@ -32,6 +32,7 @@ impl Assembler for Assembly {
             "message_start" => self.take_usage(&event["message"]["usage"]),
             "content_block_start" => self.start_block(index, &event["content_block"])?,
             "content_block_delta" => self.extend_block(index, &event["delta"]),
+            "content_block_stop" => self.draft.is_thinking = false,
             "message_delta" => self.take_ending(&event["delta"], &event["usage"]),
             "message_stop" => return Ok(Progress::Ended),
             "message" => {
@@ -50,41 +51,62 @@ impl Assembler for Assembly {
         &self.draft
     }
 
-    fn finish(self: Box<Self>, model: &str) -> Result<Completion, ErrorResponse> {
-        self.draft.finish(model, (!self.thinking.is_empty()).then_some(self.thinking.into()))
+    fn finish(self: Box<Self>, _: &str) -> Draft {
+        let Self { mut draft, mut blocks, .. } = *self;
+        // What follows the last thinking is rebuilt from the reply, unless it mixes text and calls.
+        let thought = blocks.iter().rposition(is_thinking).map_or(0, |last| last + 1);
+        let has_late_text = blocks.iter().skip(thought + 1).any(|block| block["type"] == "text");
+        if blocks[..thought].iter().all(is_thinking) && !has_late_text {
+            blocks.truncate(thought);
+        }
+        draft.reasoning = (thought > 0).then(|| blocks.into());
+        draft
     }
+}
+
+pub(super) fn is_thinking(block: &Value) -> bool {
+    block["type"] == "thinking" || block["type"] == "redacted_thinking"
 }
 
 impl Assembly {
     fn start_block(&mut self, index: u64, block: &Value) -> Result<(), ErrorResponse> {
-        match text_of(&block["type"]) {
-            "text" => self.draft.text.push(text_of(&block["text"])),
+        self.draft.is_thinking = is_thinking(block);
+        let mut place = Place::Block(self.blocks.len());
+        let kept = match text_of(&block["type"]) {
+            "text" => {
+                if self.blocks.last().is_some_and(|last| last["type"] != "text") {
+                    self.draft.write("\n\n");
+                }
+                self.draft.write(text_of(&block["text"]));
+                json!({"type": "text", "text": text_of(&block["text"])})
+            }
             "tool_use" => {
                 let given = block["input"].as_object().is_some_and(|input| !input.is_empty());
                 let arguments = if given { block["input"].to_string() } else { String::new() };
                 let id = text_of(&block["id"]).into();
                 let name = text_of(&block["name"]).into();
-                let place = self.draft.add_call(Call { id, name, arguments, opaque: None })?;
-                self.blocks.insert(index, Block::Call(place));
+                place = Place::Call(self.draft.add_call(Call { id, name, arguments, opaque: None })?);
+                json!({"type": "tool_use"})
             }
-            "thinking" | "redacted_thinking" => {
-                self.blocks.insert(index, Block::Thinking(self.thinking.len()));
-                self.thinking.push(block.clone());
-            }
-            _ => {}
-        }
+            _ if is_thinking(block) => block.clone(),
+            _ => return Ok(()),
+        };
+        self.blocks.push(kept);
+        self.places.insert(index, place);
         Ok(())
     }
 
     fn extend_block(&mut self, index: u64, delta: &Value) {
-        match (text_of(&delta["type"]), self.blocks.get(&index)) {
-            ("text_delta", _) => self.draft.text.push(text_of(&delta["text"])),
-            ("input_json_delta", Some(&Block::Call(place))) => {
-                self.draft.calls[place].arguments.push_str(text_of(&delta["partial_json"]));
-            }
-            (kind @ ("thinking_delta" | "signature_delta"), Some(&Block::Thinking(place))) => {
-                let field = kind.trim_end_matches("_delta");
-                append(&mut self.thinking[place][field], &delta[field]);
+        let field = text_of(&delta["type"]).trim_end_matches("_delta");
+        match field {
+            "text" => self.draft.write(text_of(&delta[field])),
+            "thinking" => self.draft.written += text_of(&delta[field]).len(),
+            _ => {}
+        }
+        match (field, self.places.get(&index)) {
+            ("input_json", Some(&Place::Call(place))) => self.draft.extend_call(place, text_of(&delta["partial_json"])),
+            ("text" | "thinking" | "signature", Some(&Place::Block(place))) => {
+                append(&mut self.blocks[place][field], &delta[field]);
             }
             _ => {}
         }

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use domain::chat::{Call, Completion, Usage};
+use domain::chat::{Call, Usage};
 use serde_json::{Map, Value, json};
 
 use crate::{
     failure::ErrorResponse,
-    streamed::{Assembler, Draft, Progress, append, items, text_of},
+    streamed::{Assembler, Draft, Progress, append, arguments_of, items, text_of},
 };
 
 #[derive(Default)]
@@ -31,10 +31,10 @@ impl Assembler for Assembly {
         // A server may ignore `stream` and answer with the whole message.
         let is_whole = choice["message"].is_object() && !choice["delta"].is_object();
         let delta = &choice[if is_whole { "message" } else { "delta" }];
-        self.draft.text.push(text_of(&delta["content"]));
-        self.draft.text.push(text_of(&delta["refusal"]));
+        self.draft.write(text_of(&delta["content"]));
+        self.draft.write(text_of(&delta["refusal"]));
         for part in items(&delta["content"]).iter().filter(|part| part["type"] == "text") {
-            self.draft.text.push(text_of(&part["text"]));
+            self.draft.write(text_of(&part["text"]));
         }
         self.take_reasoning(delta);
         for piece in items(&delta["tool_calls"]) {
@@ -50,7 +50,7 @@ impl Assembler for Assembly {
         &self.draft
     }
 
-    fn finish(mut self: Box<Self>, model: &str) -> Result<Completion, ErrorResponse> {
+    fn finish(mut self: Box<Self>, model: &str) -> Draft {
         // Beside either of the others, `reasoning` is only a copy.
         if self.reasoning.len() > 1 {
             self.reasoning.shift_remove("reasoning");
@@ -58,7 +58,8 @@ impl Assembler for Assembly {
         for opaque in self.draft.calls.iter_mut().filter_map(|call| call.opaque.as_mut()) {
             opaque["model"] = model.into();
         }
-        self.draft.finish(model, (!self.reasoning.is_empty()).then_some(self.reasoning.into()))
+        self.draft.reasoning = (!self.reasoning.is_empty()).then_some(self.reasoning.into());
+        self.draft
     }
 }
 
@@ -67,10 +68,7 @@ impl Assembly {
         let index = piece["index"].as_u64();
         let id = text_of(&piece["id"]);
         let name = text_of(&function["name"]);
-        let arguments = match &function["arguments"] {
-            whole @ Value::Object(_) => whole.to_string(),
-            fragment => text_of(fragment).into(),
-        };
+        let arguments = arguments_of(&function["arguments"]);
         // Some servers give every call the same index, or none. Then a name begins a new call, unless it is a repeat.
         let begins_another = |call: &Call| match (id, call.id.as_str()) {
             _ if name.is_empty() || call.name.is_empty() => false,
@@ -89,14 +87,19 @@ impl Assembly {
         if call.name.is_empty() {
             call.name = name.into();
         }
-        call.arguments.push_str(&arguments);
         if piece["extra_content"].is_object() {
             call.opaque = Some(json!({"extra_content": piece["extra_content"]}));
         }
+        self.draft.extend_call(place, &arguments);
         Ok(())
     }
 
     fn take_reasoning(&mut self, delta: &Value) {
+        // The same words may come under several names.
+        let details =
+            items(&delta["reasoning_details"]).iter().flat_map(|it| [&it["text"], &it["summary"], &it["data"]]);
+        let pieces = [&delta["reasoning_content"], &delta["reasoning"]].into_iter().chain(details);
+        self.draft.written += pieces.map(|piece| text_of(piece).len()).max().unwrap_or(0);
         for field in ["reasoning_content", "reasoning"].into_iter().filter(|field| delta[field].is_string()) {
             append(self.reasoning.entry(field).or_insert(Value::Null), &delta[field]);
         }

@@ -23,6 +23,7 @@ pub(crate) use usage::usage_sheet;
 
 use crate::{
     env::Env,
+    error::TurnError,
     format::{count, dollars},
     outbox::Outbox,
     records::{Actor, Change},
@@ -58,13 +59,14 @@ struct InFlight {
     at_most: Spend,
 }
 
-/// Room for one model call. Dropped unsettled, as by `/stop`, it charges the input, which the provider has had.
+/// Room for one model call. Dropped unsettled, as by `/stop`, it charges what has been `taken`.
 pub(crate) struct Reservation<'a> {
     budget: &'a Budget,
     accounts: Vec<String>,
     day: NaiveDate,
     held: Spend,
-    input: Spend,
+    /// At first the input, which the provider has had.
+    pub(crate) taken: Spend,
     /// What the journal has been told already, so that a crash in mid-call leaves the input counted.
     booked: Spend,
     /// Set when a quota applies.
@@ -89,14 +91,14 @@ impl Budget {
         self.totals.lock().against(&configured(&self.env.settings(), accounts), self.today())
     }
 
-    /// Waits while only other calls in flight are in the way. The error is the limit that has no room.
+    /// Waits while only other calls in flight are in the way.
     pub(crate) async fn reserve(
         &self,
         actor: &Actor,
         model: &Model,
         input: u64,
         wanted_output: u64,
-    ) -> Result<Reservation<'_>, QuotaStatus> {
+    ) -> Result<Reservation<'_>, TurnError> {
         let mut accounts = accounts(actor);
         accounts.push(format!("model:{}", model.name()));
         loop {
@@ -114,7 +116,7 @@ impl Budget {
         model: &Model,
         input: u64,
         wanted: u64,
-    ) -> Result<Option<Reservation<'_>>, QuotaStatus> {
+    ) -> Result<Option<Reservation<'_>>, TurnError> {
         let day = self.today();
         let mut totals = self.totals.lock();
         let quotas = totals.against(&configured(&self.env.settings(), Some(accounts)), day);
@@ -123,13 +125,16 @@ impl Budget {
         let mut output = wanted;
         for quota in &quotas {
             let unit = quota.limit.unit;
+            if unit == Unit::Dollars && !model.has_known_cost() {
+                return Err(TurnError::Unpriced { model: Box::new(model.clone()), account: quota.account.clone() });
+            }
             let others = totals.in_flight.get(&quota.account).copied().unwrap_or_default();
             let room = |taken: f64| match quota.limit.amount - taken - prompt.amount(unit) {
                 left if left <= 0.0 => 0,
                 left => (left / per_token.amount(unit)) as u64,
             };
             if room(quota.used) < wanted.min(LEAST_OUTPUT) {
-                return Err(quota.clone());
+                return Err(TurnError::Quota(quota.clone()));
             }
             if others.calls > 0 && room(quota.used + others.at_most.amount(unit)) < wanted {
                 return Ok(None);
@@ -151,7 +156,7 @@ impl Budget {
             accounts: accounts.to_vec(),
             day,
             held,
-            input: prompt,
+            taken: prompt,
             booked: if limited { prompt } else { Spend::default() },
             max_output: limited.then_some(output),
         }))
@@ -202,12 +207,8 @@ impl Totals {
 }
 
 impl Reservation<'_> {
-    /// Replaces the reservation with what the call really took.
-    pub(crate) fn settle(mut self, spend: Spend) -> Vec<Change> {
-        self.release(spend)
-    }
-
-    fn release(&mut self, spend: Spend) -> Vec<Change> {
+    /// Replaces the reservation with what the call really took. Call it once.
+    pub(crate) fn settle(&mut self, spend: Spend) -> Vec<Change> {
         let accounts = std::mem::take(&mut self.accounts);
         let mut totals = self.budget.totals.lock();
         for account in &accounts {
@@ -232,7 +233,7 @@ impl Reservation<'_> {
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
         if !self.accounts.is_empty() {
-            self.budget.store.commit(self.release(self.input));
+            self.budget.store.commit(self.settle(self.taken));
         }
     }
 }

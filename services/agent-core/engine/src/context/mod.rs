@@ -9,17 +9,17 @@ mod system;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use domain::{Phrase, chat::Prompt, outbound::DeliveryKind, session::PromptPart, settings::Model};
+use domain::{Phrase, chat::Prompt, outbound::DeliveryKind, phrase, session::PromptPart};
 
 use crate::{
     catalog::Catalog,
     env::Env,
     error::TurnError,
-    gateway::{ModelGateway, Prompts, output_room},
+    gateway::{Attempt, ModelGateway, Prompts},
     history::{self, tokens},
     outbox::Outbox,
     ports::{Tools, Workspaces},
-    state::TurnState,
+    state::{Notice, TurnState},
 };
 
 /// Compaction starts when history takes this share of its room.
@@ -57,26 +57,32 @@ impl Context {
 
 #[async_trait]
 impl Prompts for Context {
-    async fn prompt(&self, state: &mut TurnState, model: &Model, limit: Option<u64>) -> Result<Prompt, TurnError> {
+    async fn prompt(&self, state: &mut TurnState, attempt: Attempt<'_>) -> Result<Prompt, TurnError> {
+        let Attempt { model, limit, pictures, .. } = attempt;
         let settings = self.env.settings();
         let tools = self.catalog.registry().offered(&settings, &state.turn().actor, state.log());
         let agent = state.agent(&settings)?;
         let (system, mut parts) = system::text(&*self.workspaces, &settings, agent, state.turn(), &tools.specs).await;
         let fixed = tokens(system.len() + tools.bytes);
-        let window = model.context_window - output_room(model);
+        let window = model.context_window - model.reply_room();
         let room = window.saturating_sub(fixed);
         if room < LEAST_ROOM {
             return Err(TurnError::PromptTooLarge { model: model.name(), tokens: fixed, window: model.context_window });
         }
         let room = limit.map_or(room, |limit| limit.clamp(LEAST_ROOM, room));
-        let mut view = history::project(state.log(), &state.turn().id, model.sees_images);
+        let mut view = history::project(state.log(), &state.turn().id, pictures);
         let size = history::size(&view.messages);
         let full = size as f64 > room as f64 * COMPACT_AT;
         if full || limit.is_some() || history::counted_tokens(state.log()) as f64 > window as f64 * COMPACT_AT {
-            self.compact_to_fit(state, model, if full { room / 3 } else { size / 3 }, room / 4).await?;
-            view = history::project(state.log(), &state.turn().id, model.sees_images);
+            self.compact_to_fit(state, attempt, if full { room / 3 } else { size / 3 }, room / 4).await?;
+            view = history::project(state.log(), &state.turn().id, pictures);
         }
+        let requests = view.requests();
         let messages = history::fit(view, room);
+        let is_whole = |request: &String| messages.iter().any(|message| message.text().starts_with(request));
+        if !requests.iter().all(is_whole) && state.should_tell(Notice::MessageCut) {
+            self.notify(state, phrase!("message-cut", model = model.name()));
+        }
         parts.push(PromptPart { name: format!("tools ({})", tools.specs.len()), tokens: tokens(tools.bytes) });
         parts.push(PromptPart { name: format!("messages ({})", messages.len()), tokens: history::size(&messages) });
         state.note_prompt(parts);

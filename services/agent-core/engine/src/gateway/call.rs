@@ -4,15 +4,14 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use domain::{
-    chat::{Completion, Fault, ModelError, Prompt, Usage},
-    quota::Spend,
+    chat::{Completion, Fault, ModelError, Prompt, SoFar},
     session::ModelCall,
     settings::{Model, Provider},
 };
 use tokio::time::Instant;
 use tracing::{Instrument, field::Empty};
 
-use super::{ModelGateway, output_room};
+use super::{ModelGateway, meter::Meter};
 use crate::{error::TurnError, history, ports::Measure, records::Change, state::TurnState};
 
 const PAUSES: ExponentialBuilder =
@@ -45,6 +44,11 @@ impl CallPurpose {
 }
 
 impl Patience {
+    /// With the model at this place among so many.
+    pub(crate) fn at(place: usize, models: usize) -> Self {
+        if place + 1 < models { Self::Short } else { Self::Full }
+    }
+
     fn attempts(self, fault: Fault) -> u32 {
         match (fault, self) {
             (Fault::Unavailable | Fault::RateLimited, Self::Full) => 5,
@@ -83,7 +87,7 @@ impl ModelGateway {
         }
     }
 
-    /// The outer error is the quota's.
+    /// The outer error is the budget's.
     async fn attempt(
         &self,
         state: &mut TurnState,
@@ -93,11 +97,13 @@ impl ModelGateway {
         purpose: CallPurpose,
     ) -> Result<Result<Completion, ModelError>, TurnError> {
         let input = history::most_tokens(prompt);
-        let wanted = prompt.max_tokens.unwrap_or(output_room(model));
-        let reservation = self.budget.reserve(&state.turn().actor, model, input, wanted).await.map_err(|quota| {
-            state.stage(self.budget.warn_of(&quota));
-            TurnError::Quota(quota)
-        })?;
+        let wanted = prompt.max_tokens.unwrap_or(model.reply_room());
+        let reservation =
+            self.budget.reserve(&state.turn().actor, model, input, wanted).await.inspect_err(|refusal| {
+                if let TurnError::Quota(quota) = refusal {
+                    state.stage(self.budget.warn_of(quota));
+                }
+            })?;
         prompt.max_tokens = reservation.max_output.or(prompt.max_tokens);
         // What the turn has taken in is committed while the model thinks.
         if state.has_unsaved() {
@@ -106,13 +112,15 @@ impl ModelGateway {
         let span = span(model);
         let began = Instant::now();
         let progress = &state.progress;
-        let on_text = |text: &str| {
+        let meter = Meter::new(reservation, model, input, wanted);
+        let on_progress = |so_far: SoFar<'_>| {
+            meter.note(so_far);
             if purpose == CallPurpose::Answer {
-                progress.preview(text);
+                progress.preview(so_far.text);
             }
         };
-        let mut outcome = self.models.complete(provider, model, prompt, &on_text).instrument(span.clone()).await;
-        let (usage, estimated) = usage(&outcome, input);
+        let mut outcome = self.models.complete(provider, model, prompt, &on_progress).instrument(span.clone()).await;
+        let (usage, estimated, mut changes) = meter.settle(&outcome);
         let call = ModelCall {
             turn: state.turn().id.clone(),
             at: self.env.now(),
@@ -128,7 +136,6 @@ impl ModelGateway {
         };
         report(&span, &call);
         self.env.telemetry.record(Measure::ModelCalled { agent: &state.turn().actor.agent, call: &call });
-        let mut changes = reservation.settle(Spend { tokens: (usage.input + usage.output) as i64, cost: call.cost });
         let request =
             std::mem::take(outcome.as_mut().map_or_else(|error| &mut error.request, |done| &mut done.request));
         changes.push(Change::ModelCall(state.turn().session.clone(), Box::new(call), request));
@@ -139,19 +146,6 @@ impl ModelGateway {
             self.store.commit(changes);
         }
         Ok(outcome)
-    }
-}
-
-/// What the call took, and whether that is our estimate. A request that was refused took nothing.
-fn usage(outcome: &Result<Completion, ModelError>, input: u64) -> (Usage, bool) {
-    match outcome {
-        Ok(Completion { usage: Some(usage), .. }) => (*usage, false),
-        Ok(Completion { reply, .. }) => {
-            let written = reply.text.len() + reply.calls.iter().map(|call| call.arguments.len()).sum::<usize>();
-            (Usage { input, output: history::tokens(written), ..Usage::default() }, true)
-        }
-        Err(error) if error.fault == Fault::TimedOut => (Usage { input, ..Usage::default() }, true),
-        Err(_) => (Usage::default(), false),
     }
 }
 

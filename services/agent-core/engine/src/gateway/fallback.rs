@@ -7,13 +7,18 @@ use domain::{
     chat::{Completion, Fault, Prompt},
     outbound::DeliveryKind,
     phrase,
-    session::SessionKey,
+    session::{Entry, SessionKey},
     settings::Model,
 };
 use tokio::time::Instant;
 
 use super::{CallPurpose, ModelGateway, Patience, models_of};
-use crate::{error::TurnError, history, ports::Measure, state::TurnState};
+use crate::{
+    error::TurnError,
+    history,
+    ports::Measure,
+    state::{Notice, TurnState},
+};
 
 const COOLDOWN: Duration = Duration::from_secs(30);
 const LONGEST_COOLDOWN: Duration = Duration::from_secs(3600);
@@ -22,8 +27,17 @@ const MAX_OVERFLOWS: u32 = 3;
 /// Each model needs a request of its own, since windows differ.
 #[async_trait]
 pub(crate) trait Prompts: Sync {
-    /// With a `limit`, the history gets no more tokens than that, whatever the window.
-    async fn prompt(&self, state: &mut TurnState, model: &Model, limit: Option<u64>) -> Result<Prompt, TurnError>;
+    async fn prompt(&self, state: &mut TurnState, attempt: Attempt<'_>) -> Result<Prompt, TurnError>;
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Attempt<'a> {
+    pub(crate) model: &'a Model,
+    pub(crate) patience: Patience,
+    /// The history gets no more tokens than this, whatever the window.
+    pub(crate) limit: Option<u64>,
+    /// The most that the request may have.
+    pub(crate) pictures: usize,
 }
 
 #[derive(Clone, PartialEq)]
@@ -37,13 +51,12 @@ impl ModelGateway {
         let models = models_of(&self.env.settings(), state)?;
         let mut first_error = None;
         for (index, model) in self.in_order_of_health(&models).into_iter().enumerate() {
-            let patience = if index + 1 < models.len() { Patience::Short } else { Patience::Full };
-            match self.answer_within_window(state, prompts, model, patience).await {
+            match self.answer_within_window(state, prompts, model, Patience::at(index, models.len())).await {
                 Ok(completion) => {
                     self.announce(state, &models[0], model);
                     return Ok(completion);
                 }
-                Err(error @ (TurnError::Model { .. } | TurnError::PromptTooLarge { .. })) => {
+                Err(error) if error.is_about_one_model() => {
                     self.note_failure(model, &error);
                     first_error.get_or_insert(error);
                 }
@@ -55,6 +68,7 @@ impl ModelGateway {
     }
 
     /// A provider's overflow error outranks our estimate: history then gets half of what it had.
+    /// A request of too many bytes first loses pictures, the oldest first.
     /// A picture that the last model refuses is left out, or it would fail every later turn of the session.
     async fn answer_within_window(
         &self,
@@ -63,25 +77,36 @@ impl ModelGateway {
         model: &Model,
         patience: Patience,
     ) -> Result<Completion, TurnError> {
-        let mut model = model.clone();
-        let mut limit = None;
+        let mut attempt = Attempt { model, patience, limit: None, pictures: history::most_pictures(model) };
         let mut overflows = 0;
         loop {
-            let prompt = prompts.prompt(state, &model, limit).await?;
+            let prompt = prompts.prompt(state, attempt).await?;
             let history_tokens = history::size(&prompt.messages);
-            let has_pictures = prompt.messages.iter().any(|message| !message.images().is_empty());
-            let outcome = self.call(state, &model, prompt, CallPurpose::Answer, patience).await;
+            let pictures: usize = prompt.messages.iter().map(|message| message.images().len()).sum();
+            let outcome = self.call(state, model, prompt, CallPurpose::Answer, patience).await;
             match outcome.as_ref().err().and_then(TurnError::fault) {
-                Some(Fault::Rejected) if has_pictures && patience == Patience::Full => {
+                Some(Fault::Rejected) if pictures > 0 && patience == Patience::Full => {
                     tracing::warn!(model = model.name(), "a refused request is sent again without its pictures");
-                    model.sees_images = false;
+                    attempt.pictures = 0;
                 }
-                Some(Fault::Overflow) if overflows < MAX_OVERFLOWS => {
-                    limit = Some(history_tokens / 2);
+                Some(Fault::TooLarge) if pictures > 0 => {
+                    attempt.pictures = pictures / 2;
+                    self.tell_of_lost_pictures(state, attempt);
+                }
+                Some(Fault::Overflow | Fault::TooLarge) if overflows < MAX_OVERFLOWS => {
+                    attempt.limit = Some(history_tokens / 2);
                     overflows += 1;
                 }
                 _ => return outcome,
             }
+        }
+    }
+
+    fn tell_of_lost_pictures(&self, state: &mut TurnState, Attempt { model, pictures, .. }: Attempt<'_>) {
+        let own: usize = state.own_entries().filter_map(Entry::message).map(|(it, _)| it.images().len()).sum();
+        if own > pictures && state.should_tell(Notice::PicturesLeftOut) {
+            let text = phrase!("pictures-too-heavy", model = model.name());
+            state.stage([self.outbox.to_actor(&state.turn().actor, DeliveryKind::Notice, text)]);
         }
     }
 
@@ -95,7 +120,7 @@ impl ModelGateway {
     /// A refusal of one request says nothing about the next.
     fn note_failure(&self, model: &Model, failure: &TurnError) {
         if let TurnError::Model { error, .. } = failure
-            && !matches!(error.fault, Fault::Rejected | Fault::Overflow)
+            && failure.is_outage()
         {
             let cooldown = error.retry_after.unwrap_or(COOLDOWN).min(LONGEST_COOLDOWN);
             self.cooldowns.lock().insert(model.name(), Instant::now() + cooldown);

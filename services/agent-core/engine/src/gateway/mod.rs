@@ -1,7 +1,8 @@
-//! Every model call goes through here: `fallback` picks the model, and `call` meters, retries and records.
+//! Every model call goes through here: `fallback` picks the model, `call` retries and records, and `meter` counts.
 
 mod call;
 mod fallback;
+mod meter;
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -14,7 +15,7 @@ use domain::{
     settings::Model,
     text::outside,
 };
-pub(crate) use fallback::Prompts;
+pub(crate) use fallback::{Attempt, Prompts};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -75,15 +76,11 @@ impl ModelGateway {
 pub(crate) fn models_of(settings: &Settings, state: &TurnState) -> Result<Vec<Model>, TurnError> {
     let mut names = state.turn().actor.model.iter().chain(&state.agent(settings)?.models);
     let mut models = Vec::new();
-    for model in names.clone().filter_map(|name| settings.model(name)) {
+    for mut model in names.clone().filter_map(|name| settings.model(name)) {
+        model.effort = state.turn().actor.effort.or(model.effort);
         if !models.contains(&model) {
             models.push(model);
         }
     }
     if models.is_empty() { Err(TurnError::UnknownModel(names.next().cloned().unwrap_or_default())) } else { Ok(models) }
-}
-
-/// What is kept free for the reply.
-pub(crate) fn output_room(model: &Model) -> u64 {
-    model.max_tokens.unwrap_or(8192).min(model.context_window / 4)
 }

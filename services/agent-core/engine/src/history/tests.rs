@@ -57,7 +57,7 @@ fn any_history_comes_out_paired_with_its_request_and_within_its_room() {
             messages.extend([calls(&["x"]), result("x", &"я".repeat(rng.usize(..30_000)), false)]);
         }
         let room = rng.u64(1000..8000);
-        let fitted = fit(project(&log(messages, current), "now", true), room);
+        let fitted = fit(project(&log(messages, current), "now", 20), room);
         assert_paired(&fitted);
         assert!(fitted.contains(&Message::user("the request")));
         // Results that repair has to invent are the only thing beyond the room.
@@ -72,7 +72,7 @@ fn large_results_of_one_turn_are_shortened_oldest_first_with_a_mark() {
     for id in ["a", "b", "c", "d"] {
         messages.extend([calls(&[id]), result(id, &"x".repeat(60_000), false)]);
     }
-    let fitted = fit(project(&log(messages, 0), "now", true), 24_000);
+    let fitted = fit(project(&log(messages, 0), "now", 20), 24_000);
     assert!(fitted[2].text().contains("bytes left out"));
     assert_eq!(fitted[8].text().len(), 60_000);
 }
@@ -80,7 +80,7 @@ fn large_results_of_one_turn_are_shortened_oldest_first_with_a_mark() {
 #[test]
 fn a_history_that_fits_is_left_as_it_is() {
     let messages = vec![Message::user("hi"), calls(&["a"]), result("a", "text", false), Message::assistant("done")];
-    assert_eq!(fit(project(&log(messages.clone(), 0), "now", true), 10_000), messages);
+    assert_eq!(fit(project(&log(messages.clone(), 0), "now", 20), 10_000), messages);
 }
 
 #[test]

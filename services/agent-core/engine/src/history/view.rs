@@ -1,15 +1,16 @@
 //! From a session's log to the messages of a request: paired, and within their room.
 
-use domain::{chat::Message, session::Entry, text::clip};
+use domain::{chat::Message, session::Entry, settings::Model, text::clip};
 
 use super::{
     size::{bytes, size},
-    summaries::latest_summary,
+    summaries::{Summary, latest_summary},
 };
 
 /// Older pictures give way to a mark, because each is uploaded again with every request.
 const MAX_IMAGES: usize = 20;
 const LEAST_CLIP_BYTES: usize = 300;
+const REQUEST_FOLLOWS: &str = "[The request that was being worked on. The summary has the steps so far.]";
 const LEFT_OUT: &str = "[Earlier messages are left out here, for lack of room.]";
 
 pub(crate) struct View {
@@ -20,13 +21,27 @@ pub(crate) struct View {
     current: usize,
 }
 
-pub(crate) fn project(log: &[Entry], turn: &str, sees_images: bool) -> View {
+impl View {
+    /// What the person has said in the running turn.
+    pub(crate) fn requests(&self) -> Vec<String> {
+        let own = self.messages.iter().skip(self.current.max(usize::from(self.summarised)));
+        own.filter(|message| matches!(message, Message::User { .. })).map(|message| message.text().into()).collect()
+    }
+}
+
+pub(crate) fn most_pictures(model: &Model) -> usize {
+    if model.sees_images { MAX_IMAGES } else { 0 }
+}
+
+/// Only the newest `pictures` are kept.
+pub(crate) fn project(log: &[Entry], turn: &str, pictures: usize) -> View {
     let summary = latest_summary(log);
-    let mut messages = Vec::from_iter(
-        summary.map(|(text, _)| Message::user(format!("[A summary of the conversation so far]\n{text}"))),
-    );
-    let mut current = None;
-    for entry in log.iter().filter(|entry| entry.seq >= summary.map_or(0, |(_, keep_from)| keep_from)) {
+    let mut messages = Vec::from_iter(summary.as_ref().map(|Summary { text, request, .. }| {
+        let request = if request.is_empty() { String::new() } else { format!("\n\n{REQUEST_FOLLOWS}\n{request}") };
+        Message::user(format!("[A summary of the conversation so far]\n{text}{request}"))
+    }));
+    let mut current = summary.as_ref().filter(|it| it.turn == turn && !it.request.is_empty()).map(|_| 0);
+    for entry in log.iter().filter(|entry| entry.seq >= summary.as_ref().map_or(0, |summary| summary.keep_from)) {
         let Some((message, about)) = entry.message() else { continue };
         if entry.turn == turn {
             current.get_or_insert(messages.len());
@@ -37,20 +52,24 @@ pub(crate) fn project(log: &[Entry], turn: &str, sees_images: bool) -> View {
         }
         messages.push(message);
     }
-    let mut room = if sees_images { MAX_IMAGES } else { 0 };
+    let mut room = pictures;
     for message in messages.iter_mut().rev() {
         match room.checked_sub(message.images().len()) {
             Some(left) => room = left,
-            None => drop_images(message),
+            None => {
+                drop_images(message, room);
+                room = 0;
+            }
         }
     }
     View { current: current.unwrap_or(messages.len()), summarised: summary.is_some(), messages }
 }
 
-fn drop_images(message: &mut Message) {
+fn drop_images(message: &mut Message, keep: usize) {
     if let Message::User { text, images } | Message::Tool { text, images, .. } = message
-        && !std::mem::take(images).is_empty()
+        && images.len() > keep
     {
+        images.drain(..images.len() - keep);
         *text += "\n[A picture is not shown here.]";
     }
 }
@@ -86,7 +105,7 @@ fn shorten(messages: &mut [Message], end: usize, room: u64, chosen: impl Fn(&Mes
     let enough = saved(cap) >= excess;
     for message in messages.iter_mut().take(end).filter(|message| chosen(message)) {
         if !enough && end != usize::MAX {
-            drop_images(message);
+            drop_images(message, 0);
         }
         if let Message::User { text, .. } | Message::Tool { text, .. } = message
             && text.len() > cap + 50

@@ -6,6 +6,7 @@ use domain::{
     Phrase, Settings,
     commands::COMMANDS,
     inbound::Inbound,
+    model::Effort,
     outbound::DeliveryKind,
     phrase,
     session::{SessionKey, SessionRow},
@@ -74,6 +75,7 @@ impl Intake {
             "start" | "commands" => "help",
             "reset" => "new",
             "models" => "model",
+            "thinking" => "think",
             "tools" => "can",
             name => name,
         };
@@ -112,6 +114,7 @@ impl Handler<'_> {
             "missed" => self.missed().await,
             "seen" => Ok("✓".into()),
             "model" | "agent" | "space" => self.choose(name, rest),
+            "think" => self.think(rest),
             "approve" | "deny" => self.decide(name == "approve", rest),
             _ => Err(phrase!("no-such-command", name = name)),
         }
@@ -246,6 +249,22 @@ impl Handler<'_> {
             Some(found) => phrase!("choice-made", what = what, name = found),
             None => phrase!("choice-undone", what = what),
         })
+    }
+
+    fn think(&mut self, level: &str) -> Result<Phrase, Phrase> {
+        let Self { intake, settings, actor, .. } = *self;
+        let levels = Effort::ALL.map(Effort::name).join(", ");
+        if level.is_empty() {
+            let now = actor.effort.or_else(|| settings.model(&self.options("model").0)?.effort);
+            return Ok(phrase!("think-now", now = now.map_or("default", Effort::name), levels = levels));
+        }
+        let effort = Effort::named(level);
+        // `adaptive` is OpenClaw's word.
+        if effort.is_none() && !["default", "adaptive"].contains(&level.to_lowercase().as_str()) {
+            return Err(phrase!("think-unknown", name = shorten(level, 64), levels = levels));
+        }
+        self.changes.push(intake.people.choose(actor, Choice { effort, ..intake.people.choice(actor) }));
+        Ok(effort.map_or(phrase!("think-undone"), |effort| phrase!("think-chosen", name = effort.name())))
     }
 
     /// What is in use now, and what can be chosen.

@@ -107,6 +107,7 @@ impl Intake {
         }
         let own = wake.tools.clone().or(wake.outside.as_ref().map(|_| Vec::new()));
         actor.ceiling = narrower(wake.creator.as_ref().and_then(|creator| creator.ceiling.clone()), own);
+        actor.effort = None;
         actor.model = wake.model.clone().filter(|_| actor.is_owner(settings));
         if let Some(unknown) = actor.model.as_ref().filter(|model| settings.model(model).is_none()) {
             return Err(Dropped(WakeOutcome::Failed, phrase!("wake-no-model", model = unknown)));

@@ -4,6 +4,7 @@ use domain::{
     Address, Phrase, Settings,
     address::DEFAULT_ACCOUNT,
     inbound::{Inbound, Peer, PeerKind},
+    model::Effort,
     phrase,
     routing::{self, Binding, Origin},
     session::{Route, SessionKey},
@@ -23,6 +24,8 @@ pub(crate) struct Choice {
     pub(crate) agent: Option<String>,
     pub(crate) space: Option<String>,
     pub(crate) model: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) effort: Option<Effort>,
 }
 
 impl People {
@@ -43,6 +46,7 @@ impl People {
             space: binding.and_then(|binding| binding.space.clone()).unwrap_or_else(own_space),
             payers: payers(&chat, binding),
             model: None,
+            effort: None,
             ceiling: None,
             unattended: false,
             wake: None,
@@ -98,7 +102,7 @@ impl People {
         if let Some(space) = choice.space.filter(|space| settings.space_names().contains(space)) {
             actor.space = space;
         }
-        actor.model = choice.model;
+        (actor.model, actor.effort) = (choice.model, choice.effort);
     }
 
     pub(crate) fn choice(&self, actor: &Actor) -> Choice {

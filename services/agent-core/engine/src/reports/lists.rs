@@ -129,7 +129,9 @@ pub(crate) fn sessions_sheet(settings: &Settings, rows: &[SessionRow]) -> Sheet 
 pub(crate) fn transcript_text(settings: &Settings, session: &SessionKey, entries: &[Entry]) -> String {
     let block = |entry: &Entry| {
         let (who, text) = match &entry.body {
-            Body::Summary { text, keep_from } => (format!("summary of the first {keep_from} entries"), text.clone()),
+            Body::Summary { text, keep_from, .. } => {
+                (format!("summary of the first {keep_from} entries"), text.clone())
+            }
             Body::Message { message: Message::User { text, .. }, about } => {
                 ("person".into(), format!("{}\n\n{text}", about.context))
             }

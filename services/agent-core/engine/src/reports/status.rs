@@ -3,6 +3,7 @@
 use domain::{
     Language, Settings,
     admin::replies::{AccountQueue, Status, Undelivered},
+    model::Effort,
     phrase,
     session::SessionKey,
 };
@@ -30,9 +31,11 @@ impl Reports {
         let name = actor.model.as_ref().or_else(|| settings.agent(&actor.agent)?.models.first());
         if let Some(model) = name.and_then(|name| settings.model(name)) {
             let log = self.journal.window(session).await?;
-            let used = history::counted_tokens(&log).max(history::size(&history::project(&log, "", true).messages));
+            let used = history::counted_tokens(&log)
+                .max(history::size(&history::project(&log, "", history::most_pictures(&model)).messages));
             let percent = used * 100 / model.context_window.max(1);
             sheet.row(phrase!("label-model"), model.name());
+            sheet.rows(phrase!("label-thinking"), actor.effort.or(model.effort).map(Effort::name));
             sheet.row(
                 phrase!("status-context"),
                 phrase!("status-tokens", used = count(used), window = count(model.context_window), percent = percent),

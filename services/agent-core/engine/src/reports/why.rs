@@ -232,6 +232,7 @@ fn fault_name(fault: Fault) -> &'static str {
         Fault::Billing => "billing",
         Fault::RateLimited => "rate-limited",
         Fault::Overflow => "overflow",
+        Fault::TooLarge => "too-large",
         Fault::Unavailable => "unavailable",
         Fault::TimedOut => "timed-out",
         Fault::Rejected => "rejected",

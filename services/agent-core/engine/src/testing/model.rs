@@ -4,7 +4,7 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use domain::{
-    chat::{Call, Completion, Fault, Message, ModelError, Prompt, Reply, Usage},
+    chat::{Call, Completion, Fault, Message, ModelError, OnProgress, Prompt, Reply, SoFar, Usage},
     settings::{self, Provider},
 };
 use parking_lot::Mutex;
@@ -30,12 +30,14 @@ pub(crate) struct Answer {
     completion: Completion,
     error: Option<ModelError>,
     takes: Duration,
+    thinks: bool,
     released: Option<CancellationToken>,
 }
 
 #[derive(Clone)]
 pub(crate) struct Request {
     pub(crate) model: String,
+    pub(crate) effort: Option<domain::model::Effort>,
     pub(crate) prompt: Prompt,
     pub(crate) at: Instant,
 }
@@ -76,6 +78,14 @@ impl Answer {
     pub(crate) fn cut_short(mut self) -> Self {
         self.completion.cut_short = true;
         self
+    }
+
+    pub(crate) fn breaking_off(self) -> Self {
+        Self { error: Self::fail(Fault::Unavailable).error, ..self }
+    }
+
+    pub(crate) fn thinking_for(self, takes: Duration) -> Self {
+        Self { thinks: true, takes, ..self }
     }
 
     pub(crate) fn taking(self, takes: Duration) -> Self {
@@ -216,12 +226,16 @@ impl Models for Port<Model> {
         _: &Provider,
         model: &settings::Model,
         prompt: &Prompt,
-        on_text: &(dyn for<'t> Fn(&'t str) + Send + Sync),
+        on_progress: OnProgress<'_>,
     ) -> Result<Completion, ModelError> {
         self.while_alive(async {
-            let request = Request { model: model.id.clone(), prompt: prompt.clone(), at: Instant::now() };
+            let request =
+                Request { model: model.id.clone(), effort: model.effort, prompt: prompt.clone(), at: Instant::now() };
             let answer = self.part.answer_to(request);
-            on_text(&answer.completion.reply.text);
+            let text = &answer.completion.reply.text;
+            if !text.is_empty() || answer.thinks {
+                on_progress(SoFar { text, written: text.len(), usage: None, is_thinking: answer.thinks });
+            }
             if !answer.takes.is_zero() {
                 tokio::time::sleep(answer.takes).await;
             }

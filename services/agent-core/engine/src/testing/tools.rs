@@ -61,7 +61,8 @@ impl Toolbox {
         self.announcements.lock().get(service).cloned().unwrap_or_else(listener)
     }
 
-    /// `exec` knows the commands `sleep`, which takes an hour, and `ask`, which wants an approval.
+    /// `exec` knows the commands `sleep`, which takes an hour, and `ask`, which wants an approval. `web_fetch` knows
+    /// `slowly`, with `seconds`.
     async fn run(&self, settings: &Settings, call: &ToolCall) -> ToolOutput {
         let argument = |name: &str| call.arguments[name].as_str().unwrap_or_default();
         if argument("command") == "ask" && call.approved.as_deref() != Some("ticket") {
@@ -76,6 +77,10 @@ impl Toolbox {
                 return self.files.lock().get(&path).map_or(ToolOutput::failure("No such file."), ToolOutput::text);
             }
             ("write", _) => drop(self.files.lock().insert(path, argument("content").into())),
+            ("web_fetch", "slowly") => {
+                tokio::time::sleep(Duration::from_secs(call.arguments["seconds"].as_u64().unwrap())).await;
+                return ToolOutput::text(call.arguments["seconds"].to_string());
+            }
             (_, "sleep") => tokio::time::sleep(Duration::from_secs(3600)).await,
             _ => {}
         }

@@ -7,6 +7,7 @@ mod damage;
 mod delivery;
 mod edits;
 mod languages;
+mod long_work;
 mod models;
 mod money;
 mod people;

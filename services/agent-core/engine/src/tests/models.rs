@@ -111,3 +111,40 @@ async fn a_chosen_model_outlasts_a_restart_and_holds_for_its_owner_alone() {
     let asked: Vec<_> = world.model.requests().into_iter().map(|request| request.model).collect();
     assert_eq!(asked, ["opus", "model"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn think_sets_the_effort_of_an_owners_conversation_over_the_models_own() {
+    let world = World::start("models: {providers: {fake: {models: [{id: model, reasoningEffort: low}]}}}").await;
+    let effort_after = async |command: &str| {
+        world.owner().asks(command).await;
+        world.restart().await;
+        world.owner().asks("hello").await;
+        world.model.last_request().effort.unwrap().name()
+    };
+    assert_eq!(effort_after("/think HIGH").await, "high");
+    has(&world.owner().asks("/status").await, "high");
+    assert_eq!(effort_after("/think a lot").await, "high");
+    assert_eq!(effort_after("/think off").await, "none");
+    assert_eq!(effort_after("/think default").await, "low");
+    has(&world.chat("telegram:7").asks("/think max").await, "owner");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_request_of_too_many_bytes_loses_its_pictures_and_the_window_is_not_blamed() {
+    let world = World::start("models: {providers: {fake: {models: [{id: model, input: [text, image]}]}}}").await;
+    world.model.set_brain(|it| if it.pictures() > 0 { Answer::fail(Fault::TooLarge) } else { Answer::say("ok") });
+    let owner = world.owner();
+    owner.sends(owner.photo("what is this?")).await;
+    owner.sees("without seeing the pictures").await;
+    owner.sees("ok").await;
+    world.model.set_brain(|_| Answer::fail(Fault::TooLarge));
+    owner.writes("and now?").await;
+    owner.sees("no request of this many bytes").await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_model_that_thinks_to_its_limit_is_not_called_empty() {
+    let world = World::start("").await;
+    world.model.will(Answer::say("").cut_short());
+    has(&world.owner().asks("hello").await, "/think");
+}

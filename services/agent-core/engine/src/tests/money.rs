@@ -115,3 +115,33 @@ async fn a_delegate_spends_from_the_binding_and_the_agent_that_caused_it() {
     has(&usage, "main: 500 000 tokens");
     has(&usage, "coder: 500 000 tokens");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stream_that_breaks_off_or_is_stopped_is_counted() {
+    let world = priced("agents: {defaults: {quota: {dailyTokens: 1000000}}}").await;
+    world.model.will(Answer::say("word ".repeat(7000)).breaking_off()).will(Answer::say("ok").with_usage(0, 0));
+    world.owner().asks("hello").await;
+    let broken = used(&world);
+    assert!((10_000.0..12_000.0).contains(&broken), "{broken}");
+
+    world.edit_config("models: {providers: {fake: {models: [{id: model}]}}}");
+    world.model.will(Answer::say("").thinking_for(Duration::from_secs(600)));
+    world.owner().writes("think hard").await;
+    world.pass(Duration::from_secs(50)).await;
+    world.owner().asks("/stop").await;
+    world.restart().await;
+    assert!((4000.0..6000.0).contains(&(used(&world) - broken)), "{}", used(&world));
+}
+
+#[tokio::test(start_paused = true)]
+async fn under_a_cost_quota_a_hosted_model_needs_a_price_and_a_local_one_is_free() {
+    let world = World::start("channels: {telegram: {quota: {dailyCost: 1}}}").await;
+    has(&world.owner().asks("hello").await, r#"{id: "model", cost: {input: PRICE, output: PRICE}}"#);
+    assert!(world.model.requests().is_empty());
+    assert_eq!(world.chat("vk:2002").asks("no quota here").await, "echo: no quota here");
+
+    world.edit_config("agents: {defaults: {model: {primary: fake/model, fallbacks: [ollama/tiny]}}}");
+    world.chat("telegram:7").writes("hello").await;
+    world.chat("telegram:7").sees("echo: hello").await;
+    assert_eq!((world.model.last_request().model.as_str(), used(&world)), ("tiny", 0.0));
+}

@@ -84,17 +84,19 @@ async fn a_refused_summary_keeps_the_earlier_one_and_what_was_said_since() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn large_results_within_one_turn_are_shortened_and_the_request_is_kept() {
+async fn a_result_larger_than_the_window_is_shortened_for_the_answer_and_summarised_whole() {
     let world = World::start("models: {providers: {fake: {models: [{id: model, contextWindow: 16000}]}}}").await;
-    world.model.set_window(16000);
-    for name in ["a", "b", "c", "d"] {
-        world.tools.write(&format!("workspace/{name}"), &"ж".repeat(30_000));
-        world.model.will_call("read", json!({"path": name}));
-    }
-    world.model.will_say("Alike.");
-    assert_eq!(world.owner().asks("COMPARE them").await, "Alike.");
-    let last = world.model.last_request();
-    assert!(last.contains("COMPARE them") && last.tool_results()[0].contains("bytes left out"));
+    world.model.set_window(16000).set_brain(|request| match request.tool_results()[..] {
+        [big] if big.len() > 100 => Answer::call("ls", json!({})),
+        _ => brain(request),
+    });
+    world.tools.write("workspace/big", &format!("{0} MIDDLE {0}", "ж".repeat(30_000)));
+    world.model.will_call("read", json!({"path": "big"}));
+    assert_eq!(world.owner().asks("STUDY it").await, "ok");
+    let requests = world.model.requests();
+    assert!(requests.iter().any(|it| it.tool_results().first().is_some_and(|big| big.contains("bytes left out"))));
+    assert!(requests.iter().any(|it| summarises(it) && it.contains("MIDDLE")));
+    assert!(world.model.last_request().contains("STUDY it"));
 }
 
 #[tokio::test(start_paused = true)]

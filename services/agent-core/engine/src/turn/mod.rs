@@ -82,15 +82,7 @@ impl Turns {
     async fn converse(&self, state: &mut TurnState) -> Result<Answer, TurnError> {
         state.check_readable()?;
         loop {
-            while let Some(call) = self.tools.next_call(state) {
-                self.tools.check_repeats(state, &call)?;
-                let (result, went_on) = match self.tools.run(state, &call).await {
-                    Outcome::Result(result) => (result, Ok(())),
-                    Outcome::Delegate(task) => self.delegate_for_call(state, &call, task).await,
-                };
-                self.tools.record(state, call, result).await;
-                went_on?;
-            }
+            self.run_calls(state).await?;
             self.gather_messages(state).await;
             self.context.take_in(state).await?;
             self.check_limits(state)?;
@@ -103,6 +95,20 @@ impl Turns {
             state.count_step();
             state.push(Message::Assistant(answer.reply), answer.about);
             state.save_progress().await;
+        }
+    }
+
+    async fn run_calls(&self, state: &mut TurnState) -> Result<(), TurnError> {
+        loop {
+            self.tools.run_reads_together(state).await?;
+            let Some(call) = self.tools.open_calls(state).next() else { return Ok(()) };
+            self.tools.check_repeats(state, &call)?;
+            let (result, went_on) = match self.tools.run(state, &call).await {
+                Outcome::Result(result) => (result, Ok(())),
+                Outcome::Delegate(task) => self.delegate_for_call(state, &call, task).await,
+            };
+            self.tools.record(state, call, result).await;
+            went_on?;
         }
     }
 
@@ -158,6 +164,9 @@ impl Turns {
         let mut reply = completion.reply;
         reply.text = clip(&reply.text, MAX_ANSWER_BYTES);
         if reply.calls.is_empty() && reply.text.trim().is_empty() {
+            if completion.cut_short {
+                return Err(TurnError::NoRoomToAnswer);
+            }
             // Some models say their piece beside a tool call, and have nothing to add after its result.
             let earlier = state.own_entries().rev().filter_map(Entry::message).find_map(|(message, _)| match message {
                 Message::Assistant(reply) if !reply.text.trim().is_empty() => Some(reply.text.clone()),

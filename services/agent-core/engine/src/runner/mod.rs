@@ -1,13 +1,16 @@
 //! The one place where every tool call is checked, approved, run and recorded.
 
+mod together;
+
 use std::sync::Arc;
 
 use domain::{
+    Settings,
     chat::{Call, Message},
     policy::Access,
     session::About,
     text::shorten,
-    tool::{Approval, Effect, File, ToolCall, ToolError, ToolOutput},
+    tool::{Approval, Effect, File, ToolCall, ToolError, ToolOutput, coerce},
 };
 use serde_json::Value;
 use tokio::time::Instant;
@@ -22,6 +25,7 @@ use crate::{
     gateway::{ModelGateway, Shown},
     history,
     ports::{Caller, Measure, Outcome, ToolResult, Workspaces},
+    records::Turn,
     state::TurnState,
     tools::{UNKNOWN_OUTCOME, share},
 };
@@ -47,6 +51,13 @@ pub(crate) struct OpenCall {
     began: Instant,
 }
 
+impl OpenCall {
+    fn to_tool_call(&self, caller: &Caller<'_>, arguments: Value) -> ToolCall {
+        let scope = caller.turn.scope(caller.settings);
+        ToolCall { id: self.id.clone(), name: self.call.name.clone(), arguments, scope, ..ToolCall::default() }
+    }
+}
+
 /// Who wants an owner's yes. One call may need both.
 #[derive(Clone, Copy)]
 enum Asker {
@@ -66,10 +77,13 @@ impl ToolRunner {
         Self { env, catalog, approvals, decisions, gateway, workspaces }
     }
 
-    pub(crate) fn next_call(&self, state: &TurnState) -> Option<OpenCall> {
-        let (place, call) = history::unanswered(state.own_entries()).into_iter().next()?;
-        let id = format!("{}.{place}", state.turn().id);
-        Some(OpenCall { span: span(self.loggable_name(&call), &id), id, call, began: Instant::now() })
+    /// In the order in which their results must be recorded.
+    pub(crate) fn open_calls(&self, state: &TurnState) -> impl Iterator<Item = OpenCall> + use<'_> {
+        let turn = state.turn().id.clone();
+        history::unanswered(state.own_entries()).into_iter().map(move |(place, call)| {
+            let id = format!("{turn}.{place}");
+            OpenCall { span: span(self.loggable_name(&call), &id), id, call, began: Instant::now() }
+        })
     }
 
     /// Comes before each call, because one reply may hold many that are the same.
@@ -91,11 +105,9 @@ impl ToolRunner {
         if state.turn().call_in_flight.as_ref() == Some(&open.id) {
             return Err(ToolError(format!("The agent was restarted while this call ran. {UNKNOWN_OUTCOME}")));
         }
-        let arguments = parse(&open.call.arguments)?;
         let registry = self.catalog.registry();
         let tool = registry.get(&open.call.name).ok_or_else(|| self.refusal(state, "There is no such tool"))?;
-        let access = self.check_policy(state, tool, &arguments)?;
-        tool.tool.check(&arguments)?;
+        let (arguments, access) = self.check(state, tool, &open.call)?;
         if state.turn().actor.unattended && sets_a_heartbeat(&open.call.name, &arguments) {
             return Err(ToolError::new("A job cannot set up or change a heartbeat. Suggest it to the person instead."));
         }
@@ -123,6 +135,14 @@ impl ToolRunner {
                 outcome => return Ok(outcome),
             }
         }
+    }
+
+    fn check(&self, state: &TurnState, tool: &Registered, call: &Call) -> Result<(Value, Access), ToolError> {
+        let mut arguments = parse(&call.arguments)?;
+        coerce(&mut arguments, &tool.spec.parameters);
+        let access = self.check_policy(state, tool, &arguments)?;
+        tool.tool.check(&arguments)?;
+        Ok((arguments, access))
     }
 
     fn check_policy(&self, state: &TurnState, tool: &Registered, arguments: &Value) -> Result<Access, ToolError> {
@@ -192,16 +212,8 @@ impl ToolRunner {
         state.progress.working_on(progress_line(&open.call.name, arguments));
         let settings = self.env.settings();
         let turn = state.turn().clone();
-        let tools = self.catalog.registry().usable(&settings, &turn.actor).iter().map(|it| it.spec.clone()).collect();
-        let caller = Caller { settings: &settings, turn: &turn, tools };
-        let mut call = ToolCall {
-            id: open.id.clone(),
-            name: open.call.name.clone(),
-            arguments: arguments.clone(),
-            scope: turn.scope(&settings),
-            approved,
-            files: Vec::new(),
-        };
+        let caller = self.caller(&settings, &turn);
+        let mut call = ToolCall { approved, ..open.to_tool_call(&caller, arguments.clone()) };
         for path in file_arguments(tool, arguments) {
             call.files.push(share(&*self.workspaces, &caller, path).await?);
         }
@@ -216,6 +228,11 @@ impl ToolRunner {
         state.begin_effect(&open.id);
         state.save().await;
         tool.tool.run(&call, &caller).await
+    }
+
+    fn caller<'a>(&self, settings: &'a Arc<Settings>, turn: &'a Turn) -> Caller<'a> {
+        let tools = self.catalog.registry().usable(settings, &turn.actor).iter().map(|it| it.spec.clone()).collect();
+        Caller { settings, turn, tools }
     }
 
     /// Commits the call's result.
@@ -286,6 +303,8 @@ fn approval_key(open: &OpenCall, asker: Asker) -> String {
 fn parse(arguments: &str) -> Result<Value, ToolError> {
     match serde_json::from_str(if arguments.trim().is_empty() { "{}" } else { arguments }) {
         Ok(object @ Value::Object(_)) => Ok(object),
+        // Some servers encode them twice.
+        Ok(Value::String(inner)) if inner.trim_start().starts_with('{') => parse(&inner),
         Ok(Value::Null) => Ok(Value::Object(Default::default())),
         Ok(_) => Err(ToolError::new("The arguments must be one JSON object.")),
         Err(error) => Err(ToolError(format!("The arguments are not valid JSON ({error}). Send them again, whole."))),

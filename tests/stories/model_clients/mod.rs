@@ -1,5 +1,7 @@
 //! The model clients against the strict fake, and against streams as other servers write them.
 
+mod apis;
+
 use std::{collections::HashMap, time::Duration};
 
 use domain::{
@@ -30,8 +32,12 @@ impl Talk {
     async fn over(api: Api) -> Self {
         let fake = FakeModel::start().await;
         let api_key = Some(Secret::new("sk-private"));
-        let provider = Provider { name: "fake".into(), api, base_url: fake.url(), api_key, ..Provider::default() };
-        let model = Model { sees_images: true, ..Model::with_defaults("fake", "one") };
+        let mut provider = Provider { name: "fake".into(), api, base_url: fake.url(), api_key, ..Provider::default() };
+        if api == Api::Gigachat {
+            let [base_url, auth_url] = fake.gigachat_urls();
+            (provider.base_url, provider.auth_url) = (base_url, Some(auth_url));
+        }
+        let model = Model { sees_images: true, ..Model::usual(&provider, "one") };
         let parameters = json!({"properties": {"tags": {"type": "array"}}});
         let tools = vec![ToolSpec { name: "read".into(), parameters, ..ToolSpec::default() }.into()];
         let prompt =
@@ -43,7 +49,7 @@ impl Talk {
         let images = HashMap::from([("shot".to_owned(), b"\x89PNG".to_vec())]);
         let request =
             llm::Request { provider: &self.provider, model: &self.model, prompt: &self.prompt, images: &images };
-        self.client.complete(request, &|text| self.previews.lock().push(text.into())).await
+        self.client.complete(request, &|so_far| self.previews.lock().push(so_far.text.into())).await
     }
 
     async fn hear(&self, events: &[Value]) -> Result<Completion, ModelError> {
@@ -90,7 +96,9 @@ async fn any_text_and_calls_come_through_however_the_stream_is_cut() {
             assert_eq!(heard.collect::<Vec<Value>>(), arguments);
             assert_eq!(completion.usage.map(|usage| (usage.input, usage.output, usage.cache_read)), Some((100, 7, 60)));
             assert_eq!(completion.request, talk.fake.last_request().raw);
-            assert_eq!(talk.previews.lock().drain(..).next_back().unwrap_or_default(), text.trim());
+            let preview = talk.previews.lock().drain(..).next_back().unwrap_or_default();
+            // What may yet turn out to be a call or a tag is held back.
+            assert!(preview == text.trim() || (text.trim().starts_with(&preview) && text.contains(['{', '<'])));
             talk.record(completion.reply, &[]);
             talk.prompt.messages.push(Message::user("more"));
         }
@@ -108,7 +116,7 @@ async fn a_request_begins_with_the_bytes_of_the_one_before() {
 
 #[tokio::test]
 async fn reasoning_goes_back_only_to_the_model_that_made_it() {
-    for api in APIS {
+    for api in APIS.into_iter().chain([Api::OpenaiResponses, Api::Ollama]) {
         let mut talk = Talk::over(api).await;
         talk.fake.will(Answer::call("read", json!({})).with_reasoning("тайный план"));
         let stored = serde_json::to_string(&talk.ask().await.unwrap().reply).unwrap();
@@ -184,7 +192,9 @@ async fn thinking_that_anthropic_does_not_take_back_is_left_out() {
         "`thinking` or `redacted_thinking` blocks in the latest assistant message cannot be modified.",
     ] {
         let mut talk = Talk::over(Api::AnthropicMessages).await;
-        talk.fake.will(Answer::call("read", json!({})).with_reasoning("the plan")).will_fail(400, refusal);
+        talk.fake.will(Answer::call("read", json!({})).with_reasoning("the plan"));
+        talk.fake
+            .set_brain(move |it| if it.contains("the plan") { Answer::fail(400, refusal) } else { Answer::say("ok") });
         let reply = talk.ask().await.unwrap().reply;
         talk.record(reply, &[]);
         assert!(!talk.ask().await.unwrap().request.contains("the plan"), "{refusal}");
