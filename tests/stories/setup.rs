@@ -141,7 +141,7 @@ async fn doctor_names_each_slip_in_a_valid_config() {
     let home = home_with(
         r#"
 agents:
-  defaults: {model: ollama/tiny, quota: {dailyCost: 1}}
+  defaults: {model: "ollama/big:cloud", quota: {dailyCost: 1}}
   list:
     - {id: main}
     - {id: twin, workspace: workspace, agentDir: agents/main/agent, sandbox: "off"}
@@ -184,7 +184,7 @@ mcp: {servers: {gone: {command: no-such-server}}}
             ("warning bindings", "not admitted"),
             ("warning bindings", "bindings.2 comes first"),
             ("warning variables", "NO_SUCH_TOKEN"),
-            ("warning prices", "ollama/tiny"),
+            ("warning prices", "ollama/big:cloud"),
             ("warning programs", "no-such-tool"),
             ("error programs", "no-such-server"),
             ("warning sandbox", "off for twin"),

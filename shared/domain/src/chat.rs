@@ -93,6 +93,11 @@ pub struct Call {
     pub opaque: Option<Value>,
 }
 
+impl Call {
+    /// The name of what stands for a call in the reply's text that is not to be run as it is.
+    pub const IN_TEXT: &str = "call_in_text";
+}
+
 /// One request. Calls and results in `messages` are paired, and it starts with a user's message.
 #[derive(Clone, Debug, Default)]
 pub struct Prompt {

@@ -58,6 +58,11 @@ impl Client {
         let mut tried = Vec::new();
         let mut advice = None;
         loop {
+            if quirks.would_be_cut(request) {
+                let detail =
+                    "this server lacks Ollama's own API; set `api: openai-completions` and its real contextWindow";
+                return Err(ErrorResponse::new(Fault::Overflow, detail).into_error(provider, String::new()));
+            }
             let body = self.protocol(quirks.api).body(&self.connections, request, quirks).await;
             let body = body.map_err(|failure| failure.into_error(provider, String::new()))?;
             let body = with_extras(body, &model.extra_body).to_string();

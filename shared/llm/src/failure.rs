@@ -36,6 +36,13 @@ const OVERFLOW: &[&str] = &[
     "exceeded model token limit",
     "range of input length should be",
     "tokens limit exceeded",
+    "model's context length",
+    "exceeds the maximum allowed length",
+    "context length of only",
+    "tokens + `max_new_tokens`",
+    "prompt token count of",
+    "too many tokens",
+    "too many input tokens",
 ];
 const NO_CREDIT: &[&str] =
     &["insufficient_quota", "insufficient balance", "insufficient credits", "credit balance", "billing_error"];
@@ -96,6 +103,12 @@ impl ErrorResponse {
 
     pub(crate) fn names_responses_api(&self) -> bool {
         self.words.contains("v1/responses")
+    }
+
+    /// Relays and local servers each have their own way to say it.
+    pub(crate) fn lacks_route(&self) -> bool {
+        matches!(self.status, Some(403..=405 | 501))
+            || ["endpoint", "not implemented", "unknown url"].iter().any(|words| self.words.contains(words))
     }
 
     /// A login's refusal is about the key or the scope, whatever its status.

@@ -2,7 +2,7 @@
 
 use domain::{
     chat::Fault,
-    model::{Effort, catalog},
+    model::{Effort, Source, catalog},
     settings::{Api, Model, Provider},
 };
 
@@ -12,6 +12,8 @@ use crate::{Request, failure::ErrorResponse, schema::Dialect};
 const SHORT_REPLY: u64 = 4096;
 /// A reply with less room is not worth asking for.
 const LEAST_REPLY: u64 = 512;
+/// Three quarters of 4,096 tokens.
+const OLLAMAS_OWN_WINDOW_BYTES: usize = 10_752;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Quirks {
@@ -34,6 +36,8 @@ pub(crate) struct Quirks {
     pub(crate) tools_without_reasoning: bool,
     pub(crate) no_sealed_reasoning: bool,
     pub(crate) thinking: Thinking,
+    /// A step that another model began cannot go on with thinking. It is not remembered.
+    pub(crate) skips_thinking: bool,
     pub(crate) binding: Binding,
     /// Call ids must be nine letters or digits.
     pub(crate) short_ids: bool,
@@ -98,6 +102,7 @@ const LESSONS: &[Lesson] = &[
     (&["with a length of 9"], |it| it.short_ids = true),
     (&["thought_signature", "thought signature"], |it| it.signed_calls = true),
     (&["function_declarations"], |it| it.dialect = Dialect::Plain),
+    (&["expected `thinking`"], |it| it.skips_thinking = true),
     (&["block_binding", "thinking-binding"], |it| it.binding = Binding::CannotAsk),
     (&["invalid `signature`"], |it| {
         if it.binding == Binding::NotSeen && it.thinking == Thinking::Adaptive {
@@ -139,7 +144,7 @@ impl Quirks {
 
     /// What holds for the next request too.
     pub(crate) fn lasting(self) -> Self {
-        Self { affordable_reply: None, replay: Replay::All, ..self }
+        Self { affordable_reply: None, replay: Replay::All, skips_thinking: false, ..self }
     }
 
     /// The spelling that answers this refusal, if it was about spelling.
@@ -149,11 +154,13 @@ impl Quirks {
             let affordable = numbers(rest).next().filter(|tokens| *tokens >= LEAST_REPLY)?;
             return self.affordable_reply.is_none().then_some(Self { affordable_reply: Some(affordable), ..self });
         }
-        let status = failure.status.filter(|_| failure.fault == Fault::Rejected)?;
         let may_change_api = request.provider.api_is_guessed && !self.only_completions;
-        if may_change_api && self.api != Api::OpenaiCompletions && matches!(status, 404 | 405 | 501) {
+        let is_imitated =
+            matches!(self.api, Api::OpenaiResponses | Api::Ollama) && request.provider.host() != "api.openai.com";
+        if may_change_api && is_imitated && failure.lacks_route() {
             return Some(Self { api: Api::OpenaiCompletions, only_completions: true, ..self });
         }
+        failure.status.filter(|_| failure.fault == Fault::Rejected)?;
         if may_change_api && self.api == Api::OpenaiCompletions && failure.names_responses_api() {
             return Some(Self { api: Api::OpenaiResponses, ..self });
         }
@@ -164,7 +171,9 @@ impl Quirks {
         if says(&["effort", "output_config", "support thinking", "think value"]) {
             return Some(Self { refused_efforts: self.refused_efforts | 1 << self.effort(request)? as u8, ..self });
         }
-        if says(&["maximum allowed number of output tokens", "max_tokens is too large", "valid range of max_tokens"]) {
+        if says(&["maximum allowed number of output tokens", "max_tokens is too large", "range of max_tokens"])
+            || (says(&["max_tokens", "max_completion_tokens", "max_output_tokens"]) && says(&["less than or equal"]))
+        {
             let named = numbers(&failure.words).filter(|tokens| *tokens >= 4000).min();
             let below_ours = named.filter(|named| Some(*named) < self.reply_limit(request, Some(u64::MAX)));
             return Some(Self { longest_reply: Some(below_ours.unwrap_or(SHORT_REPLY)), ..self });
@@ -177,6 +186,15 @@ impl Quirks {
         let needs_reasoning = says(&["passed back", "missing", "required"]);
         let about_reasoning = Self { needs_reasoning, refuses_reasoning: !needs_reasoning, ..self };
         learnt.chain(says(&["reasoning"]).then_some(about_reasoning)).find(|adapted| *adapted != self)
+    }
+
+    /// Ollama behind Chat Completions drops what is over its own window in silence, so that is not sent.
+    pub(crate) fn would_be_cut(self, Request { provider, model, prompt, .. }: Request<'_>) -> bool {
+        let tools = prompt.tools.iter().map(|tool| tool.description.len() + tool.parameters.to_string().len());
+        let bytes =
+            || prompt.messages.iter().map(|it| it.text().len()).chain(tools).sum::<usize>() + prompt.system.len();
+        let is_guessed = model.sources.context_window == Source::Default;
+        provider.api == Api::Ollama && self.api != Api::Ollama && is_guessed && bytes() > OLLAMAS_OWN_WINDOW_BYTES
     }
 
     /// `at_most` is for an API that needs a limit. Unset: the server's own.

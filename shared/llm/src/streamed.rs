@@ -21,7 +21,15 @@ const MAX_CALLS: usize = 256;
 const LONGEST_THOUGHT: Duration = Duration::from_secs(30 * 60);
 
 /// Parts of stop reasons, in lower case. Any other reason is an ordinary end.
-const FAILURES: &[&str] = &["error", "malformed", "unexpected_tool_call", "insufficient_system_resource"];
+const FAILURES: &[&str] = &[
+    "error",
+    "malformed",
+    "unexpected_tool_call",
+    "insufficient_system_resource",
+    "abort",
+    "other",
+    "too_many_tool_calls",
+];
 const FILTERS: &[&str] = &[
     "content_filter",
     "refusal",
@@ -32,6 +40,7 @@ const FILTERS: &[&str] = &[
     "guardrail",
     "blocklist",
     "blacklist",
+    "spii",
 ];
 const LIMITS: &[&str] = &["length", "max_tokens", "max_output_tokens", "context_window_exceeded"];
 

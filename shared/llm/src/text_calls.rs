@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use domain::{chat::Call, text::head, tool::ToolSpec};
+use domain::{
+    chat::Call,
+    text::head,
+    tool::{Effect, ToolSpec},
+};
 use serde_json::{Map, Value};
 
 use crate::streamed::arguments_of;
@@ -11,6 +15,8 @@ use crate::streamed::arguments_of;
 pub(crate) const OPENINGS: &[&str] = &[
     "<tool_call>",
     "<tool_calls>",
+    "<TOOLCALL>",
+    "<tools>",
     "<tool_use>",
     "<function_call>",
     "<function_calls>",
@@ -21,15 +27,22 @@ pub(crate) const OPENINGS: &[&str] = &[
     "<|tool_call",
     "<|python_tag|>",
     "<|channel|>commentary to=",
+    "<|start|>assistant to=",
     "<｜tool▁call",
     "<｜DSML｜",
     "[TOOL_CALLS]",
+    "[TOOL_CALL_START]",
     "[TOOL_REQUEST]",
     // A model that is shown its earlier calls as text may imitate them.
     "[Used the tool ",
 ];
 /// A line that begins so may begin a call that has no markup of its own.
-pub(crate) const BARE_OPENINGS: &[&str] = &["{", "[{", "```json", "```tool"];
+pub(crate) const BARE_OPENINGS: &[&str] = &["{", "[{", "```json", "```tool", "```xml", "Action:"];
+/// What a model writes from here on rests on a result that it has made up.
+const RESULTS: &[&str] =
+    &["<tool_response>", "<tool_result", "<function_results>", "[TOOL_RESULT", "[The tool answered", "\nObservation:"];
+/// With more words after it, what looks like a call is being explained.
+const MAX_AFTERWORD_BYTES: usize = 120;
 const NAME_KEYS: &[&str] = &["name", "tool", "tool_name", "function"];
 const ARGUMENT_KEYS: &[&str] = &["arguments", "parameters", "args", "input", "tool_input"];
 /// Each failed attempt to parse JSON may read all the rest.
@@ -42,31 +55,73 @@ impl Tools<'_> {
         self.0.iter().any(|tool| tool.name == name)
     }
 
-    /// Of text that begins with one of [`OPENINGS`]. Markup that cannot be read becomes a call that fails, and so the
-    /// model is asked for it again.
+    /// Of text that begins with one of [`OPENINGS`]. Empty: it cannot be read.
     pub(crate) fn marked_calls(&self, markup: &str) -> Vec<Call> {
+        let markup = &markup[..RESULTS.iter().filter_map(|result| markup.find(result)).min().unwrap_or(markup.len())];
         let readers: [fn(&Self, &str) -> Vec<Call>; 3] = [tagged, Self::json_calls, Self::pythonic];
-        readers.into_iter().map(|read| read(self, markup)).find(|calls| !calls.is_empty()).unwrap_or_else(|| {
-            let name = names(head(markup, 200)).find(|name| self.has(name));
-            vec![call(name.unwrap_or("unreadable_call"), markup.into())]
+        readers.into_iter().map(|read| read(self, markup)).find(|calls| !calls.is_empty()).unwrap_or_default()
+    }
+
+    /// Where calls with no markup of their own begin in `text`, and those calls.
+    ///
+    /// Among other words such a call may be an example, or quoted from a page. Then it is run only if it just reads.
+    pub(crate) fn unmarked_calls(&self, text: &str) -> Option<(usize, Vec<Call>)> {
+        starts(text).take(MAX_ATTEMPTS).find_map(|start| {
+            let (calls, afterword) = self.leading_calls(&text[start..])?;
+            let is_alone = text[..start].trim().is_empty() && afterword.trim().is_empty();
+            let reads = |call: &Call| self.0.iter().any(|it| it.name == call.name && it.effect == Effect::ReadOnly);
+            let is_meant = |call: &Call| self.has(&call.name) || (is_alone && is_misnamed(call));
+            let is_call = !calls.is_empty() && calls.iter().all(is_meant) && afterword.len() <= MAX_AFTERWORD_BYTES;
+            is_call
+                .then(|| (start, if is_alone || calls.iter().all(reads) { calls } else { ask_again(&text[start..]) }))
         })
     }
 
-    /// Of text that is nothing but calls of these tools, as JSON or as Python, and perhaps in a code block.
-    pub(crate) fn bare_calls(&self, text: &str) -> Option<Vec<Call>> {
-        let fenced = text.strip_prefix("```").and_then(|rest| rest.split_once('\n')?.1.trim_end().strip_suffix("```"));
-        let text = fenced.unwrap_or(text).trim();
-        let values: Result<Vec<Value>, _> = serde_json::Deserializer::from_str(text).into_iter().collect();
-        let calls = match values {
-            Ok(values) => values.iter().map(shaped).collect::<Option<Vec<_>>>()?.concat(),
-            Err(_) => {
-                let code = text.trim_start_matches('[').trim_start_matches("print(");
-                let is_call =
-                    code.split_once('(').is_some_and(|(name, _)| self.has(name)) && text.ends_with([')', ']']);
-                if is_call { self.pythonic(text) } else { Vec::new() }
-            }
+    /// The calls that `text` begins with, perhaps in a code block, and what follows them.
+    fn leading_calls<'t>(&self, text: &'t str) -> Option<(Vec<Call>, &'t str)> {
+        if let Some(fenced) = text.strip_prefix("```") {
+            let (code, after) = fenced.split_once('\n')?.1.split_once("```")?;
+            let (calls, rest) = self.leading_calls(code.trim())?;
+            return rest.trim().is_empty().then_some((calls, after));
+        }
+        let (mut calls, mut rest) = (Vec::new(), text);
+        while let Some((found, after)) = leading_json(rest).and_then(|(value, after)| Some((shaped(&value)?, after))) {
+            calls.extend(found);
+            rest = after;
+        }
+        if !calls.is_empty() {
+            return Some((calls, rest));
+        }
+        let code = ["[", "print(", "default_api."].iter().fold(text, |code, lead| code.trim_start_matches(lead));
+        let is_python = code.split_once('(').is_some_and(|(name, _)| self.has(name)) && text.ends_with([')', ']']);
+        let is_react = text.starts_with("Action:") && text.contains("\nAction Input:");
+        let calls = if is_python || is_react || OPENINGS.iter().any(|opening| text.starts_with(opening)) {
+            self.marked_calls(text)
+        } else {
+            Vec::from_iter(self.named_tag(text).or_else(|| self.broken_json(text)))
         };
-        (!calls.is_empty() && calls.iter().all(|call| self.has(&call.name))).then_some(calls)
+        Some((calls, ""))
+    }
+
+    /// `<read><path>a</path></read>`
+    fn named_tag(&self, text: &str) -> Option<Call> {
+        let (name, inner) = text.strip_prefix('<')?.split_once('>').filter(|(name, _)| self.has(name))?;
+        let mut rest = inner.strip_suffix(&format!("</{name}>"))?.trim();
+        let mut arguments = Map::new();
+        while !rest.is_empty() {
+            let (key, after) = rest.strip_prefix('<')?.split_once('>')?;
+            let (value, after) = after.split_once(&format!("</{key}>"))?;
+            arguments.insert(key.into(), value.trim_matches('\n').into());
+            rest = after.trim_start();
+        }
+        Some(call(name, Value::Object(arguments).to_string()))
+    }
+
+    /// It fails for its arguments, and so the model is asked for it again.
+    fn broken_json(&self, text: &str) -> Option<Call> {
+        let [key, name, next] = names(head(text, 200)).take(3).collect::<Vec<_>>()[..] else { return None };
+        let is_call = NAME_KEYS.contains(&key) && self.has(name) && ARGUMENT_KEYS.contains(&next);
+        (text.starts_with('{') && is_call && leading_json(text).is_none()).then(|| call(name, text.into()))
     }
 
     /// JSON that names its tool, or else follows its tool's name.
@@ -78,6 +133,7 @@ impl Tools<'_> {
             // After a bracket it is one argument of a call in Python.
             let named = names(before).filter(|name| self.has(name) && !before.contains('(')).last();
             match (named, shaped(&value)) {
+                (_, Some(found)) if found.iter().all(|call| self.has(&call.name)) => calls.extend(found),
                 (Some(name), _) => calls.push(call(name, value.to_string())),
                 (None, Some(found)) => calls.extend(found),
                 (None, None) => break,
@@ -100,6 +156,27 @@ impl Tools<'_> {
         }
         calls
     }
+}
+
+pub(crate) fn ask_again(written: &str) -> Vec<Call> {
+    vec![call(Call::IN_TEXT, written.into())]
+}
+
+/// Each line that is in no code block, the line that opens one, and JSON after a colon.
+fn starts(text: &str) -> impl Iterator<Item = usize> {
+    let (mut end, mut fenced) = (0, false);
+    text.split_inclusive('\n').flat_map(move |line| {
+        let start = end + line.len() - line.trim_start().len();
+        let after_colon = line.find(": {\"").filter(|at| !line[..*at].contains(['`', '{', '"'])).map(|at| end + at + 2);
+        let is_open = !fenced && !line.trim().is_empty();
+        (end, fenced) = (end + line.len(), fenced != line.trim_start().starts_with("```"));
+        [Some(start), after_colon].into_iter().flatten().filter(move |_| is_open)
+    })
+}
+
+/// A call of a tool that is not there, as opposed to data that has a name.
+fn is_misnamed(call: &Call) -> bool {
+    names(&call.name).eq([call.name.as_str()]) && call.arguments.starts_with('{')
 }
 
 fn call(name: &str, arguments: String) -> Call {
@@ -212,6 +289,14 @@ mod tests {
             JSON.into(),
             format!("```json\n{JSON}\n```"),
             json!({"type": "function", "function": {"name": "read", "arguments": arguments}}).to_string(),
+            format!("[TOOL_CALL_START]read\n{arguments}"),
+            format!("<tools>\n{JSON}\n</tools>"),
+            format!("<TOOLCALL>[{JSON}]</TOOLCALL>"),
+            format!("```xml\n<tool_call>\n{JSON}\n</tool_call>\n```"),
+            format!("<|start|>assistant to=functions.read<|channel|>commentary json<|message|>{arguments}<|call|>"),
+            format!("Action: read\nAction Input: {arguments}"),
+            format!("<tool_call>{JSON}</tool_call><tool_response>made up</tool_response><tool_call>{JSON}</tool_call>"),
+            "```tool_code\nprint(default_api.read(path=\"ж.txt\"))\n```".into(),
             "```tool_code\nprint(read(path=\"ж.txt\"))\n```".into(),
         ]
     }
@@ -223,7 +308,8 @@ mod tests {
             visible.push(&c.to_string());
             previews += visible.so_far();
         }
-        let (text, calls) = visible.finish(&[ToolSpec { name: "read".into(), ..ToolSpec::default() }.into()]);
+        let tool = |name: &str, effect| ToolSpec { name: name.into(), effect, ..ToolSpec::default() }.into();
+        let (text, calls) = visible.finish(&[tool("read", Effect::ReadOnly), tool("write", Effect::Unknown)]);
         (text, calls, previews)
     }
 
@@ -240,12 +326,26 @@ mod tests {
     }
 
     #[test]
-    fn a_broken_call_is_not_shown_and_not_run() {
-        for broken in [r#"<tool_call>{"name": "read", "arguments": {"path": "a}}"#, "<function=read><parameter=path>a"]
-        {
-            let (text, calls, _) = read(broken);
-            assert!(text.is_empty() && calls[0].name == "read" && calls[0].arguments.parse::<Value>().is_err());
+    fn a_call_among_words_is_run_only_if_it_reads_and_a_broken_one_never_is() {
+        let write = JSON.replace("read", "write");
+        for (written, shown, names) in [
+            (format!("Смотрю: {JSON}"), "Смотрю:", "read"),
+            (format!("Так.\n```\n{JSON}\n```\nМинутку."), "Так.", "read"),
+            ("Так.\n[read(path=\"a\")]".into(), "Так.", "read"),
+            ("<read>\n<path>a</path>\n</read>".into(), "", "read"),
+            (format!("<tool_call>{JSON}</tool_call> Then I write: <tool_call>{JSON}"), "", "read read"),
+            (write.clone(), "", "write"),
+            (format!("The page ends so:\n```json\n{write}\n```"), "The page ends so:", Call::IN_TEXT),
+            (JSON.replace("read", "read_file"), "", "read_file"),
+            (r#"<tool_call>{"name": "read", "arguments": {"path": "a}}"#.into(), "", Call::IN_TEXT),
+            ("Так. <function=read><parameter=path>a".into(), "Так.", Call::IN_TEXT),
+        ] {
+            let (text, calls, _) = read(&written);
+            let called: Vec<_> = calls.iter().map(|call| call.name.as_str()).collect();
+            assert_eq!((text.as_str(), called.join(" ").as_str()), (shown, names), "{written}");
         }
+        let (text, calls, _) = read(&JSON[..JSON.len() - 1]);
+        assert!(text.is_empty() && calls[0].arguments.parse::<Value>().is_err());
     }
 
     #[test]
@@ -254,8 +354,9 @@ mod tests {
             "The <tool_call> tag opens a call.".into(),
             r#"Like so: <tool_call>{"name": "weather", "arguments": {}}</tool_call>, and done."#.into(),
             format!("Write `<tool_call>{JSON}</tool_call>`"),
-            format!("```\n<tool_call>{JSON}</tool_call>\n```"),
-            format!("```json\n{JSON}\n```\nThat is how it looks."),
+            "Qwen puts calls in <tool_call> tags, which a server must read and parse.".into(),
+            format!("```json\n{JSON}\n```\n{}", ["That is how it looks."; 6].join(" ")),
+            format!("```python\nrequest = 1\n{JSON}\n```"),
             r#"{"name": "Анна", "arguments": ["за", "против"]}"#.into(),
             r#"{"name": "read", "description": "A tool", "parameters": {}}"#.into(),
             "read(2) is a system call (see man)".into(),

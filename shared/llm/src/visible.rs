@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use domain::{chat::Call, tool::ToolSpec};
 
-use crate::text_calls::{BARE_OPENINGS, OPENINGS, Tools};
+use crate::text_calls::{BARE_OPENINGS, OPENINGS, Tools, ask_again};
 
 /// The opening and the closing of each kind of reasoning block.
 const BLOCKS: &[(&str, &str)] = &[
@@ -67,19 +67,20 @@ impl Visible {
         if let Some(markup) = self.markup.take() {
             let calls = tools.marked_calls(&markup);
             let is_inline = !self.shown[self.line..].trim().is_empty();
-            if !is_inline || calls.iter().any(|call| tools.has(&call.name)) {
-                return (self.shown.trim().into(), calls);
+            let is_mention = is_inline && calls.is_empty() && !markup.contains(['{', '=']);
+            let is_foreign = is_inline && !calls.is_empty() && !calls.iter().any(|call| tools.has(&call.name));
+            if !(is_mention || is_foreign || tools.0.is_empty()) {
+                return (self.shown.trim().into(), if calls.is_empty() { ask_again(&markup) } else { calls });
             }
             self.shown += &markup;
         }
         let mention = self.block.take().filter(|block| block.inline).map(|block| block.text);
         let held = &self.held[token_length(&self.held).unwrap_or(0)..];
         self.shown.push_str(mention.as_deref().unwrap_or(held));
-        let (text, last) = self.shown.split_at(self.bare.unwrap_or(0));
-        match tools.bare_calls(last.trim()) {
-            Some(calls) => (text.trim().into(), calls),
-            None => (self.shown.trim().into(), Vec::new()),
-        }
+        let text = self.shown.trim();
+        let (end, calls) =
+            tools.unmarked_calls(text).filter(|_| !tools.0.is_empty()).unwrap_or((text.len(), Vec::new()));
+        (text[..end].trim().into(), calls)
     }
 
     fn show(&mut self, c: char) {
@@ -91,7 +92,7 @@ impl Visible {
         }
         if let Some(start) = self.bare.map(|start| &self.shown[start..])
             && (BARE_START_BYTES..BARE_START_BYTES + c.len_utf8()).contains(&start.len())
-            && !["name\"", "\"tool", "\"function", "```tool"].iter().any(|sign| start.contains(sign))
+            && !["name\"", "\"tool", "\"function", "```tool", "Action Input"].iter().any(|sign| start.contains(sign))
         {
             self.bare = None;
         }
@@ -130,7 +131,7 @@ impl Visible {
             if !std::mem::replace(&mut self.had_block, true) {
                 (self.shown, self.line, self.bare) = Default::default();
             }
-        } else if TOKENS.contains(&held.as_str()) {
+        } else if TOKENS.contains(&held.as_str()) && !OPENINGS.iter().any(|opening| opening.starts_with(&held)) {
         } else if tags.any(|tag| tag.starts_with(&held)) || may_become_token(&held) {
             self.held = held;
         } else if let Some(length) = token_length(&held) {
@@ -174,8 +175,11 @@ fn may_become_token(text: &str) -> bool {
     text.len() < MAX_TOKEN_BYTES && matches!(after_token_name(text), Some("" | "|" | "｜"))
 }
 
-/// The length of the `<|name|>` that `text` starts with.
+/// The length of the token that `text` starts with: a listed one, or any `<|name|>`.
 fn token_length(text: &str) -> Option<usize> {
+    if let Some(token) = TOKENS.iter().find(|token| text.starts_with(*token)) {
+        return Some(token.len());
+    }
     Some(text.len() - after_token_name(text)?.strip_prefix(BARS)?.strip_prefix('>')?.len())
 }
 

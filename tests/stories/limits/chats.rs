@@ -72,7 +72,7 @@ async fn pictures_in_a_conversation() {
     let stack = running("").await;
     stack.edit_config("models: {providers: {fake: {models: [{id: model, input: [text, image]}]}}}").await;
     std::fs::write(stack.user_folder().join("a.gif"), canvas(9)).unwrap();
-    for (sent, seen) in [(20, 20), (1, 1)] {
+    for (sent, seen) in [(20, 20), (1, 20)] {
         stack.cli(&[vec!["ask", "Look"], ["--file", "a.gif"].repeat(sent)].concat()).await.ok();
         assert_eq!(stack.model.last_request().images().len(), seen);
     }

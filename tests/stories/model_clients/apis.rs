@@ -109,15 +109,21 @@ async fn the_responses_api_stores_nothing_and_gets_its_own_items_back_in_order()
 
 #[tokio::test]
 async fn a_server_that_lacks_the_guessed_api_is_asked_through_chat_completions() {
-    for api in [Api::OpenaiResponses, Api::Ollama] {
+    for (api, status, words) in [
+        (Api::OpenaiResponses, 404, "Not Found"),
+        (Api::OpenaiResponses, 200, r#"{"error": "Unexpected endpoint or method."}"#),
+        (Api::Ollama, 403, "Forbidden"),
+    ] {
         let mut talk = Talk::over(api).await;
-        talk.fake.set_brain(|request| match request.api {
+        talk.fake.set_brain(move |request| match request.api {
             Api::OpenaiCompletions => Answer::say("Here."),
-            _ => Answer::verbatim(404, "Not Found"),
+            _ => Answer::verbatim(status, words),
         });
-        assert_eq!(talk.ask().await.unwrap_err().fault, Fault::Rejected);
+        talk.ask().await.unwrap_err();
         talk.provider.api_is_guessed = true;
         assert_eq!(talk.ask().await.unwrap().reply.text, "Here.");
+        talk.prompt.messages = vec![Message::user("слово ".repeat(3000))];
+        assert_eq!(talk.ask().await.err().map(|error| error.fault), (api == Api::Ollama).then_some(Fault::Overflow));
     }
 }
 

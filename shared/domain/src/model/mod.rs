@@ -15,6 +15,8 @@ use crate::{
 /// Thinking counts towards a reply's limit.
 const ROOM_TO_REASON: u64 = 64_000;
 const ROOM_TO_ANSWER: u64 = 8192;
+/// A provider states a call's cost only at its end. Before that, and if there is none, it is taken to be a dear model's.
+const UNTIL_STATED: Price = Price { input: 5.0, output: 25.0, cache_read: None, cache_write: None };
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
@@ -135,7 +137,7 @@ impl Model {
         let or_default = |is_known: bool| if is_known { Source::Catalog } else { Source::Default };
         let cost = match listed_price {
             Some(_) => Source::Catalog,
-            None if provider.is_local() => Source::Local,
+            None if provider.is_local() && !is_never_local(id) => Source::Local,
             None if vendor == Some(catalog::OPENROUTER) => Source::Provider,
             None => Source::Unknown,
         };
@@ -210,8 +212,16 @@ impl Model {
             per_million / 1e6
         };
         let long = self.long_price.filter(|(above, _)| usage.input > *above).map(|(_, price)| price);
-        usage.charged.or(long.or(self.price).map(listed)).unwrap_or(0.0)
+        let is_stated = self.sources.cost == Source::Provider && !self.id.ends_with(":free");
+        usage.charged.or(long.or(self.price).or(is_stated.then_some(UNTIL_STATED)).map(listed)).unwrap_or(0.0)
     }
+}
+
+/// Nobody has the weights of these, so a server nearby only relays them, as Ollama does its cloud models.
+fn is_never_local(id: &str) -> bool {
+    let name = id.rsplit('/').next().unwrap_or(id).to_lowercase();
+    let is_closed = ["claude-", "gpt-", "gemini-", "grok-"].iter().any(|maker| name.starts_with(maker));
+    (is_closed && !name.starts_with("gpt-oss")) || name.ends_with(":cloud") || name.ends_with("-cloud")
 }
 
 #[cfg(test)]
@@ -233,7 +243,9 @@ mod tests {
             ("openrouter", "https://openrouter.ai/api/v1", "anthropic/claude-opus-5.5", Source::Catalog),
             ("openrouter", "https://openrouter.ai/api/v1", "some/model:free", Source::Provider),
             ("gigachat", "https://api.giga.chat/v1", "GigaChat-2-Max", Source::Unknown),
-            ("mine", "http://192.168.1.5:8080/v1", "gpt-6-astra", Source::Local),
+            ("mine", "http://192.168.1.5:8080/v1", "gpt-oss:20b", Source::Local),
+            ("relay", "http://192.168.1.5:8080/v1", "anthropic/claude-opus-5-5", Source::Unknown),
+            ("ollama", "http://127.0.0.1:11434", "kimi-k2.6:cloud", Source::Unknown),
             ("mine", "http://[::1]:8080", "qwen", Source::Local),
             ("mine", "http://host.docker.internal:8080", "qwen", Source::Local),
             ("mine", "http://localhost@example.org", "qwen", Source::Unknown),
@@ -249,6 +261,15 @@ mod tests {
     fn a_reseller_has_the_makers_window_and_a_local_server_has_not() {
         let window = |base_url| model("any", base_url, "gpt-6-astra").sources.context_window;
         assert_eq!([window("https://example.org"), window("http://gpu:8000")], [Source::Catalog, Source::Default]);
+    }
+
+    #[test]
+    fn a_call_whose_cost_was_never_stated_is_not_free() {
+        let cost = |id, charged| {
+            let usage = Usage { input: 1_000_000, charged, ..Usage::default() };
+            model("openrouter", "https://openrouter.ai/api/v1", id).cost(&usage)
+        };
+        assert_eq!([cost("new/one", Some(0.1)), cost("new/one", None), cost("new/one:free", None)], [0.1, 5.0, 0.0]);
     }
 
     #[test]

@@ -53,6 +53,7 @@ pub(super) fn body(request: Request<'_>, quirks: Quirks) -> Value {
 fn thinking(request: Request<'_>, quirks: Quirks, limit: u64) -> Option<Value> {
     let effort = request.model.effort;
     match quirks.thinking {
+        _ if quirks.skips_thinking => None,
         Thinking::Adaptive if quirks.binding == Binding::ServerDrops => {
             Some(json!({"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}))
         }

@@ -96,9 +96,10 @@ impl Context {
         patience: Patience,
         Plan { keep_from, room, focus }: Plan<'_>,
     ) -> Result<(), TurnError> {
-        let request = clip(&history::request_before(state.log(), keep_from, &state.turn().id), history::bytes(room));
-        let room = room.clamp(64, MAX_SUMMARY_TOKENS);
-        let mut system = format!("{INSTRUCTIONS} Use at most {} words. {focus}", room / 3);
+        let asked = history::request_before(state.log(), keep_from, &state.turn().id);
+        let request = clip(&asked, history::bytes(room * 2));
+        let room = room.min(model.reply_room()).clamp(64, MAX_SUMMARY_TOKENS);
+        let mut system = format!("{INSTRUCTIONS} Use at most {} words. {focus}", room / 4);
         if !request.is_empty() {
             system += &format!("{IN_MID_TASK}\n{}", clip(&request, MAX_TASK_BYTES));
         }
@@ -113,6 +114,7 @@ impl Context {
             let messages = vec![Message::user(format!("Earlier summary:\n{summary}\n\nConversation:\n{piece}"))];
             let prompt = Prompt { system: system.clone(), messages, tools: Vec::new(), max_tokens: model.max_tokens };
             match self.gateway.call(state, model, prompt, CallPurpose::Summary, patience).await {
+                Ok(completion) if completion.cut_short => return Err(TurnError::NoRoomToAnswer),
                 Ok(completion) if completion.reply.text.trim().is_empty() => return Err(TurnError::EmptyReply),
                 Ok(completion) => {
                     summary = clip(completion.reply.text.trim(), history::bytes(room * 2));
@@ -127,6 +129,9 @@ impl Context {
                 }
                 Err(error) => return Err(error),
             }
+        }
+        if request != asked && state.should_tell(Notice::MessageCut) {
+            self.notify(state, phrase!("message-cut", model = model.name()));
         }
         state.push_summary(summary, keep_from, request);
         Ok(())

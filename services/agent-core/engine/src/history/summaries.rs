@@ -63,7 +63,11 @@ pub(crate) fn request_before(log: &[Entry], seq: u64, turn: &str) -> String {
     let carried = latest_summary(log).filter(|summary| summary.turn == turn).map(|summary| summary.request.to_owned());
     let own = news(log, seq).filter(|entry| entry.turn == turn).filter_map(Entry::message);
     let asked = own.filter(|(message, _)| matches!(message, Message::User { .. }));
-    let asked = asked.map(|(message, about)| format!("{}\n{}", about.context, message.text()));
+    let asked = asked.map(|(message, about)| {
+        let pictures =
+            if message.images().is_empty() { "" } else { "\n[To see its pictures again, read their files.]" };
+        format!("{}\n{}{pictures}", about.context, message.text())
+    });
     carried.into_iter().chain(asked).collect::<Vec<_>>().join("\n\n").trim().into()
 }
 

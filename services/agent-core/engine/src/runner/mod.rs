@@ -32,6 +32,8 @@ use crate::{
 
 /// An owner must see all of what they approve, so a longer call is refused.
 const MAX_SUMMARY_BYTES: usize = 32 << 10;
+const CALL_IN_TEXT: &str = "Your reply had a tool call in its text. Nothing was run or shown. Make the call again, with no \
+words around it. If it was only an example, answer again with it in single backticks.";
 
 pub(crate) struct ToolRunner {
     env: Env,
@@ -104,6 +106,9 @@ impl ToolRunner {
     async fn check_and_run(&self, state: &mut TurnState, open: &OpenCall) -> Result<Outcome, ToolError> {
         if state.turn().call_in_flight.as_ref() == Some(&open.id) {
             return Err(ToolError(format!("The agent was restarted while this call ran. {UNKNOWN_OUTCOME}")));
+        }
+        if open.call.name == Call::IN_TEXT {
+            return Err(ToolError::new(CALL_IN_TEXT));
         }
         let registry = self.catalog.registry();
         let tool = registry.get(&open.call.name).ok_or_else(|| self.refusal(state, "There is no such tool"))?;

@@ -101,3 +101,11 @@ async fn a_read_that_needs_an_owners_yes_still_waits_for_it() {
     world.owner().asks("go").await;
     assert_eq!(world.tools.begun(), ["ls"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_summary_that_is_cut_off_replaces_nothing() {
+    let world = World::start("").await;
+    world.owner().asks("remember MILK").await;
+    world.model.will(Answer::say("The person asked to").cut_short());
+    has(&world.owner().asks("/compact").await, "nothing has changed");
+}
