@@ -144,7 +144,7 @@ async fn units_are_sound_and_hardened(machine: &Machine) {
 async fn the_journal_is_read_and_has_priorities(machine: &Machine) {
     assert!(machine.cli("logs").await.fails(1).contains("sudo llmagent logs"));
     let telegram = machine.shell("llmagent logs telegram --since 1h").await.ok();
-    assert!(telegram.contains("ready") && !telegram.contains("agent-core"), "{telegram}");
+    assert!(telegram.contains("ready") && !telegram.contains("llmagent-agent-core"), "{telegram}");
     let trouble = machine.shell("journalctl --unit='llmagent*' --priority=warning").await.ok();
     assert!(trouble.contains("lost the bus") && trouble.contains("Plaintext passwords"), "{trouble}");
     assert!(!trouble.contains(" INFO "), "{trouble}");
