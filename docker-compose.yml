@@ -12,7 +12,7 @@ x-container: &container
     args:
       BASE_IMAGE: ${BASE_IMAGE:-debian:bookworm-slim}
       BUILD_IMAGE: ${BUILD_IMAGE:-rust:1.95-bookworm}
-      PACKAGES: ${PACKAGES-git make poppler-utils}
+      PACKAGES: ${PACKAGES-git make}
   init: true
   read_only: true
   tmpfs: ["/tmp:exec"]

@@ -10,9 +10,9 @@ COPY . .
 RUN if [ -d dist/bin ]; then mv dist /built; else cargo install --locked --path services/cli --root /built; fi
 
 FROM ${BASE_IMAGE} AS service
-# What `exec` and MCP servers may need, and Poppler, which draws scanned PDFs.
-ARG PACKAGES="git make poppler-utils"
-RUN set -- nats-server ca-certificates tzdata ${PACKAGES}; \
+# What `exec` and MCP servers may need.
+ARG PACKAGES="git make"
+RUN set -- nats-server ca-certificates tzdata poppler-utils ${PACKAGES}; \
     dpkg -s "$@" >/dev/null 2>&1 || { \
         apt-get update && apt-get install -y --no-install-recommends "$@" && rm -rf /var/lib/apt/lists/*; }
 # A new volume takes its owner and mode from the folder that it is mounted on.

@@ -1,4 +1,4 @@
-//! Strict fakes of Brave's and Perplexity's search APIs. Each finds one page, titled with the query.
+//! Strict fakes of the search services. Each finds one page, titled with the query.
 
 use std::{
     collections::HashMap,
@@ -9,10 +9,10 @@ use std::{
 };
 
 use axum::{
-    Json, Router,
+    Form, Json, Router,
     extract::{Query, State},
     http::{HeaderMap, StatusCode},
-    response::{IntoResponse, Response},
+    response::{Html, IntoResponse, Response},
     routing::{get, post},
 };
 use serde_json::{Value, json};
@@ -20,12 +20,14 @@ use serde_json::{Value, json};
 pub const KEY: &str = "the-search-key";
 /// Brave answers this query with no `web` section.
 pub const FINDS_NOTHING: &str = "nothing";
-/// Brave answers this query as when the month's quota is spent.
+/// Brave answers this query as when the month's quota is spent, and DuckDuckGo with a challenge.
 pub const OVER_QUOTA: &str = "spent";
 
 /// Brave's first search meets the limit of one request a second.
 pub fn router() -> Router {
-    let routes = Router::new().route("/res/v1/web/search", get(brave)).route("/search", post(perplexity));
+    let routes = Router::new().route("/res/v1/web/search", get(brave)).route("/search", post(perplexity).get(searxng));
+    let routes = routes.route("/html/", post(duckduckgo)).route("/tavily/search", post(tavily));
+    let routes = routes.route("/html-only/search", get(async || StatusCode::FORBIDDEN));
     routes.with_state(Arc::new(AtomicBool::new(true)))
 }
 
@@ -70,4 +72,44 @@ async fn perplexity(headers: HeaderMap, Json(body): Json<Value>) -> Response {
     }
     let hit = json!({"title": body["query"], "url": "https://a.example/", "snippet": "Ясно", "date": null});
     Json(json!({"id": "1", "results": [hit]})).into_response()
+}
+
+fn snippet(is_russian: bool) -> &'static str {
+    if is_russian { "Ясно" } else { "Clear" }
+}
+
+async fn tavily(headers: HeaderMap, Json(body): Json<Value>) -> Response {
+    if headers.get("authorization").is_none_or(|value| *value != format!("Bearer {KEY}")) {
+        return StatusCode::UNAUTHORIZED.into_response();
+    }
+    if !body["query"].is_string() || !matches!(body["country"].as_str(), None | Some("russia")) {
+        return StatusCode::BAD_REQUEST.into_response();
+    }
+    let content = snippet(body["country"] == "russia");
+    Json(json!({"results": [{"title": body["query"], "url": "https://a.example/", "content": content}]}))
+        .into_response()
+}
+
+async fn searxng(Query(query): Query<HashMap<String, String>>) -> Response {
+    if query.get("format").is_none_or(|format| format != "json") {
+        return Html("<html></html>").into_response();
+    }
+    let content = snippet(query.get("language").is_some_and(|code| code == "ru"));
+    let hit = json!({"title": query["q"], "url": "https://a.example/", "content": content, "publishedDate": null});
+    Json(json!({"results": [hit], "unresponsive_engines": [["google", "timeout"]]})).into_response()
+}
+
+async fn duckduckgo(Form(form): Form<HashMap<String, String>>) -> Response {
+    if form["q"] == OVER_QUOTA {
+        return (StatusCode::ACCEPTED, Html("<form id=challenge-form></form>")).into_response();
+    }
+    let result = |class: &str, title: &str| {
+        format!(
+            "<div class='result {class}'><h2><a class=result__a \
+            href='//duckduckgo.com/l/?uddg=https%3A%2F%2Fa.example%2F&amp;rut=1'>{title}</a></h2>\
+            <a class=result__snippet><b>{}</b></a></div>",
+            snippet(form.get("kl").is_some_and(|region| region == "ru-ru"))
+        )
+    };
+    Html(result("result--ad", "Buy now") + &result("web-result", &form["q"])).into_response()
 }

@@ -50,7 +50,11 @@ async fn init_asks_checks_and_writes_a_home_that_answers() {
     let telegram = telegram::FakeTelegram::start().await;
     model.require_key("typed-key").will_say("OK").will_say("Здравствуйте!");
     telegram.user(OWNER);
-    let answers = format!("local/model\n{}\ntyped-key\n{}\nme\n{OWNER}\n\n\nru\n", model.url(), telegram::TOKEN);
+    let answers = format!(
+        "de\nru\n\nlocal/model\nlocalhost\n{}\ntyped-key\n{}\nme\n{OWNER}\n\n\nМосква\nEurope/Moscow\nduckduckgo\n",
+        model.url(),
+        telegram::TOKEN
+    );
     let output = home.cli_with_input(&["init", "--telegram-api-root", &telegram.url()], answers).await;
     assert!(
         output.ok().contains("llmagent up") && output.stderr.contains("channels: telegram/default"),

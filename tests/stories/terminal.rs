@@ -91,7 +91,7 @@ async fn ask_takes_stdin_and_files_and_refuses_what_it_cannot_send() {
     assert!(stack.cli(&["ask", " "]).await.fails(2).contains("empty"));
     assert!(stack.cli(&["ask", "--file", "absent.txt", "hi"]).await.fails(1).contains("absent.txt"));
     assert!(stack.cli_with_input(&["ask", "-"], "x".repeat(300_000)).await.fails(1).contains("--file"));
-    assert!(stack.cli_with_input(&["ask", "-"], b"\xcf\xf0\xe8\xe2\xe5\xf2").await.fails(1).contains("UTF-8"));
+    assert!(stack.cli_with_input(&["ask", "-"], b"PK\x03\x04\0").await.fails(1).contains("not text"));
     assert!(stack.cli(&["ask", "--agent", "nobody", "hi"]).await.fails(1).contains("nobody"));
     assert_eq!(stack.model.requests().len(), 2);
 }

@@ -89,10 +89,10 @@ impl Workspaces {
         file: &File,
         bytes: Vec<u8>,
     ) -> Result<Received, Phrase> {
-        let workspace::Received { path, text, pictures, unreadable } =
+        let workspace::Received { path, text, pictures, unreadable, recording } =
             self.toolkit.receive(settings, scope, &file.name, &file.mime, bytes).await?;
         let images = self.pictures.keep(pictures).await.map_err(|error| error.0)?;
-        Ok(Received { path, text, images, unreadable })
+        Ok(Received { path, text, images, unreadable, recording })
     }
 
     async fn found_skills(&self, settings: &Arc<Settings>, agent: &Agent, space: &str) -> Vec<workspace::Skill> {

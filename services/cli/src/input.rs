@@ -19,6 +19,6 @@ pub(crate) fn line() -> anyhow::Result<Option<String>> {
     let size = stdin.read_until(b'\n', &mut bytes).context("cannot read stdin")?;
     let is_whole = stdin.limit() > 0 || bytes.ends_with(b"\n");
     ensure!(is_whole, "a line of stdin is over {} KiB; shorten it, or send it as a file", MAX_TEXT_BYTES >> 10);
-    let text = String::from_utf8(bytes).ok().context("stdin is not UTF-8 text; convert it to UTF-8")?;
+    let text = domain::text::decode(&bytes).context("stdin is not text; convert it to UTF-8")?;
     Ok((size > 0).then(|| tidy(&text).trim_end_matches('\n').into()))
 }

@@ -6,13 +6,14 @@ use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 
 use crate::{input, output};
 
-pub(crate) fn line(question: &str) -> anyhow::Result<Option<String>> {
+/// None: the input has ended.
+fn line(question: &str) -> anyhow::Result<Option<String>> {
     write!(stderr(), "{question}: ")?;
-    Ok(input::line()?.map(|answer| answer.trim().to_owned()).filter(|answer| !answer.is_empty()))
+    Ok(input::line()?.map(|answer| answer.trim().to_owned()))
 }
 
 /// What is typed is not shown.
-pub(crate) fn secret(question: &str) -> anyhow::Result<Option<String>> {
+fn hidden_line(question: &str) -> anyhow::Result<Option<String>> {
     let Ok(usual) = tcgetattr(stdin()) else { return line(question) };
     let mut quiet = usual.clone();
     quiet.local_modes = quiet.local_modes.difference(LocalModes::ECHO).union(LocalModes::ECHONL);
@@ -22,16 +23,31 @@ pub(crate) fn secret(question: &str) -> anyhow::Result<Option<String>> {
     answer
 }
 
-pub(crate) fn number(question: &str) -> anyhow::Result<Option<u64>> {
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Answer {
+    Optional,
+    Required,
+    /// Optional too.
+    Secret,
+}
+
+/// Asks until `read` takes the answer, and shows its advice after each that it refuses.
+pub(crate) fn ask<T>(
+    question: &str,
+    kind: Answer,
+    read: impl Fn(&str) -> Result<T, String>,
+) -> anyhow::Result<Option<T>> {
     loop {
-        match line(question)?.map(|answer| answer.parse()).transpose() {
-            Ok(number) => return Ok(number),
-            Err(_) => output::remark("Digits only, please."),
+        let typed = if kind == Answer::Secret { hidden_line(question) } else { line(question) };
+        match typed?.filter(|typed| !typed.is_empty() || kind == Answer::Required).map(|typed| read(&typed)).transpose()
+        {
+            Ok(answer) => return Ok(answer),
+            Err(advice) => output::remark(advice),
         }
     }
 }
 
 pub(crate) fn confirm(question: &str, usual: bool) -> anyhow::Result<bool> {
     let answer = line(&format!("{question} [{}]", if usual { "Y/n" } else { "y/N" }))?;
-    Ok(answer.map_or(usual, |answer| answer.to_lowercase().starts_with(['y', 'д'])))
+    Ok(answer.filter(|answer| !answer.is_empty()).map_or(usual, |answer| answer.to_lowercase().starts_with(['y', 'д'])))
 }

@@ -47,7 +47,7 @@ impl Associations {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Some(Vec::new())),
             read => read.with_context(|| format!("cannot read {}", path.display()))?,
         };
-        let text = domain::text::tidy(&domain::text::decode(&bytes).unwrap_or_default());
+        let text = domain::text::read(&bytes).unwrap_or_default();
         let stored: Value = serde_json::from_str(&text).unwrap_or_default();
         let is_known = stored["format"].as_u64() <= Some(FORMAT.into());
         ensure!(is_known, "{} is from a later release; upgrade llmagent", path.display());

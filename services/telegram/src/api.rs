@@ -127,6 +127,7 @@ fn explain(status: u16, Reply { error_code, description, parameters, .. }: Reply
         409 => Failure::Conflict("another poller uses this bot's token; stop it, or give it a bot of its own".into()),
         421 => Failure::Denied("this Bot API server is set to serve other bots; check apiRoot".into()),
         400 if says("logged out") => Failure::Denied("the bot has logged out of this server; check apiRoot".into()),
+        400 if says("temporarily unavailable") => Failure::Unreachable(format!("Telegram says: {description}")),
         400 if says("file is too big") && !says("photo") => Failure::TooLarge { mib: CLOUD_DOWNLOAD_MIB },
         // Its description goes on to mention the reply markup, so it comes before the buttons.
         400 if says("message is not modified") => return Error::NotModified,

@@ -229,8 +229,10 @@ fn number<N: std::str::FromStr>(id: &str) -> Result<N, Failure> {
     id.parse().map_err(|_| Failure::Refused(format!("{id} is no Telegram id; an id is a number")))
 }
 
+/// A forum's General topic has the number 1, which Telegram refuses in a send.
 fn thread(to: &Address) -> Result<Option<ThreadId>, Failure> {
-    to.topic.as_deref().map(|topic| number(topic).map(|topic| ThreadId(MessageId(topic)))).transpose()
+    let topic = to.topic.as_deref().filter(|topic| *topic != "1" || !to.peer.starts_with('-'));
+    topic.map(|topic| number(topic).map(|topic| ThreadId(MessageId(topic)))).transpose()
 }
 
 fn entities(text: &Styled) -> Option<Vec<MessageEntity>> {

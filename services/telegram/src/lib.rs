@@ -2,6 +2,7 @@
 
 mod api;
 mod bot;
+mod content;
 mod files;
 mod rich;
 mod updates;

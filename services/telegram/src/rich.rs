@@ -14,7 +14,8 @@ pub(crate) fn text(node: &Value) -> String {
             let parts = WORDS.iter().filter_map(|&name| Some(field(name, fields.get(name)?)));
             let label = node["label"].as_str().map(|label| format!("{label} ")).unwrap_or_default();
             let link = node["url"].as_str().map(|url| format!(" ({url})")).unwrap_or_default();
-            format!("{label}{}{link}", parts.collect::<Vec<_>>().join("\n"))
+            let mark = if node["type"] == "strikethrough" { "~~" } else { "" };
+            format!("{label}{mark}{}{mark}{link}", parts.collect::<Vec<_>>().join("\n"))
         }
         _ => String::new(),
     }

@@ -1,12 +1,16 @@
 //! From Telegram's updates to the core's messages.
 
 use channel::{Batch, Press};
-use domain::inbound::{Attachment, AttachmentKind, Inbound, Peer, PeerKind, Quote};
+use domain::{
+    Time,
+    inbound::{Attachment, AttachmentKind, Inbound, Peer, PeerKind, Quote},
+};
 use serde::Deserialize;
 use serde_json::Value;
-use teloxide::types::{Contact, Location, UserId, Venue};
+use teloxide::types::UserId;
 
 use crate::{
+    content::{content, item_replied_to, text_of, words},
     rich,
     wire::{Author, CallbackQuery, File, Message, Update},
 };
@@ -22,7 +26,7 @@ const FILES: &[(&str, AttachmentKind, &str, &str)] = &[
     ("document", AttachmentKind::Document, "document", "application/octet-stream"),
 ];
 /// What a person may send and a bot cannot open. It is named, so that the person gets an answer.
-const UNREADABLE: &[&str] = &["story", "game", "paid_media", "invoice", "checklist", "giveaway"];
+const UNREADABLE: &[&str] = &["story", "paid_media", "passport_data"];
 
 pub(crate) struct Me<'a> {
     pub(crate) id: UserId,
@@ -83,6 +87,7 @@ fn inbound(message: &Message, me: &Me) -> Option<Inbound> {
         // Update ids start anew after a quiet week, and message ids with another bot.
         id: format!("{}:{}:{}", me.id, message.chat.id, message.message_id),
         message_id: Some(message.message_id.to_string()),
+        written: time(message.edit_date.or(message.date)),
         album: message.media_group_id.clone(),
         migrated_from: message.migrate_from_chat_id.map(|id| id.to_string()),
         attachments: attachment(message).into_iter().collect(),
@@ -94,27 +99,39 @@ fn inbound(message: &Message, me: &Me) -> Option<Inbound> {
     }
     match &message.forward_origin {
         // Somebody else's words are never the sender's command.
-        Some(origin) => inbound.forwards.push(Quote { author: origin.author(), text }),
+        Some(origin) => inbound.forwards.push(Quote { author: origin.author(), text, written: time(origin.date) }),
         None => (inbound.text, inbound.mentioned) = address(&text, me.username),
     }
     let mut named = message.entities.iter().chain(&message.caption_entities).filter_map(|entity| entity.user.as_ref());
     inbound.mentioned |= named.any(|user| user.id == me.id);
-    let excerpt = message.field("quote")["text"].as_str().map(str::to_owned);
     // In a topic, a message that replies to nothing replies to the topic's creation.
-    match message.reply_to_message.as_deref().filter(|replied| replied.field("forum_topic_created").is_null()) {
-        Some(replied) => {
-            let text = excerpt.unwrap_or_else(|| content(replied));
-            inbound.quote = Some(Quote { author: replied.author().name, text });
-            inbound.mentioned |= replied.from.as_ref().is_some_and(|user| user.id == me.id);
-            let readable = |file: &Attachment| matches!(file.kind, AttachmentKind::Photo | AttachmentKind::Document);
-            inbound.attachments.extend(attachment(replied).filter(readable));
-        }
-        None => inbound.quote = excerpt.map(|text| Quote { author: String::new(), text }),
-    }
+    let replied = message.reply_to_message.as_deref().filter(|replied| replied.field("forum_topic_created").is_null());
+    inbound.mentioned |= replied.and_then(|replied| replied.from.as_ref()).is_some_and(|user| user.id == me.id);
+    let replied = replied.or(message.external_reply.as_deref());
+    inbound.quote = quote(message, replied);
+    inbound.attachments.extend(replied.and_then(attachment).and_then(Attachment::quoted));
     Some(inbound)
 }
 
-/// The text without the bot's name at its start or after its command, and whether it is meant for the bot.
+fn quote(message: &Message, replied: Option<&Message>) -> Option<Quote> {
+    let excerpt = text_of(message.field("quote"), "entities");
+    let Some(replied) = replied else {
+        let story = message.rest.contains_key("reply_to_story").then(|| "[a story, which bots cannot see]".into());
+        return excerpt.or(story).map(|text| Quote { text, ..Quote::default() });
+    };
+    let text = excerpt.or_else(|| item_replied_to(message, replied)).unwrap_or_else(|| content(replied));
+    let file = || {
+        attachment(replied).map_or("[a message whose text bots are not given]".into(), |it| format!("[{}]", it.name))
+    };
+    let author = replied.forward_origin.as_ref().map_or_else(|| replied.author().name, |origin| origin.author());
+    Some(Quote { author, text: if text.is_empty() { file() } else { text }, written: None })
+}
+
+fn time(seconds: Option<i64>) -> Option<Time> {
+    Time::from_timestamp(seconds.filter(|seconds| *seconds > 0)?, 0)
+}
+
+/// The text without the bot's name at its start or after its command, and whether it names the bot.
 fn address(text: &str, username: &str) -> (String, bool) {
     let in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let after_name = |at: usize| {
@@ -123,62 +140,15 @@ fn address(text: &str, username: &str) -> (String, bool) {
     };
     if let Some(command) = text.strip_prefix('/') {
         let end = text.len() - command.trim_start_matches(in_name).len();
-        if !text[end..].starts_with('@') {
-            return (text.into(), true);
+        if text[end..].starts_with('@') {
+            return after_name(end).map_or((text.into(), false), |rest| (format!("{}{rest}", &text[..end]), true));
         }
-        return after_name(end).map_or((text.into(), false), |rest| (format!("{}{rest}", &text[..end]), true));
     }
     let mut names = text.match_indices('@').filter(|(at, _)| !text[..*at].ends_with(in_name));
     match names.find_map(|(at, _)| Some((at, after_name(at)?.trim_start_matches([',', ':']).trim_start()))) {
         Some((0, rest)) if !rest.is_empty() => (rest.into(), true),
         found => (text.into(), found.is_some()),
     }
-}
-
-/// The text or caption, with each hidden link's address after its words.
-fn words(message: &Message) -> String {
-    if let Some(blocks) = message.rest.get("rich_message") {
-        // One that has only pictures gets an answer too.
-        return Some(rich::text(blocks)).filter(|text| !text.trim().is_empty()).unwrap_or("[rich message]".into());
-    }
-    let (text, entities) = match message.text.is_empty() {
-        true => (&message.caption, &message.caption_entities),
-        false => (&message.text, &message.entities),
-    };
-    let mut spelled = String::new();
-    let mut units = 0;
-    for c in text.chars() {
-        spelled.push(c);
-        units += c.len_utf16();
-        let ending = entities.iter().filter(|entity| entity.offset.saturating_add(entity.length) == units);
-        spelled.extend(ending.filter_map(|entity| entity.url.as_ref()).map(|url| format!(" ({url})")));
-    }
-    spelled
-}
-
-/// The message's words, or a description of what it holds in their place.
-fn content(message: &Message) -> String {
-    let point = |Location { latitude, longitude, .. }: &Location| format!("{latitude:?}, {longitude:?}");
-    if let Some(Venue { title, address, location, .. }) = &message.venue {
-        return format!("[venue: {title}, {address}, {}]", point(location));
-    }
-    if let Some(location) = &message.location {
-        return format!("[location: {}]", point(location));
-    }
-    if let Some(Contact { first_name, last_name, phone_number, .. }) = &message.contact {
-        let last_name = last_name.as_ref().map(|name| format!(", {name}")).unwrap_or_default();
-        return format!("[contact: {first_name}{last_name}, {phone_number}]");
-    }
-    let describe = |kind: &str, fields: &[&str]| {
-        let value = message.rest.get(kind)?;
-        let spell = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
-        let details: Vec<_> = fields.iter().filter_map(|field| value.get(field)).map(spell).collect();
-        Some(format!("[{kind}: {}]", details.join(", ")))
-    };
-    describe("sticker", &["emoji"])
-        .or_else(|| describe("dice", &["emoji", "value"]))
-        .or_else(|| describe("poll", &["question"]))
-        .unwrap_or_else(|| words(message))
 }
 
 fn attachment(message: &Message) -> Option<Attachment> {
@@ -221,7 +191,7 @@ mod tests {
         for (written, text, mentioned) in [
             ("/new@My_Bot now", "/new now", true),
             ("/new@other_bot", "/new@other_bot", false),
-            ("/status", "/status", true),
+            ("/status", "/status", false),
             ("@my_bot, привет", "привет", true),
             ("@my_bot /stop", "/stop", true),
             ("@my_bot", "@my_bot", true),
@@ -263,7 +233,29 @@ mod tests {
         let origin = json!({"type": "hidden_user", "sender_user_name": "Ann"});
         let inbound = read(json!({"text": "/approve", "forward_origin": origin})).unwrap();
         assert_eq!((inbound.text.as_str(), inbound.mentioned), ("", false));
-        assert_eq!(inbound.forwards, [Quote { author: "Ann".into(), text: "/approve".into() }]);
+        assert_eq!(inbound.forwards, [Quote { author: "Ann".into(), text: "/approve".into(), written: None }]);
+    }
+
+    #[test]
+    fn what_is_struck_polled_or_ticked_is_told() {
+        let entities = json!([{"type": "strikethrough", "offset": 3, "length": 4}]);
+        assert_eq!(read(json!({"text": "😀 5100 3900", "entities": entities})).unwrap().text, "😀 ~~5100~~ 3900");
+        let poll = json!({"question": "Когда?", "options": [{"text": "В среду", "voter_count": 2}]});
+        assert_eq!(read(json!({"poll": poll})).unwrap().text, "[poll: Когда?]\n- В среду (votes: 2)");
+        let tasks = json!([{"id": 1, "text": "чай", "completion_date": 5}, {"id": 2, "text": "хлеб"}]);
+        let list = json!({"checklist": {"title": "Купить", "tasks": tasks}});
+        assert_eq!(read(list.clone()).unwrap().text, "[checklist: Купить]\n- [x] чай\n- [ ] хлеб");
+        let reply = read(json!({"text": "какой?", "reply_to_message": list, "reply_to_checklist_task_id": 2}));
+        assert_eq!(reply.unwrap().quote.unwrap().text, "хлеб");
+    }
+
+    #[test]
+    fn a_reply_from_another_chat_brings_its_author_and_its_file() {
+        let origin = json!({"type": "channel", "chat": {"id": -8, "title": "Новости"}, "date": 1});
+        let other = json!({"origin": origin, "voice": {"file_id": "a", "file_unique_id": "b"}});
+        let inbound = read(json!({"text": "о чём?", "date": 60, "external_reply": other})).unwrap();
+        assert_eq!(inbound.quote.unwrap().author, "Новости");
+        assert_eq!((inbound.attachments[0].kind, inbound.written), (AttachmentKind::Document, time(Some(60))));
     }
 
     #[test]
@@ -302,7 +294,7 @@ mod tests {
         let club = json!({"id": -8, "type": "club", "title": "Club"});
         let inbound = read(json!({"text": "/stop", "sender_chat": club, "forward_origin": {"type": "new"}})).unwrap();
         assert_eq!((inbound.sender.as_str(), inbound.sender_name.as_str()), ("-8", "Club"));
-        assert_eq!(inbound.forwards, [Quote { author: String::new(), text: "/stop".into() }]);
+        assert_eq!(inbound.forwards, [Quote { author: String::new(), text: "/stop".into(), written: None }]);
     }
 
     #[test]

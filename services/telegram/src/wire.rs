@@ -28,6 +28,8 @@ pub(crate) struct CallbackQuery {
 #[serde(default)]
 pub(crate) struct Message {
     pub(crate) message_id: i64,
+    pub(crate) date: Option<i64>,
+    pub(crate) edit_date: Option<i64>,
     pub(crate) message_thread_id: Option<ThreadId>,
     pub(crate) is_topic_message: bool,
     pub(crate) from: Option<User>,
@@ -38,6 +40,9 @@ pub(crate) struct Message {
     pub(crate) caption: String,
     pub(crate) caption_entities: Vec<Entity>,
     pub(crate) reply_to_message: Option<Box<Message>>,
+    /// A message of another chat or topic. It has no text, and its `origin` in place of a sender.
+    pub(crate) external_reply: Option<Box<Message>>,
+    #[serde(alias = "origin")]
     pub(crate) forward_origin: Option<Origin>,
     pub(crate) media_group_id: Option<String>,
     pub(crate) migrate_from_chat_id: Option<ChatId>,
@@ -61,6 +66,8 @@ pub(crate) struct Chat {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Entity {
+    #[serde(rename = "type")]
+    pub(crate) kind: String,
     pub(crate) offset: usize,
     pub(crate) length: usize,
     pub(crate) url: Option<String>,
@@ -70,6 +77,7 @@ pub(crate) struct Entity {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Origin {
+    pub(crate) date: Option<i64>,
     sender_user: Option<User>,
     sender_chat: Option<Chat>,
     chat: Option<Chat>,

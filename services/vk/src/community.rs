@@ -55,6 +55,19 @@ impl Community {
         }
     }
 
+    /// An event holds only the first of many photos. If the rest cannot be had, the message says that it lacks them.
+    async fn uncrop(&self, message: &mut Value) {
+        if message["is_cropped"] != true {
+            return;
+        }
+        let asked =
+            json!({"peer_id": message["peer_id"], "conversation_message_ids": message["conversation_message_id"]});
+        match self.api.call("messages.getByConversationMessageId", asked).await {
+            Ok(found) => found.pointer("/items/0").into_iter().for_each(|whole| message.clone_from(whole)),
+            Err(Error { failure, .. }) => tracing::warn!(%failure, "a cropped message is passed on as it is"),
+        }
+    }
+
     /// Events carry no names, and in a group chat the agent must tell people apart.
     async fn name_senders(&self, messages: &mut [Inbound]) {
         let in_groups = messages.iter().filter(|message| message.chat.kind == PeerKind::Group);
@@ -102,7 +115,10 @@ impl Messenger for Community {
     }
 
     async fn poll(&self, cursor: Option<&str>, wait: Duration) -> Result<Batch, Failure> {
-        let (events, ts) = self.long_poll.next(&self.api, cursor, wait).await?;
+        let (mut events, ts) = self.long_poll.next(&self.api, cursor, wait).await?;
+        for message in events.iter_mut().flatten().filter_map(|event| event.pointer_mut("/object/message")) {
+            self.uncrop(message).await;
+        }
         let mut batch = events::translate(events.as_deref().unwrap_or_default(), self.api.group);
         self.name_senders(&mut batch.messages).await;
         Ok(Batch { cursor: Some(ts), only_renewed: events.is_none(), ..batch })

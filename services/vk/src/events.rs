@@ -1,11 +1,23 @@
 //! From VK's events to the core's messages.
 
 use channel::{Batch, Press};
-use domain::inbound::{Attachment, AttachmentKind, Inbound, Peer, PeerKind, Quote};
+use domain::{
+    Time,
+    inbound::{Attachment, AttachmentKind, Inbound, Peer, PeerKind, Quote},
+};
 use serde_json::Value;
 
 /// VK forwards at most 100 messages at once, but each may hold as many again.
 const MAX_FORWARDS: usize = 200;
+/// Each kind of attachment that has no file for a bot, with the fields that tell what it is.
+const DESCRIBED: &[(&str, &[&str])] = &[
+    ("sticker", &[]),
+    ("gift", &[]),
+    ("poll", &["/question"]),
+    ("audio", &["/artist", "/title"]),
+    ("market", &["/title", "/price/text", "/description"]),
+    ("article", &["/title", "/subtitle", "/url"]),
+];
 
 pub(crate) fn is_group(peer: i64) -> bool {
     peer > 2_000_000_000
@@ -73,40 +85,50 @@ fn inbound(message: &Value, community: u64) -> Option<Inbound> {
     let number = message["conversation_message_id"].to_string();
     let mut inbound =
         Inbound { id: format!("{community}:{}:{number}", origin.chat.id), message_id: Some(number), ..origin };
+    inbound.written = time(&message["update_time"]).or(time(&message["date"]));
     (inbound.text, inbound.mentioned) = address(&content(message), community);
     if command(&message["payload"]).is_some_and(|command| command == "start") {
         inbound.text = "/start".into();
     }
     gather(message, &mut inbound);
     if let Some(replied) = message.get("reply_message") {
-        inbound.quote = Some(Quote { author: name(&replied["from_id"]), text: content(replied) });
+        inbound.quote = Some(quote(replied));
         inbound.mentioned |= replied["from_id"].as_i64().is_some_and(|id| id < 0 && id.unsigned_abs() == community);
-        let readable = |file: &Attachment| matches!(file.kind, AttachmentKind::Photo | AttachmentKind::Document);
-        inbound.attachments.extend(list(&replied["attachments"]).iter().filter_map(attachment).filter(readable));
+        inbound
+            .attachments
+            .extend(list(&replied["attachments"]).iter().filter_map(attachment).filter_map(Attachment::quoted));
     }
     let is_empty = inbound.text.is_empty() && inbound.attachments.is_empty() && inbound.forwards.is_empty();
     (!is_empty).then_some(inbound)
+}
+
+fn quote(message: &Value) -> Quote {
+    Quote { author: name(&message["from_id"]), text: content(message), written: time(&message["date"]) }
+}
+
+fn time(seconds: &Value) -> Option<Time> {
+    Time::from_timestamp(seconds.as_i64().filter(|seconds| *seconds > 0)?, 0)
 }
 
 /// Takes the files of a message, and the messages and posts that it forwards with theirs.
 fn gather(message: &Value, inbound: &mut Inbound) {
     let attachments = list(&message["attachments"]);
     inbound.attachments.extend(attachments.iter().filter_map(attachment));
-    let posts = attachments.iter().filter_map(|attachment| attachment.get("wall"));
-    for forwarded in list(&message["fwd_messages"]).iter().chain(posts) {
+    let posts = attachments.iter().filter_map(|attachment| attachment.get("wall").or(attachment.get("wall_reply")));
+    for forwarded in list(&message["fwd_messages"]).iter().chain(posts).chain(list(&message["copy_history"])) {
         if inbound.forwards.len() >= MAX_FORWARDS {
             inbound.forwards.truncate(MAX_FORWARDS);
-            return inbound.forwards.push(Quote { author: String::new(), text: "[more messages left out]".into() });
+            return inbound.forwards.push(Quote { text: "[more messages left out]".into(), ..Quote::default() });
         }
-        inbound.forwards.push(Quote { author: name(&forwarded["from_id"]), text: content(forwarded) });
+        inbound.forwards.push(quote(forwarded));
         gather(forwarded, inbound);
     }
 }
 
-/// The text without the community's name at its start, and whether it is meant for the bot.
+/// The text without the community's name at its start, and whether it names the community.
 fn address(text: &str, community: u64) -> (String, bool) {
     let Some(at) = ["club", "public"].iter().find_map(|kind| text.find(&format!("[{kind}{community}|"))) else {
-        return (text.into(), text.starts_with('/'));
+        return (text.into(), false);
     };
     let rest = text.split_once(']').map_or("", |(_, rest)| rest.trim_start_matches([',', ':']).trim_start());
     (if at == 0 && !rest.is_empty() { rest } else { text }.into(), true)
@@ -115,23 +137,38 @@ fn address(text: &str, community: u64) -> (String, bool) {
 /// The text, and a line for each thing that has no file.
 fn content(message: &Value) -> String {
     let words = text(&message["text"]);
-    let describe = |attachment: &Value| match text(&attachment["type"]) {
-        "link" => Some(text(&attachment["link"]["url"])).filter(|url| !words.contains(url)).map(Into::into),
-        "sticker" => Some("[sticker]".into()),
-        _ => None,
-    };
     let mut lines = vec![words.to_owned()];
-    lines.extend(list(&message["attachments"]).iter().filter_map(describe));
+    lines.extend(list(&message["attachments"]).iter().filter_map(|attachment| describe(attachment, words)));
+    lines.extend((message["is_cropped"] == true).then(|| "[VK has left out some of its attachments]".into()));
     let place = message["geo"].get("coordinates");
     lines.extend(place.map(|place| format!("[location: {}, {}]", place["latitude"], place["longitude"])));
+    lines.extend(message["geo"]["place"]["title"].as_str().map(|title| format!("[place: {title}]")));
     lines.join("\n").trim_start_matches('\n').into()
+}
+
+fn describe(attachment: &Value, words: &str) -> Option<String> {
+    let kind = text(&attachment["type"]);
+    let body = &attachment[kind];
+    if kind == "link" {
+        return Some(text(&body["url"])).filter(|url| !words.contains(url)).map(Into::into);
+    }
+    let (_, fields) = DESCRIBED.iter().find(|(described, _)| *described == kind)?;
+    let details: Vec<_> =
+        fields.iter().filter_map(|field| body.pointer(field)?.as_str()).filter(|it| !it.is_empty()).collect();
+    let answers = list(&body["answers"])
+        .iter()
+        .map(|it| format!("\n- {} (votes: {})", text(&it["text"]), it["votes"].as_u64().unwrap_or(0)));
+    let colon = if details.is_empty() { "" } else { ": " };
+    Some(format!("[{kind}{colon}{}]{}", details.join(", "), answers.collect::<String>()))
 }
 
 fn attachment(attachment: &Value) -> Option<Attachment> {
     let label = text(&attachment["type"]);
     let body = &attachment[label];
     let (kind, name, url) = match label {
-        "link" | "sticker" | "wall" => return None,
+        "link" | "wall" | "wall_reply" => return None,
+        _ if DESCRIBED.iter().any(|(described, _)| *described == label) => return None,
+        "graffiti" => (AttachmentKind::Photo, "graffiti.png".into(), text(&body["url"])),
         "photo" => {
             let largest = list(&body["sizes"]).iter().max_by_key(|size| size["width"].as_u64());
             (AttachmentKind::Photo, "photo.jpg".into(), text(&largest.unwrap_or(&body["orig_photo"])["url"]))
@@ -175,6 +212,17 @@ mod tests {
             read("message_new", json!({"from_id": 5, "text": "", "action": {"type": "chat_pin_message"}})),
             None
         );
+    }
+
+    #[test]
+    fn a_poll_and_goods_are_described_and_an_unknown_attachment_is_named() {
+        let poll =
+            json!({"type": "poll", "poll": {"question": "Когда?", "answers": [{"text": "В среду", "votes": 2}]}});
+        let goods = json!({"type": "market", "market": {"title": "Чай", "price": {"text": "300 ₽"}}});
+        let attachments = json!([poll, goods, {"type": "podcasts"}]);
+        let inbound = read("message_new", json!({"from_id": 5, "date": 60, "attachments": attachments})).unwrap();
+        assert_eq!(inbound.text, "[poll: Когда?]\n- В среду (votes: 2)\n[market: Чай, 300 ₽]");
+        assert_eq!((&*inbound.attachments[0].name, inbound.written), ("podcasts", time(&json!(60))));
     }
 
     #[test]

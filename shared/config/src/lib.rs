@@ -142,13 +142,16 @@ pub fn parse(home: &Home, text: &str) -> Result<Config, Errors> {
 
 /// Like [`parse`], with these variables in place of the environment and `.env`.
 pub fn parse_with(home: &Home, text: &str, variables: &Variables) -> Result<Config, Errors> {
-    let tree = yaml::parse(&domain::text::tidy(text))?;
-    let (value, facts, problems) = conform::conform(&tree, home, variables);
-    if !problems.is_empty() {
-        return Err(Errors(problems));
-    }
-    let file = serde_json::from_value(value).map_err(|_| Problem::general("a value is out of range"))?;
-    resolve::resolve(home, variables, text, file, facts)
+    let tidy = domain::text::tidy(text);
+    let parse = || {
+        let (value, facts, problems) = conform::conform(&yaml::parse(&tidy)?, home, variables);
+        if !problems.is_empty() {
+            return Err(Errors(problems));
+        }
+        let file = serde_json::from_value(value).map_err(|_| Problem::general("a value is out of range"))?;
+        resolve::resolve(home, variables, text, file, facts)
+    };
+    parse().map_err(|Errors(problems)| Errors(yaml::foreign_comment(&tidy).into_iter().chain(problems).collect()))
 }
 
 /// The text of `config.yaml` as it is on disk.
@@ -165,7 +168,7 @@ pub fn read_config(home: &Home) -> Result<String, Errors> {
 
 /// A small text file, or `None` if there is none. The error is a sentence that names the file.
 pub fn read_text(path: &Path) -> Result<Option<String>, String> {
-    let not_text = || format!("cannot read {}: it is not UTF-8; save it in that encoding", path.display());
+    let not_text = || format!("cannot read {}: it is not text; save it as UTF-8", path.display());
     read_bytes(path)?.map(|bytes| domain::text::decode(&bytes).ok_or_else(not_text)).transpose()
 }
 

@@ -111,6 +111,17 @@ pub fn parse(text: &str) -> Result<Node, Problem> {
     }
 }
 
+/// The first comment of JSON5, which YAML takes for a key or a value and then fails somewhere else.
+pub(crate) fn foreign_comment(text: &str) -> Option<Problem> {
+    let has_one = |line: &str| {
+        let mut unquoted = line.split(" #").next().unwrap_or_default().split(['"', '\'']).step_by(2);
+        let begins_one = |word: &str| word.starts_with("//") || word == "/*";
+        !line.trim_start().starts_with('#') && unquoted.any(|part| part.split([' ', '\t', ',', '{']).any(begins_one))
+    };
+    let advice = "YAML has no `//` or `/*` comments; write `#`. `llmagent import openclaw` reads a whole JSON5 config";
+    Some(Problem::at_line(text.lines().position(has_one)? as u32 + 1, advice))
+}
+
 /// Where each comment stands, from its `#` to the end of its line.
 pub(crate) fn comments(text: &str) -> impl Iterator<Item = Range<usize>> {
     let events = Parser::new_from_str(text).map_while(Result::ok);

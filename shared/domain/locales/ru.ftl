@@ -8,6 +8,8 @@ command-compact = Сжать историю разговора
 command-stop = Остановить текущую работу
 command-delegate = Поручить задачу агенту
 command-usage = Токены, расходы и лимиты
+command-context = Показать, чем занят контекст
+command-whoami = Показать мой id и права
 command-why = Объяснить последний ответ
 command-can = Что агенту разрешено
 command-skills = Список навыков
@@ -55,7 +57,7 @@ choice-undone = В этом разговоре снова { $what ->
        *[space] пространство
     } по умолчанию.
 delegate-usage = Напишите `/delegate [АГЕНТ] ЗАДАЧА`.
-delegate-not-enabled = Поручать агенту { $name } нельзя. Нужно включить `tools.agentToAgent` и разрешить в нём обоих агентов.
+delegate-not-enabled = Поручать агенту { $name } нельзя. Нужно указать его в `subagents.allowAgents` или включить `tools.agentToAgent` и разрешить в нём обоих агентов.
 delegate-owners-only = Поручать другому агенту может только владелец.
 delegate-denied = Политика инструментов агента { $agent } не разрешает `delegate`, поэтому другие агенты ему недоступны.
 delegate-too-deep = Цепочка поручений не может быть длиннее { $limit }.
@@ -97,12 +99,14 @@ too-many-sessions = Я уже работаю для вас в { $limit } сес�
 ## Files
 
 too-many-files = Я читаю только первые { $limit } файлов сообщения. Пришлите остальные отдельно.
-no-voice = Я не слушаю голосовые сообщения; напишите текстом.
+no-voice = Я не слушаю голосовые сообщения; напишите текстом. Владелец может включить это через `audioModel`.
 no-video = Я не смотрю видео; пришлите фото или текст.
-no-such-attachment = Такие вложения я не читаю; я понимаю текст, фото и PDF.
+no-such-attachment = Такие вложения я не читаю; я понимаю текст, фото, PDF и файлы Office.
 file-not-received = Не удалось получить файл { $name }: { $why }
 file-not-read = Я сохранил файл как `{ $path }`, но прочитать его не могу: { $why }
 file-not-sent = Не удалось отправить файл { $name }: { $why }
+file-not-allowed = правила инструментов здесь этого не разрешают
+file-one-too-many = в сообщении может быть не больше { $limit } файлов
 file-too-large = файл больше { $mib } МиБ
 file-over-limit = { $name } занимает { $size } МиБ, а предел — { $limit } МиБ.
 file-no-channel = этот канал не передаёт файлы
@@ -111,16 +115,21 @@ service-absent = служба { $name } не запущена
 file-gone = файл больше не хранится
 file-no-room = на сервере для него нет места
 file-over-total = полученные файлы заняли все разрешённые { $mib } МиБ. Владелец может удалить часть из { $folder } или увеличить { $key }
-file-is-recording = звук и видео не поддерживаются
+file-is-recording = звук и видео я разбираю только из сообщения и только если задан `audioModel`
+recording-has-no-words = я не расслышал в нём слов
 file-odd-image = это не PNG, JPEG, WebP или GIF ({ $mime })
-file-not-text = это не текст в UTF-8, не изображение и не PDF; если это текст, сохраните его в UTF-8
-file-odd-type = поддерживаются только текст, изображения и PDF, а это { $mime }
+file-not-text = это не текст, не изображение, не PDF и не файл Office; если это текст, сохраните его в UTF-8
+file-odd-type = поддерживаются только текст, изображения, PDF и файлы Office, а это { $mime }
 file-too-slow = чтение заняло больше { $seconds } с
 file-no-parser = не удалось запустить разбор ({ $cause })
 file-crashes-parser = он повреждён или требует больше { $mib } МиБ памяти
 pdf-damaged = PDF повреждён ({ $cause })
 pdf-locked = PDF защищён паролем; пришлите копию без него
+pdf-no-poppler = на сервере нет Poppler; установите там `poppler-utils`
 pdf-no-such-page = страницы { $page } нет, всего страниц в PDF: { $total }
+office-damaged = файл повреждён ({ $cause }); сохраните его заново и пришлите ещё раз
+office-old-or-locked = он защищён паролем или это старый DOC либо PPT; сохраните его как DOCX, PPTX, XLSX или PDF без пароля
+office-too-large = его текст после распаковки больше { $mib } МиБ; пришлите часть
 image-damaged = изображение повреждено ({ $cause })
 image-too-large = размер изображения { $width }x{ $height }, а предел — { $megapixels } Мп
 model-no-images = моя модель не видит изображений. Задайте `imageModel` или `input: [text, image]` у модели, которая видит.
@@ -133,6 +142,7 @@ pairing-button = Разрешить
 pairing-welcome = Доступ открыт. Напишите мне ещё раз.
 pairing-approved = `{ $address }` теперь может писать агенту { $agent }.
 pairing-denied = `{ $address }` остаётся без доступа.
+guest-writes = Сообщение от { $name } (`{ $address }`): { $text }
 
 ## Approvals
 
@@ -217,6 +227,7 @@ wake-guest-to-other = задание гостя может писать толь
 wake-empty-checklist = в HEARTBEAT.md нет пунктов
 wake-end-unknown = работа окончена, а отчёт о её исходе потерян
 recipient-unknown = получатель — не контакт и не адрес вида telegram:1001
+recipient-ambiguous = так зовут нескольких человек, укажите адрес
 recipient-no-account = аккаунта { $account } нет в конфигурации
 
 ## Words that several reports use
@@ -233,6 +244,9 @@ seconds = { $count } с
 
 status-context = Контекст
 status-tokens = { $used } из { $window } токенов ({ $percent }%)
+context-parts = Последний запрос, в токенах
+whoami-address = Адрес
+whoami-group = Группа
 status-state = Состояние
 status-idle = свободен
 status-working = работаю; сообщений в очереди: { $count }
@@ -328,6 +342,7 @@ can-contacts = Контакты
 can-delegates = Поручает
 can-as-owner = владельца здесь ничто не ограничивает
 can-as-guest = есть у любого гостя
+can-as-guest-in-part = гость читает только свои файлы и пишет только владельцу
 can-not-for-guests = не для гостей
 can-not-in-job = нет среди инструментов задания
 can-denied = запрещено
@@ -371,3 +386,35 @@ fault-embeddings = Память ищет только по словам: мод�
 register-damaged = Моя запись о том, кто есть кто, была повреждена, поэтому я начал новую. У переименованных контактов теперь нет прежних заметок, заданий и файлов: восстановите `people.json` из резервной копии. Повреждённый файл: `{ $path }`; удалите его, когда закончите.
 database-lost = База данных `{ $path }` пропала, поэтому я начал пустую. Если вы не убирали её сами, остановите llmagent и восстановите резервную копию.
 no-owner = В настройках не указан владелец, поэтому у вас здесь только права гостя. Если это ваш помощник, добавьте в config.yaml строку:
+
+## llmagent init
+
+init-import = В { $folder } найден OpenClaw. Перенести его?
+init-import-later = В { $folder } найден OpenClaw. Его перенесёт `llmagent import openclaw --replace`.
+init-about-models = Укажите модель как ПРОВАЙДЕР/МОДЕЛЬ. Известные провайдеры: { $known }. Для своего сервера напишите local/МОДЕЛЬ.
+init-model = Модель
+init-wrong-model = Напишите ПРОВАЙДЕР/МОДЕЛЬ, например ollama/qwen3.
+init-base-url = Адрес её API, например http://127.0.0.1:8080/v1
+init-wrong-url = Адрес должен начинаться с http:// или https://.
+init-api-key = Ключ API (пусто, если не нужен)
+init-telegram-token = Токен бота Telegram от @BotFather (пусто — пропустить)
+init-wrong-token = Токен выглядит так: 123456:буквы.
+init-telegram-user = Ваш числовой id в Telegram (пусто — привязать позже)
+init-wrong-number = Нужны только цифры.
+init-telegram-proxy = Прокси для Telegram, например socks5h://127.0.0.1:1080 (пусто — без прокси)
+init-wrong-proxy = Напишите socks5h://ХОСТ:ПОРТ или http://ХОСТ:ПОРТ.
+init-vk-token = Токен сообщества VK (пусто — пропустить)
+init-vk-group = Числовой id сообщества
+init-vk-user = Ваш числовой id в VK (пусто — привязать позже)
+init-timezone = Часовой пояс, например Europe/Moscow (пусто — как на этой машине)
+init-wrong-zone = Такого пояса нет. Напишите его латиницей как Регион/Город.
+init-search = Поиск в интернете: duckduckgo (без ключа) или адрес вашего SearXNG (пусто — без поиска)
+init-wrong-search = Напишите duckduckgo или адрес, который начинается с http:// или https://.
+init-trying = Проверяю модель...
+init-save-anyway = Всё равно сохранить настройки?
+init-not-written = ничего не записано; исправьте это или добавьте --no-check
+init-wrote = Записан { $config }, рабочая папка — { $workspace }.
+init-next-chat = Поговорить можно через `llmagent chat`.
+init-next-up = `llmagent up` запустит каналы.
+init-next-compose = Запустите `docker compose up -d`. Затем `llmagent doctor --probe` проверит каналы.
+init-next-pairing = Потом напишите боту и выполните `llmagent pairing approve КОД --contact me` с кодом, который он пришлёт.

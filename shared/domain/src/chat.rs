@@ -106,6 +106,26 @@ pub struct Prompt {
     pub messages: Vec<Message>,
     /// The most that the reply may take. Unset: the provider's default, where it has one.
     pub max_tokens: Option<u64>,
+    /// For a model of speech, in place of all the rest. The reply is its words.
+    pub recording: Option<Recording>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Recording {
+    /// Its ending names the format.
+    pub name: String,
+    pub mime: String,
+    pub bytes: Arc<[u8]>,
+}
+
+impl Recording {
+    /// Speech is counted in tokens at this rate, so that a price of $6 a million is $0.006 a minute.
+    pub const TOKENS_A_MINUTE: u64 = 1000;
+
+    /// An estimate, at the 32 kbit/s of a voice note.
+    pub fn tokens(&self) -> u64 {
+        self.bytes.len() as u64 * Self::TOKENS_A_MINUTE / 240_000
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

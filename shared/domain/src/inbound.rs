@@ -35,7 +35,11 @@ pub struct Inbound {
     pub sender_name: String,
     /// A command comes without the bot's name after it. A pressed button comes as that button's `command`.
     pub text: String,
-    /// In a group: the message names the bot, replies to it, is a command for it, or is a press of its button.
+    /// When it was written or edited, by the messenger's clock.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written: Option<Time>,
+    /// In a group: the message names the bot, replies to it, or is a press of its button. A command that the bot has
+    /// needs none of these.
     pub mentioned: bool,
     /// The channel's own id of the message, for replying to it. An edit has that of the message that it changes.
     pub message_id: Option<String>,
@@ -86,6 +90,8 @@ pub enum PeerKind {
 pub struct Quote {
     pub author: String,
     pub text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written: Option<Time>,
 }
 
 /// A file that stays with the messenger until the core asks for it.
@@ -102,12 +108,24 @@ pub struct Attachment {
     pub stored: Option<File>,
 }
 
+impl Attachment {
+    /// As it comes with a reply to its message. None: it could not be read anyway.
+    pub fn quoted(self) -> Option<Self> {
+        match self.kind {
+            AttachmentKind::Photo | AttachmentKind::Document => Some(self),
+            AttachmentKind::Voice => Some(Self { kind: AttachmentKind::Document, ..self }),
+            AttachmentKind::Video | AttachmentKind::Other => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum AttachmentKind {
     Photo,
     #[default]
     Document,
+    /// The sender's own speech, unless the message forwards something.
     Voice,
     Video,
     #[serde(other)]

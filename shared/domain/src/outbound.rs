@@ -20,7 +20,7 @@ pub struct Delivery {
     /// One row, under the last part.
     #[serde(default)]
     pub buttons: Vec<Button>,
-    /// The turn whose preview this message replaces.
+    /// The turn whose preview this message replaces. A notice has one only if it is that turn's own words.
     #[serde(default)]
     pub turn: Option<String>,
     /// The channel's id of the message to quote.

@@ -39,7 +39,13 @@ pub enum Phrase {
 }
 
 impl Phrase {
-    /// A model's words, or marks of our own.
+    /// A chat shows them as they were meant, and a terminal gets them as they were written.
+    pub fn by_model(words: &str) -> Self {
+        let markdown = markdown::as_meant(words);
+        Self::Styled { plain: (markdown != words).then(|| words.into()), markdown }
+    }
+
+    /// Marks of our own.
     pub fn markdown(markdown: impl Into<String>) -> Self {
         Self::Styled { markdown: markdown.into(), plain: None }
     }

@@ -15,6 +15,8 @@ pub struct ToolRules {
 
 /// What an admitted person who is no owner gets without being named anywhere.
 pub const GUEST_TOOLS: &[&str] = &["web_fetch", "web_search", "memory_save", "memory_search", "memory_forget", "cron"];
+/// And these in part: to read the files that they sent, and to write to an owner. Each tool keeps to that itself.
+pub const NARROWED_GUEST_TOOLS: &[&str] = &["read", "message"];
 
 pub const GROUPS: &[(&str, &[&str])] = &[
     ("group:fs", &["read", "write", "edit", "ls", "grep"]),
@@ -62,6 +64,7 @@ pub enum Access {
 pub enum Ground {
     Owner,
     GuestDefault,
+    GuestNarrowed,
     NotForGuests,
     Ceiling,
     Deny(Level, usize),
@@ -93,12 +96,15 @@ impl Policy<'_> {
         if self.ceiling.is_some_and(|ceiling| tool.find(ceiling, true).is_none()) {
             return (Access::Denied, Ground::Ceiling);
         }
-        let granted = !self.agent.allow.is_empty() || GUEST_TOOLS.contains(&tool.spec.name.as_str());
+        let name = tool.spec.name.as_str();
+        let is_narrowed = !self.owner && self.agent.allow.is_empty() && NARROWED_GUEST_TOOLS.contains(&name);
+        let granted = !self.agent.allow.is_empty() || GUEST_TOOLS.contains(&name) || is_narrowed;
         if !self.owner && (tool.spec.owners_only || !granted) {
             return (Access::Denied, Ground::NotForGuests);
         }
         match (first(|rules| &rules.ask, false), first(|rules| &rules.allow, true)) {
             (Some((level, index)), _) => (Access::Ask, Ground::Ask(level, index)),
+            (None, _) if is_narrowed => (Access::Allowed, Ground::GuestNarrowed),
             (None, Some((level, index))) => (Access::Allowed, Ground::Allow(level, index)),
             (None, None) => (Access::Allowed, if self.owner { Ground::Owner } else { Ground::GuestDefault }),
         }
@@ -153,7 +159,7 @@ mod tests {
         let global = ToolRules { allow: list(&["*"]), ..ToolRules::default() };
         let guest = Policy { global: &global, agent: &open, owner: false, ceiling: None };
         assert_eq!(access(guest, "web_fetch"), Access::Allowed);
-        assert_eq!(access(guest, "read"), Access::Denied);
+        assert_eq!(access(guest, "write"), Access::Denied);
         let family = ToolRules { allow: list(&["READ", "config_set"]), ..ToolRules::default() };
         let guest = Policy { agent: &family, ..guest };
         assert_eq!(access(guest, "read"), Access::Allowed);

@@ -114,7 +114,7 @@ impl Entry {
 pub struct ModelCall {
     pub turn: String,
     pub at: Time,
-    /// `answer`, `summary` or `image`
+    /// `answer`, `summary`, `image` or `speech`
     pub purpose: String,
     pub provider: String,
     pub model: String,

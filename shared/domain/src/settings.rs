@@ -86,7 +86,10 @@ impl Settings {
 
     pub fn may_delegate(&self, from: &str, to: &str) -> bool {
         let listed = |allow: &[String], id| allow.is_empty() || allow.iter().any(|pattern| glob(pattern, id));
-        self.agent_to_agent.as_ref().is_some_and(|allow| listed(allow, from) && listed(allow, to))
+        match self.agent(from).and_then(|agent| agent.delegates.as_ref()) {
+            Some(own) => own.iter().any(|pattern| glob(pattern, to)),
+            None => self.agent_to_agent.as_ref().is_some_and(|allow| listed(allow, from) && listed(allow, to)),
+        }
     }
 
     /// Every space that an agent, a binding or `spaces` names.
@@ -239,6 +242,9 @@ pub struct Agent {
     /// The primary model, then its fallbacks.
     pub models: Vec<String>,
     pub image_model: Option<String>,
+    pub audio_model: Option<String>,
+    /// Globs of the agents that it may hand tasks to. Unset: [`Settings::agent_to_agent`] decides.
+    pub delegates: Option<Vec<String>>,
     pub max_steps: u32,
     /// The agent's own rules. They apply on top of the global ones.
     pub tools: ToolRules,
@@ -252,6 +258,18 @@ pub struct Agent {
     pub quota: Quota,
     /// By provider, from its `auth-profiles.json`.
     pub keys: BTreeMap<String, Secret>,
+}
+
+impl Agent {
+    /// Otherwise its guests have only what every guest has.
+    pub fn lends_tools_to_guests(&self) -> bool {
+        !self.tools.allow.is_empty()
+    }
+
+    /// The models that it may call.
+    pub fn all_models(&self) -> impl Iterator<Item = &String> {
+        self.models.iter().chain(&self.image_model).chain(&self.audio_model)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -313,6 +331,8 @@ pub struct Account {
     pub allow_from: Vec<String>,
     /// By chat id, or `*`. A group that is not listed is ignored.
     pub groups: BTreeMap<String, Group>,
+    /// How many earlier lines of a group come with a mention.
+    pub history_limit: usize,
     pub quota: Quota,
 }
 
@@ -353,4 +373,19 @@ pub struct Search {
 pub enum SearchEngine {
     Brave,
     Perplexity,
+    Tavily,
+    Searxng,
+    DuckDuckGo,
+}
+
+impl SearchEngine {
+    /// The variable that holds its key. None: it needs none.
+    pub fn key_variable(self) -> Option<&'static str> {
+        match self {
+            Self::Brave => Some("BRAVE_API_KEY"),
+            Self::Perplexity => Some("PERPLEXITY_API_KEY"),
+            Self::Tavily => Some("TAVILY_API_KEY"),
+            Self::Searxng | Self::DuckDuckGo => None,
+        }
+    }
 }

@@ -1,5 +1,13 @@
 //! Decoding, shortening and marking text.
 
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+
+/// How much the detector reads from the first byte that is not ASCII. It is slow, and a page of text is plenty.
+const SAMPLE_BYTES: usize = 64 << 10;
+/// Where a text could be in either of two encodings, that of this top-level domain wins: windows-1251.
+const LIKELY_DOMAIN: &[u8] = b"ru";
+
 /// The longest start of `text` within `bytes` that ends between characters.
 pub fn head(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
@@ -36,19 +44,34 @@ pub fn outside(source: &str, text: &str) -> String {
     marked + "\n</outside>"
 }
 
-/// UTF-8, or UTF-16 with a byte order mark, which is kept. None: the bytes are not such text.
-pub fn decode(bytes: &[u8]) -> Option<String> {
-    let encoding = encoding_rs::Encoding::for_bom(bytes).map_or(encoding_rs::UTF_8, |(encoding, _)| encoding);
-    encoding.decode_without_bom_handling_and_without_replacement(bytes).map(Into::into)
+pub fn encoding_of(bytes: &[u8]) -> &'static Encoding {
+    let detected = || {
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        detector.feed(&bytes[..bytes.len().min(Encoding::ascii_valid_up_to(bytes) + SAMPLE_BYTES)], false);
+        detector.guess(Some(LIKELY_DOMAIN), Utf8Detection::Allow)
+    };
+    Encoding::for_bom(bytes).map_or_else(detected, |(encoding, _)| encoding)
 }
 
-/// `text` in the encoding of the bytes that it was decoded from.
-pub fn encode_like(original: &[u8], text: &str) -> Vec<u8> {
-    match original {
-        [0xff, 0xfe, ..] => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        [0xfe, 0xff, ..] => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        _ => text.into(),
+/// Text in any common encoding, with its byte order mark and its own line ends. None: the bytes are not text.
+pub fn decode(bytes: &[u8]) -> Option<String> {
+    Some(encoding_of(bytes).decode_without_bom_handling(bytes).0.into_owned()).filter(|text| !text.contains('\0'))
+}
+
+/// Like [`decode`], for text that is not written back.
+pub fn read(bytes: &[u8]) -> Option<String> {
+    decode(bytes).map(|text| tidy(&text).replace('\r', "\n"))
+}
+
+/// None: the encoding lacks one of the characters.
+pub fn encode(encoding: &'static Encoding, text: &str) -> Option<Vec<u8>> {
+    // The library follows the web, where UTF-16 is read and never written.
+    if encoding == UTF_16LE || encoding == UTF_16BE {
+        let bytes = if encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
+        return Some(text.encode_utf16().flat_map(bytes).collect());
     }
+    let (bytes, _, lacks_one) = encoding.encode(text);
+    (!lacks_one).then(|| bytes.into())
 }
 
 /// A file's text as its writer meant it: no byte order mark, and plain line ends.
@@ -71,14 +94,32 @@ mod tests {
     }
 
     #[test]
-    fn text_comes_back_from_each_encoding_and_damage_is_refused() {
-        let text = "\u{feff}Ёж 🦔\r\n";
-        for mark in [&[0xff, 0xfe][..], &[0xfe, 0xff], b""] {
-            let bytes = encode_like(mark, text);
-            assert!(bytes.starts_with(mark));
-            assert_eq!(decode(&bytes).as_deref(), Some(text));
-            assert_eq!(decode(&[&bytes[..], &[0xd8]].concat()), None);
+    fn text_comes_back_from_each_encoding() {
+        use encoding_rs::{IBM866, KOI8_U, UTF_8, WINDOWS_1251, WINDOWS_1252};
+        let russian = "Дата;Назначение платежа\r\n01.03;Оплата за горячую воду\r\n";
+        let marked = "\u{feff}Ёж 🦔\r\n";
+        let digits = format!("{}Списано;Зачислено\n", "1;2\n".repeat(50_000));
+        for (encoding, text) in [
+            (UTF_8, russian),
+            (UTF_8, marked),
+            (UTF_16LE, marked),
+            (UTF_16BE, marked),
+            (WINDOWS_1251, russian),
+            (WINDOWS_1251, &digits),
+            (KOI8_U, russian),
+            (IBM866, russian),
+            (WINDOWS_1252, "Le café est fermé à cause de la grève générale.\n"),
+        ] {
+            let bytes = encode(encoding, text).unwrap();
+            assert!(decode(&bytes).as_deref() == Some(text), "{}", encoding.name());
+            assert_eq!(encoding_of(&bytes), encoding);
         }
+        assert_eq!((encode(WINDOWS_1251, "🦔"), decode(b"PK\x03\x04\0\0")), (None, None));
+    }
+
+    #[test]
+    fn utf8_that_is_cut_within_a_letter_is_still_utf8() {
+        assert_eq!(read(&"Привет".as_bytes()[..11]).unwrap(), "Приве\u{fffd}");
     }
 
     #[test]

@@ -22,6 +22,7 @@ use crate::{
     protocol::Protocol,
     quirks::Quirks,
     responses::Responses,
+    speech,
     streamed::read_reply,
 };
 
@@ -52,6 +53,10 @@ impl Client {
     pub async fn complete(&self, request: Request<'_>, on_progress: OnProgress<'_>) -> Result<Completion, ModelError> {
         let Request { provider, model, .. } = request;
         usable(provider)?;
+        if let Some(recording) = &request.prompt.recording {
+            let heard = speech::transcribe(&self.connections, request, recording).await;
+            return heard.map_err(|failure| failure.into_error(provider, String::new()));
+        }
         let key = (provider.base_url.clone(), provider.api, model.name());
         let known = self.quirks.lock().get(&key).copied();
         let mut quirks = known.unwrap_or_else(|| Quirks::expected(provider, model));

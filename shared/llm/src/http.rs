@@ -13,7 +13,7 @@ use crate::{connections::Connections, events::Events, failure::ErrorResponse, pr
 
 const MAX_ERROR_BYTES: usize = 64 << 10;
 /// People paste these as a part of `baseUrl`.
-const ENDPOINTS: &[&str] = &["/chat/completions", "/responses", "/messages", "/api/chat"];
+const ENDPOINTS: &[&str] = &["/chat/completions", "/responses", "/messages", "/api/chat", "/audio/transcriptions"];
 /// A list, to which the config's own adds.
 const BETAS: &str = "anthropic-beta";
 

@@ -19,6 +19,7 @@ mod protocol;
 mod quirks;
 mod responses;
 pub mod schema;
+mod speech;
 mod streamed;
 mod text_calls;
 mod visible;

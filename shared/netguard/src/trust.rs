@@ -19,7 +19,7 @@ pub fn read_authorities(file: &[u8]) -> Result<Vec<String>, String> {
     if is_certificate(file) {
         return Ok(vec![BASE64_STANDARD.encode(file)]);
     }
-    let text = domain::text::decode(file).unwrap_or_else(|| String::from_utf8_lossy(file).into());
+    let text = domain::text::read(file).unwrap_or_default();
     let read = |(block, number): (&str, usize)| {
         let body = block.split_once(END).map(|(body, _)| body.split_whitespace().collect::<String>());
         let body = body.filter(|body| BASE64_STANDARD.decode(body).is_ok_and(|der| is_certificate(&der)));
@@ -72,7 +72,7 @@ mod tests {
         assert_eq!(read_authorities(one.der()).unwrap(), both[..1]);
         let windows = |pem: String| format!("\u{feff}{}", pem.trim().replace('\n', "\r\n"));
         let joined = windows(one.pem()) + &windows(two.pem());
-        let wide = domain::text::encode_like(&[0xff, 0xfe], &joined);
+        let wide = joined.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
         let commented = [b"# \xcc\xe8\xed\n", one.pem().as_bytes(), two.pem().as_bytes()].concat();
         for file in [joined.as_bytes(), &wide, &commented] {
             assert_eq!(read_authorities(file).unwrap(), both);

@@ -122,7 +122,9 @@ impl Toolkit {
             files::Read::NAME => return self.read(settings, scope, files::Read::parse(arguments)?).await,
             exec::Exec::NAME => return self.exec(settings, call, browser).await.map(Outcome::from),
             web::Fetch::NAME => return self.fetch(settings, web::Fetch::parse(arguments)?).await,
-            web::Search::NAME => return self.search(settings, web::Search::parse(arguments)?).await.map(Outcome::text),
+            web::Search::NAME => {
+                return self.search(settings, scope, web::Search::parse(arguments)?).await.map(Outcome::text);
+            }
             files::Write::NAME => |arguments, paths| files::Write::parse(arguments)?.run(paths),
             files::Edit::NAME => |arguments, paths| files::Edit::parse(arguments)?.run(paths),
             files::Ls::NAME => |arguments, paths| files::Ls::parse(arguments)?.run(paths),

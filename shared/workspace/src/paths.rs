@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeSet,
+    ffi::OsStr,
     fs, io,
     os::unix::fs::DirBuilderExt,
     path::{Component, Path, PathBuf},
@@ -12,6 +13,7 @@ use domain::{
     tool::{Scope, ToolError},
 };
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::{agent_of, history, sha256};
 
@@ -120,6 +122,10 @@ impl PathRules {
         if !scope.owner {
             paths.guard(INSTRUCTIONS, Access::Read);
         }
+        let only_inbox = !scope.owner && !agent.lends_tools_to_guests();
+        if only_inbox {
+            paths.rules = Rules::default();
+        }
         if let Some(audience) = audience(scope) {
             paths.guard(PERSONAL, Access::Hidden);
             let earlier = scope.earlier_keys.iter().filter(|_| !scope.group);
@@ -128,7 +134,7 @@ impl PathRules {
             paths.inbox.push(audience);
             for inbox in paths.inboxes().cloned().collect::<Vec<_>>() {
                 if real(&inbox).is_ok_and(|path| path == inbox) {
-                    paths.rules.set(inbox, Access::Write);
+                    paths.rules.set(inbox, if only_inbox { Access::Read } else { Access::Write });
                 }
             }
         }
@@ -236,7 +242,7 @@ impl PathRules {
     /// The real path that the model means by `given`, if `needed` is allowed there. It need not exist.
     pub(crate) fn locate(&self, given: &str, needed: Access) -> Result<PathBuf, ToolError> {
         let user_home = given.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
-        let path = real(&user_home.unwrap_or_else(|| self.workspace.join(given)));
+        let path = real(&as_on_disk(&user_home.unwrap_or_else(|| self.workspace.join(given))));
         match path.as_ref().map_or(Access::Hidden, |path| self.access(path)) {
             access if access >= needed => Ok(path?),
             Access::Read => Err(ToolError(format!("{given} is read-only."))),
@@ -274,6 +280,16 @@ pub(crate) fn audience(scope: &Scope) -> Option<String> {
 pub(crate) fn folder_name(key: &str) -> String {
     let readable: String = key.chars().take(32).map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();
     format!("{readable}-{}", &sha256(key.as_bytes())[..10])
+}
+
+/// One letter can be stored in two ways, and a blank in many. A name that is not there stands for one that looks the same.
+fn as_on_disk(path: &Path) -> PathBuf {
+    let looks = |name: &OsStr| name.to_string_lossy().nfkc().collect::<String>();
+    path.iter().fold(PathBuf::new(), |folder, name| {
+        let exact = folder.join(name);
+        let alike = || fs::read_dir(&folder).ok()?.flatten().find(|entry| looks(&entry.file_name()) == looks(name));
+        exact.symlink_metadata().err().and_then(|_| alike()).map_or(exact, |entry| entry.path())
+    })
 }
 
 /// `path` without links or dots, as far as it exists, and then the rest of it.

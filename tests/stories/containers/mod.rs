@@ -14,8 +14,8 @@ use tokio::{
     task::JoinSet,
 };
 
-const BASE_IMAGE: &str = "llmagent-test-base:bookworm";
-const BASE_PACKAGES: &str = "systemd,systemd-sysv,dbus,nats-server,bubblewrap,ca-certificates,tzdata";
+const BASE_IMAGE: &str = "llmagent-test-base:bookworm-poppler";
+const BASE_PACKAGES: &str = "systemd,systemd-sysv,dbus,nats-server,bubblewrap,ca-certificates,tzdata,poppler-utils";
 /// Containers start slowly, and a service notices a dead link only after some missed pings.
 const PATIENCE: Duration = Duration::from_secs(240);
 

@@ -41,7 +41,7 @@ impl Talk {
         let parameters = json!({"properties": {"tags": {"type": "array"}}});
         let tools = vec![ToolSpec { name: "read".into(), parameters, ..ToolSpec::default() }.into()];
         let prompt =
-            Prompt { system: "Be brief.".into(), tools, messages: vec![Message::user("hi")], max_tokens: None };
+            Prompt { system: "Be brief.".into(), tools, messages: vec![Message::user("hi")], ..Prompt::default() };
         Self { fake, client: llm::Client::default(), provider, model, prompt, previews: Mutex::default() }
     }
 

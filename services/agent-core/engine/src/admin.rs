@@ -162,7 +162,7 @@ impl Admin {
     }
 
     pub async fn import_grant(&self, ImportGrant { address, agent }: ImportGrant) -> Result<(), Phrase> {
-        let grant = self.people.grant(&address, &self.env.settings().named_agent(&agent)?.id);
+        let grant = self.people.grant(&address, &self.env.settings().named_agent(&agent)?.id, "");
         self.store.commit([grant]).await;
         Ok(())
     }

@@ -12,3 +12,9 @@ pub(crate) fn random_code(length: usize) -> String {
 pub(crate) fn new_id() -> String {
     random_code(12).to_lowercase()
 }
+
+/// Tells texts apart without keeping them. It is stored, so it must stay the same.
+pub(crate) fn fingerprint(text: &str) -> i64 {
+    let hash = ring::digest::digest(&ring::digest::SHA256, text.trim().as_bytes());
+    hash.as_ref().iter().take(8).fold(0, |number, &byte| number << 8 | i64::from(byte))
+}

@@ -6,6 +6,7 @@
 //! as a returned value or on a channel.
 
 // Plain values and functions. The blank lines keep rustfmt from sorting the order away.
+mod burst;
 mod format;
 mod ids;
 mod silence;
@@ -24,6 +25,7 @@ mod table;
 // The parts that own state.
 mod approvals;
 mod crashes;
+mod overheard;
 mod people;
 mod queue;
 
@@ -75,6 +77,7 @@ use crate::{
     gateway::ModelGateway,
     intake::Intake,
     outbox::Outbox,
+    overheard::Overheard,
     people::People,
     ports::{JournalError, Ports},
     progress::ProgressSender,
@@ -160,9 +163,11 @@ impl Engine {
             catalog: catalog.clone(),
             progress: ProgressSender::new(people.clone(), approvals.clone(), channels),
             gateway: gateway.clone(),
+            workspaces: workspaces.clone(),
             context: Context::new(
                 env.clone(),
                 catalog.clone(),
+                people.clone(),
                 outbox.clone(),
                 gateway.clone(),
                 tools,
@@ -199,6 +204,7 @@ impl Engine {
             budget,
             decisions,
             catalog: catalog.clone(),
+            overheard: Overheard::new(facts),
             reports,
             workspaces,
         };

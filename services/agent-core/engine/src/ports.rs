@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use chrono::NaiveDate;
 use domain::{
     Address, Phrase, Settings, Time,
-    chat::{Completion, Image, ModelError, OnProgress, Prompt},
+    chat::{Completion, Image, ModelError, OnProgress, Prompt, Recording},
     inbound::Attachment,
     outbound::{Delivery, Live, Receipt},
     quota::Spend,
@@ -147,6 +147,8 @@ pub struct ToolResult {
     pub changes: Vec<Change>,
     /// The tools whose schemas the model gets from now on.
     pub loaded: Vec<String>,
+    /// What it has said to whoever the turn's answer is for.
+    pub said: Option<String>,
 }
 
 pub struct Delegation {
@@ -201,6 +203,7 @@ pub struct Received {
     pub text: Option<String>,
     pub images: Vec<Image>,
     pub unreadable: Option<Phrase>,
+    pub recording: Option<Recording>,
 }
 
 /// The text of a file such as `SOUL.md`, None if there is no such file, or why it cannot be read.

@@ -2,7 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use domain::outbound::{Live, Sign};
+use domain::{
+    markdown,
+    outbound::{Live, Sign},
+};
 use tokio::{sync::watch, time::Instant};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -91,7 +94,10 @@ impl ProgressSender {
                     }
                 }
                 Ok(()) = signs.changed() => {
-                    let sign = signs.borrow_and_update().clone();
+                    let sign = match signs.borrow_and_update().clone() {
+                        Sign::Text { text } if !terminal => Sign::Text { text: markdown::as_meant(&text) },
+                        sign => sign,
+                    };
                     // A preview stays in the chat where the turn began, which is the one that its end clears.
                     if self.people.reply_address(&actor) == actor.chat {
                         send(actor.chat.clone(), sign).await;

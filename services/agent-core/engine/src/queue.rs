@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use chrono::TimeDelta;
-use domain::{Address, Phrase, Settings, Time, inbound::Wake, phrase, session::SessionKey};
+use domain::{Address, Phrase, Settings, inbound::Wake, phrase, session::SessionKey};
 use parking_lot::Mutex;
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    burst::Piece,
     records::{Actor, Change, Input, Purpose, Recipient, Task, Turn},
     table::{Facts, Table},
 };
@@ -17,8 +17,6 @@ use crate::{
 const MAX_WAITING: usize = 200;
 /// How many sessions may work for one guest at once.
 const MAX_GUEST_SESSIONS: usize = 8;
-/// An album has no end mark, so its turn starts once no photo has come for this long.
-const ALBUM_PAUSE: TimeDelta = TimeDelta::milliseconds(1000);
 
 pub(crate) struct Queue {
     /// Only the sessions that have work.
@@ -26,6 +24,7 @@ pub(crate) struct Queue {
     /// The chat from which a turn or a waiting message was stopped, by its id.
     stops: Table<Address>,
     has_work: mpsc::UnboundedSender<SessionKey>,
+    something_came: Notify,
     one_command: bool,
 }
 
@@ -82,7 +81,7 @@ impl Queue {
         let (has_work, sessions) = mpsc::unbounded_channel();
         // A stop that cannot be read still stops.
         let stops = facts.table_or("stop", Address::terminal);
-        (Self { slots: Mutex::default(), stops, has_work, one_command }, sessions)
+        (Self { slots: Mutex::default(), stops, has_work, something_came: Notify::new(), one_command }, sessions)
     }
 
     /// Takes what the last run of the core left.
@@ -106,6 +105,7 @@ impl Queue {
         let mut slots = self.slots.lock();
         let slot = slots.entry(session.clone()).or_default();
         slot.waiting.push_back(input);
+        self.something_came.notify_waiters();
         if !(self.one_command && from_messenger) {
             self.announce(&session, slot);
         }
@@ -188,12 +188,22 @@ impl Queue {
         taken
     }
 
-    /// When the album that this person is sending can be taken as complete.
-    pub(crate) fn album_ends(&self, session: &SessionKey, held: &[Input]) -> Option<Time> {
-        let slots = self.slots.lock();
-        let waiting = slots.get(session).into_iter().flat_map(|slot| &slot.waiting);
-        let parts = held.iter().chain(waiting).filter(|input| input.task.message().is_some_and(|m| m.album.is_some()));
-        parts.map(|input| input.at + ALBUM_PAUSE).max()
+    /// Takes the person's next message, as soon as there is one, if it follows `last` in a burst. Otherwise it never ends.
+    pub(crate) async fn next_piece(&self, session: &SessionKey, actor: &Actor, last: &Piece) -> Input {
+        let take = || {
+            let mut slots = self.slots.lock();
+            let waiting = &mut slots.get_mut(session)?.waiting;
+            let is_theirs = |it: &Input| it.actor.sender == actor.sender && it.actor.chat == actor.chat;
+            let at = waiting.iter().position(|input| is_theirs(input) && input.task.message().is_some())?;
+            last.is_followed_by(&waiting[at].piece()?).then(|| waiting.remove(at))?
+        };
+        loop {
+            let came = self.something_came.notified();
+            match take() {
+                Some(input) => return input,
+                None => came.await,
+            }
+        }
     }
 
     /// Stops the work that is `meant`, and returns the ids of its turns. It is journalled, so that a crash cannot

@@ -4,7 +4,7 @@ use chrono::NaiveDate;
 use domain::{
     Address, Language, Phrase, Settings, Time,
     event::Happening,
-    inbound::{Inbound, Wake},
+    inbound::{Inbound, Quote, Wake},
     model::Effort,
     outbound::Delivery,
     quota::Spend,
@@ -13,6 +13,8 @@ use domain::{
     tool::Scope,
 };
 use serde::{Deserialize, Serialize};
+
+use crate::{burst::Piece, ids::fingerprint};
 
 /// Every way in which the journal is written.
 #[derive(Debug)]
@@ -131,6 +133,11 @@ impl Actor {
         !self.group && self.is_owner(settings)
     }
 
+    /// A guest who has only what every guest has, and so `read` and `message` only in part.
+    pub(crate) fn is_narrowed(&self, settings: &Settings) -> bool {
+        !self.is_owner(settings) && !settings.agent(&self.agent).is_some_and(Agent::lends_tools_to_guests)
+    }
+
     pub(crate) fn language(&self, settings: &Settings) -> Language {
         settings.language_of(&self.person)
     }
@@ -190,6 +197,9 @@ pub enum Task {
     Chat {
         message: Box<Inbound>,
         skill: Option<String>,
+        /// What the group said before it.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        earlier: Vec<Quote>,
     },
     Compact {
         message: Box<Inbound>,
@@ -220,6 +230,14 @@ pub(crate) fn is_part_of(id: &str, whole: &str) -> bool {
 impl Input {
     pub(crate) fn new(actor: Actor, session: SessionKey, task: Task, at: Time, trace: Option<String>) -> Self {
         Self { id: crate::ids::new_id(), session, actor, at, trace, task }
+    }
+
+    /// None: it cannot be part of a burst.
+    pub(crate) fn piece(&self) -> Option<Piece> {
+        match &self.task {
+            Task::Chat { message, .. } if !self.actor.chat.is_terminal() => Some(Piece::of(message, self.at)),
+            _ => None,
+        }
     }
 
     /// It enters the log and starts no turn.
@@ -272,6 +290,9 @@ pub struct Turn {
     /// What the latest request was made of.
     pub prompt: Vec<PromptPart>,
     pub delegates: Vec<String>,
+    /// The fingerprints of what it has said on its way to whoever its answer is for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub said: Vec<i64>,
     pub ended: Option<Ending>,
 }
 
@@ -300,8 +321,13 @@ impl Turn {
             lone_crashes: 0,
             prompt: Vec::new(),
             delegates: Vec::new(),
+            said: Vec::new(),
             ended: None,
         }
+    }
+
+    pub(crate) fn has_said(&self, text: &str) -> bool {
+        self.said.contains(&fingerprint(text))
     }
 
     pub(crate) fn scope(&self, settings: &Settings) -> Scope {

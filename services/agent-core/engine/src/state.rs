@@ -10,9 +10,11 @@ use domain::{
 };
 
 use crate::{
+    burst::Piece,
     crashes::Isolation,
     env::Env,
     error::TurnError,
+    ids::fingerprint,
     progress::Progress,
     records::{Change, Ending, Input, Turn},
     store::{Durable, Store},
@@ -22,6 +24,8 @@ pub(crate) struct TurnState {
     turn: Turn,
     /// Inputs that belong to this turn and are not in the log yet.
     held: Vec<Input>,
+    /// The latest message that it has taken on.
+    last_piece: Option<Piece>,
     pub(crate) progress: Progress,
     /// The step at which compaction last failed.
     compaction_failed_at: Option<u32>,
@@ -54,6 +58,7 @@ impl TurnState {
         }
         Self {
             turn,
+            last_piece: input.as_ref().and_then(Input::piece),
             held: Vec::from_iter(input),
             progress: Progress::default(),
             compaction_failed_at: None,
@@ -91,7 +96,16 @@ impl TurnState {
     /// The turn's end will answer these too.
     pub(crate) fn join(&mut self, inputs: Vec<Input>) {
         self.turn.answers.extend(inputs.iter().filter_map(|input| Some(input.task.message()?.id.clone())));
+        self.last_piece = inputs.iter().rev().find_map(Input::piece).or(self.last_piece.take());
         self.held.extend(inputs);
+    }
+
+    pub(crate) fn last_piece(&self) -> Option<&Piece> {
+        self.last_piece.as_ref()
+    }
+
+    pub(crate) fn note_said(&mut self, text: &str) {
+        self.turn.said.push(fingerprint(text));
     }
 
     pub(crate) fn first_held_is_logged(&mut self) {

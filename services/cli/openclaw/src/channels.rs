@@ -17,10 +17,13 @@ use crate::{
 };
 
 const ANYONE: &str = "*";
+/// OpenClaw's default, and our limit.
+const USUAL_HISTORY_LINES: u64 = 50;
+const MOST_HISTORY_LINES: u64 = 500;
 const GROUP_POLICIES: &[&str] = &["open", "allowlist", "disabled"];
 
 impl Import {
-    pub(crate) async fn channels(&mut self, mut given: Part) -> anyhow::Result<()> {
+    pub(crate) async fn channels(&mut self, mut given: Part, history_limit: Part) -> anyhow::Result<()> {
         let mut telegram = given.take(TELEGRAM);
         let defaults = given.take("defaults").take("groupPolicy").value();
         for (channel, block) in given.entries() {
@@ -40,7 +43,7 @@ impl Import {
         if accounts.is_empty() || has_token && accounts.iter().all(|(id, _)| name(id) != DEFAULT_ACCOUNT) {
             accounts.insert(0, (DEFAULT_ACCOUNT.into(), telegram.twin()));
         }
-        let shared = telegram.over(&json!({"groupPolicy": defaults})).value();
+        let shared = telegram.over(&json!({"groupPolicy": defaults, "historyLimit": history_limit.value()})).value();
         for (id, own) in accounts {
             let id = name(&id);
             let own = own.over(&shared);
@@ -79,6 +82,8 @@ impl Import {
             self.carried(format!("approved sender {sender}"), format!("may talk to {agent}"));
             self.plan.grants.push((Address::new(TELEGRAM, id, &sender), agent));
         }
+        let history_limit = given.take("historyLimit").read(Value::as_f64).map(|lines| lines as u64);
+        let history_limit = history_limit.or((!groups.is_empty()).then_some(USUAL_HISTORY_LINES));
         let modes = [given.take("streaming").value(), given.take("streamMode").value()];
         let quiet = modes.iter().any(|mode| *mode == false || *mode == "off" || mode["mode"] == "off");
         self.carried(&what, format!("dmPolicy {policy}; senders listed: {}; groups: {}", senders.len(), groups.len()));
@@ -90,6 +95,7 @@ impl Import {
             "dmPolicy": policy,
             "allowFrom": some(senders),
             "groups": Some(groups).filter(|groups| !groups.is_empty()),
+            "historyLimit": history_limit.map(|lines| lines.min(MOST_HISTORY_LINES)),
             "streaming": quiet.then_some(false),
         }))
     }

@@ -34,12 +34,8 @@ pub(crate) fn bytes(path: &Path, limit: u64) -> anyhow::Result<Option<Vec<u8>>> 
 }
 
 pub(crate) fn text(path: &Path, limit: u64) -> anyhow::Result<Option<String>> {
-    let text = bytes(path, limit)?
-        .map(String::from_utf8)
-        .transpose()
-        .ok()
-        .with_context(|| format!("{} is not UTF-8", path.display()))?;
-    Ok(text.map(|text| domain::text::tidy(&text)))
+    let not_text = || format!("{} is not text", path.display());
+    bytes(path, limit)?.map(|bytes| domain::text::read(&bytes).with_context(not_text)).transpose()
 }
 
 /// Null if there is no such file. An error gives the line, but not its text.

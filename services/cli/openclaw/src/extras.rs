@@ -13,7 +13,7 @@ impl Import {
             self.mcp_server(&name(&id), server, &mut limits);
         }
         self.skills(root.take("skills"));
-        self.web(tools.take("web"), &mut limits);
+        self.web(tools.take("web"), &root.peek()["plugins"]["entries"], &mut limits);
         self.browser(root.take("browser"));
         let legacy = defaults.take("memorySearch").value();
         self.memory(root.take("memory").take("search").over(&legacy), &mut limits);
@@ -93,7 +93,7 @@ impl Import {
         self.left("OpenClaw's bundled skills", "they are not in its folder; copy those that you use into skills/");
     }
 
-    fn web(&mut self, mut given: Part, limits: &mut Limits) {
+    fn web(&mut self, mut given: Part, plugins: &Value, limits: &mut Limits) {
         let mut search = given.take("search");
         for (tool, switch) in
             [("web_fetch", given.take("fetch").take("enabled")), ("web_search", search.take("enabled"))]
@@ -101,17 +101,25 @@ impl Import {
             limits.deny.extend((switch.flag() == Some(false)).then(|| tool.into()));
         }
         let stated = !search.peek()["provider"].is_null();
-        let Some(provider) = search.take("provider").one_of(&["brave", "perplexity"]).or((!stated).then_some("brave"))
+        let Some(provider) = search
+            .take("provider")
+            .one_of(&["brave", "perplexity", "tavily", "searxng", "duckduckgo"])
+            .or((!stated).then_some("brave"))
         else {
             return;
         };
         let key = format!("{provider}.apiKey");
-        let mut own = search.take(provider);
+        // The newer generation keeps these settings with the provider's plugin.
+        let mut own = search.take(provider).over(&plugins[provider]["config"]["webSearch"]);
         let api_key = self.secret(&key, own.take("apiKey")).or_else(|| self.secret(&key, search.take("apiKey")));
-        if stated || api_key.is_some() {
+        let in_variable =
+            || self.secrets.get("SEARXNG_BASE_URL").or(self.environment.get("SEARXNG_BASE_URL")).map(Into::into);
+        let root = own.take("baseUrl").formed("url").or_else(|| in_variable().filter(|_| provider == "searxng"));
+        if provider == "searxng" && root.is_none() {
+            self.left("web search", "the address of its SearXNG is not known; set tools.web.search");
+        } else if stated || api_key.is_some() {
             self.carried("web search", provider);
-            self.config["tools"]["web"]["search"] =
-                json!({"provider": provider, "apiKey": api_key, "baseUrl": own.take("baseUrl").formed("url")});
+            self.config["tools"]["web"]["search"] = json!({"provider": provider, "apiKey": api_key, "baseUrl": root});
         }
     }
 

@@ -118,8 +118,8 @@ impl Import {
         self.keys().await?;
         self.models(root.take("models"), &mut defaults);
         self.bindings(root.take("bindings"));
+        self.channels(root.take("channels"), root.take("messages").take("groupChat").take("historyLimit")).await?;
         self.people(&mut session, root.take("commands").take("ownerAllowFrom"));
-        self.channels(root.take("channels")).await?;
         self.extras(&mut root, &mut tools, &mut defaults);
         self.rights(tools, &mut defaults).await?;
         self.sessions().await?;

@@ -10,7 +10,10 @@ use crate::{Outcome, Report};
 const REASONS: &[(&[&str], &str)] = &[
     (&["meta", "wizard", "update", "auth", "$schema", "catalogRefresh"], "OpenClaw's own bookkeeping"),
     (&["gateway", "discovery", "canvasHost", "ui", "web"], "there is no gateway server or web UI"),
-    (&["talk", "tts", "audio", "media"], "voice and video are out of scope"),
+    (
+        &["talk", "tts", "audio", "media"],
+        "it does not speak or watch video; `agents.defaults.audioModel` makes it read voice notes",
+    ),
     (&["hooks", "plugins", "acp"], "OpenClaw's hooks and plugins do not run here; MCP servers and skills do"),
     (&["logging"], "logs go to stderr"),
     (&["identity"], "the agent takes who it is from IDENTITY.md and SOUL.md"),

@@ -42,6 +42,7 @@ impl Import {
         let global = self.layer(tools);
         let base = self.allowed(&global, None);
         let usual_sandbox = defaults.take("sandbox").value();
+        let usual_delegates = defaults.take("subagents").take("allowAgents").texts();
         let mut programs = Vec::new();
         for index in 0..self.agents.len() {
             let given = self.agents[index].given.take("tools");
@@ -52,6 +53,7 @@ impl Import {
             programs.push(self.programs(index, [&global.exec, &own.exec], &approvals, &mut limits));
             limits.allow.extend(self.allowed(&global, Some(&own)).allow);
             self.write_rules(index, &limits, base.allowed());
+            self.write_delegates(index, usual_delegates.clone());
         }
         // An agent's profile replaces the global one, while here an agent can only narrow.
         let narrows = self.agents.iter().all(|agent| {
@@ -74,10 +76,25 @@ impl Import {
         if enabled == Some(true) {
             self.config["tools"]["agentToAgent"] = json!({"enabled": true, "allow": allow.and_then(some)});
         } else if self.agents.len() > 1 {
-            self.changed("delegation between agents", "it is off until `tools.agentToAgent.enabled` is set");
+            self.changed(
+                "delegation between agents",
+                "it is off, but for `subagents.allowAgents`, until `tools.agentToAgent.enabled` is set",
+            );
         }
         self.write_programs(&programs);
         Ok(())
+    }
+
+    fn write_delegates(&mut self, index: usize, usual: Option<Vec<String>>) {
+        let Some(listed) = self.agents[index].given.take("subagents").take("allowAgents").texts().or(usual) else {
+            return;
+        };
+        let ids: Vec<_> = listed.into_iter().map(|id| if id == "*" { id } else { crate::name(&id) }).collect();
+        self.carried(
+            format!("delegates of {}", self.agents[index].id),
+            some(ids.clone()).map_or("none".into(), |ids| ids.join(", ")),
+        );
+        self.agents[index].written["subagents"]["allowAgents"] = ids.into();
     }
 
     fn has_mcp(&self) -> bool {

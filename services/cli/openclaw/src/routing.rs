@@ -129,6 +129,7 @@ impl Import {
         }
     }
 
+    /// Comes after the channels, which say who is admitted.
     pub(crate) fn people(&mut self, session: &mut Part, owners: Part) {
         match session.take("dmScope").one_of(&["main", "per-peer", "per-channel-peer", "per-account-channel-peer"]) {
             Some(scope) => self.config["session"]["dmScope"] = scope.into(),
@@ -143,7 +144,12 @@ impl Import {
             self.carried(format!("contact {person}"), format!("{} addresses", addresses.len()));
             contacts.insert(free_name(&contacts, &person), json!({"addresses": addresses}));
         }
+        let names_none = owners.peek().as_array().map_or(!owners.is_set(), Vec::is_empty);
         self.owners = self.addresses("owners", owners);
+        if let Some(only) = self.only_admitted().filter(|_| names_none) {
+            self.changed("owner", format!("OpenClaw names none; {only} is the only person let in, and so becomes one"));
+            self.owners.push(only);
+        }
         let mut owners: Vec<_> = self.owners.iter().map(Address::to_string).collect();
         if let [only] = &owners[..] {
             // As in OpenClaw, the terminal goes on with the owner's conversation.
@@ -163,9 +169,18 @@ impl Import {
         } else {
             self.carried("owners", owners.join(", "));
         }
-        // Even when empty: left unset, the only person in `allowFrom` would become one.
         self.config["owners"] = owners.into();
         self.config["addressbook"] = contacts.into();
+    }
+
+    /// They had every tool in OpenClaw, and would be a guest here.
+    fn only_admitted(&self) -> Option<Address> {
+        let accounts = self.config["channels"][TELEGRAM]["accounts"].as_object().into_iter().flat_map(Map::values);
+        let open = accounts.filter(|account| account["dmPolicy"] != "disabled" && account["enabled"] != false);
+        let listed = open.flat_map(|account| account["allowFrom"].as_array()).flatten().filter_map(Value::as_str);
+        let paired = self.plan.grants.iter().map(|(sender, _)| sender.peer.as_str());
+        let mut people: std::collections::BTreeSet<_> = listed.chain(paired).collect();
+        address(None, None, people.pop_first().filter(|_| people.is_empty())?)
     }
 
     fn addresses(&mut self, what: &str, given: Part) -> Vec<Address> {

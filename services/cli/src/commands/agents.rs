@@ -10,9 +10,12 @@ use domain::{
 use serde_json::{Value, json};
 
 use super::config::applied;
-use crate::output::{self, Format};
+use crate::{
+    output::{self, Format},
+    prompt,
+};
 
-/// List and add agents, and say which one answers where
+/// List, add and delete agents, and say which one answers where
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  llmagent agents add family\n  \
     llmagent agents bind --agent family --channel telegram --account family")]
@@ -46,6 +49,15 @@ enum Action {
         /// The memory to share. Default: one of its own
         #[arg(long, value_parser = name)]
         space: Option<String>,
+    },
+    /// Take an agent and its routing rules out of the config. Its workspace, sessions and memory stay
+    #[command(after_help = "Example:\n  llmagent agents delete coder")]
+    Delete {
+        #[arg(value_parser = name)]
+        id: String,
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
     },
     /// List the routing rules
     #[command(after_help = "Example:\n  llmagent agents bindings --json")]
@@ -141,6 +153,7 @@ pub(crate) async fn run(Args { action, format }: Args, home: &Home) -> anyhow::R
             )
             .await
         }
+        Action::Delete { id, yes } => delete(home, &id, yes).await,
         Action::Bind { place, agent, space } => bind(home, &place.into(), agent, space).await,
         Action::Unbind { place, agent } => unbind(home, &place.into(), agent.as_deref()).await,
     }
@@ -233,6 +246,26 @@ async fn add(home: &Home, id: &str, entry: Value) -> anyhow::Result<()> {
     applied(home, &config).await?;
     let workspace = config.settings.agent(id).map(|agent| agent.workspace.display().to_string()).unwrap_or_default();
     output::line(format!("Added {id}, with the workspace {workspace}."))
+}
+
+async fn delete(home: &Home, id: &str, yes: bool) -> anyhow::Result<()> {
+    let settings = config::load(home)?.settings;
+    let agent = settings.named_agent(id)?;
+    anyhow::ensure!(!agent.default, "{id} is the default agent; first give another one `default: true`");
+    let bound =
+        settings.bindings.iter().filter(|binding| binding.agent == id).map(|binding| binding.matches.to_string());
+    let moved: String = bound.map(|place| format!(" Another agent will answer on {place}.")).collect();
+    if !yes && !prompt::confirm(&format!("Delete {id}?{moved}"), false)? {
+        anyhow::bail!("nothing was deleted; answer y, or add --yes");
+    }
+    let config = edit::change(home, |draft| {
+        let before = config::parse(home, &draft.text())?.settings;
+        let mut last_first = before.bindings.iter().enumerate().rev().filter(|(_, binding)| binding.agent == id);
+        last_first.try_for_each(|(index, _)| draft.remove(&format!("bindings.{index}")))?;
+        Ok(before.agent(id).iter().try_for_each(|agent| draft.remove(&agent.key))?)
+    })?;
+    applied(home, &config).await?;
+    output::line(format!("Deleted {id}.{moved} Its sessions, its memory and {} stay.", agent.workspace.display()))
 }
 
 async fn bind(home: &Home, place: &Match, agent: Option<String>, space: Option<String>) -> anyhow::Result<()> {

@@ -45,6 +45,5 @@ pub(crate) async fn run(args: Args, home: &Home) -> anyhow::Result<()> {
 fn read_stdin() -> anyhow::Result<String> {
     let bytes = input::up_to(MAX_TEXT_BYTES, std::io::stdin()).context("cannot read stdin")?;
     let bytes = bytes.with_context(|| format!("the text is over {} KiB; send it with --file", MAX_TEXT_BYTES >> 10))?;
-    let text = domain::text::decode(&bytes).context("stdin is not UTF-8 text; send it with --file")?;
-    Ok(domain::text::tidy(&text))
+    domain::text::read(&bytes).context("stdin is not text; send it with --file")
 }

@@ -1,9 +1,10 @@
 //! `llmagent chat`
 
-use std::io::IsTerminal;
+use std::{io::IsTerminal, path::Path};
 
 use anyhow::Context;
 use config::Home;
+use domain::inbound::Attachment;
 use futures::future::try_join_all;
 use rustyline::{
     Editor, ExternalPrinter, Helper, completion::Completer, error::ReadlineError, highlight::Highlighter, hint::Hinter,
@@ -22,7 +23,8 @@ const HISTORY_LINES: usize = 1000;
 /// Talk with the agent
 ///
 /// Ctrl-C stops the current turn, and Ctrl-D or /exit leaves. /help lists the chat commands, and Tab completes them.
-/// Reminders for the terminal show here. Files go with the first message. From a pipe, each line is one message.
+/// Reminders for the terminal show here. Files of --file, or of /attach FILE, go with the next message. From a pipe,
+/// each line is one message.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  llmagent chat --agent family --session holiday")]
 pub(crate) struct Args {
@@ -64,12 +66,31 @@ pub(crate) async fn run(args: Args, home: &Home) -> anyhow::Result<()> {
         if attended && let Err(error) = editor.add_history_entry(&line).and_then(|_| editor.append_history(&history)) {
             output::remark(format!("warning: cannot save the history: {error}"));
         }
-        match terminal::exchange(&mut link, &mut screen, line.trim(), std::mem::take(&mut attachments)).await {
+        let outcome = match line.trim().split_once(' ').unwrap_or((line.trim(), "")) {
+            ("/attach", path) => attach(&stack, path.trim(), &mut attachments).await,
+            _ => terminal::exchange(&mut link, &mut screen, line.trim(), std::mem::take(&mut attachments)).await,
+        };
+        match outcome {
             Err(error) if attended => output::remark(format!("error: {error:#}")),
             outcome => all_answered &= outcome? == Outcome::Answered,
         }
     }
     if attended || all_answered { Ok(()) } else { Err(Failed.into()) }
+}
+
+/// `typed` may be quoted or escaped, as a terminal writes a file that is dropped on it.
+async fn attach(stack: &Stack, typed: &str, attachments: &mut Vec<Attachment>) -> anyhow::Result<Outcome> {
+    anyhow::ensure!(!typed.is_empty(), "write /attach FILE");
+    let unquoted = shell_words::split(typed)
+        .ok()
+        .filter(|_| !Path::new(typed).exists())
+        .and_then(|words| <[_; 1]>::try_from(words).ok());
+    let path = unquoted.map_or(typed.into(), |[path]| path);
+    let in_home = path.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
+    let attachment = Upload::read(&in_home.unwrap_or(path.into()))?.store(&stack.bus).await?;
+    output::remark(format!("{} goes with your next message.", attachment.name));
+    attachments.push(attachment);
+    Ok(Outcome::Answered)
 }
 
 /// A line from the terminal, or `None` at Ctrl-D. Ctrl-C gives an empty one.
@@ -115,7 +136,7 @@ impl Completer for Commands {
     type Candidate = String;
 
     fn complete(&self, line: &str, at: usize, _: &rustyline::Context<'_>) -> rustyline::Result<(usize, Vec<String>)> {
-        let names = domain::commands::COMMANDS.iter().map(|command| command.name).chain(["exit"]);
+        let names = domain::commands::COMMANDS.iter().map(|command| command.name).chain(["attach", "exit"]);
         let names = names.map(|name| format!("/{name}"));
         Ok((0, names.filter(|name| at > 0 && name.starts_with(&line[..at])).collect()))
     }

@@ -50,8 +50,7 @@ struct Listed {
 
 pub(crate) fn run(Args { all, format, .. }: Args, home: &Home) -> anyhow::Result<()> {
     let settings = supervisor::load_config(home)?.settings;
-    let mut names: Vec<_> =
-        settings.agents.iter().flat_map(|it| it.models.iter().chain(&it.image_model)).cloned().collect();
+    let mut names: Vec<_> = settings.agents.iter().flat_map(|it| it.all_models()).cloned().collect();
     names.extend(settings.models.iter().map(Model::name));
     for provider in settings.providers.values().filter(|provider| all && is_usable(&settings, provider)) {
         let own = catalog::entries().filter(|entry| Some(entry.vendor) == catalog::vendor(provider));

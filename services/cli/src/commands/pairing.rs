@@ -37,8 +37,9 @@ enum Action {
     /// Let in the sender who was given this code
     #[command(after_help = "Example:\n  llmagent pairing approve K7QH2MXD --contact anna")]
     Approve {
-        /// The eight characters that the bot sent them
-        code: String,
+        /// The eight characters that the bot sent them. The channel's name may stand before them
+        #[arg(value_name = "CODE", num_args = 1..=2, required = true)]
+        words: Vec<String>,
         /// Also make them an owner, with every right
         #[arg(long)]
         owner: bool,
@@ -59,13 +60,17 @@ pub(crate) async fn run(Args { action, agent, format }: Args, home: &Home) -> an
         Action::List => report(home, ListPairings { agent }, format).await,
         Action::Revoke { address } => report(home, RevokePairing { address, agent }, format).await,
         Action::Approve { .. } if agent.is_some() => Err(Usage("a code names its agent; drop --agent".into()).into()),
-        Action::Approve { code, owner, contact } => approve(home, code, owner, contact, format).await,
+        Action::Approve { mut words, owner, contact } => {
+            let code = words.pop().unwrap_or_default();
+            approve(home, code, words.pop(), owner, contact, format).await
+        }
     }
 }
 
 async fn approve(
     home: &Home,
     code: String,
+    channel: Option<String>,
     owner: bool,
     contact: Option<String>,
     format: Format,
@@ -75,6 +80,15 @@ async fn approve(
         config::load(home)?;
     }
     let stack = Stack::reach(home, &[]).await?;
+    if let Some(channel) = channel {
+        let pending = stack.ask_core(&ListPairings { agent: None }).await?.data.pending;
+        let elsewhere = pending
+            .iter()
+            .find(|it| it.code.eq_ignore_ascii_case(code.trim()) && !it.address.channel.eq_ignore_ascii_case(&channel));
+        if let Some(request) = elsewhere {
+            anyhow::bail!("that code is from {}, not from {channel}; nobody was let in", request.address);
+        }
+    }
     let granted = stack.ask_core(&ApprovePairing { code }).await?;
     let address = granted.data.address.clone();
     let mut lines = vec![granted.text];

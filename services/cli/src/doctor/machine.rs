@@ -25,6 +25,10 @@ pub(super) async fn examine(home: &Home, config: &Config) -> Vec<Finding> {
     let toolkit = Toolkit::new(home.root(), &home.state(CORE)).with_child(launch::our_binary(CORE));
     // In a container, the services' programs are in the other containers.
     let mut findings = if provision::container_host().is_some() { Vec::new() } else { service_programs(config) };
+    if !installed("pdftotext") {
+        let message = "Poppler is not installed, so no PDF can be read";
+        findings.push(Finding::warning("programs", message, "`sudo apt install poppler-utils`"));
+    }
     let listed = config.file.tools.rules.exec.allow.iter().flatten();
     for program in listed.filter(|program| !program.contains('*') && !installed(program)) {
         findings.push(Finding::warning(

@@ -55,7 +55,13 @@ async fn ask(client: &llm::Client, model: &Model, provider: &Provider) -> Findin
     let parameters = serde_json::json!({"type": "object", "properties": {"word": {"type": "string"}}});
     let tool = ToolSpec { name: TOOL.into(), description: "Look up a word.".into(), parameters, ..ToolSpec::default() };
     let messages = vec![Message::user("Say OK.")];
-    let prompt = Prompt { system: "Be brief.".into(), tools: vec![tool.into()], messages, max_tokens: Some(16) };
+    let prompt = Prompt {
+        system: "Be brief.".into(),
+        tools: vec![tool.into()],
+        messages,
+        max_tokens: Some(16),
+        recording: None,
+    };
     let request = llm::Request { provider, model, prompt: &prompt, images: &HashMap::new() };
     let name = model.name();
     let sent = match client.complete(request, &|_| {}).await {

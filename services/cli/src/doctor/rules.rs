@@ -25,7 +25,7 @@ pub(super) fn examine(config: &Config) -> Vec<Finding> {
     let mut findings: Vec<_> = warned.collect();
     for (channel, accounts) in &config.settings.channels {
         for (id, account) in &accounts.accounts {
-            findings.extend(admission(channel, id, account, is_messenger(config, channel)));
+            findings.extend(admission(channel, id, account));
         }
     }
     findings.extend(owner(&config.settings));
@@ -40,7 +40,7 @@ fn is_messenger(config: &Config, channel: &str) -> bool {
     config.services().iter().any(|service| service.name == channel && service.is_messenger())
 }
 
-fn admission(channel: &str, id: &str, account: &Account, is_messenger: bool) -> Vec<Finding> {
+fn admission(channel: &str, id: &str, account: &Account) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut warn = |message: String, remedy: &str| {
         findings.push(Finding::warning("admission", format!("{channel}/{id} {message}"), remedy))
@@ -69,15 +69,6 @@ fn admission(channel: &str, id: &str, account: &Account, is_messenger: bool) -> 
         } else if chat == "*" && anyone(senders) {
             warn("is open in groups: anyone may add it to one and use it".into(), "list the groups, or their senders");
         }
-    }
-    let senders =
-        account.allow_from.iter().chain(account.groups.values().flat_map(|group| group.allow_from.iter().flatten()));
-    let names: BTreeSet<_> = senders.filter(|sender| *sender != "*" && sender.parse::<i64>().is_err()).collect();
-    for name in names.iter().filter(|_| is_messenger) {
-        warn(
-            format!("lists `{name}`, which matches no sender"),
-            "use a numeric id or a contact's name, not a @username",
-        );
     }
     findings
 }
@@ -192,12 +183,7 @@ fn prices(settings: &Settings) -> Vec<Finding> {
             || in_dollars(&agent.quota)
             || settings.bindings.iter().any(|it| it.agent == agent.id && in_dollars(&it.quota))
     };
-    let used: BTreeSet<_> = settings
-        .agents
-        .iter()
-        .filter(limited)
-        .flat_map(|agent| agent.models.iter().chain(&agent.image_model))
-        .collect();
+    let used: BTreeSet<_> = settings.agents.iter().filter(limited).flat_map(|agent| agent.all_models()).collect();
     let unpriced = used.into_iter().filter_map(|name| settings.model(name)).filter(|model| !model.has_known_cost());
     let finding = |model: domain::settings::Model| {
         let message = format!("{} has no price, so it is refused wherever a cost quota applies", model.name());

@@ -2,6 +2,7 @@
 
 mod files;
 mod link;
+mod page;
 mod screen;
 
 use std::{collections::HashSet, io::IsTerminal, path::PathBuf, time::Duration};

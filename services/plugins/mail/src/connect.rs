@@ -63,7 +63,7 @@ fn trust(config: &Config, network: &Network) -> Result<rustls::ClientConfig, Err
             if read.map_err(|error| bad(error.to_string()))? as u64 > MAX_CA_BYTES {
                 return Err(bad(format!("it is over {} MiB; name the CA's own PEM file", MAX_CA_BYTES >> 20)));
             }
-            let pem = domain::text::tidy(&String::from_utf8_lossy(&bytes));
+            let pem = domain::text::read(&bytes).unwrap_or_default();
             roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
             if roots.is_empty() {
                 return Err(bad("it holds no PEM certificate".into()));

@@ -13,7 +13,7 @@ pub use styled::{Style, Styled};
 pub const MESSAGE_UNITS: usize = 4096;
 
 /// Closes the bold or code that an unfinished text has just opened, so that a preview shows no bare marks.
-pub(crate) fn close_open_marks(unfinished: &str) -> String {
+pub fn close_open_marks(unfinished: &str) -> String {
     let mut text = unfinished.trim_end().trim_end_matches(['*', '`']).trim_end().to_owned();
     if text.matches("```").count() % 2 == 1 {
         return text;

@@ -37,6 +37,11 @@ impl Styled {
         self.spans.iter().map(move |span| (&span.style, units(span.bytes.start)..units(span.bytes.end)))
     }
 
+    /// Each style with its stretch in bytes.
+    pub fn spans(&self) -> impl Iterator<Item = (&Style, &Range<usize>)> {
+        self.spans.iter().map(|span| (&span.style, &span.bytes))
+    }
+
     /// The text for when no style can be shown: each link's address follows its words.
     pub(crate) fn spelled_out(&self) -> String {
         let mut text = self.text.clone();

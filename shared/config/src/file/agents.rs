@@ -38,6 +38,10 @@ sections! {
         pub model: Option<ModelChoice>,
         /// Describes pictures for a model that does not see.
         pub image_model: Option<String>,
+        /// Turns voice notes into text, at its provider's `/audio/transcriptions`. Unset: they are declined.
+        pub audio_model: Option<String>,
+        /// Whom it may hand tasks to.
+        pub subagents: Subagents,
         /// The most model calls in one turn. Default: 40.
         #[schemars(range(min = 1, max = 10_000))]
         pub max_steps: Option<u32>,
@@ -56,6 +60,11 @@ sections! {
         pub skills: Option<Vec<String>>,
         /// Limits on its spending.
         pub quota: Quota,
+    }
+
+    pub struct Subagents {
+        /// Agent ids or globs. Unset: `tools.agentToAgent` decides.
+        pub allow_agents: Option<Vec<String>>,
     }
 
     #[schemars(extend("x-short" = "primary"))]
@@ -195,11 +204,11 @@ sections! {
     }
 
     pub struct Search {
-        /// Default: brave.
+        /// duckduckgo and searxng need no key. Default: brave.
         pub provider: Option<SearchEngine>,
-        /// Default: BRAVE_API_KEY or PERPLEXITY_API_KEY.
+        /// Default: BRAVE_API_KEY, PERPLEXITY_API_KEY or TAVILY_API_KEY.
         pub api_key: Option<Key>,
-        /// Another root for the provider's API.
+        /// Another root for the provider's API. Required for searxng.
         pub base_url: Option<Url>,
         /// A SOCKS5 or HTTP proxy for searches.
         pub proxy: Option<Proxy>,

@@ -84,6 +84,9 @@ sections! {
         pub allow_from: Option<Vec<String>>,
         /// Groups by chat id, or `*` for any. One that is not listed is ignored.
         pub groups: Option<IndexMap<String, Group>>,
+        /// How many earlier lines of a group come with a mention. Default: 0.
+        #[schemars(range(max = 500))]
+        pub history_limit: Option<usize>,
         /// Limits on spending. A channel's quota is shared by its accounts.
         pub quota: Quota,
     }

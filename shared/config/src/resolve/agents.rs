@@ -62,6 +62,7 @@ impl Resolver<'_> {
         self.check_groups(&format!("{key}.tools"), &own.tools);
         let workspace = own.workspace.as_ref().or(usual.workspace.as_ref().filter(|_| default));
         let image_model = own.image_model.as_ref().or(usual.image_model.as_ref());
+        let audio_model = own.audio_model.as_ref().or(usual.audio_model.as_ref());
         let space = own.space.as_ref().or(usual.space.as_ref());
         let mut agent = Agent {
             id: id.into(),
@@ -72,6 +73,8 @@ impl Resolver<'_> {
             space: space.map_or_else(|| id.into(), |space| self.space(&at("space", own.space.is_some()), &space.0)),
             models: self.models(&at("model", own.model.is_some()), own.model.as_ref().or(usual.model.as_ref())),
             image_model: image_model.and_then(|name| self.model(&at("imageModel", own.image_model.is_some()), name)),
+            audio_model: audio_model.and_then(|name| self.model(&at("audioModel", own.audio_model.is_some()), name)),
+            delegates: own.subagents.allow_agents.clone().or(usual.subagents.allow_agents.clone()),
             max_steps: own.max_steps.or(usual.max_steps).unwrap_or(40),
             tools: rules(&own.tools, &usual.tools),
             exec: self.exec(key, &own.tools.exec),
@@ -103,7 +106,7 @@ impl Resolver<'_> {
                 self.facts.gaps.push(Gap { key: agent.key.clone(), cause, variable: None });
             }
         }
-        for (name, _) in agent.models.iter().chain(&agent.image_model).filter_map(|model| model.split_once('/')) {
+        for (name, _) in agent.all_models().filter_map(|model| model.split_once('/')) {
             let missing = self.settings.providers.get(name).and_then(|provider| provider.missing_key.clone());
             let reported = self.facts.gap_in(&format!("models.providers.{name}")).is_some();
             if let Some(variable) = missing.filter(|_| !reported && !agent.keys.contains_key(name)) {

@@ -15,7 +15,7 @@ use domain::{
 use super::Resolver;
 use crate::{
     Gap,
-    errors::within,
+    errors::{shown, within},
     file::{Account, Admission, Channel},
 };
 
@@ -54,8 +54,10 @@ impl Resolver<'_> {
             owners: self.owner_ids(name),
             ..Default::default()
         };
+        self.check_senders(name, &part, &shared.admission);
         for (id, own) in &accounts {
             let key = format!("{part}.accounts.{id}");
+            self.check_senders(name, &key, &own.admission);
             if own.admission.enabled == Some(false) {
                 self.runs(&key, Some(false));
                 continue;
@@ -102,6 +104,25 @@ impl Resolver<'_> {
         self.facts.gaps.iter().find(|gap| needed(&gap.key)).cloned()
     }
 
+    /// Of a plugin's ids nothing is known.
+    fn check_senders(&mut self, channel: &str, key: &str, given: &Admission) {
+        let in_groups =
+            given.groups.iter().flatten().map(|(id, group)| (format!("{key}.groups.{id}"), &group.allow_from));
+        for (key, entries) in in_groups.chain([(key.into(), &given.allow_from)]) {
+            for (index, entry) in entries.iter().flatten().enumerate() {
+                let is_id = |id: &String| id == "*" || id.parse::<i64>().is_ok() || self.messenger(channel).is_none();
+                let key = format!("{key}.allowFrom.{index}");
+                if !self.senders(channel, std::slice::from_ref(entry)).iter().any(is_id)
+                    && self.facts.gap_in(&key).is_none()
+                {
+                    let remedy =
+                        format!("write a numeric id, which /whoami shows, or a contact who has a {channel} address");
+                    self.warn(&key, format!("`{}` in allowFrom matches no sender; {remedy}", shown(entry)));
+                }
+            }
+        }
+    }
+
     fn admission(&self, channel: &str, own: &Admission, shared: &Admission) -> settings::Account {
         let groups = own.groups.as_ref().or(shared.groups.as_ref()).into_iter().flatten().map(|(id, group)| {
             let group = Group {
@@ -116,6 +137,7 @@ impl Resolver<'_> {
             allow_from: self
                 .senders(channel, own.allow_from.as_deref().or(shared.allow_from.as_deref()).unwrap_or_default()),
             groups: groups.collect(),
+            history_limit: own.history_limit.or(shared.history_limit).unwrap_or(0),
             quota: own.quota.alone(),
         }
     }

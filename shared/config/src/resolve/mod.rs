@@ -198,19 +198,22 @@ impl Resolver<'_> {
         if self.lack(PART).is_some() {
             return;
         }
-        let usual = |engine| if engine == SearchEngine::Brave { "BRAVE_API_KEY" } else { "PERPLEXITY_API_KEY" };
+        if given.provider == Some(SearchEngine::Searxng) && given.base_url.is_none() {
+            return self.wrong(PART, "searxng needs `baseUrl`, such as http://127.0.0.1:8888");
+        }
         let engines = given.provider.map_or(vec![SearchEngine::Brave, SearchEngine::Perplexity], |engine| vec![engine]);
         self.settings.search = engines.iter().find_map(|&engine| {
             let own = given.api_key.as_ref().map(|key| key.0.clone());
+            let usual = || engine.key_variable().map_or(Some(""), |name| self.variables.get(name)).map(Secret::new);
             Some(Search {
                 engine,
-                api_key: own.or_else(|| self.variables.get(usual(engine)).map(Secret::new))?,
+                api_key: own.or_else(usual)?,
                 base_url: given.base_url.as_ref().map(|url| url.0.clone()),
                 proxy: given.proxy.as_ref().map(|proxy| proxy.0.clone()),
             })
         });
-        if let (None, Some(engine)) = (&self.settings.search, given.provider) {
-            self.warn(PART, format!("web search is off; set {} in .env", usual(engine)));
+        if let (None, Some(variable)) = (&self.settings.search, given.provider.and_then(SearchEngine::key_variable)) {
+            self.warn(PART, format!("web search is off; set {variable} in .env"));
         }
     }
 

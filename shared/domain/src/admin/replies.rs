@@ -214,6 +214,9 @@ pub struct Grant {
     pub address: Address,
     pub agent: String,
     pub granted: Time,
+    /// As their messenger gives it. Empty: not known yet.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub name: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

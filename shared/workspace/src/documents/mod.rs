@@ -1,8 +1,12 @@
-//! PDFs, images and HTML. Their parsers meet strangers' bytes, so they run in a limited child process.
+//! PDFs, Office files, images and HTML. Their parsers meet strangers' bytes, so they run in a limited child process.
 
+mod duckduckgo;
 mod html;
+mod marks;
+mod office;
 mod pdf;
 mod picture;
+mod window;
 
 use std::{
     io::{self, Read},
@@ -16,6 +20,7 @@ use rustix::process::{Resource, Rlimit, Signal};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
+pub(crate) use self::window::Window;
 use crate::{Picture, Toolkit, child, sandbox};
 
 /// How many parsers may run at once.
@@ -27,23 +32,20 @@ const MAX_REPLY_BYTES: u64 = 64 << 20;
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Job {
     Picture,
-    /// Pages count from 1, and the text stops at about `budget` bytes.
-    Pdf {
-        first: usize,
-        limit: Option<usize>,
-        budget: usize,
-    },
-    Html {
-        url: String,
-        charset: Option<String>,
-    },
+    Pdf(Window),
+    Office(Window),
+    DuckDuckGo,
+    Html { url: String, charset: Option<String> },
 }
 
 impl Job {
     /// Goes by content, since names and declared types are often wrong.
-    pub(crate) fn for_file(bytes: &[u8], first: usize, limit: Option<usize>, budget: usize) -> Option<Self> {
+    pub(crate) fn for_file(bytes: &[u8], window: Window) -> Option<Self> {
         if bytes.trim_ascii_start().starts_with(b"%PDF-") {
-            return Some(Self::Pdf { first, limit, budget });
+            return Some(Self::Pdf(window));
+        }
+        if office::may_be(bytes) {
+            return Some(Self::Office(window));
         }
         image::guess_format(bytes).is_ok_and(|format| format.reading_enabled()).then_some(Self::Picture)
     }
@@ -53,6 +55,12 @@ impl Job {
 pub(crate) struct Parsed {
     pub(crate) text: String,
     pub(crate) pictures: Vec<Picture>,
+}
+
+impl From<String> for Parsed {
+    fn from(text: String) -> Self {
+        Self { text, pictures: Vec::new() }
+    }
 }
 
 /// The text, then each picture's type and base64; or why there is none.
@@ -101,7 +109,9 @@ pub(crate) fn serve() -> io::Result<i32> {
     io::stdin().read_to_end(&mut bytes)?;
     let parsed = match job {
         Job::Picture => picture::read(&bytes),
-        Job::Pdf { first, limit, budget } => pdf::read(&bytes, first, limit, budget),
+        Job::Pdf(window) => pdf::read(&bytes, window),
+        Job::Office(window) => office::read(&bytes).and_then(|text| window.lines(&text)).map(Parsed::from),
+        Job::DuckDuckGo => duckduckgo::read(&bytes).map(Parsed::from),
         Job::Html { url, charset } => html::read(&bytes, &url, charset.as_deref()).map_err(Phrase::from),
     };
     let encode = |picture: Picture| (picture.mime, BASE64_STANDARD.encode(picture.bytes));
@@ -114,7 +124,7 @@ pub(crate) fn is_recording(mime: &str) -> bool {
     mime.starts_with("audio/") || mime.starts_with("video/")
 }
 
-/// For bytes that are no text, image or PDF.
+/// For bytes that are no text, image or document.
 pub(crate) fn why_unreadable(bytes: &[u8], declared: &str) -> Phrase {
     match infer::get(bytes).map_or(declared, |kind| kind.mime_type()) {
         mime if is_recording(mime) => phrase!("file-is-recording"),

@@ -1,63 +1,59 @@
-//! A PDF's text, and pictures of the pages that have none.
+//! A PDF's text, and pictures of its scanned pages, by Poppler's programs.
 
 use std::{
-    io::Write,
-    panic::{AssertUnwindSafe, catch_unwind},
+    io::{self, Write},
     process::{Command, Stdio},
 };
 
-use domain::{Phrase, phrase, text::head};
-use image::{DynamicImage, GrayImage, Luma, RgbImage, metadata::Orientation};
-use pdf_extract::{Document, Object, ObjectId, PlainTextOutput, xobject::PdfImage};
+use domain::{Phrase, phrase, text::shorten};
 
-use super::{Parsed, picture};
+use super::{Parsed, Window, picture};
 use crate::Picture;
 
 const MAX_SCANS: usize = 5;
-/// A page that has an image and fewer letters than this is a scan with a stamp or a page number.
+/// Each run of a program reads the file anew, and reads no further than it is asked to.
+const PAGES_AT_ONCE: usize = 20;
+/// A page that has an image and fewer letters than this has only a caption or a page number besides.
 const FEW_LETTERS: usize = 60;
-/// A page with no text whose drawing instructions are longer than this is not blank.
-const BLANK_PAGE_BYTES: usize = 200;
+/// The same for a page that its images nearly fill, where a signature's stamp may add some lines.
+const STAMP_LETTERS: usize = 600;
+/// Half of an A4 page, in square inches.
+const MOST_OF_A_PAGE: f64 = 48.0;
 
-pub(super) fn read(bytes: &[u8], first: usize, limit: Option<usize>, budget: usize) -> Result<Parsed, Phrase> {
-    let mut document = Document::load_mem(bytes).map_err(|error| phrase!("pdf-damaged", cause = error.to_string()))?;
-    if document.is_encrypted() {
-        document.decrypt("").map_err(|_| phrase!("pdf-locked"))?;
-    }
-    let pages = document.get_pages();
-    let total = pages.len();
+pub(super) fn read(pdf: &[u8], window: Window) -> Result<Parsed, Phrase> {
+    let Window { first, budget, .. } = window;
+    let total = count_pages(pdf)?;
     if first > total {
         return Err(phrase!("pdf-no-such-page", total = total, page = first));
     }
+    let end = total.min((first - 1).saturating_add(window.limit.unwrap_or(total)));
     let mut parsed = Parsed::default();
     let mut last = first - 1;
-    for (&number, &id) in pages.iter().skip(last).take(limit.unwrap_or(total)) {
-        let mut text = page_text(&document, number);
-        let images = document.get_page_images(id).unwrap_or_default();
-        let scanned = match text.chars().filter(|c| c.is_alphanumeric()).count() {
-            0 if document.get_page_content(id).is_ok_and(|content| content.len() > BLANK_PAGE_BYTES) => true,
-            0 if document.get_page_resources(id).is_ok_and(|(_, inherited)| draws_object(&document, &inherited)) => {
-                true
+    'pages: while last < end {
+        for Page { text, image_area } in pages(pdf, last + 1, end.min(last + PAGES_AT_ONCE))? {
+            let letters = text.chars().filter(|c| c.is_alphanumeric()).count();
+            let is_scan =
+                letters < FEW_LETTERS && image_area > 0.0 || letters < STAMP_LETTERS && image_area > MOST_OF_A_PAGE;
+            let is_drawn = is_scan || letters == 0;
+            let is_full = parsed.text.len() + text.len() > budget || is_drawn && parsed.pictures.len() == MAX_SCANS;
+            if last >= first && is_full {
+                break 'pages;
             }
-            letters => letters < FEW_LETTERS && !images.is_empty(),
-        };
-        if last >= first && (parsed.text.len() + text.len() > budget || scanned && parsed.pictures.len() == MAX_SCANS) {
-            break;
-        }
-        if text.len() > budget {
-            text = format!("{}\n[The page is cut here: it has {} bytes.]", head(&text, budget), text.len());
-        }
-        let note = match scanned.then(|| render(bytes, number).or_else(|| largest_image(&document, id, &images))) {
-            Some(Some(picture)) => {
-                parsed.pictures.push(picture);
-                format!(": a scan, attached as picture {}", parsed.pictures.len())
+            last += 1;
+            let note = match is_drawn.then(|| draw(pdf, last)).transpose()? {
+                Some(Some(picture)) => {
+                    parsed.pictures.push(picture);
+                    format!(": a scan, attached as picture {}", parsed.pictures.len())
+                }
+                Some(None) if text.is_empty() => ": blank".into(),
+                _ => String::new(),
+            };
+            let (text, is_whole) = if last == first { window.part_of_first(&text)? } else { (text, true) };
+            parsed.text.push_str(&format!("[Page {last} of {total}{note}]\n{text}\n"));
+            if !is_whole {
+                return Ok(parsed);
             }
-            Some(None) => ": a scan that cannot be shown; installing poppler-utils on the server may help".into(),
-            None if text.is_empty() => ": blank".into(),
-            None => String::new(),
-        };
-        parsed.text.push_str(&format!("[Page {number} of {total}{note}]\n{text}\n"));
-        last += 1;
+        }
     }
     if last < total {
         parsed.text.push_str(&format!("[Pages {first}-{last} of {total}. Read on with offset {}.]", last + 1));
@@ -65,66 +61,79 @@ pub(super) fn read(bytes: &[u8], first: usize, limit: Option<usize>, budget: usi
     Ok(parsed)
 }
 
-fn draws_object(document: &Document, resources: &[ObjectId]) -> bool {
-    resources.iter().any(|id| document.get_dictionary(*id).is_ok_and(|resources| resources.has(b"XObject")))
+struct Page {
+    text: String,
+    /// In square inches.
+    image_area: f64,
 }
 
-/// The extractor panics on fonts that it does not know. Such a page is then shown as a picture.
-fn page_text(document: &Document, number: u32) -> String {
-    let mut text = String::new();
-    let extract = || pdf_extract::output_doc_page(document, &mut PlainTextOutput::new(&mut text), number);
-    if !matches!(catch_unwind(AssertUnwindSafe(extract)), Ok(Ok(()))) {
-        text.clear();
+fn count_pages(pdf: &[u8]) -> Result<usize, Phrase> {
+    let facts = run("pdfinfo", &["-"], pdf)?;
+    // The title comes earlier, and may say anything.
+    let count = |line: &str| line.strip_prefix("Pages:")?.trim().parse().ok();
+    let count = String::from_utf8_lossy(&facts).lines().rev().find_map(count);
+    count.ok_or_else(|| phrase!("pdf-damaged", cause = "it has no pages"))
+}
+
+/// One for each number from `first` to `last`.
+fn pages(pdf: &[u8], first: usize, last: usize) -> Result<Vec<Page>, Phrase> {
+    let (from, to) = (first.to_string(), last.to_string());
+    let texts = run("pdftotext", &["-layout", "-enc", "UTF-8", "-f", &from, "-l", &to, "-", "-"], pdf)?;
+    let images = run("pdfimages", &["-list", "-f", &from, "-l", &to, "-"], pdf)?;
+    let images: Vec<_> = String::from_utf8_lossy(&images).lines().filter_map(image_area).collect();
+    let texts = String::from_utf8_lossy(&texts);
+    let page = |(number, text): (usize, &str)| Page {
+        text: tidy(text),
+        image_area: images.iter().filter(|(page, _)| *page == number).map(|(_, area)| area).sum(),
+    };
+    Ok((first..=last).zip(texts.split('\u{c}').chain(std::iter::repeat(""))).map(page).collect())
+}
+
+/// The page and the area of one row of `pdfimages -list`, whose middle columns vary in number.
+fn image_area(row: &str) -> Option<(usize, f64)> {
+    let [page, _, "image" | "stencil", width, height, .., x_ppi, y_ppi, _, _] =
+        row.split_whitespace().collect::<Vec<_>>()[..]
+    else {
+        return None;
+    };
+    let inches = |pixels: &str, ppi: &str| Some(pixels.parse::<f64>().ok()? / ppi.parse::<f64>().ok()?.max(1.0));
+    Some((page.parse().ok()?, inches(width, x_ppi)? * inches(height, y_ppi)?))
+}
+
+/// Columns stay under one another, since only its place says which of them a lone number is in.
+fn tidy(page: &str) -> String {
+    let page = page.replace(|c: char| c.is_control() && c != '\n', "");
+    let lines: Vec<_> = page.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
+    let margin = lines.iter().map(|line| line.len() - line.trim_start_matches(' ').len()).min().unwrap_or(0);
+    lines.iter().map(|line| &line[margin..]).collect::<Vec<_>>().join("\n")
+}
+
+/// None: the page is blank.
+fn draw(pdf: &[u8], page: usize) -> Result<Option<Picture>, Phrase> {
+    let (page, side) = (page.to_string(), picture::MAX_SIDE.to_string());
+    let bytes = run("pdftoppm", &["-jpeg", "-singlefile", "-f", &page, "-l", &page, "-scale-to", &side, "-"], pdf)?;
+    let drawn = image::load_from_memory(&bytes).map_err(|error| phrase!("pdf-damaged", cause = error.to_string()))?;
+    Ok(drawn.as_bytes().iter().any(|shade| *shade < 240).then(|| Picture { mime: "image/jpeg".into(), bytes }))
+}
+
+fn run(program: &str, arguments: &[&str], pdf: &[u8]) -> Result<Vec<u8>, Phrase> {
+    let mut command = Command::new(program);
+    command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let output = command.spawn().and_then(|mut child| {
+        let input = child.stdin.take();
+        std::thread::scope(|scope| {
+            // A program that stops reading says why by its status.
+            scope.spawn(|| input.map(|mut input| input.write_all(pdf)));
+            child.wait_with_output()
+        })
+    });
+    let output = output.map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => phrase!("pdf-no-poppler"),
+        _ => phrase!("file-no-parser", cause = error.to_string()),
+    })?;
+    match String::from_utf8_lossy(&output.stderr) {
+        _ if output.status.success() => Ok(output.stdout),
+        said if said.contains("Incorrect password") => Err(phrase!("pdf-locked")),
+        said => Err(phrase!("pdf-damaged", cause = shorten(said.lines().last().unwrap_or_default(), 120))),
     }
-    let text = text.replace(|c: char| c.is_control() && !c.is_whitespace(), "");
-    text.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
-}
-
-/// Poppler, where it is installed, draws any page, also fax-coded and layered scans.
-fn render(pdf: &[u8], page: u32) -> Option<Picture> {
-    let page = page.to_string();
-    let side = picture::MAX_SIDE.to_string();
-    let mut command = Command::new("pdftoppm");
-    command.args(["-jpeg", "-singlefile", "-f", &page, "-l", &page, "-scale-to", &side, "-"]);
-    let mut poppler = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().ok()?;
-    let sent = poppler.stdin.take().map(|mut input| input.write_all(pdf));
-    let output = poppler.wait_with_output().ok()?;
-    let drawn = matches!(sent, Some(Ok(()))) && output.status.success() && !output.stdout.is_empty();
-    drawn.then(|| Picture { mime: "image/jpeg".into(), bytes: output.stdout })
-}
-
-/// A plain scan is one image that fills the page.
-fn largest_image(document: &Document, page: ObjectId, images: &[PdfImage<'_>]) -> Option<Picture> {
-    let image = images.iter().max_by_key(|image| image.width.saturating_mul(image.height))?;
-    let mut stream = document.get_object(image.id).and_then(Object::as_stream).ok()?.clone();
-    let decoded = match image.filters.as_deref().unwrap_or_default() {
-        [wrappers @ .., last] if last == "DCTDecode" => {
-            stream.dict.set("Filter", wrappers.iter().map(|name| Object::from(name.as_str())).collect::<Vec<_>>());
-            let jpeg = if wrappers.is_empty() { stream.content } else { stream.decompressed_content().ok()? };
-            image::load_from_memory(&jpeg).ok()?
-        }
-        _ => raw_image(image, stream.decompressed_content().ok()?)?,
-    };
-    let turn = document.get_dictionary(page).and_then(|page| page.get(b"Rotate")).and_then(Object::as_i64);
-    let orientation = match turn.unwrap_or(0).rem_euclid(360) {
-        90 => Orientation::Rotate90,
-        180 => Orientation::Rotate180,
-        270 => Orientation::Rotate270,
-        _ => Orientation::NoTransforms,
-    };
-    picture::shrink(decoded, orientation).ok()
-}
-
-fn raw_image(image: &PdfImage<'_>, samples: Vec<u8>) -> Option<DynamicImage> {
-    let (width, height) = (u32::try_from(image.width).ok()?, u32::try_from(image.height).ok()?);
-    let row = samples.len().checked_div(height as usize).filter(|_| image.color_space.as_deref() != Some("Indexed"))?;
-    Some(match image.bits_per_component.unwrap_or(1) {
-        8 if row == width as usize => GrayImage::from_raw(width, height, samples)?.into(),
-        8 if row == width as usize * 3 => RgbImage::from_raw(width, height, samples)?.into(),
-        1 if row == width.div_ceil(8) as usize => {
-            let bit = |x: u32, y: u32| samples[y as usize * row + x as usize / 8] >> (7 - x % 8) & 1;
-            GrayImage::from_fn(width, height, |x, y| Luma([bit(x, y) * 255])).into()
-        }
-        _ => return None,
-    })
 }

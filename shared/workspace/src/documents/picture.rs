@@ -37,7 +37,7 @@ pub(super) fn read(bytes: &[u8]) -> Result<Parsed, Phrase> {
     Ok(Parsed { text: format!("An image of {width}x{height} pixels."), pictures: vec![picture] })
 }
 
-pub(super) fn shrink(mut image: DynamicImage, orientation: Orientation) -> ImageResult<Picture> {
+fn shrink(mut image: DynamicImage, orientation: Orientation) -> ImageResult<Picture> {
     if image.width().max(image.height()) > MAX_SIDE {
         image = image.thumbnail(MAX_SIDE, MAX_SIDE);
     }

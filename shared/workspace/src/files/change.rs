@@ -2,7 +2,10 @@
 
 use std::{io, ops::Range, path::Path};
 
-use domain::tool::{Arguments, Effect, ToolError};
+use domain::{
+    text,
+    tool::{Arguments, Effect, ToolError},
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -45,9 +48,7 @@ impl Write {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             read => read.map_err(|error| failed("append to", &self.path, error))?,
         };
-        let text = changeable(&old, &self.path)?;
-        let addition = if text.contains("\r\n") { crlf(&self.content) } else { self.content.clone() };
-        let new = domain::text::encode_like(&old, &(text + &addition));
+        let new = change(&old, &self.path, |text| Ok(format!("{text}{}", with_line_ends_of(&text, &self.content))))?;
         if new.len() > MAX_FILE_BYTES {
             let limit = disk::size(MAX_FILE_BYTES as u64);
             return Err(ToolError(format!("{} would be over {limit}, too large to read. Start another.", self.path)));
@@ -100,9 +101,8 @@ impl Edit {
         let path = paths.locate(&given, Access::Write)?;
         let _alone = CHANGING.lock();
         let bytes = disk::read(&path, MAX_FILE_BYTES).map_err(|error| failed("edit", &given, error))?;
-        let edited = apply(&edits, changeable(&bytes, &given)?, &given)?;
-        disk::write(&path, &domain::text::encode_like(&bytes, &edited))
-            .map_err(|error| failed("edit", &given, error))?;
+        let edited = change(&bytes, &given, |text| apply(&edits, text, &given))?;
+        disk::write(&path, &edited).map_err(|error| failed("edit", &given, error))?;
         Ok(format!("Edited {}.", paths.show(&path)))
     }
 }
@@ -125,10 +125,10 @@ impl Replacement {
         if self.old_text.is_empty() {
             return Err(ToolError::new("oldText is empty. Quote the text to replace, or use write."));
         }
-        let (old, new) = if text.contains("\r\n") && text.contains(&crlf(&self.old_text)) {
-            (crlf(&self.old_text), crlf(&self.new_text))
-        } else {
-            (self.old_text.clone(), self.new_text.clone())
+        let [old, new] = [&self.old_text, &self.new_text];
+        let [old, new] = match text.contains(&with_line_ends_of(text, old)) {
+            true => [old, new].map(|part| with_line_ends_of(text, part)),
+            false => [old, new].map(String::clone),
         };
         match text.find(&old) {
             None => Err(ToolError(format!("oldText is not in {path}. Read the file and quote it exactly."))),
@@ -138,12 +138,24 @@ impl Replacement {
     }
 }
 
-fn changeable(bytes: &[u8], path: &str) -> Result<String, ToolError> {
-    domain::text::decode(bytes)
-        .ok_or_else(|| ToolError(format!("{path} is not UTF-8 text, so a change would damage it.")))
+/// The changed file, in the encoding that it had.
+fn change(old: &[u8], path: &str, how: impl FnOnce(String) -> Result<String, ToolError>) -> Result<Vec<u8>, ToolError> {
+    let encoding = text::encoding_of(old);
+    let whole = text::decode(old).filter(|text| text::encode(encoding, text).is_some_and(|again| again == old));
+    let whole = whole.ok_or_else(|| ToolError(format!("{path} is not plain text, so a change would damage it.")))?;
+    text::encode(encoding, &how(whole)?).ok_or_else(|| {
+        ToolError(format!(
+            "{path} is in {}, which lacks a character of the new text. Leave that out, or write a new file.",
+            encoding.name()
+        ))
+    })
 }
 
 /// `read` shows plain line ends, so that is what the model writes; the file keeps its own.
-fn crlf(text: &str) -> String {
-    text.replace("\r\n", "\n").replace('\n', "\r\n")
+fn with_line_ends_of(file: &str, text: &str) -> String {
+    match (file.contains("\r\n"), file.contains('\r') && !file.contains('\n')) {
+        (true, _) => text.replace("\r\n", "\n").replace('\n', "\r\n"),
+        (_, true) => text.replace('\n', "\r"),
+        _ => text.into(),
+    }
 }

@@ -3,15 +3,18 @@
 use std::{io, path::Path, sync::Arc};
 
 use domain::{
-    Phrase, Settings, phrase,
+    Phrase, Settings,
+    chat::Recording,
+    phrase,
     text::head,
     tool::{Scope, ToolError},
 };
+use unicode_normalization::UnicodeNormalization;
 
-use super::{CHANGING, MAX_FILE_BYTES, disk, failed, read::lines, text_of};
+use super::{CHANGING, MAX_FILE_BYTES, disk, failed};
 use crate::{
     Picture, Toolkit,
-    documents::{self, Job},
+    documents::{self, Job, Window},
     paths::{Access, PathRules, audience},
     sha256,
 };
@@ -33,6 +36,8 @@ pub struct Received {
     pub pictures: Vec<Picture>,
     /// It is saved, but cannot be read for this reason.
     pub unreadable: Option<Phrase>,
+    /// It is sound or video, which a model for speech may still read.
+    pub recording: Option<Recording>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -58,7 +63,7 @@ impl Toolkit {
         }
         let name = name.to_owned();
         let mime = mime.to_owned();
-        let job = Job::for_file(&bytes, 1, None, EXCERPT_BYTES);
+        let job = Job::for_file(&bytes, Window::start(EXCERPT_BYTES));
         let is_document = job.is_some();
         let (total, key) = match audience(scope) {
             None => (settings.owner_files_total.unwrap_or(OWNER_TOTAL_BYTES), "files.ownerTotal"),
@@ -71,21 +76,23 @@ impl Toolkit {
             };
             let mut received = Received { path, ..Received::default() };
             if !is_document {
-                let text = text_of(&bytes).filter(|_| !documents::is_recording(&mime));
-                received.text = text.map(|text| lines(&text, 1, usize::MAX, EXCERPT_BYTES)).transpose()?;
+                let text = domain::text::read(&bytes);
+                received.text = text.and_then(|text| Window::start(EXCERPT_BYTES).lines(&text).ok());
                 received.unreadable = received.text.is_none().then(|| documents::why_unreadable(&bytes, &mime));
             }
-            Ok(Ok((received, bytes)))
+            Ok(Ok((received, bytes, mime)))
         });
-        let (mut received, bytes) = saved.await.map_err(|error| error.0)??;
+        let (mut received, bytes, mime) = saved.await.map_err(|error| error.0)??;
         if let Some(job) = job {
             match self.parse(&job, &bytes).await {
                 Ok(parsed) => {
-                    received.text = matches!(job, Job::Pdf { .. }).then_some(parsed.text);
+                    received.text = (!matches!(job, Job::Picture)).then_some(parsed.text);
                     received.pictures = parsed.pictures;
                 }
                 Err(why) => received.unreadable = Some(why),
             }
+        } else if received.text.is_none() {
+            received.recording = recording(&received.path, &mime, bytes);
         }
         Ok(received)
     }
@@ -106,6 +113,16 @@ impl Toolkit {
         })
         .await
     }
+}
+
+/// Servers go by the ending of its name, and know Opus only as Ogg.
+fn recording(path: &str, declared: &str, bytes: Vec<u8>) -> Option<Recording> {
+    let (mime, ending) = match infer::get(&bytes).map(|kind| (kind.mime_type(), kind.extension())) {
+        Some((_, "opus")) => ("audio/ogg", "ogg"),
+        kind => kind.unwrap_or((declared, path.rsplit('.').next().unwrap_or_default())),
+    };
+    let name = format!("recording.{}", ending.replace(|c: char| !c.is_ascii_alphanumeric(), ""));
+    documents::is_recording(mime).then(|| Recording { name, mime: mime.into(), bytes: bytes.into() })
 }
 
 /// None: with it, the files in this audience's folder would take up more than `total`.
@@ -134,7 +151,7 @@ fn save(paths: &PathRules, name: &str, bytes: &[u8], total: u64) -> io::Result<O
 fn plain_name(name: &str, bytes: &[u8]) -> (String, String) {
     let last = name.rsplit(['/', '\\']).next().unwrap_or_default();
     let unsafe_in_text = |c: char| c.is_control() || "<>\"\u{202d}\u{202e}".contains(c);
-    let clean = last.replace(unsafe_in_text, "_");
+    let clean = last.nfc().collect::<String>().replace(unsafe_in_text, "_");
     let clean = Path::new(clean.trim_matches(['.', ' ']).trim_start_matches('-'));
     let stem = clean.file_stem().and_then(|stem| stem.to_str()).map_or("file", |stem| head(stem, MAX_STEM_BYTES));
     let extension = clean.extension().and_then(|e| e.to_str()).or_else(|| Some(infer::get(bytes)?.extension()));

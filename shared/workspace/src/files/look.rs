@@ -15,7 +15,7 @@ use serde::Deserialize;
 use super::{
     MAX_ANSWER_BYTES, MAX_FILE_BYTES,
     disk::{self, Entry},
-    failed, text_of,
+    failed,
 };
 use crate::paths::{Access, PathRules, real};
 
@@ -94,7 +94,7 @@ impl Grep {
                 pending.extend(wanted.map(|entry| (path.join(entry.name), entry.kind == FileType::Directory)));
                 continue;
             }
-            let Some(text) = disk::read(&path, MAX_FILE_BYTES).ok().and_then(|bytes| text_of(&bytes)) else {
+            let Some(text) = disk::read(&path, MAX_FILE_BYTES).ok().and_then(|bytes| domain::text::read(&bytes)) else {
                 skipped += 1;
                 continue;
             };

@@ -8,7 +8,7 @@ mod read;
 
 use std::{fs::File, io, path::Path};
 
-use domain::{text::tidy, tool::ToolError};
+use domain::tool::ToolError;
 use parking_lot::Mutex;
 use rustix::{fs::Mode, io::Errno};
 
@@ -40,8 +40,7 @@ pub fn workspace_text(workspace: &Path, name: &str) -> Result<Option<String>, St
             Err(Errno::LOOP) => read_link(workspace, &path),
             Err(error) => Err(error.into()),
         };
-        let text =
-            bytes.and_then(|bytes| strict_text(&bytes)).map_err(|error| format!("{name} is left out: {error}."))?;
+        let text = bytes.and_then(|bytes| as_text(&bytes)).map_err(|error| format!("{name} is left out: {error}."))?;
         return Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty()));
     }
     Ok(None)
@@ -58,19 +57,8 @@ fn read_link(workspace: &Path, link: &Path) -> io::Result<Vec<u8>> {
     disk::read(&target, MAX_PROMPT_FILE_BYTES)
 }
 
-/// Text that goes into a prompt as instructions, where a guess would do harm.
-pub(crate) fn strict_text(bytes: &[u8]) -> io::Result<String> {
-    match domain::text::decode(bytes) {
-        Some(text) if !text.contains('\0') => Ok(tidy(&text).replace('\r', "\n")),
-        _ => Err(io::Error::other("it is not UTF-8 text; save it as UTF-8")),
-    }
-}
-
-/// A file's text, if it is text. A few broken characters, as logs have, are shown as such.
-pub(crate) fn text_of(bytes: &[u8]) -> Option<String> {
-    let (text, _, damaged) = encoding_rs::UTF_8.decode(bytes);
-    let garbled = damaged && text.matches(char::REPLACEMENT_CHARACTER).count() * 100 > text.len();
-    (!garbled && !text.contains('\0')).then(|| tidy(&text))
+pub(crate) fn as_text(bytes: &[u8]) -> io::Result<String> {
+    domain::text::read(bytes).ok_or_else(|| io::Error::other("it is not text; save it as UTF-8"))
 }
 
 fn failed(verb: &str, path: &str, error: io::Error) -> ToolError {

@@ -197,7 +197,7 @@ pub(crate) fn with_base_dir(text: &str, folder: &Path) -> String {
 }
 
 fn read_text(file: &Path) -> Result<String, String> {
-    let text = files::disk::read(file, MAX_SKILL_FILE_BYTES).and_then(|bytes| files::strict_text(&bytes));
+    let text = files::disk::read(file, MAX_SKILL_FILE_BYTES).and_then(|bytes| files::as_text(&bytes));
     text.map_err(|error| match error.raw_os_error() {
         Some(libc::ELOOP) => "SKILL.md is a link; link the skill's whole folder instead".into(),
         _ => error.to_string(),

@@ -18,8 +18,7 @@ use url::Url;
 use super::{body, http, in_time, request_failed};
 use crate::{
     Outcome, Toolkit,
-    documents::{self, Job, Parsed},
-    files::text_of,
+    documents::{self, Job, Parsed, Window},
 };
 
 const MAX_REDIRECTS: usize = 10;
@@ -27,7 +26,7 @@ const DEFAULT_CHARS: usize = 20_000;
 const MAX_CHARS: usize = 100_000;
 /// An error page rarely has more to say.
 const ERROR_CHARS: usize = 1000;
-const PDF_TEXT_BYTES: usize = 4 << 20;
+const DOCUMENT_BYTES: usize = 4 << 20;
 const ACCEPT: &str = "text/markdown, text/html;q=0.9, */*;q=0.8";
 
 /// Fetch a web page, JSON or PDF as text.
@@ -102,7 +101,7 @@ impl Toolkit {
     async fn understand(&self, url: &Url, kind: Option<mime::Mime>, bytes: &[u8]) -> Result<Parsed, domain::Phrase> {
         let charset = kind.as_ref().and_then(|kind| kind.get_param(mime::CHARSET)).map(|label| label.to_string());
         let essence = kind.as_ref().map_or("", mime::Mime::essence_str);
-        if let Some(job) = Job::for_file(bytes, 1, None, PDF_TEXT_BYTES) {
+        if let Some(job) = Job::for_file(bytes, Window::start(DOCUMENT_BYTES)) {
             return self.parse(&job, bytes).await;
         }
         if matches!(essence, "text/html" | "application/xhtml+xml") || essence.is_empty() && infer::text::is_html(bytes)
@@ -110,8 +109,8 @@ impl Toolkit {
             return self.parse(&Job::Html { url: url.to_string(), charset }, bytes).await;
         }
         let declared = charset.and_then(|label| Encoding::for_label(label.as_bytes()));
-        let text = declared.map(|encoding| encoding.decode(bytes).0.into_owned()).or_else(|| text_of(bytes));
-        Ok(Parsed { text: text.ok_or_else(|| documents::why_unreadable(bytes, essence))?, pictures: Vec::new() })
+        let text = declared.map(|encoding| encoding.decode(bytes).0.into_owned()).or_else(|| domain::text::read(bytes));
+        text.map(Parsed::from).ok_or_else(|| documents::why_unreadable(bytes, essence))
     }
 }
 

@@ -11,13 +11,13 @@ async fn an_append_keeps_the_file_with_its_encoding_and_line_ends() {
     }
     assert_eq!(bench.text("new/list.md"), "чай\nчай\n");
 
-    let utf16 = |text| domain::text::encode_like(&[0xff, 0xfe], text);
+    let utf16 = |text| domain::text::encode(encoding_rs::UTF_16LE, text).unwrap();
     bench.put("windows.txt", utf16("\u{feff}хлеб\r\n"));
     bench.ok("write", append("windows.txt")).await;
     assert_eq!(fs::read(bench.path("windows.txt")).unwrap(), utf16("\u{feff}хлеб\r\nчай\r\n"));
 
-    bench.put("koi8.txt", b"\xc8\xcc\xc5\xc2\n");
-    has(&bench.fails("write", append("koi8.txt")).await, "not UTF-8");
+    bench.put("data.bin", b"\x01\0\x02");
+    has(&bench.fails("write", append("data.bin")).await, "not plain text");
     bench.put("full.txt", vec![b'a'; llmagent_workspace::MAX_FILE_BYTES]);
     has(&bench.fails("write", append("full.txt")).await, "Start another");
 

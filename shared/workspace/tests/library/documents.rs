@@ -22,18 +22,18 @@ async fn a_russian_pdf_gives_its_text_page_by_page() {
 }
 
 #[tokio::test]
-async fn a_scanned_page_becomes_a_picture_with_or_without_poppler() {
+async fn a_scanned_page_becomes_a_picture_and_a_missing_poppler_is_named() {
     let mut bench = Bench::new();
+    let received = bench.receive("scan.pdf", "application/pdf", &fixture("scan.pdf")).await;
+    has(&received.text.unwrap(), "a scan, attached as picture 1");
+    let page = image::load_from_memory(&received.pictures[0].bytes).unwrap().into_luma8();
+    assert!(page.height() > page.width() && page.iter().any(|shade| *shade < 100), "the page has ink on it");
+
     let bare = bench.folder.path().join("without-poppler");
     put(&bare, format!("#!/bin/sh\nPATH=/nowhere exec '{CHILD}' \"$@\"\n"));
     fs::set_permissions(&bare, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
-    for child in [CHILD.into(), bare] {
-        bench.toolkit = bench.toolkit.with_child(child);
-        let received = bench.receive("scan.pdf", "application/pdf", &fixture("scan.pdf")).await;
-        has(&received.text.unwrap(), "a scan, attached as picture 1");
-        let page = image::load_from_memory(&received.pictures[0].bytes).unwrap().into_luma8();
-        assert!(page.height() > page.width() && page.iter().any(|shade| *shade < 100), "the page has ink on it");
-    }
+    bench.toolkit = bench.toolkit.with_child(bare);
+    has(&bench.fails("read", json!({"path": received.path})).await, "install `poppler-utils`");
 }
 
 #[tokio::test]
@@ -58,12 +58,32 @@ async fn what_cannot_be_read_is_saved_and_explained() {
         (&fixture("lease.pdf")[..900], "application/pdf", "damaged"),
         (&png[..60], "image/png", "damaged"),
         (b"OggS\0\x02\0\0", "audio/ogg", "sound and video"),
-        (b"PK\x03\x04\0\0", "", "application/zip"),
-        (b"\xcf\xf0\xe8\xe2\xe5\xf2", "text/plain", "save it as UTF-8"),
+        (&fixture("office/lease.docx")[..900], "", "damaged"),
+        (&fixture("office/lease.doc"), "application/msword", "save it as DOCX"),
     ];
     for (bytes, mime, why) in cases {
         let received = bench.receive("file", mime, bytes).await;
         has(&received.unreadable.unwrap().to_string(), why);
         assert_eq!(fs::read(bench.path(&received.path)).unwrap(), bytes);
+    }
+}
+
+/// LibreOffice wrote these files.
+#[tokio::test]
+async fn office_files_keep_their_words_numbers_tables_and_dates() {
+    let bench = Bench::new();
+    let lease =
+        ["# Договор аренды № 17", "Арендодатель передаёт", "~~50 000~~ 45 000", "2. Подписать акт", "- Холодильник"];
+    let talk = ["[Slide 2 of 12]", "[Speaker's notes]"];
+    let costs = ["[Sheet “Расходы”]"];
+    for (names, parts) in [
+        ("lease.docx lease.odt", &lease[..]),
+        ("talk.pptx talk.odp", &talk),
+        ("costs.xlsx costs.xls costs.ods", &costs),
+    ] {
+        for name in names.split(' ') {
+            let text = bench.receive(name, "", &fixture(&format!("office/{name}"))).await.text.unwrap();
+            parts.iter().for_each(|part| has(&text, part));
+        }
     }
 }

@@ -132,7 +132,7 @@ fn a_soul_reads_the_same_however_it_was_saved() {
         assert_eq!(workspace_text(&workspace, "SOUL.md"), Ok(Some(soul.into())));
     }
     bench.put("SOUL.md", encoding_rs::WINDOWS_1251.encode(soul).0);
-    has(&workspace_text(&workspace, "SOUL.md").unwrap_err(), "save it as UTF-8");
+    assert_eq!(workspace_text(&workspace, "SOUL.md"), Ok(Some(soul.into())));
     bench.put("TOOLS.md", "x".repeat(300_000));
     has(&workspace_text(&workspace, "TOOLS.md").unwrap_err(), "the limit is 256 KiB");
     symlink("../.env", bench.path("USER.md")).unwrap();
@@ -149,4 +149,39 @@ async fn an_invented_folder_before_a_workspace_file_is_forgiven_and_opens_nothin
     bench.fails("write", json!({"path": "/home/someone/notes/door.txt", "content": ""})).await;
     bench.become_guest("boris");
     has(&bench.fails("read", json!({"path": "/home/someone/USER.md"})).await, "out of reach");
+}
+
+#[tokio::test]
+async fn a_file_keeps_its_encoding_through_an_edit() {
+    let bench = Bench::new();
+    let saved = |text: &str| encoding_rs::WINDOWS_1251.encode(text).0.into_owned();
+    bench.put("bank.csv", saved("Дата;Назначение платежа\r\n01.03;Оплата за воду\r\n"));
+    has(&bench.ok("grep", json!({"pattern": "оплата"})).await, "Оплата за воду");
+    let edit = |new: &str| json!({"path": "bank.csv", "oldText": "воду\n", "newText": new});
+    has(&bench.fails("edit", edit("💡\n")).await, "windows-1251");
+    bench.ok("edit", edit("свет\n")).await;
+    assert_eq!(fs::read(bench.path("bank.csv")).unwrap(), saved("Дата;Назначение платежа\r\n01.03;Оплата за свет\r\n"));
+}
+
+#[tokio::test]
+async fn a_name_is_found_as_it_is_typed_and_gains_no_right_by_that() {
+    let mut bench = Bench::new();
+    bench.put("Мои\u{306}/сче\u{308}т 9\u{202f}PM.txt", "rakes");
+    assert_eq!(bench.ok("read", json!({"path": "Мой/счёт 9 PM.txt"})).await, "rakes");
+    bench.put("USER.md", SECRET);
+    bench.become_guest("anna");
+    bench.fails("read", json!({"path": "ＵSER.md"})).await;
+}
+
+#[tokio::test]
+async fn a_guest_who_is_lent_no_tools_reads_only_what_they_sent() {
+    let mut bench = Bench::new();
+    bench.put("notes.txt", SECRET);
+    let owners = bench.receive("own.txt", "", SECRET.as_bytes()).await.path;
+    (bench.scope.owner, bench.scope.person) = (false, "anna".into());
+    let own = bench.receive("lease.txt", "", b"rent").await.path;
+    assert_eq!(bench.ok("read", json!({"path": own})).await, "rent");
+    for path in ["notes.txt", &owners, "/home/user/notes.txt", &format!("{own}/../../../notes.txt")] {
+        bench.fails("read", json!({"path": path})).await;
+    }
 }

@@ -101,8 +101,10 @@ impl Bench {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
+    /// Of an agent that lends its tools to guests.
     fn become_guest(&mut self, person: &str) {
         (self.scope.owner, self.scope.person) = (false, person.into());
+        self.agent().tools.allow = vec!["*".into()];
     }
 
     async fn call_approved(&self, name: &str, arguments: Value, approved: Option<String>) -> Outcome {

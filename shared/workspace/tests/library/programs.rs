@@ -106,6 +106,7 @@ async fn the_mode_decides_the_network_and_local_sockets_stay_closed() {
             (Some(SandboxMode::NonMain), true, "tcp."),
             (Some(SandboxMode::NonMain), false, "."),
         ];
+        bench.agent().tools.allow = vec!["exec".into()];
         for (mode, owner, reached) in expected {
             (bench.agent().sandbox.mode, bench.scope.owner) = (mode, owner);
             assert_eq!(bench.exec("sh -c 'perl dial.pl'").await.text, reached, "{mode:?}");

@@ -80,3 +80,36 @@ async fn a_redirect_to_an_unlisted_private_address_is_not_followed() {
     bench.settings.allow_private.push(private);
     has(&bench.ok("web_fetch", json!({"url": format!("http://{listed}/away")})).await, "\n0\n");
 }
+
+#[tokio::test]
+async fn struck_prices_exponents_and_merged_cells_stay_apart() {
+    let page = "<p><s>5100</s> <span style='text-decoration: line-through'>4200</span> 3900, 10<sup>4</sup></p>\
+        <table><tr><th>Day<th colspan=2>Time<tr><td rowspan=2>Monday<td>08:10<td>09:40<tr><td>17:25<td>18:55</table>";
+    let mut bench = Bench::new();
+    let site = site(&mut bench, vec![("/", "text/html", page.into())]).await;
+    let text = bench.ok("web_fetch", json!({"url": site})).await;
+    let text = text.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    for part in ["~~5100~~ ~~4200~~ 3900, 10^4", "| Day | Time | |", "| Monday | 17:25 | 18:55 |"] {
+        has(&text, part);
+    }
+}
+
+#[tokio::test]
+async fn searxng_duckduckgo_and_tavily_search_in_the_persons_language() {
+    let root = format!("http://{}", serve(llmagent_tests::search::router()).await);
+    let mut bench = Bench::new();
+    bench.settings.language = "ru".parse().unwrap();
+    let mut search = async |engine, path: &str, query: &str| {
+        let api_key = Secret::new(llmagent_tests::search::KEY);
+        bench.settings.search = Some(Search { engine, api_key, base_url: Some(format!("{root}{path}")), proxy: None });
+        bench.call("web_search", json!({"query": query})).await.output.text
+    };
+    for (engine, path) in
+        [(SearchEngine::Searxng, ""), (SearchEngine::DuckDuckGo, ""), (SearchEngine::Tavily, "/tavily")]
+    {
+        has(&search(engine, path, "погода").await, "1. погода\nhttps://a.example/\nЯсно");
+        has(&search(engine, path, "weather").await, "https://a.example/\nClear");
+    }
+    has(&search(SearchEngine::Searxng, "/html-only", "a").await, "add `json` to `search.formats`");
+    has(&search(SearchEngine::DuckDuckGo, "", llmagent_tests::search::OVER_QUOTA).await, "for a robot");
+}

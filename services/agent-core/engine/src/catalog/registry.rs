@@ -14,7 +14,7 @@ use crate::{
     history::spec_bytes,
     ports::{Tool, Tools},
     records::Actor,
-    tools::{IndexTool, LoadTools, ServiceTool},
+    tools::{IndexTool, LoadTools, MESSAGE, READ, ServiceTool},
 };
 
 /// When the deferrable tools of a turn take more than this, it gets their index instead.
@@ -118,6 +118,14 @@ impl Registry {
         self.get(name).is_some_and(|tool| tool.is_usable(settings, actor))
     }
 
+    /// Whether a reply may carry files. Its reader could be told all that is in them, so `message` need not be
+    /// listed; but a rule that denies it, or asks first, holds here too.
+    pub(crate) fn may_attach(&self, settings: &Settings, actor: &Actor) -> bool {
+        let judged = |name| self.get(name).map(|tool| tool.judge(settings, actor, None));
+        matches!(judged(READ), Some((Access::Allowed, _)))
+            && !matches!(judged(MESSAGE), Some((_, Ground::Deny(..) | Ground::Ask(..))))
+    }
+
     pub(crate) fn usable(&self, settings: &Settings, actor: &Actor) -> Vec<&Registered> {
         self.all().filter(|tool| tool.is_usable(settings, actor)).collect()
     }
@@ -125,10 +133,16 @@ impl Registry {
     /// `log` tells which deferred tools have been loaded.
     pub(crate) fn offered(&self, settings: &Settings, actor: &Actor, log: &[Entry]) -> Offered {
         let mut tools = self.usable(settings, actor);
+        let loaded: Vec<_> = log.iter().filter_map(Entry::message).flat_map(|(_, about)| &about.loaded).collect();
+        if actor.is_narrowed(settings) {
+            tools.retain(|tool| match tool.spec.name.as_str() {
+                READ => loaded.contains(&&tool.spec.name),
+                name => name != MESSAGE || !actor.unattended,
+            });
+        }
         let deferrable: Vec<_> = tools.iter().copied().filter(|tool| tool.spec.deferrable).collect();
         let mut index = None;
         if deferrable.iter().map(|tool| tool.bytes).sum::<usize>() > DEFER_OVER_BYTES {
-            let loaded: Vec<_> = log.iter().filter_map(Entry::message).flat_map(|(_, about)| &about.loaded).collect();
             tools.retain(|tool| !tool.spec.deferrable || loaded.contains(&&tool.spec.name));
             index = Some(LoadTools::spec_with_index(deferrable.iter().map(|tool| tool.spec.name.as_str())));
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use domain::{
     Address, Phrase, Settings,
     chat::Image,
-    inbound::{Attachment, AttachmentKind},
+    inbound::{Attachment, AttachmentKind, Inbound},
     phrase,
     text::{outside, shorten},
 };
@@ -20,6 +20,8 @@ const MAX_ATTACHMENTS: usize = 20;
 pub(super) struct Attached {
     pub(super) text: String,
     pub(super) images: Vec<Image>,
+    /// What the sender said aloud.
+    pub(super) spoken: Vec<String>,
     pub(super) readable: bool,
     /// For the sender.
     pub(super) problems: Vec<Phrase>,
@@ -31,44 +33,54 @@ impl Context {
         state: &mut TurnState,
         settings: &Arc<Settings>,
         chat: &Address,
-        attachments: &[Attachment],
+        message: &Inbound,
     ) -> Attached {
         let mut all = Attached::default();
-        if attachments.len() > MAX_ATTACHMENTS {
+        if message.attachments.len() > MAX_ATTACHMENTS {
             all.problems.push(phrase!("too-many-files", limit = MAX_ATTACHMENTS));
         }
-        for attachment in attachments.iter().take(MAX_ATTACHMENTS) {
-            match self.read_attachment(state, settings, chat, attachment).await {
-                Ok(Shown { images, description }) => {
-                    all.text += &description;
-                    all.images.extend(images);
-                    all.readable = true;
+        for attachment in message.attachments.iter().take(MAX_ATTACHMENTS) {
+            // A terminal has no voice notes, so there a recording with no words beside it stands for one.
+            let is_note = attachment.kind == AttachmentKind::Voice || chat.is_terminal() && !message.has_words();
+            let read = match self.receive(state, settings, chat, attachment).await {
+                Ok(Received { path, recording: Some(recording), .. }) => {
+                    let heard = self.gateway.hear(state, recording).await;
+                    let heard = heard.map_err(|why| phrase!("file-not-read", path = path, why = why));
+                    heard.map(|words| all.add_speech(&path, words, is_note && message.forwards.is_empty()))
                 }
-                Err(problem) => {
-                    all.text += &format!("\n[An attachment was not read. The person has been told: {problem}]");
-                    all.problems.push(problem);
-                }
+                Ok(file) => self.read_file(state, file, &mut all).await,
+                Err(problem) => Err(problem),
+            };
+            all.readable |= read.is_ok();
+            if let Err(problem) = read {
+                let name = shorten(&attachment.name.replace(['[', ']'], " "), 80);
+                all.text += &format!("\n[The attachment “{name}” was not read. The person has been told: {problem}]");
+                all.problems.push(problem);
             }
         }
         all
     }
 
-    async fn read_attachment(
+    async fn receive(
         &self,
-        state: &mut TurnState,
+        state: &TurnState,
         settings: &Arc<Settings>,
         chat: &Address,
         attachment: &Attachment,
-    ) -> Result<Shown, Phrase> {
+    ) -> Result<Received, Phrase> {
+        let can_hear = state.agent(settings).is_ok_and(|agent| agent.audio_model.is_some());
         match attachment.kind {
-            AttachmentKind::Voice => return Err(phrase!("no-voice")),
+            AttachmentKind::Voice if !can_hear => return Err(phrase!("no-voice")),
             AttachmentKind::Video => return Err(phrase!("no-video")),
             AttachmentKind::Other => return Err(phrase!("no-such-attachment")),
-            AttachmentKind::Photo | AttachmentKind::Document => {}
+            AttachmentKind::Photo | AttachmentKind::Document | AttachmentKind::Voice => {}
         }
         let received = self.workspaces.receive(settings, &state.turn().scope(settings), chat, attachment).await;
-        let Received { path, text, images, unreadable } =
-            received.map_err(|why| phrase!("file-not-received", name = shorten(&attachment.name, 80), why = why))?;
+        received.map_err(|why| phrase!("file-not-received", name = shorten(&attachment.name, 80), why = why))
+    }
+
+    async fn read_file(&self, state: &mut TurnState, file: Received, all: &mut Attached) -> Result<(), Phrase> {
+        let Received { path, text, images, unreadable, .. } = file;
         let shown = match self.gateway.show(state, images).await {
             Ok(shown) => shown,
             Err(why) if text.is_none() => return Err(phrase!("file-not-read", path = path, why = why)),
@@ -78,6 +90,20 @@ impl Context {
             return Err(phrase!("file-not-read", path = path, why = why));
         }
         let content = text.map(|text| format!("\n{}", outside(&path, &text))).unwrap_or_default();
-        Ok(Shown { description: format!("\n[Attached, and saved as {path}]{content}{}", shown.description), ..shown })
+        all.text += &format!("\n[Attached, and saved as {path}]{content}{}", shown.description);
+        all.images.extend(shown.images);
+        Ok(())
+    }
+}
+
+impl Attached {
+    /// Only the sender's own voice is a request. Anybody else's is data.
+    fn add_speech(&mut self, path: &str, words: String, is_own: bool) {
+        if is_own {
+            self.text += "\n[They spoke this. It was transcribed, and may have misheard words.]";
+            self.spoken.push(words);
+        } else {
+            self.text += &format!("\n[A recording, saved as {path}. Its transcript:]\n{}", outside(path, &words));
+        }
     }
 }

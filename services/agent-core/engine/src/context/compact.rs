@@ -112,7 +112,13 @@ impl Context {
             let window = history::bytes(model.context_window - model.reply_room());
             let piece = whole_words(rest, window.saturating_sub(system.len() + summary.len() + 200).min(most_bytes));
             let messages = vec![Message::user(format!("Earlier summary:\n{summary}\n\nConversation:\n{piece}"))];
-            let prompt = Prompt { system: system.clone(), messages, tools: Vec::new(), max_tokens: model.max_tokens };
+            let prompt = Prompt {
+                system: system.clone(),
+                messages,
+                tools: Vec::new(),
+                recording: None,
+                max_tokens: model.max_tokens,
+            };
             match self.gateway.call(state, model, prompt, CallPurpose::Summary, patience).await {
                 Ok(completion) if completion.cut_short => return Err(TurnError::NoRoomToAnswer),
                 Ok(completion) if completion.reply.text.trim().is_empty() => return Err(TurnError::EmptyReply),

@@ -2,11 +2,12 @@
 
 use std::{fmt::Write, sync::Arc};
 
+use chrono::TimeDelta;
 use domain::{
     Phrase, Settings,
     chat::Message,
     event::Happening,
-    inbound::Inbound,
+    inbound::{Inbound, Quote},
     session::{About, Entry},
     text::{clip, head, outside, shorten},
     tool::Note,
@@ -16,15 +17,18 @@ use futures::future::join_all;
 use super::Context;
 use crate::{
     error::TurnError,
-    format::stamp,
+    format::{local, stamp},
     records::{Input, Task},
     state::TurnState,
+    tools::READ,
     wake_texts,
 };
 
 const MAX_QUOTE_BYTES: usize = 8 << 10;
 /// From each service, for one message.
 const MAX_NOTE_BYTES: usize = 4 << 10;
+/// A message that came this long after it was written says when that was.
+const LATE: TimeDelta = TimeDelta::minutes(2);
 
 impl Context {
     /// Logs what the turn holds, and tells the sender of attachments that could not be read. If they were all that
@@ -49,7 +53,7 @@ impl Context {
         // An input stays held until it is in the log, so that a stop in between finds it.
         while let Some(input) = state.held().first().cloned() {
             match &input.task {
-                Task::Chat { message, skill } => {
+                Task::Chat { message, skill, .. } => {
                     problems.extend(self.log_message(state, &settings, &input, message, skill.as_deref()).await);
                 }
                 Task::Delegate { message, .. } => {
@@ -86,12 +90,16 @@ impl Context {
         message: &Inbound,
         skill: Option<&str>,
     ) -> Vec<Phrase> {
-        let attached = self.read_attachments(state, settings, &input.actor.chat, &message.attachments).await;
+        let attached = self.read_attachments(state, settings, &input.actor.chat, message).await;
         if !message.has_words() && !attached.readable {
             return attached.problems;
         }
-        let mut about = self.about(state, settings, input, &message.text).await;
-        about.context += &references(message);
+        let words = [&message.text].into_iter().chain(&attached.spoken).filter(|words| !words.is_empty());
+        let text = words.cloned().collect::<Vec<_>>().join("\n");
+        let mut about = self.about(state, settings, input, &text).await;
+        about.context += &references(settings, input, message);
+        // A guest is offered the tool only once they have a file to use it on.
+        about.loaded.extend(attached.readable.then(|| READ.into()));
         about.context += &attached.text;
         if let (Some(name), Ok(agent)) = (skill, state.agent(settings)) {
             let body = self.workspaces.skill_body(settings, agent, &input.actor.space, name).await;
@@ -99,12 +107,12 @@ impl Context {
             about.context += &format!("\n[Follow the skill “{name}” for this message.]\n<skill>\n{body}\n</skill>");
             about.skill = Some(name.into());
         }
-        state.push(Message::User { text: message.text.clone(), images: attached.images }, about);
+        state.push(Message::User { text: text.clone(), images: attached.images }, about);
         state.stage(self.catalog.event(Happening::Message {
             scope: Box::new(state.turn().scope(settings)),
             from_agent: false,
             author: input.actor.name.clone(),
-            text: message.text.clone(),
+            text,
             attachments: message.attachments.iter().map(|attachment| attachment.name.clone()).collect(),
         }));
         attached.problems
@@ -159,8 +167,19 @@ fn add_notes(about: &mut About, settings: &Settings, log: &[Entry], service: &st
     }
 }
 
-fn references(message: &Inbound) -> String {
+fn references(settings: &Settings, input: &Input, message: &Inbound) -> String {
+    let when = |quote: &Quote| quote.written.map(|at| format!(", written {}", local(settings, at))).unwrap_or_default();
     let mut text = String::new();
+    if let Some(written) = message.written.filter(|written| input.at - *written > LATE) {
+        text += &format!("\n[It was held up on its way. They wrote it on {}.]", stamp(settings, written));
+    }
+    if let Task::Chat { earlier, .. } = &input.task
+        && !earlier.is_empty()
+    {
+        let lines: Vec<_> =
+            earlier.iter().map(|line| format!("{}{}: {}", line.author, when(line), line.text)).collect();
+        text += &format!("\n[Said in the group before this:]\n{}", outside("the group", &lines.join("\n")));
+    }
     if message.edited {
         text += "\n[This is an edit of their earlier message.]";
     }
@@ -168,7 +187,7 @@ fn references(message: &Inbound) -> String {
         text += &format!("\n[In reply to:]\n{}", outside(&quote.author, &clip(&quote.text, MAX_QUOTE_BYTES)));
     }
     for forward in &message.forwards {
-        text += &format!("\n[Forwarded:]\n{}", outside(&forward.author, &forward.text));
+        text += &format!("\n[Forwarded{}:]\n{}", when(forward), outside(&forward.author, &forward.text));
     }
     text
 }

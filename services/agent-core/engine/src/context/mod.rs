@@ -18,6 +18,7 @@ use crate::{
     gateway::{Attempt, ModelGateway, Prompts},
     history::{self, tokens},
     outbox::Outbox,
+    people::People,
     ports::{Tools, Workspaces},
     state::{Notice, TurnState},
 };
@@ -29,6 +30,7 @@ const LEAST_ROOM: u64 = 100;
 pub(crate) struct Context {
     env: Env,
     catalog: Arc<Catalog>,
+    people: Arc<People>,
     outbox: Arc<Outbox>,
     gateway: Arc<ModelGateway>,
     tools: Arc<dyn Tools>,
@@ -39,12 +41,13 @@ impl Context {
     pub(crate) fn new(
         env: Env,
         catalog: Arc<Catalog>,
+        people: Arc<People>,
         outbox: Arc<Outbox>,
         gateway: Arc<ModelGateway>,
         tools: Arc<dyn Tools>,
         workspaces: Arc<dyn Workspaces>,
     ) -> Self {
-        Self { env, catalog, outbox, gateway, tools, workspaces }
+        Self { env, catalog, people, outbox, gateway, tools, workspaces }
     }
 
     /// A remark for the person who is waiting, if one is.
@@ -62,7 +65,7 @@ impl Prompts for Context {
         let settings = self.env.settings();
         let tools = self.catalog.registry().offered(&settings, &state.turn().actor, state.log());
         let agent = state.agent(&settings)?;
-        let (system, mut parts) = system::text(&*self.workspaces, &settings, agent, state.turn(), &tools.specs).await;
+        let (system, mut parts) = system::text(self, &settings, agent, state.turn(), &tools.specs).await;
         let fixed = tokens(system.len() + tools.bytes);
         let window = model.context_window - model.reply_room();
         let room = window.saturating_sub(fixed);
@@ -86,6 +89,6 @@ impl Prompts for Context {
         parts.push(PromptPart { name: format!("tools ({})", tools.specs.len()), tokens: tokens(tools.bytes) });
         parts.push(PromptPart { name: format!("messages ({})", messages.len()), tokens: history::size(&messages) });
         state.note_prompt(parts);
-        Ok(Prompt { system, tools: tools.specs, messages, max_tokens: model.max_tokens })
+        Ok(Prompt { system, tools: tools.specs, messages, max_tokens: model.max_tokens, recording: None })
     }
 }

@@ -11,11 +11,12 @@ use domain::{
     workspace::Skill,
 };
 
+use super::Context;
 use crate::{
     history::tokens,
-    ports::{PromptFile, Workspaces},
+    ports::PromptFile,
     records::{Purpose, Turn},
-    tools::{DELEGATE, READ},
+    tools::{DELEGATE, MESSAGE, READ},
 };
 
 const SHARED_FILES: &[&str] = &["SOUL.md", "IDENTITY.md", "AGENTS.md", "TOOLS.md"];
@@ -32,7 +33,7 @@ type Part = (String, String);
 
 /// The text, and the size of each of its parts.
 pub(super) async fn text(
-    workspaces: &dyn Workspaces,
+    Context { workspaces, people, catalog, .. }: &Context,
     settings: &Arc<Settings>,
     agent: &Agent,
     turn: &Turn,
@@ -40,21 +41,31 @@ pub(super) async fn text(
 ) -> (String, Vec<PromptPart>) {
     let actor = &turn.actor;
     let has = |name: &str| tools.iter().any(|tool| tool.name == name);
+    let is_narrowed = actor.is_narrowed(settings);
+    let has_files = has(READ) && !is_narrowed;
     let names = [SHARED_FILES, if actor.is_private(settings) { PERSONAL_FILES } else { &[] }].concat();
     let (files, skills) =
         tokio::join!(workspaces.prompt_files(settings.workspace(agent, &actor.space), &names), async {
-            if has(READ) { workspaces.skills(settings, agent, &actor.space).await } else { Vec::new() }
+            if has_files { workspaces.skills(settings, agent, &actor.space).await } else { Vec::new() }
         });
-    let mut parts = vec![("rules".to_owned(), rules(turn, has(READ)))];
+    let mut rules = rules(turn, has_files);
+    if has_files && !has(MESSAGE) && catalog.registry().may_attach(settings, actor) {
+        rules += " To send a file, write MEDIA: and its path on a line of its own.";
+    }
+    if is_narrowed && has(MESSAGE) {
+        rules += " This is a guest. To leave your owner a message from them, use `message` with the target `owner`.";
+    }
+    let mut parts = vec![("rules".to_owned(), rules)];
     parts.extend(names.iter().zip(files).filter_map(|(name, file)| file_part(name, file)));
     parts.extend(skills_part(skills));
-    if has("message") && actor.is_private(settings) && !settings.contacts.is_empty() {
-        let names: Vec<_> = settings.contacts.iter().map(name_with_note).collect();
-        parts.push(("contacts".into(), format!("Contacts: {}.", names.join(", "))));
+    if has(MESSAGE) && actor.is_private(settings) {
+        let names = settings.contacts.iter().map(name_with_note).chain(people.paired_names(settings));
+        parts.extend(list_part("contacts", "Contacts", names));
     }
-    if has(DELEGATE) && actor.is_owner(settings) && settings.agent_to_agent.is_some() {
-        let others = settings.agents.iter().filter(|other| other.id != agent.id).map(|other| other.id.as_str());
-        parts.push(("agents".into(), format!("Other agents: {}.", others.collect::<Vec<_>>().join(", "))));
+    if has(DELEGATE) && actor.is_owner(settings) {
+        let others = settings.agents.iter().map(|other| other.id.clone());
+        let others = others.filter(|other| *other != agent.id && settings.may_delegate(&agent.id, other));
+        parts.extend(list_part("agents", "Other agents", others));
     }
     let sizes =
         parts.iter().map(|(name, text)| PromptPart { name: name.clone(), tokens: tokens(text.len()) }).collect();
@@ -72,6 +83,11 @@ fn rules(turn: &Turn, has_files: bool) -> String {
         rules += " This is a group chat: everyone in it reads your answers.";
     }
     rules
+}
+
+fn list_part(name: &str, label: &str, items: impl Iterator<Item = String>) -> Option<Part> {
+    let items: Vec<_> = items.collect();
+    (!items.is_empty()).then(|| (name.into(), format!("{label}: {}.", items.join(", "))))
 }
 
 fn file_part(name: &str, file: PromptFile) -> Option<Part> {

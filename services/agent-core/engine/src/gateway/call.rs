@@ -24,6 +24,7 @@ pub(crate) enum CallPurpose {
     Answer,
     Summary,
     Image,
+    Speech,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,6 +40,7 @@ impl CallPurpose {
             Self::Answer => ModelCall::ANSWER,
             Self::Summary => "summary",
             Self::Image => "image",
+            Self::Speech => "speech",
         }
     }
 }

@@ -9,7 +9,7 @@ use std::{collections::HashMap, sync::Arc};
 pub(crate) use call::{CallPurpose, Patience};
 use domain::{
     Phrase, Settings,
-    chat::{Image, Message, Prompt},
+    chat::{Image, Message, Prompt, Recording},
     phrase,
     session::SessionKey,
     settings::Model,
@@ -69,6 +69,18 @@ impl ModelGateway {
         let text = described.map_err(|error| error.explain(&settings, false))?.reply.text;
         let source = format!("the picture, as {} describes it", describer.name());
         Ok(Shown { images: Vec::new(), description: format!("\n{}", outside(&source, &text)) })
+    }
+
+    /// The words of a recording, by `audioModel`. The error says why there are none.
+    pub(crate) async fn hear(&self, state: &mut TurnState, recording: Recording) -> Result<String, Phrase> {
+        let settings = self.env.settings();
+        let listener = state.agent(&settings).ok().and_then(|agent| settings.model(agent.audio_model.as_ref()?));
+        let listener = listener.ok_or_else(|| phrase!("file-is-recording"))?;
+        let prompt = Prompt { recording: Some(recording), ..Prompt::default() };
+        let heard = self.call(state, &listener, prompt, CallPurpose::Speech, Patience::Full).await;
+        let is_private = state.turn().actor.is_private(&settings);
+        let words = heard.map_err(|error| error.explain(&settings, is_private))?.reply.text;
+        if words.is_empty() { Err(phrase!("recording-has-no-words")) } else { Ok(words) }
     }
 }
 

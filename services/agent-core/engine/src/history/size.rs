@@ -34,7 +34,8 @@ pub(crate) fn spec_bytes(spec: &ToolSpec) -> usize {
 /// What a quota reserves for a prompt: the estimate, and a fifth more.
 pub(crate) fn most_tokens(prompt: &Prompt) -> u64 {
     let tools: usize = prompt.tools.iter().map(|tool| spec_bytes(tool)).sum();
-    (tokens(prompt.system.len() + tools) + size(&prompt.messages)) * 6 / 5 + 50
+    let speech = prompt.recording.as_ref().map_or(0, |recording| recording.tokens());
+    (tokens(prompt.system.len() + tools) + size(&prompt.messages) + speech) * 6 / 5 + 50
 }
 
 /// The context's size at the latest reply since the latest summary, as the provider counted it.

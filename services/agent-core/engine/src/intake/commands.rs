@@ -1,4 +1,4 @@
-//! Chat commands. Only `/compact`, `/delegate` and `/skill` wait for a model.
+//! Chat commands. Only `/compact`, `/delegate`, a skill and the words after `/new` wait for a model.
 
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ use crate::{
     ids::new_id,
     people::{Choice, Visit, session_name},
     records::{Actor, Cause, Change, Task, Turn},
-    reports::why_sheet,
+    reports::{Reports, why_sheet},
     sheet::Sheet,
 };
 
@@ -40,8 +40,33 @@ pub(super) fn parse(text: &str) -> Option<Command> {
         return Some(Command { name: "stop".into(), rest: String::new() });
     }
     let (word, rest) = first_word(text.strip_prefix('/').filter(|rest| !rest.starts_with(char::is_whitespace))?);
-    let is_name = (1..=32).contains(&word.len()) && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    is_name.then(|| Command { name: word.to_lowercase(), rest: rest.into() })
+    let is_name = (1..=64).contains(&word.len()) && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    let name = match word.to_lowercase().as_str() {
+        "start" | "commands" => "help",
+        "reset" => "new",
+        "models" => "model",
+        "thinking" => "think",
+        "tools" => "can",
+        "id" => "whoami",
+        name => name,
+    }
+    .into();
+    is_name.then(|| Command { name, rest: rest.into() })
+}
+
+/// Whether it is a command with a slash, for this bot or, as in `/weather@other_bot`, for another.
+pub(super) fn is_for_a_bot(text: &str) -> bool {
+    text.starts_with('/') && parse(first_word(text).0.split('@').next().unwrap_or_default()).is_some()
+}
+
+fn is_built_in(name: &str) -> bool {
+    name == "seen" || COMMANDS.iter().any(|known| known.name == name)
+}
+
+/// A messenger's commands have no hyphen, so `/shopping_list` stands for the skill `shopping-list`.
+fn is_called(skill: &Skill, name: &str) -> bool {
+    let spelled = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "_");
+    spelled(&skill.name) == spelled(name)
 }
 
 fn first_word(text: &str) -> (&str, &str) {
@@ -63,6 +88,11 @@ struct Handler<'a> {
 }
 
 impl Intake {
+    pub(super) async fn has_command(&self, settings: &Arc<Settings>, actor: &Actor, text: &str) -> bool {
+        let Some(Command { name, .. }) = parse(text) else { return false };
+        is_built_in(&name) || self.reports.skills_of(settings, actor).await.iter().any(|skill| is_called(skill, &name))
+    }
+
     pub(super) async fn run_command(
         &self,
         settings: &Arc<Settings>,
@@ -71,14 +101,7 @@ impl Intake {
         Command { name, rest }: Command,
         message: Box<Inbound>,
     ) -> Result<Vec<Change>, Phrase> {
-        let name = match name.as_str() {
-            "start" | "commands" => "help",
-            "reset" => "new",
-            "models" => "model",
-            "thinking" => "think",
-            "tools" => "can",
-            name => name,
-        };
+        let name = name.as_str();
         if COMMANDS.iter().any(|known| known.name == name && known.owners_only) && !actor.is_owner(settings) {
             return Err(phrase!("owners-only", name = name));
         }
@@ -87,7 +110,16 @@ impl Intake {
             ("compact", _) => Task::Compact { message, focus: rest },
             ("session", ("compact", focus)) => Task::Compact { message, focus: focus.into() },
             ("delegate", _) => handler.delegation(&rest, message)?,
-            ("skill", (skill, _)) => Task::Chat { skill: Some(handler.skill(skill).await?), message },
+            ("skill", (skill, _)) => {
+                let unknown = || phrase!("no-such-skill", name = shorten(skill, 64));
+                let skill = handler.skill(skill).await?.ok_or_else(unknown)?;
+                return self.enqueue_chat(settings, actor, session, message, Some(skill));
+            }
+            ("new", _) if !rest.is_empty() => return handler.new_session_with(rest, message).await,
+            _ if !is_built_in(name) => {
+                let skill = handler.skill(name).await?.ok_or_else(|| phrase!("no-such-command", name = name))?;
+                return self.enqueue_chat(settings, actor, session, message, Some(skill));
+            }
             _ => {
                 let answer = handler.answer(name, &rest).await?;
                 handler.changes.push(self.outbox.reply(actor, DeliveryKind::Answer, answer, &message.id).into());
@@ -107,6 +139,8 @@ impl Handler<'_> {
             "usage" => Ok(self.show(&intake.budget.sheet_for(settings, actor))),
             "can" => Ok(self.show(&intake.reports.can(settings, actor).await.0)),
             "skills" => Ok(self.show(&intake.reports.skills(settings, actor).await.0)),
+            "context" => Ok(self.show(&intake.reports.context(settings, actor, session).await?)),
+            "whoami" => Ok(self.show(&Reports::who(settings, actor))),
             "why" => self.why(rest).await,
             "new" => self.new_session().await,
             "session" => self.session(rest).await,
@@ -153,12 +187,31 @@ impl Handler<'_> {
     }
 
     async fn new_session(&mut self) -> Result<Phrase, Phrase> {
+        let name = self.free_session_name().await?;
+        Ok(self.begin_session(&name))
+    }
+
+    /// `text` is the new session's first message.
+    async fn new_session_with(mut self, text: String, mut message: Box<Inbound>) -> Result<Vec<Change>, Phrase> {
+        let Self { intake, settings, actor, .. } = self;
+        let name = self.free_session_name().await?;
+        message.text = text;
+        let waiting = intake.enqueue_chat(settings, actor, &actor.session(&name), message, None)?;
+        let begun = self.begin_session(&name);
+        self.changes.push(intake.outbox.to_actor(actor, DeliveryKind::Notice, begun).into());
+        Ok(self.changes.into_iter().chain(waiting).collect())
+    }
+
+    async fn free_session_name(&self) -> Result<String, Phrase> {
         let taken = self.own_sessions().await?;
         let today = self.intake.env.now().with_timezone(&self.settings.timezone).date_naive();
         let free = |name: &String| *name != self.session.name && taken.iter().all(|row| row.key.name != *name);
-        let name = (1..).map(|number| format!("{today}-{number}")).find(free).unwrap_or_else(new_id);
-        self.changes.push(self.intake.people.switch_session(self.actor, &name));
-        Ok(phrase!("session-begun", name = name, old = self.session.name))
+        Ok((1..).map(|number| format!("{today}-{number}")).find(free).unwrap_or_else(new_id))
+    }
+
+    fn begin_session(&mut self, name: &str) -> Phrase {
+        self.changes.push(self.intake.people.switch_session(self.actor, name));
+        phrase!("session-begun", name = name, old = self.session.name)
     }
 
     async fn session(&mut self, rest: &str) -> Result<Phrase, Phrase> {
@@ -292,15 +345,18 @@ impl Handler<'_> {
         Ok(Task::Delegate { message, agent: agent.clone(), work: work.into() })
     }
 
-    /// Returns the skill's own spelling of its name.
-    async fn skill(&self, name: &str) -> Result<String, Phrase> {
+    /// Returns the skill's own spelling of its name. None: there is no such skill.
+    async fn skill(&self, name: &str) -> Result<Option<String>, Phrase> {
         let shown = shorten(name, 64);
-        let skills = self.intake.reports.skills_of(self.settings, self.actor).await;
-        match skills.into_iter().find(|skill| skill.name.eq_ignore_ascii_case(name)) {
-            None => Err(phrase!("no-such-skill", name = shown)),
+        let skills = self.intake.reports.skills_of(self.settings, self.actor).await.into_iter();
+        match skills
+            .filter(|skill| is_called(skill, name))
+            .min_by_key(|it| (!it.name.eq_ignore_ascii_case(name), it.inactive.is_some()))
+        {
+            None => Ok(None),
             Some(Skill { inactive: Some(why), .. }) => Err(phrase!("skill-inactive", name = shown, why = why)),
             Some(skill) if !skill.user_invocable => Err(phrase!("skill-for-the-model", name = shown)),
-            Some(skill) => Ok(skill.name),
+            Some(skill) => Ok(Some(skill.name)),
         }
     }
 }

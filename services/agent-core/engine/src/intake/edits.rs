@@ -1,17 +1,17 @@
 //! Tells a real edit from one that changes no word, which a messenger also reports for a reaction or a link's preview.
 
 use domain::{chat::Message, inbound::Inbound, session::Entry};
-use ring::digest;
 
 use super::{Intake, commands};
 use crate::{
+    ids::fingerprint,
     ports::JournalError,
     records::{Actor, Change},
 };
 
 /// The change that records what the message says now. None: its channel gives it no id that an edit could name.
 pub(super) fn note_wording(actor: &Actor, message: &Inbound) -> Option<Change> {
-    Some(Change::Wording { message: key(actor, message)?, digest: digest(message) })
+    Some(Change::Wording { message: key(actor, message)?, digest: fingerprint(&message.text) })
 }
 
 impl Intake {
@@ -34,7 +34,7 @@ impl Intake {
         if let Some(key) = key(actor, message)
             && let Some(known) = journal.wording(&key).await?
         {
-            return Ok(known != digest(message));
+            return Ok(known != fingerprint(&message.text));
         }
         // With no wording on record, the session shows whether these words have been taken. It holds no command.
         let log = journal.window(&self.people.current_session(actor)).await?;
@@ -47,9 +47,4 @@ impl Intake {
 fn key(actor: &Actor, message: &Inbound) -> Option<String> {
     let chat = &actor.chat;
     Some(format!("{}/{}:{} {}", chat.channel, chat.account(), chat.peer, message.message_id.as_ref()?))
-}
-
-fn digest(message: &Inbound) -> i64 {
-    let hash = digest::digest(&digest::SHA256, message.text.trim().as_bytes());
-    hash.as_ref().iter().take(8).fold(0, |number, &byte| number << 8 | i64::from(byte))
 }

@@ -2,6 +2,7 @@
 
 mod commands;
 mod edits;
+mod groups;
 mod wake;
 
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use crate::{
     decisions::Decisions,
     env::Env,
     outbox::Outbox,
+    overheard::Overheard,
     people::{Admission, People, session_name},
     ports::{Measure, Workspaces},
     queue::Queue,
@@ -42,6 +44,7 @@ pub(crate) struct Intake {
     pub(crate) budget: Arc<Budget>,
     pub(crate) decisions: Arc<Decisions>,
     pub(crate) catalog: Arc<Catalog>,
+    pub(crate) overheard: Overheard,
     pub(crate) reports: Arc<Reports>,
     pub(crate) workspaces: Arc<dyn Workspaces>,
 }
@@ -75,14 +78,15 @@ impl Intake {
         self.store.commit(changes)
     }
 
-    async fn admit_message(&self, channel: &str, message: Box<Inbound>) -> Vec<Change> {
+    async fn admit_message(&self, channel: &str, mut message: Box<Inbound>) -> Vec<Change> {
         let settings = self.env.settings();
         let mut changes = Vec::from_iter(self.people.note_new_group_id(&settings, channel, &message));
         let mut actor = self.people.actor(&settings, channel, &message);
-        let admission = self.people.admission_of_message(&settings, &actor, &message);
+        let admission = self.admission(&settings, &actor, &mut message).await;
         self.env.telemetry.record(Measure::Arrived { channel, admitted: admission == Admission::Admitted });
         match admission {
             Admission::Ignored(reason) => tracing::info!(chat = %actor.chat, sender = %actor.sender, reason, "ignored"),
+            Admission::NotAddressed => changes.extend(self.overhear(&settings, &actor, &message)),
             Admission::MayPair => changes.extend(self.decisions.ask_about_stranger(&actor)),
             Admission::Admitted if message.is_empty() && !actor.chat.is_terminal() => {
                 tracing::debug!(chat = %actor.chat, "an empty message");
@@ -101,6 +105,7 @@ impl Intake {
                 }
                 if !actor.group {
                     changes.extend(self.people.note_visit(&settings, &actor));
+                    changes.extend(self.people.learn_name(&actor));
                     changes.extend(self.outbox.heard_from(&actor));
                 }
             }
@@ -125,7 +130,7 @@ impl Intake {
         match commands::parse(&message.text) {
             Some(_) if message.edited => Err(phrase!("edit-is-no-command")),
             Some(command) => self.run_command(settings, actor, &session, command, message).await,
-            None => self.enqueue(settings, actor, &session, Task::Chat { message, skill: None }),
+            None => self.enqueue_chat(settings, actor, &session, message, None),
         }
     }
 
@@ -149,9 +154,14 @@ impl Intake {
         session: &SessionKey,
         task: Task,
     ) -> Result<Vec<Change>, Phrase> {
-        self.queue.check_room(settings, actor, session)?;
-        let reminder = self.queue.running_in(session).and_then(|turn| self.decisions.remind(settings, actor, &turn));
+        let reminder = self.check_room(settings, actor, session)?;
         Ok(reminder.into_iter().chain([self.input(actor.clone(), session.clone(), task)]).collect())
+    }
+
+    /// Refuses what has no room to wait. Returns a reminder if a question to the person holds the session up.
+    fn check_room(&self, settings: &Settings, actor: &Actor, session: &SessionKey) -> Result<Option<Change>, Phrase> {
+        self.queue.check_room(settings, actor, session)?;
+        Ok(self.queue.running_in(session).and_then(|turn| self.decisions.remind(settings, actor, &turn)))
     }
 
     fn input(&self, actor: Actor, session: SessionKey, task: Task) -> Change {

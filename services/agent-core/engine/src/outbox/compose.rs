@@ -11,7 +11,7 @@ use domain::{
 use super::{Outbox, SEEN};
 use crate::{
     ids::new_id,
-    records::{Actor, Change, Input, OutboxItem, Recipient, Task},
+    records::{Actor, Cause, Change, Input, OutboxItem, Recipient, Task, Turn},
 };
 
 impl Outbox {
@@ -63,6 +63,13 @@ impl Outbox {
     pub(crate) fn to_actor(&self, actor: &Actor, kind: DeliveryKind, text: impl Into<Phrase>) -> OutboxItem {
         let person = (!actor.group).then_some(actor.person.as_str());
         self.item(self.people.reply_address(actor), person, kind, text.into(), actor.language(&self.env.settings()))
+    }
+
+    /// A turn's own words before its end. They take the place of its preview.
+    pub(crate) fn on_the_way(&self, turn: &Turn, words: Phrase) -> OutboxItem {
+        let mut item = self.to_actor(&turn.actor, DeliveryKind::Notice, words);
+        item.delivery.turn = (item.delivery.to == turn.actor.chat).then(|| turn.id.clone());
+        OutboxItem { cause: Cause::on_the_way(turn), ..item }
     }
 
     /// The immediate answer to one message, in its own chat. Once a terminal has closed, nobody wants it.
@@ -122,11 +129,22 @@ impl Outbox {
     /// Sends an item and enters it in the session where its reader will answer, so that the answer makes sense.
     /// `occasion` tells the model there how it came to be sent.
     pub(crate) fn send_and_log(&self, settings: &Settings, item: OutboxItem, occasion: String) -> Vec<Change> {
+        let mut text = item.plain_text().to_owned();
+        text.extend(item.delivery.files.iter().map(|file| format!("\n[sent the file {}]", file.name)));
+        self.send_and_log_as(settings, item, occasion, text)
+    }
+
+    /// The same, with `text` in the session in place of the item's own words.
+    pub(crate) fn send_and_log_as(
+        &self,
+        settings: &Settings,
+        item: OutboxItem,
+        occasion: String,
+        text: String,
+    ) -> Vec<Change> {
         let to = &item.delivery.to;
         let reader = self.people.actor_at(settings, to, to, item.person.is_none() && !to.is_terminal());
         let session = self.people.current_session(&reader);
-        let mut text = item.plain_text().to_owned();
-        text.extend(item.delivery.files.iter().map(|file| format!("\n[sent the file {}]", file.name)));
         let input = Input::new(reader, session, Task::Sent { occasion, text }, self.env.now(), item.trace.clone());
         vec![input.into(), item.into()]
     }

@@ -102,7 +102,7 @@ impl People {
         address
     }
 
-    /// Reads a contact's name or an address. The error says what can be written instead.
+    /// Reads an address, or the name of a contact or of someone who is paired. The error says what can be written instead.
     pub(crate) fn recipient(&self, settings: &Settings, text: &str) -> Result<Recipient, Phrase> {
         if let Some(contact) = settings.contact(text) {
             return Ok(Recipient::Person(contact.name.clone()));
@@ -111,7 +111,9 @@ impl People {
         if let Some((person, _)) = settings.filed_as.iter().find(|(_, key)| key.eq_ignore_ascii_case(text.trim())) {
             return Ok(Recipient::Person(person.clone()));
         }
-        let address = self.with_account(settings, text.parse().map_err(|_| phrase!("recipient-unknown"))?);
+        let address =
+            text.parse().or_else(|_| self.paired_by_name(settings, text)?.ok_or_else(|| phrase!("recipient-unknown")));
+        let address = self.with_account(settings, address?);
         if !is_served(settings, &address) {
             return Err(phrase!(
                 "recipient-no-account",

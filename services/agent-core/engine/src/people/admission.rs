@@ -9,7 +9,7 @@ use domain::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::People;
+use super::{People, guests::plain_name};
 use crate::{
     ids::random_code,
     records::{Actor, Change},
@@ -24,6 +24,8 @@ const MAX_PENDING: usize = 3;
 pub(crate) enum Admission {
     Admitted,
     MayPair,
+    /// An admitted member of a group talks to the others.
+    NotAddressed,
     /// With the reason, for the log.
     Ignored(&'static str),
 }
@@ -53,9 +55,7 @@ impl People {
         }
         let needs_mention = actor.group && self.group_rules(settings, &actor.chat).is_some_and(|it| it.require_mention);
         match self.admission(settings, actor) {
-            Admission::Admitted if needs_mention && !message.mentioned => {
-                Admission::Ignored("the bot is not mentioned")
-            }
+            Admission::Admitted if needs_mention && !message.mentioned => Admission::NotAddressed,
             other => other,
         }
     }
@@ -147,7 +147,11 @@ impl People {
         let code = code.trim().to_uppercase();
         let pairing = self.pairings.get(&code).filter(|pairing| pairing.is_pending(self.env.now()))?;
         let changes = if yes {
-            self.pairings.remove(&code).into_iter().chain([self.grant(&pairing.address, &pairing.agent)]).collect()
+            self.pairings
+                .remove(&code)
+                .into_iter()
+                .chain([self.grant(&pairing.address, &pairing.agent, &pairing.name)])
+                .collect()
         } else {
             let denied = Pairing { denied: true, expires: self.env.now() + DENIED_FOR, ..pairing.clone() };
             vec![self.pairings.put(&code, denied)]
@@ -160,8 +164,9 @@ impl People {
         self.pairings.filter(|pairing| pairing.is_pending(self.env.now()))
     }
 
-    pub(crate) fn grant(&self, address: &Address, agent: &str) -> Change {
-        let grant = Grant { address: address.clone(), agent: agent.into(), granted: self.env.now() };
+    pub(crate) fn grant(&self, address: &Address, agent: &str, name: &str) -> Change {
+        let grant =
+            Grant { address: address.clone(), agent: agent.into(), granted: self.env.now(), name: plain_name(name) };
         self.grants.put(&grant_key(address, agent), grant)
     }
 

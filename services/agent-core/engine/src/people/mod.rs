@@ -2,8 +2,10 @@
 
 mod addresses;
 mod admission;
+mod guests;
 mod routing;
 
+use chrono::NaiveDate;
 use domain::admin::replies::Grant;
 
 pub(crate) use self::{
@@ -32,6 +34,8 @@ pub(crate) struct People {
     choices: Table<Choice>,
     /// The name of the current session, by agent, space and conversation.
     current: Table<String>,
+    /// How many messages each guest has left for an owner, and on which day.
+    left_messages: Table<(NaiveDate, u32)>,
 }
 
 impl People {
@@ -45,6 +49,7 @@ impl People {
             grants: facts.table("grant"),
             choices: facts.table("choice"),
             current: facts.table("current"),
+            left_messages: facts.table("left-messages"),
         }
     }
 }

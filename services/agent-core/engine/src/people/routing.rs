@@ -17,6 +17,8 @@ use super::People;
 use crate::records::{Actor, Change};
 
 const FIRST_SESSION: &str = "main";
+/// A forum's messages that name no topic are in this one. Only a binding calls it so: it has the group's session.
+const GENERAL_TOPIC: &str = "1";
 
 /// What an owner has picked for a conversation.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -32,12 +34,12 @@ impl People {
     /// Who wrote, and with which agent they talk here. It says nothing of whether they may.
     pub(crate) fn actor(&self, settings: &Settings, channel: &str, message: &Inbound) -> Actor {
         let sender = Address::new(channel, &message.account, &message.sender);
-        let chat =
-            Address { topic: message.topic.clone(), ..Address::new(channel, &message.account, &message.chat.id) };
-        let person = settings.person(&sender);
         let group = message.chat.kind == PeerKind::Group;
+        let topic = message.topic.clone().filter(|topic| !group || topic != GENERAL_TOPIC);
+        let chat = Address { topic, ..Address::new(channel, &message.account, &message.chat.id) };
+        let person = settings.person(&sender);
         let configured = self.as_configured(settings, &chat);
-        let (route, binding) = route(settings, &origin(&configured, message));
+        let (route, binding) = route(settings, &origin(settings, &configured, message));
         let own_space = || settings.agent(&route.agent).map_or(&route.agent, |agent| &agent.space).clone();
         let mut actor = Actor {
             name: settings.contact(&person).map_or_else(|| shorten(&message.sender_name, 64), |it| it.name.clone()),
@@ -163,9 +165,12 @@ fn route<'a>(settings: &'a Settings, origin: &Origin) -> (Route, Option<&'a Bind
     (route, Some(binding))
 }
 
-fn origin(chat: &Address, message: &Inbound) -> Origin {
+fn origin(settings: &Settings, chat: &Address, message: &Inbound) -> Origin {
     let peer = Peer { kind: message.chat.kind, id: chat.peer.clone() };
-    let topic = chat.topic.as_ref().map(|topic| Peer { id: format!("{}:topic:{topic}", peer.id), ..peer.clone() });
+    let in_topic = |topic: &str| Peer { id: format!("{}:topic:{topic}", peer.id), ..peer.clone() };
+    let is_bound = |topic: &Peer| settings.bindings.iter().any(|binding| binding.matches.peer.as_ref() == Some(topic));
+    let general = || Some(in_topic(GENERAL_TOPIC)).filter(|topic| topic.kind == PeerKind::Group && is_bound(topic));
+    let topic = chat.topic.as_deref().map(in_topic).or_else(general);
     Origin {
         channel: chat.channel.clone(),
         account: chat.account().into(),

@@ -4,7 +4,7 @@ use domain::{
     Phrase, Settings,
     admin::replies::{Can, Network, ToolRight},
     phrase,
-    policy::{Access, Ground, Level, ToolRules},
+    policy::{Access, Ground, Level, NARROWED_GUEST_TOOLS, ToolRules},
     settings::Agent,
     workspace::Confinement,
 };
@@ -118,7 +118,9 @@ impl Rights<'_> {
         sheet.rows(phrase!("can-network"), self.network_lines());
         sheet.rows(phrase!("can-logins"), can.logins.clone());
         sheet.rows(phrase!("can-contacts"), listed(&can.contacts, "addressbook"));
-        sheet.rows(phrase!("can-delegates"), listed(&can.delegates_to, "tools.agentToAgent"));
+        let own_list = self.keys(Level::Agent, "subagents.allowAgents");
+        let delegation = located(self.settings, &own_list).map_or("tools.agentToAgent".into(), |(key, _)| key.clone());
+        sheet.rows(phrase!("can-delegates"), listed(&can.delegates_to, &delegation));
         sheet
     }
 
@@ -137,6 +139,7 @@ impl Rights<'_> {
         let (reason, rule) = match ground {
             Ground::Owner => (phrase!("can-as-owner"), None),
             Ground::GuestDefault => (phrase!("can-as-guest"), None),
+            Ground::GuestNarrowed => (phrase!("can-as-guest-in-part"), None),
             Ground::NotForGuests => (phrase!("can-not-for-guests"), None),
             Ground::Ceiling => (phrase!("can-not-in-job"), None),
             Ground::Deny(level, index) => (phrase!("can-denied"), Some((level, "deny", Some(index)))),
@@ -158,7 +161,8 @@ impl Rights<'_> {
     }
 
     fn has(&self, tool: &str) -> bool {
-        self.usable().any(|ruling| ruling.tool == tool)
+        let in_part = self.actor.is_narrowed(self.settings) && NARROWED_GUEST_TOOLS.contains(&tool);
+        !in_part && self.usable().any(|ruling| ruling.tool == tool)
     }
 
     fn has_files(&self) -> bool {

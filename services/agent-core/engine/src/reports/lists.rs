@@ -18,7 +18,8 @@ use crate::{approvals::PendingApproval, format::local, people::Pairing, records:
 impl Reports {
     /// Skills are the owner's files, so a guest has them only together with `read`.
     pub(crate) async fn skills_of(&self, settings: &Arc<Settings>, actor: &Actor) -> Vec<Skill> {
-        let may_see = actor.is_owner(settings) || self.catalog.registry().may_use(settings, actor, READ);
+        let may_see = actor.is_owner(settings)
+            || !actor.is_narrowed(settings) && self.catalog.registry().may_use(settings, actor, READ);
         match settings.agent(&actor.agent) {
             Some(agent) if may_see => self.workspaces.skills(settings, agent, &actor.space).await,
             _ => Vec::new(),

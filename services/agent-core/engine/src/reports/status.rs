@@ -1,7 +1,7 @@
 //! What runs and what waits: in one conversation, and in the whole core.
 
 use domain::{
-    Language, Settings,
+    Language, Phrase, Settings,
     admin::replies::{AccountQueue, Status, Undelivered},
     model::Effort,
     phrase,
@@ -28,19 +28,7 @@ impl Reports {
     ) -> Result<Sheet, JournalError> {
         let mut sheet = Sheet::titled(format!("llmagent {}", env!("CARGO_PKG_VERSION")));
         sheet.row(phrase!("label-agent"), phrase!("in-space", name = actor.agent, space = actor.space));
-        let name = actor.model.as_ref().or_else(|| settings.agent(&actor.agent)?.models.first());
-        if let Some(model) = name.and_then(|name| settings.model(name)) {
-            let log = self.journal.window(session).await?;
-            let used = history::counted_tokens(&log)
-                .max(history::size(&history::project(&log, "", history::most_pictures(&model)).messages));
-            let percent = used * 100 / model.context_window.max(1);
-            sheet.row(phrase!("label-model"), model.name());
-            sheet.rows(phrase!("label-thinking"), actor.effort.or(model.effort).map(Effort::name));
-            sheet.row(
-                phrase!("status-context"),
-                phrase!("status-tokens", used = count(used), window = count(model.context_window), percent = percent),
-            );
-        }
+        self.add_model(&mut sheet, settings, actor, session).await?;
         sheet.row(phrase!("label-session"), session.name.as_str());
         let state = match self.queue.running_in(session).map(|turn| self.approvals.awaited_by(&turn)) {
             None => phrase!("status-idle"),
@@ -60,6 +48,56 @@ impl Reports {
             );
         }
         Ok(sheet)
+    }
+
+    /// How full the window is, and what the session's latest request was made of.
+    pub(crate) async fn context(
+        &self,
+        settings: &Settings,
+        actor: &Actor,
+        session: &SessionKey,
+    ) -> Result<Sheet, JournalError> {
+        let mut sheet = Sheet::default();
+        self.add_model(&mut sheet, settings, actor, session).await?;
+        let last = self.journal.last_turn(Some(&actor.conversation)).await?;
+        let own = last.filter(|turn| turn.session == *session && turn.actor.person == actor.person);
+        let parts =
+            own.into_iter().flat_map(|turn| turn.prompt).map(|part| format!("{}: {}", part.name, count(part.tokens)));
+        sheet.rows(phrase!("context-parts"), parts);
+        Ok(sheet)
+    }
+
+    pub(crate) fn who(settings: &Settings, actor: &Actor) -> Sheet {
+        let mut sheet = Sheet::default();
+        let role = if actor.is_owner(settings) { phrase!("why-owner") } else { phrase!("why-guest") };
+        let name = if actor.name.is_empty() { String::new() } else { format!("{}, ", actor.name) };
+        sheet.row(phrase!("why-who"), Phrase::from(name) + role);
+        sheet.row(phrase!("whoami-address"), actor.sender.identity());
+        sheet.rows(phrase!("whoami-group"), actor.group.then(|| actor.chat.to_string()));
+        sheet.row(phrase!("label-agent"), phrase!("in-space", name = actor.agent, space = actor.space));
+        sheet
+    }
+
+    async fn add_model(
+        &self,
+        sheet: &mut Sheet,
+        settings: &Settings,
+        actor: &Actor,
+        session: &SessionKey,
+    ) -> Result<(), JournalError> {
+        let name = actor.model.as_ref().or_else(|| settings.agent(&actor.agent)?.models.first());
+        let Some(model) = name.and_then(|name| settings.model(name)) else { return Ok(()) };
+        let log = self.journal.window(session).await?;
+        let used = history::counted_tokens(&log)
+            .max(history::size(&history::project(&log, "", history::most_pictures(&model)).messages));
+        let percent = used * 100 / model.context_window.max(1);
+        sheet.row(phrase!("label-model"), model.name());
+        sheet.rows(phrase!("label-thinking"), actor.effort.or(model.effort).map(Effort::name));
+        sheet.row(
+            phrase!("status-context"),
+            phrase!("status-tokens", used = count(used), window = count(model.context_window), percent = percent),
+        );
+        Ok(())
     }
 
     /// From memory alone, so without what has been given up on.

@@ -242,7 +242,7 @@ impl ToolRunner {
 
     /// Commits the call's result.
     pub(crate) async fn record(&self, state: &mut TurnState, open: OpenCall, result: ToolResult) {
-        let ToolResult { output: ToolOutput { text, failed, .. }, images, changes, mut loaded } = result;
+        let ToolResult { output: ToolOutput { text, failed, .. }, images, changes, mut loaded, said } = result;
         let shown = self.gateway.show(state, images).await.unwrap_or_else(|why| Shown {
             images: Vec::new(),
             description: format!("\n[The picture was not read: {why}]"),
@@ -260,6 +260,7 @@ impl ToolRunner {
             Some(text + &shown.description).filter(|text| !text.trim().is_empty()).unwrap_or("(no output)".into());
         let about = About { millis: Some(took.as_millis() as u64), loaded, ..About::default() };
         state.stage(changes);
+        said.iter().for_each(|text| state.note_said(text));
         state.push(Message::Tool { call_id: open.call.id, text, images: shown.images, failed }, about);
         state.end_effect();
         state.stage(self.approvals.forget_call(&open.id));
@@ -278,7 +279,6 @@ impl ToolRunner {
         }
         state.end_effect();
         state.stage(self.approvals.forget_turn(&state.turn().id));
-        self.workspaces.release_shared(&state.turn().id);
     }
 
     /// Of the call in hand. Only one that must not be repeated is marked in the journal before it starts.

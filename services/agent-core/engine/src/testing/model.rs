@@ -132,7 +132,7 @@ impl Request {
 
     /// What every provider refuses.
     fn mistake(&self) -> Option<&'static str> {
-        if !matches!(self.prompt.messages.first(), Some(Message::User { .. })) {
+        if self.prompt.recording.is_none() && !matches!(self.prompt.messages.first(), Some(Message::User { .. })) {
             return Some("a request that does not begin with a user's message");
         }
         let mut unanswered = VecDeque::new();
@@ -216,6 +216,9 @@ impl Model {
 }
 
 fn echo(request: &Request) -> Answer {
+    if let Some(recording) = &request.prompt.recording {
+        return Answer::say(String::from_utf8_lossy(&recording.bytes));
+    }
     Answer::say(format!("echo: {}", request.last_text().lines().last().unwrap_or_default()))
 }
 

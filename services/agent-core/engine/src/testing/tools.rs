@@ -10,7 +10,7 @@ use std::{
 use async_trait::async_trait;
 use domain::{
     Address, Phrase, Settings,
-    chat::Image,
+    chat::{Image, Recording},
     inbound::Attachment,
     settings::Agent,
     tool::{Announcement, Approval, Effect, File, Note, Scope, ToolCall, ToolError, ToolOutput, ToolSpec},
@@ -156,12 +156,25 @@ impl Workspaces for Port<Toolbox> {
         Err(ToolError::new("There is no such skill."))
     }
 
+    /// A text or a recording holds the words of its `reference`. Any other file is a picture.
     async fn receive(&self, _: &Arc<Settings>, _: &Scope, _: &Address, file: &Attachment) -> Result<Received, Phrase> {
-        let images = vec![Image { id: "picture".into(), mime: "image/jpeg".into() }];
-        Ok(Received { path: format!("inbox/{}", file.name), text: None, images, unreadable: None })
+        let path = format!("inbox/{}", file.name);
+        let mut received = Received { path, text: None, images: Vec::new(), unreadable: None, recording: None };
+        match file.name.rsplit('.').next() {
+            Some("txt") => received.text = Some(file.reference.clone()),
+            Some("ogg") => {
+                let bytes = file.reference.as_bytes().into();
+                received.recording = Some(Recording { name: file.name.clone(), mime: "audio/ogg".into(), bytes });
+            }
+            _ => received.images.push(Image { id: "picture".into(), mime: "image/jpeg".into() }),
+        }
+        Ok(received)
     }
 
     async fn share(&self, _: &Arc<Settings>, _: &Scope, path: &str) -> Result<File, ToolError> {
+        if path.starts_with("missing") {
+            return Err(ToolError(format!("{path} does not exist.")));
+        }
         Ok(File { name: path.into(), ..File::default() })
     }
 

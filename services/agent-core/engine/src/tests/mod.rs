@@ -2,10 +2,13 @@
 
 mod admission;
 mod approvals;
+mod bursts;
 mod crashes;
 mod damage;
 mod delivery;
 mod edits;
+mod guests;
+mod habits;
 mod languages;
 mod long_work;
 mod models;
@@ -20,6 +23,7 @@ mod tools;
 mod turns;
 mod undelivered;
 mod wakes;
+mod words;
 
 use domain::event::{Happening, WakeFailure, WakeOutcome};
 

@@ -75,13 +75,13 @@ async fn a_guest_gains_no_tool_through_a_command_a_delegate_or_a_shared_group() 
     has(&anna.asks("/agent coder").await, "Only an owner");
     has(&anna.asks("/delegate coder write a file").await, "Only an owner");
     anna.asks("/delegate look around").await;
-    assert_eq!(world.model.last_request().tool_names(), ["web_fetch"]);
+    assert_eq!(world.model.last_request().tool_names(), ["message", "web_fetch"]);
 
     let group = world.chat(GROUP).member("1001");
     has(&group.asks("/agent coder").await, "coder");
     world.model.repeat_results().will_call("write", json!({}));
     has(&group.member("7").asks("write a file").await, "does not allow");
-    assert_eq!(world.model.last_request().tool_names(), ["web_fetch"]);
+    assert_eq!(world.model.last_request().tool_names(), ["message", "web_fetch"]);
     assert!(world.tools.begun().is_empty());
 }
 

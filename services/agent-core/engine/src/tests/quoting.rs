@@ -27,6 +27,6 @@ async fn names_and_alerts_stay_text_and_the_models_markdown_stays_markdown() {
     world.wake("scheduler", Wake { kind: WakeKind::Alert, text: MARKED.into(), ..Wake::default() }).await;
     assert_eq!(owner.next_reply().await, ESCAPED);
     has(&owner.asks(&format!("/agent {MARKED}")).await, ESCAPED);
-    assert_eq!(owner.asks(MARKED).await, format!("echo: {MARKED}"));
+    assert_eq!(owner.asks(MARKED).await, format!("echo: {}", MARKED.replace('\\', r"\\")));
     has(&owner.asks("/why").await, ESCAPED);
 }

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use domain::{chat::Fault, inbound::Inbound, outbound::Sign};
+use domain::{chat::Fault, outbound::Sign};
 use serde_json::json;
 
 use super::has;
@@ -48,17 +48,6 @@ async fn a_message_sent_during_a_turn_joins_it_at_the_next_step() {
     let answer = world.owner().next_message().await;
     assert_eq!((answer.text.as_str(), answer.answers.len()), ("echo: and count them", 2));
     assert_eq!(world.model.requests().len(), 2);
-}
-
-#[tokio::test(start_paused = true)]
-async fn an_album_is_one_request_though_its_photos_come_one_by_one() {
-    let world = World::start("models: {providers: {fake: {models: [{id: model, input: [text, image]}]}}}").await;
-    for _ in 0..3 {
-        world.owner().sends(Inbound { album: Some("1".into()), ..world.owner().photo("") }).await;
-        world.pass(Duration::from_millis(800)).await;
-    }
-    world.owner().next_reply().await;
-    assert_eq!((world.model.requests().len(), world.model.last_request().pictures()), (1, 3));
 }
 
 #[tokio::test(start_paused = true)]

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use domain::{
-    Phrase,
-    outbound::DeliveryKind,
+    Phrase, phrase,
+    text::outside,
     tool::{Arguments, Effect, ToolCall, ToolError, ToolOutput},
 };
 use schemars::JsonSchema;
@@ -16,10 +16,14 @@ use crate::{
     outbox::Outbox,
     people::People,
     ports::{Caller, Outcome, Tool, ToolResult, Workspaces},
-    records::{Cause, Purpose, Recipient},
+    records::{Cause, OutboxItem, Purpose, Recipient},
 };
 
-const MAX_FILES: usize = 10;
+pub(crate) const MESSAGE: &str = Send::NAME;
+pub(crate) const MAX_FILES: usize = 10;
+/// Of what a guest leaves for an owner.
+const MAX_GUEST_CHARS: usize = 4000;
+const MAX_GUEST_MESSAGES_A_DAY: u32 = 20;
 
 /// Send a message or a file to someone. Your own reply needs no tool.
 #[derive(Deserialize, JsonSchema)]
@@ -73,11 +77,25 @@ impl Tool for MessageTool {
         if paths.len() > MAX_FILES || (paths.is_empty() && send.message.trim().is_empty()) {
             return Err(ToolError(format!("A message needs a text or a file, and takes at most {MAX_FILES} files.")));
         }
-        let actor = &caller.turn.actor;
+        let Caller { settings, turn, .. } = caller;
+        let actor = &turn.actor;
         let to = self.recipient(caller, &send.target)?;
-        let words = Phrase::markdown(send.message);
+        let is_answer = match (&to, &turn.purpose) {
+            (Some(to), Purpose::Wake { to: reader, .. }) => to == reader,
+            (to, _) => to.is_none(),
+        };
+        let is_repeat = is_answer && turn.has_said(&send.message);
+        if is_repeat && paths.is_empty() {
+            return Ok(ToolOutput::text("They have these very words already.").into());
+        }
+        let is_from_guest =
+            !is_answer && actor.is_narrowed(settings) && to != Some(Recipient::Person(actor.person.clone()));
+        let words = match is_from_guest {
+            true => phrase!("guest-writes", name = actor.name, address = actor.sender.identity(), text = send.message),
+            false => Phrase::by_model(if is_repeat { "" } else { &send.message }),
+        };
         let mut item = match &to {
-            None => self.outbox.to_actor(actor, DeliveryKind::Notice, words),
+            None => self.outbox.on_the_way(turn, words),
             Some(to) => self
                 .outbox
                 .to_recipient(to, &actor.agent, words)
@@ -86,7 +104,10 @@ impl Tool for MessageTool {
         for path in &paths {
             item.delivery.files.push(share(&*self.workspaces, caller, path).await?);
         }
-        item.cause = Cause::on_the_way(caller.turn);
+        item.cause = Cause::on_the_way(turn);
+        if is_from_guest {
+            return self.leave_for_owner(caller, item, &send.message);
+        }
         let mut told = format!("Queued for {}. If it does not arrive, whoever asked is told.", item.delivery.to);
         if send.important == Some(true) {
             item = self.outbox.important(item);
@@ -99,11 +120,26 @@ impl Tool for MessageTool {
         let occasion = format!("[No person wrote this: you sent the next message on behalf of {}.]", actor.name);
         let changes =
             if to.is_some() { self.outbox.send_and_log(caller.settings, item, occasion) } else { vec![item.into()] };
-        Ok(Outcome::Result(ToolResult { changes, ..output.into() }))
+        Ok(Outcome::Result(ToolResult { changes, said: is_answer.then_some(send.message), ..output.into() }))
     }
 }
 
 impl MessageTool {
+    /// The owner's session gets a guest's words as data, and never as the agent's own.
+    fn leave_for_owner(&self, caller: &Caller<'_>, item: OutboxItem, text: &str) -> Result<Outcome, ToolError> {
+        let actor = &caller.turn.actor;
+        if text.chars().count() > MAX_GUEST_CHARS {
+            return Err(ToolError(format!("Not sent: a guest's message has at most {MAX_GUEST_CHARS} characters.")));
+        }
+        let too_many = || ToolError(format!("Not sent: a guest may leave {MAX_GUEST_MESSAGES_A_DAY} messages a day."));
+        let counted = self.people.count_left_message(&actor.person, MAX_GUEST_MESSAGES_A_DAY).ok_or_else(too_many)?;
+        let guest = format!("the guest {} ({})", actor.name, actor.sender.identity());
+        let occasion = format!("[No person wrote this: a guest has left them a message.]\n{}", outside(&guest, text));
+        let mut changes = self.outbox.send_and_log_as(caller.settings, item, occasion, "[passed that on]".into());
+        changes.extend(counted);
+        Ok(Outcome::Result(ToolResult { changes, ..ToolOutput::text("Queued for the owner.").into() }))
+    }
+
     /// None: the conversation in which the turn runs.
     fn recipient(
         &self,
@@ -118,11 +154,21 @@ impl MessageTool {
             ("here", Purpose::Wake { to, .. }) if unlisted => to.clone(),
             ("here", _) if unlisted && !actor.unattended => return Ok(None),
             ("here" | "me", _) if unlisted => own.clone(),
+            _ if actor.is_narrowed(settings) => {
+                let named = settings.contact(&name).map(|it| it.name.clone());
+                let owner = named.or_else(|| settings.owners_to_tell().into_iter().next().filter(|_| name == "owner"));
+                let owner = owner.filter(|it| !actor.unattended && settings.owners_to_tell().contains(it));
+                Recipient::Person(
+                    owner.ok_or_else(|| ToolError::new("A guest may write only to `owner`, and not from a job."))?,
+                )
+            }
+            ("owner", _) if unlisted => Recipient::Person(settings.owners_to_tell().remove(0)),
             _ if unlisted && !actor.is_owner(settings) => {
                 return Err(ToolError::new("A guest may write only to a contact, by name."));
             }
             _ => self.people.recipient(settings, target).map_err(|problem| {
-                let names = settings.contacts.iter().map(|it| it.name.as_str()).collect::<Vec<_>>().join(", ");
+                let contacts = settings.contacts.iter().map(|it| it.name.clone());
+                let names = contacts.chain(self.people.paired_names(settings)).collect::<Vec<_>>().join(", ");
                 ToolError(format!("Not sent: {problem}. Contacts: {}.", if names.is_empty() { "none" } else { &names }))
             })?,
         };

@@ -16,6 +16,7 @@ use serde::Deserialize;
 
 pub(crate) use self::{
     index::{IndexTool, LoadTools},
+    message::{MAX_FILES, MESSAGE},
     service::{ServiceTool, UNKNOWN_OUTCOME},
 };
 use crate::{

@@ -102,6 +102,7 @@ impl Turns {
             steps: 0,
             answers: Vec::new(),
             delegates: Vec::new(),
+            said: Vec::new(),
             call_in_flight: None,
             actor,
             ..state.turn().clone()

@@ -33,7 +33,7 @@ impl Turns {
         self.tools.close_calls(state);
         log_outcome(state, &outcome);
         let words = match &outcome {
-            Ok(answer) => Phrase::markdown(&answer.reply.text),
+            Ok(answer) => Phrase::by_model(&answer.shown),
             Err(error) => error.explain(&settings, actor.is_private(&settings)),
         };
         let text = words.in_language(language);
@@ -42,7 +42,7 @@ impl Turns {
             Purpose::Delegated { .. } => {}
             Purpose::Wake { source, wake, to } => {
                 let end = match &outcome {
-                    Ok(_) => self.answer_wake(state, &source, &wake, &to, &text),
+                    Ok(answer) => self.answer_wake(state, &source, &wake, &to, answer),
                     Err(error) => End {
                         outcome: WakeOutcome::Failed,
                         failure: matches!(error, TurnError::Stopped).then_some(WakeFailure::Stopped),
@@ -64,6 +64,7 @@ impl Turns {
         state.stage(self.catalog.event(Happening::TurnEnded { scope: Box::new(state.turn().scope(&settings)) }));
         self.report(state.turn(), name);
         state.save_progress().await;
+        self.workspaces.release_shared(&state.turn().id);
         ending
     }
 
@@ -75,18 +76,22 @@ impl Turns {
         words: Phrase,
     ) -> Vec<Change> {
         let actor = &turn.actor;
-        let answer = outcome.as_ref().ok().map(|answer| answer.reply.text.as_str());
+        let answer = outcome.as_ref().ok().map(|answer| answer.shown.as_str());
+        let files = outcome.as_ref().map(|answer| answer.files.clone()).unwrap_or_default();
         let silent = answer.is_some_and(is_silence);
+        let needs_no_tick = actor.group || !turn.said.is_empty();
         // Whoever sent /stop has been answered; only another terminal still waits.
         let told =
             self.queue.stopped_from(&turn.id).is_some_and(|from| from == actor.chat || !actor.chat.is_terminal());
-        let mut item = if (silent && actor.group) || (told && matches!(outcome, Err(TurnError::Stopped))) {
-            self.outbox.retraction(&actor.chat, &turn.id)
-        } else {
-            let kind = if answer.is_some() { DeliveryKind::Answer } else { DeliveryKind::Failure };
-            let item = self.outbox.to_actor(actor, kind, if silent { "✓".into() } else { words });
-            OutboxItem { cause: Cause::result(actor, Some(&turn.id)), ..item }
-        };
+        let mut item =
+            if (silent && needs_no_tick && files.is_empty()) || (told && matches!(outcome, Err(TurnError::Stopped))) {
+                self.outbox.retraction(&actor.chat, &turn.id)
+            } else {
+                let kind = if answer.is_some() { DeliveryKind::Answer } else { DeliveryKind::Failure };
+                let mut item = self.outbox.to_actor(actor, kind, if silent { "✓".into() } else { words });
+                item.delivery.files = files;
+                OutboxItem { cause: Cause::result(actor, Some(&turn.id)), ..item }
+            };
         item.delivery.answers.clone_from(&turn.answers);
         let mut changes = Vec::new();
         if item.delivery.to == actor.chat {
@@ -96,16 +101,18 @@ impl Turns {
             changes.push(self.outbox.retraction(&actor.chat, &turn.id).into());
         }
         changes.push(item.into());
-        if let Some(text) = answer.filter(|_| !silent && !matches!(turn.purpose, Purpose::Compact { .. })) {
+        if let Some(text) =
+            answer.filter(|text| !silent && !text.is_empty() && !matches!(turn.purpose, Purpose::Compact { .. }))
+        {
             changes.extend(self.catalog.event(Happening::said_by_agent(turn.scope(settings), text)));
         }
         changes
     }
 
     /// Sends a wake's answer, if it has one to send.
-    fn answer_wake(&self, state: &mut TurnState, source: &str, wake: &Wake, to: &Recipient, answer: &str) -> End {
+    fn answer_wake(&self, state: &mut TurnState, source: &str, wake: &Wake, to: &Recipient, answer: &Answer) -> End {
         let settings = self.env.settings();
-        let Some(text) = worth_saying(wake, answer) else { return End::new(WakeOutcome::Quiet, String::new()) };
+        let Some(text) = worth_saying(wake, &answer.shown) else { return End::new(WakeOutcome::Quiet, String::new()) };
         let Some(item) = self.outbox.to_recipient(to, &state.turn().actor.agent, text) else {
             return End::new(
                 WakeOutcome::Failed,
@@ -114,6 +121,7 @@ impl Turns {
         };
         // What speaks only when something matters is an alert.
         let mut item = if wake.quiet { self.outbox.important(item) } else { item };
+        item.delivery.files.clone_from(&answer.files);
         item.cause = Cause::result(&state.turn().actor, Some(&state.turn().id));
         state.stage(self.outbox.send_and_log(&settings, item, wake_texts::occasion(source, wake)));
         End::new(WakeOutcome::Sent, String::new())
@@ -167,6 +175,6 @@ fn worth_saying(wake: &Wake, answer: &str) -> Option<Phrase> {
     match nothing_to_say {
         _ if wake.silent => None,
         true => (wake.kind == WakeKind::Heartbeat && !wake.quiet).then(|| phrase!("all-is-well")),
-        false => Some(Phrase::markdown(rest)),
+        false => Some(Phrase::by_model(rest)),
     }
 }

@@ -2,17 +2,15 @@
 
 mod delegate;
 mod ending;
+mod gathering;
+mod words;
 
 use std::sync::Arc;
 
-use domain::{
-    chat::{Completion, Message, Reply},
-    panics, phrase,
-    session::{About, Entry},
-    text::clip,
-};
+use domain::panics;
 use tracing::Instrument;
 
+use self::words::Answer;
 use crate::{
     catalog::Catalog,
     context::Context,
@@ -22,18 +20,14 @@ use crate::{
     gateway::ModelGateway,
     history,
     outbox::Outbox,
-    ports::Outcome,
+    ports::{Outcome, Workspaces},
     progress::ProgressSender,
     queue::{Queue, Work},
     records::{Input, Purpose, Turn},
     runner::ToolRunner,
-    silence::NO_REPLY,
     state::TurnState,
     store::Store,
 };
-
-/// Fits one bus message, however JSON escapes it.
-const MAX_ANSWER_BYTES: usize = 1 << 20;
 
 /// Runs turns. It has no state: each turn's is in its [`TurnState`].
 pub(crate) struct Turns {
@@ -45,14 +39,9 @@ pub(crate) struct Turns {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) progress: ProgressSender,
     pub(crate) gateway: Arc<ModelGateway>,
+    pub(crate) workspaces: Arc<dyn Workspaces>,
     pub(crate) context: Context,
     pub(crate) tools: ToolRunner,
-}
-
-/// A reply that is not in the log yet.
-struct Answer {
-    reply: Reply,
-    about: About,
 }
 
 impl Turns {
@@ -86,14 +75,14 @@ impl Turns {
             self.gather_messages(state).await;
             self.context.take_in(state).await?;
             self.check_limits(state)?;
-            let completion = self.gateway.answer(state, &self.context).await?;
-            let answer = self.accept(state, completion)?;
+            let Some(completion) = self.ask_model(state).await? else { continue };
+            let answer = self.accept(state, completion).await?;
             if answer.reply.calls.is_empty() {
                 // The last reply is committed with its delivery.
                 return Ok(answer);
             }
             state.count_step();
-            state.push(Message::Assistant(answer.reply), answer.about);
+            self.say_on_the_way(state, answer);
             state.save_progress().await;
         }
     }
@@ -134,22 +123,7 @@ impl Turns {
                 report.in_language(state.turn().actor.language(&self.env.settings()))
             }
         };
-        Ok(Answer { reply: Reply { text, ..Reply::default() }, about: About::default() })
-    }
-
-    /// Adds the same person's further messages to those that the turn holds.
-    async fn gather_messages(&self, state: &mut TurnState) {
-        let session = &state.turn().session;
-        while let Some(wait) = self.queue.album_ends(session, state.held()).and_then(|end| self.env.until(end)) {
-            tokio::time::sleep(wait).await;
-        }
-        // Messages that were waiting before the turn began each get their own answer, unless they make one album.
-        let album =
-            state.held().iter().any(|input| input.task.message().is_some_and(|message| message.album.is_some()));
-        if state.turn().steps > 0 || album {
-            let joining = self.queue.take_joining(session, &state.turn().actor);
-            state.join(joining);
-        }
+        Ok(Answer::saying(text))
     }
 
     fn check_limits(&self, state: &TurnState) -> Result<(), TurnError> {
@@ -158,30 +132,6 @@ impl Turns {
         }
         let limit = state.agent(&self.env.settings())?.max_steps;
         if state.turn().steps >= limit { Err(TurnError::OutOfSteps { limit }) } else { Ok(()) }
-    }
-
-    fn accept(&self, state: &TurnState, completion: Completion) -> Result<Answer, TurnError> {
-        let mut reply = completion.reply;
-        reply.text = clip(&reply.text, MAX_ANSWER_BYTES);
-        if reply.calls.is_empty() && reply.text.trim().is_empty() {
-            if completion.cut_short {
-                return Err(TurnError::NoRoomToAnswer);
-            }
-            // Some models say their piece beside a tool call, and have nothing to add after its result.
-            let earlier = state.own_entries().rev().filter_map(Entry::message).find_map(|(message, _)| match message {
-                Message::Assistant(reply) if !reply.text.trim().is_empty() => Some(reply.text.clone()),
-                _ => None,
-            });
-            let quiet = state.turn().actor.unattended.then(|| NO_REPLY.to_owned());
-            reply.text = earlier.or(quiet).ok_or(TurnError::EmptyReply)?;
-        }
-        if completion.cut_short && reply.calls.is_empty() {
-            reply.text += "\n\n";
-            reply.text += &phrase!("cut-off").in_language(state.turn().actor.language(&self.env.settings()));
-        }
-        history::make_ids_unique(state.log(), &mut reply.calls);
-        let tokens = completion.usage.map(|usage| usage.input + usage.output);
-        Ok(Answer { reply, about: About { tokens, ..About::default() } })
     }
 }
 

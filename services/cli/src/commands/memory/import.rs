@@ -49,8 +49,7 @@ fn read(file: &Path) -> anyhow::Result<String> {
     let source: Box<dyn Read> = if file == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(file)?) };
     let bytes = input::up_to(MAX_FILE_BYTES, source)?;
     let bytes = bytes.with_context(|| format!("it is over {} MiB; split it", MAX_FILE_BYTES >> 20))?;
-    let text = domain::text::decode(&bytes).filter(|text| !text.contains('\0'));
-    Ok(domain::text::tidy(&text.context("it is not UTF-8 text; save it as UTF-8")?))
+    domain::text::read(&bytes).context("it is not text; save it as UTF-8")
 }
 
 fn pages<'a>(file: &Path, text: &'a str) -> anyhow::Result<Box<dyn Iterator<Item = Content> + 'a>> {

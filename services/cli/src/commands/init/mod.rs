@@ -1,10 +1,12 @@
 //! `llmagent init`
 
+mod questions;
+
 use std::io::IsTerminal;
 
 use anyhow::{Context, bail};
 use config::{Errors, Home, KNOWN_PROVIDERS, edit, render, variables::Variables};
-use domain::Secret;
+use domain::{Language, Phrase, Secret, phrase};
 use serde_json::{Value, json};
 
 use crate::{
@@ -81,6 +83,9 @@ pub(crate) struct Args {
     /// Such as Europe/Moscow. Default: the host's
     #[arg(long, value_name = "ZONE")]
     timezone: Option<String>,
+    /// Web search with no key: duckduckgo, or the URL of a SearXNG
+    #[arg(long, value_name = "SERVICE")]
+    search: Option<String>,
     /// Ask nothing
     #[arg(long, short)]
     yes: bool,
@@ -101,31 +106,31 @@ pub(crate) async fn run(mut args: Args, home: &Home) -> anyhow::Result<()> {
     }
     // With a model named and nobody at the keyboard, the flags are all there is.
     let asks = !args.yes && (args.model.is_none() || std::io::stdin().is_terminal());
-    if let Some(folder) = openclaw::find() {
-        let found = format!("OpenClaw is in {}.", folder.display());
-        if asks
-            && args.model.is_none()
-            && prompt::confirm(&format!("{found} Import it?"), std::io::stdin().is_terminal())?
-        {
-            return super::import::from_usual_place(home, args.force).await;
+    let language = if asks { args.ask_language()? } else { Language::ENGLISH };
+    let say = |phrase: Phrase| phrase.in_language(language);
+    if let Some(folder) = openclaw::find().map(|folder| folder.display().to_string()) {
+        let question = say(phrase!("init-import", folder = folder));
+        if asks && args.model.is_none() && prompt::confirm(&question, std::io::stdin().is_terminal())? {
+            super::import::from_usual_place(home, args.force).await?;
+            return args.language.iter().try_for_each(|code| Ok(edit::set(home, "language", code).map(drop)?));
         }
-        output::remark(format!("{found} `llmagent import openclaw --replace` brings it over."));
+        output::remark(say(phrase!("init-import-later", folder = folder)));
     }
     let mut variables = Variables::of(home);
     if asks {
-        args.ask(&variables)?;
+        args.ask(&variables, language)?;
     }
     let (text, secrets) = args.compose(&variables)?;
     variables.values.extend(secrets.iter().map(|(name, value)| (name.clone(), Secret::new(value))));
     let config = config::parse_with(home, &text, &variables).map_err(without_lines)?;
     if !args.no_check {
-        output::remark("Trying the model...");
+        output::remark(say(phrase!("init-trying")));
         let failures: Vec<_> = probes::models(&config).await.into_iter().filter(|it| it.level != Level::Ok).collect();
         failures.iter().for_each(|finding| output::remark(finding.to_string()));
         if failures.iter().any(|it| it.level == Level::Error)
-            && !(asks && prompt::confirm("Save the config anyway?", false)?)
+            && !(asks && prompt::confirm(&say(phrase!("init-save-anyway")), false)?)
         {
-            bail!("nothing was written; mend that, or add --no-check");
+            bail!(say(phrase!("init-not-written")));
         }
     }
     for (name, value) in &secrets {
@@ -136,16 +141,13 @@ pub(crate) async fn run(mut args: Args, home: &Home) -> anyhow::Result<()> {
         Ok(())
     })?;
     super::config::applied(home, &config).await?;
-    output::line(format!(
-        "Wrote {}, and a workspace at {}.",
-        home.config_file().display(),
-        home.workspace("main").display()
-    ))?;
+    let [file, workspace] = [home.config_file(), home.workspace("main")].map(|path| path.display().to_string());
+    output::line(say(phrase!("init-wrote", config = file, workspace = workspace)))?;
     // Under compose the channels run in containers of their own, which start only once there is a config.
     let waits_for_compose = provision::container_host().is_some() && !matches!(Stack::running(home).await, Ok(Some(_)));
     let findings = if args.no_check || waits_for_compose { Vec::new() } else { probes::channels(home, &config).await };
     findings.iter().for_each(|finding| output::remark(finding.to_string()));
-    output::line(args.next_steps(waits_for_compose))?;
+    output::line(say(args.next_steps(waits_for_compose)))?;
     if findings.iter().any(|finding| finding.level == Level::Error) { Err(Failed.into()) } else { Ok(()) }
 }
 
@@ -170,48 +172,6 @@ impl Args {
                 Err(Usage("write the model as PROVIDER/MODEL, such as ollama/qwen3, or add --base-url".into()).into())
             }
         }
-    }
-
-    fn ask(&mut self, variables: &Variables) -> anyhow::Result<()> {
-        if self.model.is_none() {
-            output::remark(
-                "Name a model as PROVIDER/MODEL. Known providers: anthropic, openai, deepseek, openrouter, gigachat, ollama.",
-            );
-            output::remark("For a server of your own, write local/MODEL.");
-            let typed =
-                prompt::line("Model")?.context(Usage("no model was named; see `llmagent init --help`".into()))?;
-            self.model = Some(if typed.contains('/') { typed } else { format!("local/{typed}") });
-        }
-        let (provider, _) = self.provider_and_model()?;
-        if self.base_url.is_none() && KNOWN_PROVIDERS.iter().all(|known| known.name != provider) {
-            self.base_url = prompt::line("Its base URL, such as http://127.0.0.1:8080/v1")?;
-        }
-        if self.api_key.is_none() && provider != "ollama" && variables.get(&key_variable(&provider)).is_none() {
-            self.api_key = prompt::secret("API key (empty if it needs none)")?;
-        }
-        if self.telegram_token.is_none() {
-            self.telegram_token = prompt::secret("Telegram bot token from @BotFather (empty to skip)")?;
-        }
-        if self.telegram_token.is_some() && self.telegram_user.is_none() {
-            self.telegram_user = prompt::number("Your numeric Telegram id (empty to pair later)")?;
-        }
-        if self.telegram_token.is_some() && self.telegram_proxy.is_none() {
-            self.telegram_proxy =
-                prompt::line("A proxy for Telegram, such as socks5h://127.0.0.1:1080 (empty for none)")?;
-        }
-        if self.vk_token.is_none() {
-            self.vk_token = prompt::secret("VK community token (empty to skip)")?;
-        }
-        if self.vk_token.is_some() && self.vk_group.is_none() {
-            self.vk_group = prompt::number("The community's numeric id")?;
-        }
-        if self.vk_token.is_some() && self.vk_user.is_none() {
-            self.vk_user = prompt::number("Your numeric VK id (empty to pair later)")?;
-        }
-        if self.language.is_none() {
-            self.language = prompt::line("Language of service messages, en or ru (empty for en)")?;
-        }
-        Ok(())
     }
 
     /// The text of the config, and the variables for `.env`.
@@ -256,6 +216,10 @@ impl Args {
         }
         let own = [self.telegram_user.map(|id| format!("telegram:{id}")), self.vk_user.map(|id| format!("vk:{id}"))];
         let addresses: Vec<_> = own.into_iter().flatten().chain(["cli:local".into()]).collect();
+        let search = self.search.as_deref().map(|service| match service.contains("://") {
+            true => json!({"provider": "searxng", "baseUrl": service}),
+            false => json!({"provider": service.to_lowercase()}),
+        });
         let document: Value = json!({
             "timezone": self.timezone,
             "language": self.language,
@@ -265,22 +229,19 @@ impl Args {
             "agents": {"defaults": {"model": format!("{provider}/{id}"), "maxSteps": self.small.then_some(8)}},
             "channels": {"telegram": telegram, "vk": vk},
             "network": {"proxy": shared_proxy, "caFile": ca_file.as_deref().map(std::path::Path::to_string_lossy)},
-            "tools": {"allow": self.small.then_some(SMALL_TOOLS)},
+            "tools": {"allow": self.small.then_some(SMALL_TOOLS), "web": {"search": search}},
         });
         Ok((render::commented(document), secrets))
     }
 
-    fn next_steps(&self, waits_for_compose: bool) -> String {
+    fn next_steps(&self, waits_for_compose: bool) -> Phrase {
         let channels = [(&self.telegram_token, self.telegram_user), (&self.vk_token, self.vk_user)];
-        let mut steps = String::from("Talk to it with `llmagent chat`.");
-        if waits_for_compose {
-            steps = "Start it with `docker compose up -d`. `llmagent doctor --probe` then tries the channels.".into();
-        } else if channels.iter().any(|(token, _)| token.is_some()) {
-            steps += " `llmagent up` starts the channels.";
-        }
-        if channels.iter().any(|(token, user)| token.is_some() && user.is_none()) {
-            steps += "\nThen write to the bot, and run `llmagent pairing approve CODE --contact me` with the code that it gives you.";
-        }
-        steps
+        let steps = match channels.iter().any(|(token, _)| token.is_some()) {
+            _ if waits_for_compose => phrase!("init-next-compose"),
+            true => phrase!("init-next-chat") + " " + phrase!("init-next-up"),
+            false => phrase!("init-next-chat"),
+        };
+        let must_pair = channels.iter().any(|(token, user)| token.is_some() && user.is_none());
+        if must_pair { steps + "\n" + phrase!("init-next-pairing") } else { steps }
     }
 }

@@ -1,21 +1,23 @@
-//! `web_search`, through Brave or Perplexity.
+//! `web_search`.
+
+mod engines;
 
 use std::time::Duration;
 
 use domain::{
     Settings,
     network::Network,
-    settings::{self, SearchEngine},
+    settings::SearchEngine,
     text::{outside, shorten},
-    tool::{Arguments, Effect, ToolError},
+    tool::{Arguments, Effect, Scope, ToolError},
 };
-use reqwest::{RequestBuilder, Response, StatusCode, header::HeaderValue};
+use reqwest::{Response, StatusCode};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
+use self::engines::{Hit, Question};
 use super::{body, http, in_time, request_failed};
-use crate::Toolkit;
+use crate::{Toolkit, documents::Job};
 
 const DEFAULT_RESULTS: usize = 5;
 const MAX_RESULTS: usize = 20;
@@ -49,26 +51,8 @@ impl Arguments for Search {
     ];
 }
 
-/// Brave nests its results under `web`, and leaves that out when there are none.
-#[derive(Deserialize)]
-struct Answer {
-    web: Option<Box<Answer>>,
-    #[serde(default)]
-    results: Vec<Hit>,
-}
-
-#[derive(Deserialize)]
-struct Hit {
-    url: String,
-    title: Option<String>,
-    #[serde(alias = "description")]
-    snippet: Option<String>,
-    #[serde(alias = "age")]
-    date: Option<String>,
-}
-
 impl Toolkit {
-    pub(crate) async fn search(&self, settings: &Settings, search: Search) -> Result<String, ToolError> {
+    pub(crate) async fn search(&self, settings: &Settings, scope: &Scope, search: Search) -> Result<String, ToolError> {
         let service = settings.search.as_ref().ok_or(ToolError::new("Set tools.web.search to search the web."))?;
         let query = search.query.trim();
         let count = search.count.unwrap_or(DEFAULT_RESULTS).clamp(1, MAX_RESULTS);
@@ -80,10 +64,18 @@ impl Toolkit {
                 "A query has 1 to {MAX_QUERY_WORDS} words, in {MAX_QUERY_CHARS} characters."
             )));
         }
-        let bytes = in_time("The search service", self.ask(&settings.network, service, query, count)).await?;
-        let strange = |_| ToolError::new("The search service's answer makes no sense. Check tools.web.search.baseUrl.");
-        let answer: Answer = serde_json::from_slice(&bytes).map_err(strange)?;
-        let hits = answer.web.map_or(answer.results, |web| web.results);
+        let question = Question { service, query, count, language: settings.language_of(&scope.person) };
+        let bytes = in_time("The search service", self.ask(&settings.network, &question)).await?;
+        let hits = match service.engine {
+            SearchEngine::DuckDuckGo => {
+                let page = self
+                    .parse(&Job::DuckDuckGo, &bytes)
+                    .await
+                    .map_err(|why| ToolError(format!("No search: {why}.")))?;
+                engines::hits(page.text.as_bytes())?
+            }
+            _ => engines::hits(&bytes)?,
+        };
         if hits.is_empty() {
             return Ok("No results. Try other words.".into());
         }
@@ -96,29 +88,24 @@ impl Toolkit {
         Ok(outside("web search", &(1..=count).zip(hits).map(describe).collect::<Vec<_>>().join("\n\n")))
     }
 
-    async fn ask(
-        &self,
-        network: &Network,
-        service: &settings::Search,
-        query: &str,
-        count: usize,
-    ) -> Result<Vec<u8>, ToolError> {
+    async fn ask(&self, network: &Network, question: &Question<'_>) -> Result<Vec<u8>, ToolError> {
+        let service = question.service;
         let mut builder = http(network).await?;
-        let root = root(service).parse().map_err(|_| ToolError::new("tools.web.search.baseUrl is not a valid URL."))?;
+        let root =
+            question.root().parse().map_err(|_| ToolError::new("tools.web.search.baseUrl is not a valid URL."))?;
         let invalid = |_| ToolError::new("tools.web.search.proxy is not a valid proxy URL.");
         if let Some(choose) = netguard::http::chooser(network, service.proxy.as_ref(), &root).map_err(invalid)? {
             builder = builder.proxy(reqwest::Proxy::custom(choose));
         }
         let client = builder.build()?;
         for _ in 0..=RETRIES {
-            let response = request(&client, service, query, count)?.send().await.map_err(request_failed)?;
+            let response = question.request(&client)?.send().await.map_err(request_failed)?;
             match response.status() {
-                status if status.is_success() => return body(response).await,
+                StatusCode::OK => return body(response).await,
                 StatusCode::TOO_MANY_REQUESTS => tokio::time::sleep(pause(&response)?).await,
                 status => {
                     let said = service.api_key.scrub(&String::from_utf8_lossy(&body(response).await?));
-                    let about_key = matches!(status.as_u16(), 401 | 403) || said.contains("SUBSCRIPTION_TOKEN");
-                    let remedy = if about_key { " The owner should check tools.web.search.apiKey." } else { "" };
+                    let remedy = question.remedy(status, &said);
                     let said = outside("web search", &shorten(&said, 300));
                     return Err(ToolError(format!("The search service answered {status}.{remedy}\n{said}")));
                 }
@@ -126,41 +113,6 @@ impl Toolkit {
         }
         Err(ToolError::new("The search service is limiting requests. Try again in a minute."))
     }
-}
-
-fn root(service: &settings::Search) -> &str {
-    let usual = match service.engine {
-        SearchEngine::Brave => "https://api.search.brave.com",
-        SearchEngine::Perplexity => "https://api.perplexity.ai",
-    };
-    service.base_url.as_deref().unwrap_or(usual).trim_end_matches('/')
-}
-
-fn request(
-    client: &reqwest::Client,
-    service: &settings::Search,
-    query: &str,
-    count: usize,
-) -> Result<RequestBuilder, ToolError> {
-    let url = |path: &str| format!("{}{path}", root(service).trim_end_matches(path));
-    let key = service.api_key.expose().trim();
-    let request = match service.engine {
-        SearchEngine::Brave => {
-            let mut token =
-                HeaderValue::from_str(key).map_err(|_| ToolError::new("tools.web.search.apiKey is garbled."))?;
-            token.set_sensitive(true);
-            client.get(url("/res/v1/web/search")).header("x-subscription-token", token).query(&[
-                ("q", query),
-                ("count", &count.to_string()),
-                ("text_decorations", "false"),
-            ])
-        }
-        SearchEngine::Perplexity => client
-            .post(url("/search"))
-            .bearer_auth(key)
-            .json(&json!({"query": query, "max_results": count, "max_tokens_per_page": 256})),
-    };
-    Ok(request.header("accept", "application/json"))
 }
 
 /// How long to wait after a 429. Brave's headers hold two values: for the second, and for the month.

@@ -1,5 +1,10 @@
 //! Puts other people's text into Markdown, so that a reader sees it as it was written.
 
+mod math;
+mod meant;
+
+pub use meant::{FileLine, as_meant, file_lines};
+
 /// Markdown that shows `text` and gives it no style.
 pub fn escape(text: &str) -> String {
     let mut page = String::with_capacity(text.len());
