@@ -177,7 +177,7 @@ mcp: {servers: {gone: {command: no-such-server}}}
         &[
             ("warning secrets", "line 17: channels.telegram.accounts.wide.botToken"),
             ("warning admission", "telegram/wide is open"),
-            ("warning admission", "`@ann`"),
+            ("warning config", "`@ann`"),
             ("warning admission", "telegram/shut has an empty allowlist"),
             ("warning owner", "no owner"),
             ("warning agents", "main and twin share a workspace"),
@@ -273,4 +273,30 @@ async fn doctor_probe_warns_when_ollama_has_loaded_a_model_with_a_smaller_window
         home.cap_memory(256 << 20);
         assert_found(&findings(&home, &["--probe"]).await, &[expected]);
     }
+}
+
+#[tokio::test]
+async fn an_agent_is_deleted_with_its_bindings_and_only_on_a_yes() {
+    let home = Home::new();
+    home.write("config.yaml", "agents: {defaults: {model: ollama/x}}\n");
+    home.cli(&["agents", "add", "coder"]).await.ok();
+    home.cli(&["agents", "bind", "--agent", "coder", "--channel", "cli"]).await.ok();
+    assert!(home.cli(&["agents", "delete", "main", "--yes"]).await.fails(1).contains("default agent"));
+    assert!(home.cli(&["agents", "delete", "coder"]).await.fails(1).contains("--yes"));
+    home.cli_with_input(&["agents", "delete", "coder"], "y\n").await.ok();
+    assert!(!home.read("config.yaml").contains("coder") && home.path("workspace-coder").is_dir());
+}
+
+#[tokio::test]
+async fn config_check_names_a_foreign_comment_and_an_entry_that_admits_nobody() {
+    let home = Home::new();
+    home.write("config.yaml", "{\n  agents: {defaults: {model: 'ollama/x'}}, // mine\n  timezone: UTC\n}\n");
+    assert!(home.cli(&["config", "check"]).await.fails(1).contains("YAML has no `//`"));
+    let channel = "telegram: {botToken: '1:a', allowFrom: [1, '@anna', bob], groups: {'-5': {allowFrom: ['vk:2']}}}";
+    home.write(
+        "config.yaml",
+        format!("agents: {{defaults: {{model: ollama/x}}}}\naddressbook: {{bob: ['vk:3']}}\nchannels: {{{channel}}}\n"),
+    );
+    let said = home.cli(&["config", "check"]).await.stderr;
+    assert_eq!(said.matches("matches no sender").count(), 3, "{said}");
 }

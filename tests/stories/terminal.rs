@@ -242,3 +242,42 @@ async fn a_closed_pipe_is_no_failure() {
     let output = Output::from(soon("it ends", child.wait_with_output()).await.unwrap());
     assert_eq!((output.code, output.stderr.as_str()), (Some(0), ""));
 }
+
+#[tokio::test]
+async fn chat_renders_markdown_attaches_a_file_and_shows_words_beside_a_call_once() {
+    let stack = Stack::prepare("").await;
+    std::fs::write(stack.user_folder().join("my note.txt"), "the gate code is 4821").unwrap();
+    stack.model.will(Answer::say("Смотрю.").and_call("ls", json!({}))).will_say("Код **4821**, $2 \\times 2$");
+    let mut chat = Pty::run(&stack, &["chat"]);
+    chat.shows(PROMPT).await;
+    chat.types("/attach my\\ note.txt\r").await;
+    chat.shows("goes with your next message").await;
+    chat.shows(PROMPT).await;
+    chat.types("код?\r").await;
+    chat.shows("Код \x1b[1m4821\x1b[0m, 2 × 2").await;
+    assert_eq!(chat.transcript().matches("Смотрю.").count(), 1, "{}", chat.transcript());
+    assert!(stack.model.last_request().contains("the gate code is 4821"));
+}
+
+#[tokio::test]
+async fn ask_prints_words_beside_a_call_as_its_answer_only_if_nothing_follows() {
+    let stack = Stack::start("").await;
+    for (last, stdout, stderr) in [("Done.", "Done.\n", "Looking.\n"), ("", "Looking.\n", "")] {
+        stack.model.will(Answer::say("Looking.").and_call("ls", json!({}))).will_say(last);
+        let asked = stack.cli(&["ask", "go"]).await;
+        assert_eq!((asked.stdout.as_str(), asked.stderr.as_str()), (stdout, stderr));
+    }
+}
+
+#[tokio::test]
+async fn a_skill_answers_to_its_own_name() {
+    let stack = Stack::start("").await;
+    stack.write(
+        "workspace/skills/shopping-list/SKILL.md",
+        "---\nname: shopping-list\ndescription: Lists.\n---\nSKILL-BODY",
+    );
+    for command in ["/shopping_list milk", "/Shopping-List milk"] {
+        stack.ask(command).await;
+        assert!(stack.model.last_request().last_user_text().contains("SKILL-BODY"));
+    }
+}

@@ -242,7 +242,7 @@ impl PathRules {
     /// The real path that the model means by `given`, if `needed` is allowed there. It need not exist.
     pub(crate) fn locate(&self, given: &str, needed: Access) -> Result<PathBuf, ToolError> {
         let user_home = given.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
-        let path = real(&as_on_disk(&user_home.unwrap_or_else(|| self.workspace.join(given))));
+        let path = real(&as_on_disk(&user_home.unwrap_or_else(|| self.workspace.join(given)), needed));
         match path.as_ref().map_or(Access::Hidden, |path| self.access(path)) {
             access if access >= needed => Ok(path?),
             Access::Read => Err(ToolError(format!("{given} is read-only."))),
@@ -283,8 +283,12 @@ pub(crate) fn folder_name(key: &str) -> String {
 }
 
 /// One letter can be stored in two ways, and a blank in many. A name that is not there stands for one that looks the same.
-fn as_on_disk(path: &Path) -> PathBuf {
-    let looks = |name: &OsStr| name.to_string_lossy().nfkc().collect::<String>();
+fn as_on_disk(path: &Path, needed: Access) -> PathBuf {
+    let looks = |name: &OsStr| match needed {
+        // A write to `m2` must not replace `m²`.
+        Access::Write => name.to_string_lossy().replace(char::is_whitespace, " ").nfc().collect::<String>(),
+        _ => name.to_string_lossy().nfkc().collect(),
+    };
     path.iter().fold(PathBuf::new(), |folder, name| {
         let exact = folder.join(name);
         let alike = || fs::read_dir(&folder).ok()?.flatten().find(|entry| looks(&entry.file_name()) == looks(name));

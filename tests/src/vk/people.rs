@@ -66,7 +66,7 @@ impl UserSide for Api {
         let mut written = whole_message(number, user, chat, &text);
         let mut attachments: Vec<_> = writing.files.into_iter().map(|file| world.attach(file, user)).collect();
         if writing.voice {
-            let link = format!("{}/files/voice", world.url);
+            let link = world.attach(Upload::document("voice.ogg", "OggS"), user)["doc"]["url"].clone();
             let note =
                 json!({"id": 1, "owner_id": user, "duration": 2, "waveform": [], "link_ogg": link, "link_mp3": link});
             attachments.push(json!({"type": "audio_message", "audio_message": note}));

@@ -26,7 +26,7 @@ async fn files_and_programs() {
     let echo = |bytes: usize| json!({"command": format!("echo {}", "x".repeat(bytes - "echo ".len()))});
     let send = |files| json!({"target": "here", "message": "Here", "media": files});
     let cases = [
-        ("read", json!({"path": "large/most.txt"}), "Line 1 is cut here: it has 52428800 bytes"),
+        ("read", json!({"path": "large/most.txt"}), "It has 52428800 characters. Read on"),
         ("read", json!({"path": "huge/file"}), "the limit is 50.0 MiB"),
         ("read", json!({"path": "lines.txt"}), "Lines 1-2000 of 100000. Read on with offset 2001"),
         ("read", json!({"path": "lines.txt", "limit": u32::MAX}), "Lines 1-9830 of 100000"),

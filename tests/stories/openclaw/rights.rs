@@ -49,7 +49,7 @@ async fn includes_variables_and_secret_references_end_in_the_env_file() {
 }
 
 #[tokio::test]
-async fn a_binding_without_an_account_and_a_lone_sender_gain_nothing() {
+async fn a_binding_without_an_account_and_an_open_policy_gain_nothing() {
     let (_, config) = converted(json!({
         "agents": {"list": [{"id": "main"}, {"id": "Night Shift"}]},
         "bindings": [{"agentId": "night shift", "match": {"channel": "Telegram"}}],
@@ -61,7 +61,6 @@ async fn a_binding_without_an_account_and_a_lone_sender_gain_nothing() {
         json!([{"agentId": "night-shift", "match": {"channel": "telegram", "accountId": "default"}}])
     );
     assert_eq!(config["channels"]["telegram"]["accounts"]["default"]["dmPolicy"], "allowlist");
-    assert_eq!(config["owners"], json!([]));
 }
 
 #[tokio::test]
@@ -137,5 +136,25 @@ async fn a_damaged_config_is_refused_by_line_and_leaves_nothing() {
         put(&home, "openclaw.json", text);
         let error = home.cli(&["import", "openclaw"]).await.fails(1);
         assert!(error.contains(said) && !error.contains("hidden") && !home.root().exists(), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn the_only_person_let_in_becomes_the_owner_and_lists_of_delegates_are_kept() {
+    for (allowed, owners) in [
+        (json!([5]), json!(["me"])),
+        (json!([5, 6]), Value::Null),
+        (json!([5, "*"]), Value::Null),
+        (json!([5, "@dad"]), Value::Null),
+    ] {
+        let home = Home::new();
+        let agents = json!([{"id": "main", "subagents": {"allowAgents": ["Coder"]}}, {"id": "coder"}]);
+        let telegram = json!({"botToken": "1:a", "allowFrom": allowed, "historyLimit": 7});
+        let agents = json!({"defaults": {"model": "ollama/x"}, "list": agents});
+        put(&home, "openclaw.json", json!({"agents": agents, "channels": {"telegram": telegram}}));
+        let (_, config) = import(&home, &[]).await;
+        assert_eq!(config["owners"][0], owners[0]);
+        assert_eq!(config["agents"]["list"][0]["subagents"]["allowAgents"], json!(["coder"]));
+        assert_eq!(config["channels"]["telegram"]["accounts"]["default"]["historyLimit"], 7);
     }
 }

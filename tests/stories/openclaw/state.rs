@@ -193,7 +193,7 @@ async fn a_dry_run_a_killed_run_and_a_second_run_leave_no_trace() {
     running.end(Signal::KILL).await;
     assert!(!stack.root().exists());
 
-    assert!(stack.cli_with_input(&["init"], "y\n").await.ok().contains("Imported into"));
+    assert!(stack.cli_with_input(&["init"], "\ny\n").await.ok().contains("Imported into"));
     assert!(!workshop.exists());
     let before = snapshot(&stack.root());
     assert!(stack.cli(&["import", "openclaw"]).await.ok().contains("Already imported"));

@@ -5,6 +5,7 @@ mod media;
 mod programs;
 mod reload;
 mod skills;
+mod speech;
 mod web;
 
 use llmagent_tests::{OWNER, Stack, eventually, model::Answer};

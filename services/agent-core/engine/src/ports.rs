@@ -147,8 +147,13 @@ pub struct ToolResult {
     pub changes: Vec<Change>,
     /// The tools whose schemas the model gets from now on.
     pub loaded: Vec<String>,
-    /// What it has said to whoever the turn's answer is for.
-    pub said: Option<String>,
+    pub said: Option<Said>,
+}
+
+/// What has gone to whoever the turn's answer is for.
+pub struct Said {
+    pub(crate) text: String,
+    pub(crate) paths: Vec<String>,
 }
 
 pub struct Delegation {

@@ -188,6 +188,18 @@ impl Queue {
         taken
     }
 
+    /// Takes the messages that a resumed turn had taken on, and had not logged before the crash.
+    pub(crate) fn take_promised(&self, turn: &Turn) -> Vec<Input> {
+        let is_promised = |input: &Input| {
+            input.actor.chat == turn.actor.chat && input.task.message().is_some_and(|it| turn.answers.contains(&it.id))
+        };
+        let mut slots = self.slots.lock();
+        let Some(slot) = slots.get_mut(&turn.session) else { return Vec::new() };
+        let (taken, left): (Vec<_>, Vec<_>) = slot.waiting.drain(..).partition(is_promised);
+        slot.waiting = left.into();
+        taken
+    }
+
     /// Takes the person's next message, as soon as there is one, if it follows `last` in a burst. Otherwise it never ends.
     pub(crate) async fn next_piece(&self, session: &SessionKey, actor: &Actor, last: &Piece) -> Input {
         let take = || {

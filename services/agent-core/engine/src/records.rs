@@ -293,6 +293,9 @@ pub struct Turn {
     /// The fingerprints of what it has said on its way to whoever its answer is for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub said: Vec<i64>,
+    /// The paths of the files that it has sent them, since the last call that could change one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sent_files: Vec<String>,
     pub ended: Option<Ending>,
 }
 
@@ -322,6 +325,7 @@ impl Turn {
             prompt: Vec::new(),
             delegates: Vec::new(),
             said: Vec::new(),
+            sent_files: Vec::new(),
             ended: None,
         }
     }

@@ -15,6 +15,7 @@ use crate::{
     env::Env,
     error::TurnError,
     ids::fingerprint,
+    ports::Said,
     progress::Progress,
     records::{Change, Ending, Input, Turn},
     store::{Durable, Store},
@@ -95,7 +96,9 @@ impl TurnState {
 
     /// The turn's end will answer these too.
     pub(crate) fn join(&mut self, inputs: Vec<Input>) {
-        self.turn.answers.extend(inputs.iter().filter_map(|input| Some(input.task.message()?.id.clone())));
+        let ids = inputs.iter().filter_map(|input| Some(input.task.message()?.id.clone()));
+        let new: Vec<_> = ids.filter(|id| !self.turn.answers.contains(id)).collect();
+        self.turn.answers.extend(new);
         self.last_piece = inputs.iter().rev().find_map(Input::piece).or(self.last_piece.take());
         self.held.extend(inputs);
     }
@@ -104,8 +107,9 @@ impl TurnState {
         self.last_piece.as_ref()
     }
 
-    pub(crate) fn note_said(&mut self, text: &str) {
-        self.turn.said.push(fingerprint(text));
+    pub(crate) fn note_said(&mut self, Said { text, paths }: Said) {
+        self.turn.said.push(fingerprint(&text));
+        self.turn.sent_files.extend(paths);
     }
 
     pub(crate) fn first_held_is_logged(&mut self) {
@@ -123,6 +127,7 @@ impl TurnState {
     /// Once this is saved, a crash leaves the call's outcome unknown.
     pub(crate) fn begin_effect(&mut self, call: &str) {
         self.turn.call_in_flight = Some(call.into());
+        self.turn.sent_files.clear();
     }
 
     pub(crate) fn end_effect(&mut self) {
@@ -135,6 +140,7 @@ impl TurnState {
 
     pub(crate) fn note_delegate(&mut self, id: &str) {
         self.turn.delegates.push(id.into());
+        self.turn.sent_files.clear();
     }
 
     pub(crate) fn note_failed_compaction(&mut self) {

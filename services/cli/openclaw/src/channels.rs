@@ -27,7 +27,7 @@ impl Import {
         let mut telegram = given.take(TELEGRAM);
         let defaults = given.take("defaults").take("groupPolicy").value();
         for (channel, block) in given.entries() {
-            block.value();
+            self.lost_senders |= block.value()["enabled"] != false;
             self.left(format!("channel {channel}"), "llmagent has Telegram and VK; another channel needs a plugin");
         }
         if !telegram.is_set() {
@@ -73,6 +73,7 @@ impl Import {
         let mut approved = if policy == "pairing" { self.approved(id).await? } else { Vec::new() };
         if policy != "disabled" && self.route(id, PeerKind::Direct, ANYONE).is_none() {
             senders.append(&mut approved);
+            self.lost_senders |= senders.iter().any(|sender| self.route(id, PeerKind::Direct, sender).is_none());
             senders.retain(|sender| self.route(id, PeerKind::Direct, sender).is_some());
             policy = "allowlist";
             self.changed(&what, "OpenClaw refused chats with no binding, which here would reach the default agent, so only those with one are allowed");
@@ -146,6 +147,7 @@ impl Import {
         let id = |entry: String| match telegram_id(&entry) {
             None if entry != ANYONE => {
                 self.left(format!("{what}: the sender {entry}"), "only a numeric id can be matched");
+                self.lost_senders = true;
                 self.plan.report.ask(format!("Add the numeric id of {entry} to allowFrom."));
                 None
             }

@@ -1,7 +1,7 @@
 //! Reads an OpenClaw folder, of either generation, into a [`Plan`] for a new home.
 //!
 //! Invariants: nothing is written to OpenClaw's folder; every key that is not carried is in the report; and nobody
-//! gains a right, so a restriction that cannot be expressed becomes a stricter one.
+//! but a sole user, who becomes the owner, gains a right, so a restriction that cannot be expressed becomes a stricter one.
 
 mod agents;
 mod channels;
@@ -72,6 +72,7 @@ pub async fn plan(folder: &Path, file: Option<&Path>, home: &Home, environment: 
         bindings: Vec::new(),
         explicit: false,
         owners: Vec::new(),
+        lost_senders: false,
         moved: Vec::new(),
         plan: Plan::default(),
     };
@@ -100,6 +101,8 @@ struct Import {
     /// Whether OpenClaw refuses what no binding matches.
     explicit: bool,
     owners: Vec<Address>,
+    /// OpenClaw let in somebody who is not carried over, and who may be its owner.
+    lost_senders: bool,
     /// Spellings of OpenClaw's workspaces, each with the new path.
     moved: Vec<(String, String)>,
     plan: Plan,

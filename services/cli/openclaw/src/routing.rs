@@ -146,7 +146,7 @@ impl Import {
         }
         let names_none = owners.peek().as_array().map_or(!owners.is_set(), Vec::is_empty);
         self.owners = self.addresses("owners", owners);
-        if let Some(only) = self.only_admitted().filter(|_| names_none) {
+        if let Some(only) = self.only_admitted().filter(|_| names_none && !self.lost_senders) {
             self.changed("owner", format!("OpenClaw names none; {only} is the only person let in, and so becomes one"));
             self.owners.push(only);
         }

@@ -117,7 +117,8 @@ impl Resolver<'_> {
                 {
                     let remedy =
                         format!("write a numeric id, which /whoami shows, or a contact who has a {channel} address");
-                    self.warn(&key, format!("`{}` in allowFrom matches no sender; {remedy}", shown(entry)));
+                    let entry = entry.strip_prefix('@').map_or(shown(entry), |name| format!("@{}", shown(name)));
+                    self.warn(&key, format!("`{entry}` in allowFrom matches no sender; {remedy}"));
                 }
             }
         }

@@ -48,17 +48,20 @@ fn push_prose(page: &mut String, source: &str, prose: Range<usize>) {
 /// The formula that `rest` begins with, as text, and the length of its source.
 fn formula(before: &str, rest: &str) -> Option<(String, usize)> {
     let (open, close) = FORMULA_MARKS.into_iter().find(|(open, _)| rest.starts_with(open))?;
-    let inside = crate::text::head(&rest[open.len()..], MAX_FORMULA_BYTES).split_once(close)?.0;
+    let after = crate::text::head(&rest[open.len()..], MAX_FORMULA_BYTES);
+    let inside = &after[..after.match_indices(close).find(|(at, _)| !after[..*at].ends_with('\\'))?.0];
     let length = open.len() + inside.len() + close.len();
+    let has_a_word = inside.split(|c: char| !c.is_alphabetic()).any(|word| word.chars().count() > 2);
+    let is_prose = has_a_word && inside.trim().contains(' ') && !inside.contains(['\\', '^', '_', '=']);
     let is_formula = match open {
-        _ if before.ends_with('\\') || inside.contains("\n\n") => false,
+        _ if is_prose || before.ends_with('\\') || inside.contains("\n\n") => false,
         // Not so in "$5 or $6", "5$ и 6$" and "$HOME/$USER".
         "$" => {
             let is_in_word = before.ends_with(|c: char| c.is_alphanumeric() || c == '$')
                 || rest[length..].starts_with(|c: char| c.is_alphanumeric() || "{(_$".contains(c));
             let is_tight = inside.trim() == inside || inside.starts_with(' ') && inside.contains('\\');
-            let is_prose = inside.contains(' ') && !inside.contains(['\\', '^', '_', '=', '+', '-', '<', '>', '(']);
-            !is_in_word && is_tight && !is_prose && !inside.contains('\n')
+            let is_list = inside.contains(' ') && !inside.contains(['\\', '^', '_', '=', '+', '-', '<', '>', '(']);
+            !is_in_word && is_tight && !is_list && !inside.contains('\n')
         }
         // Not so in an escaped "\[1\]".
         "\\[" => inside.starts_with(char::is_whitespace) || inside.contains(['\\', '^', '_', '=']),
@@ -147,6 +150,9 @@ mod tests {
             ("\\[\nE = mc^2\n\\]", "E = mc²"),
             (r"$H_2O$, $a_{max}$, $e^{i\pi}$, $90^\circ$", "H₂O, a_(max), e^(iπ), 90°"),
             (r"$v = 60 \text{ км/ч}$ и $\frac{1}{2}$, $15\%$, $1{,}5$", "v = 60 км/ч и 1/2, 15%, 1,5"),
+            (r"$2\frac{1}{2}$, $\frac{1}{2}\frac{3}{4}$, $\frac{a+b}{2}c$", "2 1/2, 1/2 3/4, (a + b)/2 c"),
+            (r"$\boxed{42}$, $\$5 + \$6$, $\bar{x}$", "42, $5 + $6, x\u{304}"),
+            (r"$$Цена за штуку = \frac{Общая сумма}{2}$$", "Цена за штуку = (Общая сумма)/2"),
             (r"$\sin x \neq \alpha$ $\sqrt[3]{8}$", "sin x ≠ α ³√8"),
         ] {
             assert_eq!(shown(source), text);
@@ -157,6 +163,7 @@ mod tests {
     fn prices_variables_paths_and_unknown_commands_stay() {
         for text in [
             "It costs $5 or $6, from $5-$9, 5$ и 6$.",
+            "Try Luigi ($$) or the Sushi Bar ($$$), at $5-10 a day (or 300$).",
             "Look in $HOME/$USER or $HOME/${X}",
             r"\\server\share or C:\Users\me\.ssh or D:\work\_old\_new_ or C:\*.txt or D:\*.doc or E:\",
             r"\\server and \d+\.\d+",

@@ -78,15 +78,31 @@ fn count_pages(pdf: &[u8]) -> Result<usize, Phrase> {
 /// One for each number from `first` to `last`.
 fn pages(pdf: &[u8], first: usize, last: usize) -> Result<Vec<Page>, Phrase> {
     let (from, to) = (first.to_string(), last.to_string());
-    let texts = run("pdftotext", &["-layout", "-enc", "UTF-8", "-f", &from, "-l", &to, "-", "-"], pdf)?;
+    let texts = |manner: &[&str]| {
+        let text = run("pdftotext", &[manner, &["-enc", "UTF-8", "-f", &from, "-l", &to, "-", "-"]].concat(), pdf)?;
+        Ok::<Vec<_>, Phrase>(String::from_utf8_lossy(&text).split('\u{c}').map(tidy).collect())
+    };
+    let laid_out = texts(&["-layout"])?;
+    let flowing = if laid_out.iter().any(|page| is_set_in_columns(page)) { texts(&[])? } else { Vec::new() };
     let images = run("pdfimages", &["-list", "-f", &from, "-l", &to, "-"], pdf)?;
     let images: Vec<_> = String::from_utf8_lossy(&images).lines().filter_map(image_area).collect();
-    let texts = String::from_utf8_lossy(&texts);
-    let page = |(number, text): (usize, &str)| Page {
-        text: tidy(text),
-        image_area: images.iter().filter(|(page, _)| *page == number).map(|(_, area)| area).sum(),
+    let page = |(place, number): (usize, usize)| {
+        let text =
+            laid_out.get(place).and_then(|text| if is_set_in_columns(text) { flowing.get(place) } else { Some(text) });
+        let image_area = images.iter().filter(|(page, _)| *page == number).map(|(_, area)| area).sum();
+        Page { text: text.cloned().unwrap_or_default(), image_area }
     };
-    Ok((first..=last).zip(texts.split('\u{c}').chain(std::iter::repeat(""))).map(page).collect())
+    Ok((first..=last).enumerate().map(page).collect())
+}
+
+/// A table is read across and needs its layout, while columns of prose are read one after the other.
+fn is_set_in_columns(page: &str) -> bool {
+    let is_prose = |part: &&str| part.split_whitespace().filter(|word| word.contains(char::is_alphabetic)).count() >= 4;
+    let is_double = |line: &&str| {
+        let parts: Vec<_> = line.split("   ").filter(|part| !part.trim().is_empty()).collect();
+        parts.len() > 1 && parts.iter().all(is_prose)
+    };
+    page.lines().filter(is_double).count() * 3 > page.lines().count()
 }
 
 /// The page and the area of one row of `pdfimages -list`, whose middle columns vary in number.
@@ -100,12 +116,25 @@ fn image_area(row: &str) -> Option<(usize, f64)> {
     Some((page.parse().ok()?, inches(width, x_ppi)? * inches(height, y_ppi)?))
 }
 
-/// Columns stay under one another, since only its place says which of them a lone number is in.
+/// Joins words that were cut at a line's end. Cells stay in their places, which alone say whose a lone number is.
 fn tidy(page: &str) -> String {
     let page = page.replace(|c: char| c.is_control() && c != '\n', "");
     let lines: Vec<_> = page.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
     let margin = lines.iter().map(|line| line.len() - line.trim_start_matches(' ').len()).min().unwrap_or(0);
-    lines.iter().map(|line| &line[margin..]).collect::<Vec<_>>().join("\n")
+    let mut text = String::new();
+    for line in lines.iter().map(|line| &line[margin..]) {
+        let is_cut_word = text.strip_suffix('-').is_some_and(|start| start.ends_with(char::is_alphabetic))
+            && line.trim_start().starts_with(char::is_lowercase)
+            && !line.trim_start().contains("   ")
+            && !text.rsplit('\n').next().unwrap_or_default().trim_start().contains("   ");
+        if is_cut_word {
+            text.pop();
+            text += line.trim_start();
+        } else {
+            text.extend([if text.is_empty() { "" } else { "\n" }, line]);
+        }
+    }
+    text
 }
 
 /// None: the page is blank.
@@ -135,5 +164,17 @@ fn run(program: &str, arguments: &[&str], pdf: &[u8]) -> Result<Vec<u8>, Phrase>
         _ if output.status.success() => Ok(output.stdout),
         said if said.contains("Incorrect password") => Err(phrase!("pdf-locked")),
         said => Err(phrase!("pdf-damaged", cause = shorten(said.lines().last().unwrap_or_default(), 120))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn prose_in_two_columns_is_no_table_and_a_cut_word_is_joined() {
+        assert!(is_set_in_columns("one two three four    five six seven eight\nthe end"));
+        assert!(!is_set_in_columns("rent for the flat    paid by a bank transfer    45 000\nTotal    45 000"));
+        assert_eq!(tidy("  аренд-\n  ная плата\n\n  Санкт-\n  Петербург"), "арендная плата\nСанкт-\nПетербург");
     }
 }

@@ -76,7 +76,7 @@ impl Toolkit {
             };
             let mut received = Received { path, ..Received::default() };
             if !is_document {
-                let text = domain::text::read(&bytes);
+                let text = domain::text::read(&bytes).filter(|_| !mime.starts_with("audio/"));
                 received.text = text.and_then(|text| Window::start(EXCERPT_BYTES).lines(&text).ok());
                 received.unreadable = received.text.is_none().then(|| documents::why_unreadable(&bytes, &mime));
             }

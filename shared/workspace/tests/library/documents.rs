@@ -72,10 +72,17 @@ async fn what_cannot_be_read_is_saved_and_explained() {
 #[tokio::test]
 async fn office_files_keep_their_words_numbers_tables_and_dates() {
     let bench = Bench::new();
-    let lease =
-        ["# Договор аренды № 17", "Арендодатель передаёт", "~~50 000~~ 45 000", "2. Подписать акт", "- Холодильник"];
-    let talk = ["[Slide 2 of 12]", "[Speaker's notes]"];
-    let costs = ["[Sheet “Расходы”]"];
+    let lease = [
+        "# Договор аренды № 17",
+        "Арендодатель передаёт",
+        "~~50 000~~ 45 000",
+        "2. Подписать акт",
+        "- Холодильник",
+        "| Итого |  | 65 000 |",
+        "Срок продлевается",
+    ];
+    let talk = ["[Slide 2 of 12]", "[Speaker's notes]", "| Q2 | 150 |"];
+    let costs = ["[Sheet “Plan”]", "| 2026-03-05 | 2026-03-05 14:30:00 | 09:15:00 | 0.125 | 45000.5 |"];
     for (names, parts) in [
         ("lease.docx lease.odt", &lease[..]),
         ("talk.pptx talk.odp", &talk),

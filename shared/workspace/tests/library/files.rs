@@ -168,6 +168,9 @@ async fn a_name_is_found_as_it_is_typed_and_gains_no_right_by_that() {
     let mut bench = Bench::new();
     bench.put("Мои\u{306}/сче\u{308}т 9\u{202f}PM.txt", "rakes");
     assert_eq!(bench.ok("read", json!({"path": "Мой/счёт 9 PM.txt"})).await, "rakes");
+    bench.put("m².txt", "area");
+    bench.ok("write", json!({"path": "m2.txt", "content": "other"})).await;
+    assert_eq!(bench.text("m².txt"), "area");
     bench.put("USER.md", SECRET);
     bench.become_guest("anna");
     bench.fails("read", json!({"path": "ＵSER.md"})).await;

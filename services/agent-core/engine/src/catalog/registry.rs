@@ -118,12 +118,15 @@ impl Registry {
         self.get(name).is_some_and(|tool| tool.is_usable(settings, actor))
     }
 
-    /// Whether a reply may carry files. Its reader could be told all that is in them, so `message` need not be
-    /// listed; but a rule that denies it, or asks first, holds here too.
+    /// Whether a reply may carry files: by the rights to `read` and to `message`. An owner needs no `message` in an
+    /// `allow` list for that, since a reply reaches nobody else.
     pub(crate) fn may_attach(&self, settings: &Settings, actor: &Actor) -> bool {
         let judged = |name| self.get(name).map(|tool| tool.judge(settings, actor, None));
-        matches!(judged(READ), Some((Access::Allowed, _)))
-            && !matches!(judged(MESSAGE), Some((_, Ground::Deny(..) | Ground::Ask(..))))
+        let may_send = match judged(MESSAGE) {
+            Some((_, Ground::NotInAllow(_))) => actor.is_private(settings),
+            other => matches!(other, Some((Access::Allowed, _))),
+        };
+        may_send && matches!(judged(READ), Some((Access::Allowed, _)))
     }
 
     pub(crate) fn usable(&self, settings: &Settings, actor: &Actor) -> Vec<&Registered> {
@@ -136,7 +139,8 @@ impl Registry {
         let loaded: Vec<_> = log.iter().filter_map(Entry::message).flat_map(|(_, about)| &about.loaded).collect();
         if actor.is_narrowed(settings) {
             tools.retain(|tool| match tool.spec.name.as_str() {
-                READ => loaded.contains(&&tool.spec.name),
+                // A summary may stand for the message that brought a file.
+                READ => loaded.contains(&&tool.spec.name) || log.iter().any(|entry| entry.message().is_none()),
                 name => name != MESSAGE || !actor.unattended,
             });
         }

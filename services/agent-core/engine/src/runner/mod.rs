@@ -260,7 +260,7 @@ impl ToolRunner {
             Some(text + &shown.description).filter(|text| !text.trim().is_empty()).unwrap_or("(no output)".into());
         let about = About { millis: Some(took.as_millis() as u64), loaded, ..About::default() };
         state.stage(changes);
-        said.iter().for_each(|text| state.note_said(text));
+        said.into_iter().for_each(|said| state.note_said(said));
         state.push(Message::Tool { call_id: open.call.id, text, images: shown.images, failed }, about);
         state.end_effect();
         state.stage(self.approvals.forget_call(&open.id));

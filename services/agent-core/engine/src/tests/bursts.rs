@@ -139,3 +139,15 @@ async fn a_binding_on_the_first_topic_takes_what_names_no_topic() {
     owner.sends(Inbound { topic: Some("5".into()), ..owner.message("/whoami") }).await;
     has(&world.messengers.delivered().pop().unwrap().text, "main");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_crash_while_a_burst_is_read_leaves_it_one_request() {
+    let world = World::start("agents: {defaults: {imageModel: fake/eye}}").await;
+    world.model.will_say("A cat.").will(Answer::say("never").taking(minutes(9))).will_say("A dog.");
+    for _ in 0..2 {
+        world.owner().sends(Inbound { album: Some("1".into()), ..world.owner().photo("") }).await;
+    }
+    world.pass(minutes(1)).await;
+    world.crash().await;
+    one_answer_to(&world, &world.owner(), &["A cat.", "A dog."]).await;
+}

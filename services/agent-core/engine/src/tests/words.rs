@@ -95,3 +95,15 @@ async fn ones_own_voice_is_a_request_and_a_forwarded_voice_is_data() {
     owner.sends(note("")).await;
     has(&owner.next_reply().await, "heard no words");
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_leaves_out_the_words_and_the_unchanged_files_that_have_gone_already() {
+    for (tool, files) in [("ls", 0), ("exec", 1)] {
+        let world = World::start("").await;
+        world.model.will(Answer::say("It is 42.\nMEDIA: a.txt").and_call(tool, json!({})));
+        world.model.will_say("It is 42.\n\nSaved.\n![](a.txt)");
+        world.owner().writes("go").await;
+        let sent: Vec<_> = world.messengers.delivered().into_iter().map(|it| (it.text, it.files.len())).collect();
+        assert_eq!(sent, [("It is 42.".into(), 1), ("Saved.".into(), files)]);
+    }
+}

@@ -15,7 +15,7 @@ use super::share;
 use crate::{
     outbox::Outbox,
     people::People,
-    ports::{Caller, Outcome, Tool, ToolResult, Workspaces},
+    ports::{Caller, Outcome, Said, Tool, ToolResult, Workspaces},
     records::{Cause, OutboxItem, Purpose, Recipient},
 };
 
@@ -120,7 +120,11 @@ impl Tool for MessageTool {
         let occasion = format!("[No person wrote this: you sent the next message on behalf of {}.]", actor.name);
         let changes =
             if to.is_some() { self.outbox.send_and_log(caller.settings, item, occasion) } else { vec![item.into()] };
-        Ok(Outcome::Result(ToolResult { changes, said: is_answer.then_some(send.message), ..output.into() }))
+        Ok(Outcome::Result(ToolResult {
+            changes,
+            said: is_answer.then_some(Said { text: send.message, paths }),
+            ..output.into()
+        }))
     }
 }
 

@@ -103,6 +103,7 @@ impl Turns {
             answers: Vec::new(),
             delegates: Vec::new(),
             said: Vec::new(),
+            sent_files: Vec::new(),
             call_in_flight: None,
             actor,
             ..state.turn().clone()

@@ -14,6 +14,7 @@ impl Turns {
     /// Adds the rest of a burst, and from the second step on whatever else the person has written. Messages that were
     /// waiting before the turn began each get their own answer.
     pub(super) async fn gather_messages(&self, state: &mut TurnState) {
+        state.join(self.queue.take_promised(state.turn()));
         if state.turn().steps > 0 {
             let joining = self.queue.take_joining(&state.turn().session, &state.turn().actor);
             state.join(joining);

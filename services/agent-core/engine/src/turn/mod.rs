@@ -123,7 +123,7 @@ impl Turns {
                 report.in_language(state.turn().actor.language(&self.env.settings()))
             }
         };
-        Ok(Answer::saying(text))
+        Ok(self.answer_with(state, text).await)
     }
 
     fn check_limits(&self, state: &TurnState) -> Result<(), TurnError> {

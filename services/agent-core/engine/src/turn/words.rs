@@ -15,7 +15,8 @@ use super::Turns;
 use crate::{
     error::TurnError,
     history,
-    records::Purpose,
+    ports::Said,
+    records::{Purpose, Turn},
     silence::{NO_REPLY, is_silence, without_silence},
     state::TurnState,
     tools::MAX_FILES,
@@ -23,6 +24,7 @@ use crate::{
 
 /// Fits one bus message, however JSON escapes it.
 const MAX_ANSWER_BYTES: usize = 1 << 20;
+const MAX_REPEATED_LINES: usize = 200;
 
 /// A reply that is not in the log yet.
 #[derive(Default)]
@@ -32,15 +34,17 @@ pub(super) struct Answer {
     /// The reply's text as its reader gets it.
     pub(super) shown: String,
     pub(super) files: Vec<File>,
-}
-
-impl Answer {
-    pub(super) fn saying(text: String) -> Self {
-        Self { reply: Reply { text: text.clone(), ..Reply::default() }, shown: text, ..Self::default() }
-    }
+    /// Of those files.
+    paths: Vec<String>,
 }
 
 impl Turns {
+    /// An answer that no call of the model gave.
+    pub(super) async fn answer_with(&self, state: &TurnState, text: String) -> Answer {
+        let shown = self.take_files(state, &text).await;
+        Answer { reply: Reply { text, ..Reply::default() }, ..shown }
+    }
+
     pub(super) async fn accept(&self, state: &TurnState, completion: Completion) -> Result<Answer, TurnError> {
         let Completion { mut reply, cut_short, usage, .. } = completion;
         let turn = state.turn();
@@ -63,9 +67,8 @@ impl Turns {
         let about = About { tokens: usage.map(|usage| usage.input + usage.output), ..About::default() };
         let text = match turn.purpose {
             Purpose::Delegated { .. } => {
-                return Ok(Answer { shown: reply.text.clone(), reply, about, files: Vec::new() });
+                return Ok(Answer { shown: reply.text.clone(), reply, about, ..Answer::default() });
             }
-            _ if turn.has_said(&reply.text) => NO_REPLY.into(),
             // Nobody watches a job at work, so what it wrote on its way comes with its answer.
             Purpose::Wake { .. } if is_last && !without_silence(&reply.text).0 => {
                 let others = earlier.into_iter().filter(|earlier| !reply.text.contains(earlier.trim()));
@@ -74,12 +77,16 @@ impl Turns {
             Purpose::Wake { .. } if !is_last => String::new(),
             _ => reply.text.clone(),
         };
-        let (shown, files) = self.take_files(state, &text).await;
-        Ok(Answer { reply, about, shown, files })
+        let mut answer = Answer { reply, about, ..self.take_files(state, &text).await };
+        answer.shown = match not_said_yet(turn, &answer.shown) {
+            "" if is_last && answer.files.is_empty() => NO_REPLY.into(),
+            rest => rest.into(),
+        };
+        Ok(answer)
     }
 
     /// Sends what a reply says beside its calls, and logs the reply.
-    pub(super) fn say_on_the_way(&self, state: &mut TurnState, Answer { reply, about, shown, files }: Answer) {
+    pub(super) fn say_on_the_way(&self, state: &mut TurnState, Answer { reply, about, shown, files, paths }: Answer) {
         let has_words = !shown.trim().is_empty() && !is_silence(&shown);
         // A reply whose call went wrong is written again.
         let stands =
@@ -89,20 +96,20 @@ impl Turns {
             item.delivery.files = files;
             state.stage([item]);
             state.stage(self.catalog.event(Happening::said_by_agent(state.turn().scope(&self.env.settings()), &shown)));
-            state.note_said(&reply.text);
+            state.note_said(Said { text: shown, paths });
         }
         state.push(Message::Assistant(reply), about);
     }
 
     /// The text without its `MEDIA:` lines and its images from the workspace, and those files.
-    async fn take_files(&self, state: &TurnState, text: &str) -> (String, Vec<File>) {
+    async fn take_files(&self, state: &TurnState, text: &str) -> Answer {
         let (settings, turn) = (self.env.settings(), state.turn());
         let mut shown = String::new();
         let mut files: Vec<(String, File)> = Vec::new();
         let mut done = 0;
         for FileLine { place, path, is_image } in file_lines(text) {
             let shared = match files.len() {
-                _ if files.iter().any(|(taken, _)| *taken == path) => Ok(None),
+                _ if turn.sent_files.contains(&path) || files.iter().any(|(taken, _)| *taken == path) => Ok(None),
                 _ if !self.catalog.registry().may_attach(&settings, &turn.actor) => Err(phrase!("file-not-allowed")),
                 MAX_FILES.. => Err(phrase!("file-one-too-many", limit = MAX_FILES)),
                 _ => self
@@ -124,8 +131,16 @@ impl Turns {
             }
         }
         shown += &text[done..];
-        (if done == 0 { shown } else { shown.trim().into() }, files.into_iter().map(|(_, file)| file).collect())
+        let (paths, files) = files.into_iter().unzip();
+        Answer { shown: if done == 0 { shown } else { shown.trim().into() }, files, paths, ..Answer::default() }
     }
+}
+
+/// A model often begins its answer with what it has just said beside a call.
+fn not_said_yet<'a>(turn: &Turn, text: &'a str) -> &'a str {
+    let ends = text.match_indices('\n').map(|(at, _)| at).take(MAX_REPEATED_LINES).chain([text.len()]);
+    let repeated = ends.filter(|end| !turn.said.is_empty() && turn.has_said(&text[..*end])).last();
+    repeated.map_or(text, |end| text[end..].trim_start_matches('\n'))
 }
 
 /// What the turn has written beside its calls and has not sent.
