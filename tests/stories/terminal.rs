@@ -281,3 +281,14 @@ async fn a_skill_answers_to_its_own_name() {
         assert!(stack.model.last_request().last_user_text().contains("SKILL-BODY"));
     }
 }
+
+#[tokio::test]
+async fn a_pairing_code_may_follow_the_name_of_its_own_channel() {
+    let stack = Stack::start("channels: {telegram: {}}").await;
+    let stranger = stack.telegram.user(77);
+    stranger.writes("hello");
+    let code = pairing_code(&stranger.next_reply().await);
+    assert!(stack.cli(&["pairing", "approve", "vk", &code]).await.fails(1).contains("nobody was let in"));
+    stack.cli(&["pairing", "approve", "telegram", &code]).await.ok();
+    stranger.sees("You are in").await;
+}

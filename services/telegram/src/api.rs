@@ -168,6 +168,13 @@ mod tests {
     }
 
     #[test]
+    fn a_file_that_is_unavailable_for_now_is_worth_another_try() {
+        let said =
+            r#"{"error_code":400,"description":"Bad Request: wrong file_id or the file is temporarily unavailable"}"#;
+        assert!(meaning(400, said).may_pass());
+    }
+
+    #[test]
     fn a_wait_is_taken_from_the_parameters_and_kept_sane() {
         let flood = |seconds: u64| format!(r#"{{"error_code":429,"parameters":{{"retry_after":{seconds}}}}}"#);
         assert_eq!(meaning(429, &flood(20)), Failure::Flood(Duration::from_secs(20)));

@@ -244,3 +244,43 @@ fn keyboard(buttons: &[Button]) -> Value {
     let rows: Vec<Vec<_>> = buttons.chunks(BUTTONS_PER_ROW).map(|row| row.iter().map(button).collect()).collect();
     json!({"inline": true, "buttons": rows})
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::{
+        io::{AsyncReadExt, AsyncWriteExt},
+        net::TcpListener,
+    };
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_cropped_message_is_read_back_or_else_says_what_it_lacks() {
+        let message = |text: &str| json!({"peer_id": 5, "from_id": 5, "conversation_message_id": 3, "text": text});
+        let answers = [json!({"response": {"items": [message("whole")]}}), json!({"error": {"error_code": 10}})];
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let root = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(async move {
+            for answer in answers {
+                let (mut stream, _) = listener.accept().await.unwrap();
+                let mut request = Vec::new();
+                while !String::from_utf8_lossy(&request).contains("conversation_message_ids=3&access_token=a&v=5.199") {
+                    assert!(stream.read_buf(&mut request).await.unwrap() > 0);
+                }
+                stream
+                    .write_all(format!("HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{answer}").as_bytes())
+                    .await
+                    .unwrap();
+            }
+        });
+        let api = Api { client: http::client(&root, None).unwrap().0, root, token: domain::Secret::new("a"), group: 1 };
+        let community = Community { api, long_poll: LongPoll::default(), names: Mutex::default() };
+        for told in ["whole", "part\n[VK has left out some of its attachments]"] {
+            let mut cropped = message("part");
+            cropped["is_cropped"] = true.into();
+            community.uncrop(&mut cropped).await;
+            let event = json!({"type": "message_new", "object": {"message": cropped}});
+            assert_eq!(events::translate(&[event], 1).messages[0].text, told);
+        }
+    }
+}

@@ -44,7 +44,7 @@ struct Line {
 pub(crate) struct Before {
     pub(crate) lines: Vec<Quote>,
     /// The start of its own burst, in order.
-    pub(crate) pieces: Vec<Box<Inbound>>,
+    pub(crate) pieces: Vec<Inbound>,
     pub(crate) changes: Vec<Change>,
 }
 
@@ -89,7 +89,7 @@ impl Overheard {
             before.changes.extend(self.lines.remove(&key));
             match line.whole.filter(|_| line.sender == actor.sender.peer && line.piece.is_followed_by(&next)) {
                 Some(whole) => {
-                    before.pieces.insert(0, whole);
+                    before.pieces.insert(0, *whole);
                     next = line.piece;
                 }
                 None if before.lines.len() < limit => before.lines.insert(0, line.words),

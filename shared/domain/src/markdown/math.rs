@@ -89,7 +89,9 @@ fn element(events: &mut Events, depth: usize) -> Option<String> {
 
 fn symbol(content: Content) -> String {
     match content {
-        Content::Text(text) | Content::Number(text) => text.replace("\\%", "%").replace('~', " ").replace("&nbsp;", " "),
+        Content::Text(text) | Content::Number(text) => {
+            text.replace("\\%", "%").replace('~', " ").replace("&nbsp;", " ")
+        }
         Content::Function(name) => format!(" {name} "),
         Content::Ordinary { content, .. } | Content::Delimiter { content, .. } => content.into(),
         Content::LargeOp { content, .. } | Content::BinaryOp { content, .. } => format!(" {content} "),

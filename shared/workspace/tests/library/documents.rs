@@ -94,3 +94,37 @@ async fn office_files_keep_their_words_numbers_tables_and_dates() {
         }
     }
 }
+
+/// One A4 page, with no table of its objects, which a viewer does without. `extra` is object 3, and 4 is an image.
+fn small_pdf(drawing: &str, extra: &str) -> Vec<u8> {
+    let stream = |facts: &str, data: &str| format!("<<{facts}/Length {}>>\nstream\n{data}\nendstream", data.len());
+    let fonts = "/Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>";
+    let image = "/Subtype/Image/Width 80/Height 120/ColorSpace/DeviceGray/BitsPerComponent 8";
+    let objects = [
+        format!("<</Type/Catalog/Pages 2 0 R/AcroForm<</Fields[3 0 R]/NeedAppearances true/DR<<{fonts}>>>>>>"),
+        "<</Type/Pages/Count 1/Kids[5 0 R]>>".into(),
+        extra.into(),
+        stream(image, &"0z".repeat(80 * 60)),
+        format!(
+            "<</Type/Page/Parent 2 0 R/MediaBox[0 0 595 842]/Annots[3 0 R]/Contents 6 0 R/Resources<<{fonts}/XObject<</I 4 0 R>>>>>>"
+        ),
+        stream("", drawing),
+    ];
+    let body: String =
+        (1..).zip(objects).map(|(number, object)| format!("{number} 0 obj\n{object}\nendobj\n")).collect();
+    format!("%PDF-1.5\n{body}trailer\n<</Root 1 0 R>>\n%%EOF\n").into()
+}
+
+#[tokio::test]
+async fn a_pdf_gives_its_form_values_and_a_stamp_leaves_a_scan_a_scan() {
+    let bench = Bench::new();
+    let field = "<</Subtype/Widget/FT/Tx/T(seat)/V(B-12)/F 4/Rect[200 500 300 520]/DA(/F 10 Tf)>>";
+    let form = bench.receive("a.pdf", "", &small_pdf("BT /F 10 Tf 90 505 Td (Seat:) Tj ET", field)).await;
+    has(&form.text.unwrap(), "B-12");
+    let stamp = format!("BT /F 5 Tf 20 9 Td ({}) Tj ET", "Signed with a key. ".repeat(8));
+    for (size, pictures) in [("595 0 0 842", 1), ("40 0 0 60", 0)] {
+        let page = small_pdf(&format!("q {size} 0 0 cm /I Do Q {stamp}"), "<<>>");
+        assert_eq!(bench.receive("b.pdf", "", &page).await.pictures.len(), pictures, "{size}");
+    }
+    has(&bench.receive("c.pdf", "", &small_pdf("", "<<>>")).await.text.unwrap(), "blank");
+}

@@ -52,7 +52,7 @@ impl Intake {
             Before::default()
         };
         changes.extend(reminder);
-        for message in pieces.into_iter().chain([message]) {
+        for message in pieces.into_iter().map(Box::new).chain([message]) {
             let task = Task::Chat { message, skill: skill.take(), earlier: std::mem::take(&mut lines) };
             changes.push(self.input(actor.clone(), session.clone(), task));
         }
