@@ -5,8 +5,6 @@ use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 
 /// How much the detector reads from the first byte that is not ASCII. It is slow, and a page of text is plenty.
 const SAMPLE_BYTES: usize = 64 << 10;
-/// Where a text could be in either of two encodings, that of this top-level domain wins: windows-1251.
-const LIKELY_DOMAIN: &[u8] = b"ru";
 
 /// The longest start of `text` within `bytes` that ends between characters.
 pub fn head(text: &str, bytes: usize) -> &str {
@@ -48,7 +46,7 @@ pub fn encoding_of(bytes: &[u8]) -> &'static Encoding {
     let detected = || {
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         detector.feed(&bytes[..bytes.len().min(Encoding::ascii_valid_up_to(bytes) + SAMPLE_BYTES)], false);
-        detector.guess(Some(LIKELY_DOMAIN), Utf8Detection::Allow)
+        detector.guess(None, Utf8Detection::Allow)
     };
     Encoding::for_bom(bytes).map_or_else(detected, |(encoding, _)| encoding)
 }
@@ -95,7 +93,7 @@ mod tests {
 
     #[test]
     fn text_comes_back_from_each_encoding() {
-        use encoding_rs::{IBM866, KOI8_U, UTF_8, WINDOWS_1251, WINDOWS_1252};
+        use encoding_rs::{IBM866, KOI8_U, UTF_8, WINDOWS_1250, WINDOWS_1251, WINDOWS_1252};
         let russian = "Дата;Назначение платежа\r\n01.03;Оплата за горячую воду\r\n";
         let marked = "\u{feff}Ёж 🦔\r\n";
         let digits = format!("{}Списано;Зачислено\n", "1;2\n".repeat(50_000));
@@ -108,6 +106,8 @@ mod tests {
             (WINDOWS_1251, &digits),
             (KOI8_U, russian),
             (IBM866, russian),
+            (WINDOWS_1250, "Zażółć gęślą jaźń, proszę o fakturę.\n"),
+            (WINDOWS_1252, "Price;5 €\n"),
             (WINDOWS_1252, "Le café est fermé à cause de la grève générale.\n"),
         ] {
             let bytes = encode(encoding, text).unwrap();
