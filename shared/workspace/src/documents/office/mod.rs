@@ -14,6 +14,8 @@ use self::package::Package;
 const ZIP: &[u8] = b"PK\x03\x04";
 /// Of Office before 2007, and of any Office file that has a password.
 const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0";
+/// What stands where a chart or an embedded file is.
+const OBJECT: &str = "[a chart or another object, not shown]\n";
 
 pub(super) fn may_be(bytes: &[u8]) -> bool {
     bytes.starts_with(ZIP) || bytes.starts_with(COMPOUND_FILE)

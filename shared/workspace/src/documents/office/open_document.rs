@@ -6,6 +6,7 @@ use domain::Phrase;
 use roxmltree::Node;
 
 use super::{
+    OBJECT,
     numbering::{Level, List},
     package::{Package, all, attribute, child, name},
     picture,
@@ -108,7 +109,7 @@ impl Reader {
                 picture(node.next_siblings().find(|it| matches!(name(*it), "title" | "desc")).and_then(|it| it.text()))
                     + "\n"
             }
-            "object" | "object-ole" => "[a chart or another object, not shown]\n".into(),
+            "object" | "object-ole" => OBJECT.into(),
             _ => self.inside(node),
         }
     }

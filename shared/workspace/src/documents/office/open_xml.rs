@@ -6,6 +6,7 @@ use domain::Phrase;
 use roxmltree::Node;
 
 use super::{
+    OBJECT,
     numbering::{Level, List},
     package::{Link, Package, all, attribute, child, name},
     picture,
@@ -171,7 +172,7 @@ impl Reader {
                 note => format!("[{kind} {id}] {note}\n"),
             },
             "pic" | "imagedata" => picture(all(node, "cNvPr").find_map(|it| attribute(it, "descr"))) + "\n",
-            "chart" | "relIds" | "oleObj" | "altChunk" => "[a chart or another object, not shown]\n".into(),
+            "chart" | "relIds" | "oleObj" | "altChunk" => OBJECT.into(),
             _ => self.inside(node),
         }
     }

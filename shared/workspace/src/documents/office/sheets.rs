@@ -5,7 +5,7 @@ use std::{fmt::Display, io::Cursor};
 use calamine::{Data, ExcelDateTime, Range, Reader, SheetType, SheetVisible};
 use domain::Phrase;
 
-use super::damaged;
+use super::{OBJECT, damaged};
 use crate::documents::marks::row;
 
 type Bytes<'a> = Cursor<&'a [u8]>;
@@ -28,7 +28,7 @@ pub(super) fn read<'a>(mut book: impl Reader<Bytes<'a>, Error: Display>) -> Resu
             let values = book.worksheet_range(&sheet.name).map_err(damaged)?;
             text += &rows(&values, &book.worksheet_formula(&sheet.name).unwrap_or_default());
         } else {
-            text += "[a chart or another object, not shown]\n";
+            text += OBJECT;
         }
     }
     Ok(text)
