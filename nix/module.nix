@@ -14,7 +14,7 @@ let
   # Only the core, provisioning, backups and the health check read the config, and so its variables.
   configReader = {
     overrideStrategy = "asDropin";
-    path = cfg.extraPackages;
+    path = [ pkgs.bash ] ++ cfg.extraPackages;
     serviceConfig = lib.optionalAttrs (cfg.environmentFile != null) { EnvironmentFile = cfg.environmentFile; };
   };
 in

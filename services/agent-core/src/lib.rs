@@ -107,13 +107,14 @@ async fn start(
     let pictures = pictures::Pictures::new(&service.state);
     let services = Arc::new(services::Services::new(service, config.clone()));
     let toolkit = Arc::new(workspace::Toolkit::new(home.root(), &service.state));
+    let config_tools = Arc::new(local_tools::ConfigTools { home, source: config.clone() });
     let workspaces = Arc::new(workspaces::Workspaces {
-        toolkit,
+        toolkit: toolkit.clone(),
+        config: config_tools.clone(),
         pictures: pictures.clone(),
         services: services.clone(),
         files: files.clone(),
     });
-    let config_tools = Arc::new(local_tools::ConfigTools { home, source: config.clone() });
     let ports = Ports {
         clock: Arc::new(SystemClock),
         journal: journal.clone(),
@@ -153,7 +154,7 @@ async fn start(
     tokio::spawn(reloader.follow_config());
     tokio::spawn(note_files.keep_following());
     tokio::spawn(files.keep_swept(journal.clone()));
-    tokio::spawn(upkeep::keep_tidy(journal, pictures, listeners));
+    tokio::spawn(upkeep::keep_tidy(journal, pictures, toolkit, listeners));
     tokio::spawn(metrics::keep_measured(engine.clone()));
     Ok(engine)
 }

@@ -8,13 +8,16 @@ use domain::{
 };
 use engine::ports::{Caller, Outcome, Tool, ToolResult};
 
-use crate::{services::Services, workspaces::Workspaces};
+use crate::{on_disk, workspaces::Workspaces};
 
 #[async_trait]
 impl Tool for Workspaces {
     async fn run(&self, call: &ToolCall, caller: &Caller<'_>) -> Result<Outcome, ToolError> {
-        let workspace::Outcome { output, pictures } = self.toolkit.call(caller.settings, call, &*self.services).await;
-        Ok(Outcome::Result(ToolResult { images: self.pictures.keep(pictures).await?, ..output.into() }))
+        let turn = workspace::Caller { skills_read: &caller.skills_read, core: self };
+        let workspace::Outcome { output, pictures, always, skill, started, seen_ended } =
+            self.toolkit.call(caller.settings, call, &turn).await;
+        let images = self.pictures.keep(pictures).await?;
+        Ok(Outcome::Result(ToolResult { images, always, skill, started, seen_ended, ..output.into() }))
     }
 }
 
@@ -40,8 +43,17 @@ impl Tool for ConfigTools {
 }
 
 #[async_trait]
-impl workspace::BrowserLender for Services {
-    async fn lend(&self, scope: &Scope, seconds: u64) -> Result<Secret, ToolError> {
-        Ok(self.bus.request(bus::names::BROWSER, &Lend { scope: scope.clone(), seconds }).await?)
+impl workspace::Core for Workspaces {
+    async fn lend_browser(&self, scope: &Scope, seconds: u64) -> Result<Secret, ToolError> {
+        Ok(self.services.bus.request(bus::names::BROWSER, &Lend { scope: scope.clone(), seconds }).await?)
+    }
+
+    async fn allow_programs(&self, agent: &str, programs: &[String]) -> Result<(), ToolError> {
+        let home = self.config.home.clone();
+        let agent = agent.to_owned();
+        let programs = programs.to_vec();
+        on_disk(move || config::edit::allow_programs(&home, &agent, &programs)).await?;
+        self.config.source.reload().await?;
+        Ok(())
     }
 }

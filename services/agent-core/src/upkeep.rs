@@ -2,7 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use crate::{events::Listeners, journal::Sqlite, pictures::Pictures};
+use workspace::Toolkit;
+
+use crate::{events::Listeners, journal::Sqlite, on_disk, pictures::Pictures};
 
 const DAY: i64 = 24 * 3600;
 /// Far beyond the time for which a messenger or a scheduler repeats anything.
@@ -16,7 +18,12 @@ const EVERY: Duration = Duration::from_secs(3600);
 /// Not in the way of the first answers.
 const FIRST_AFTER: Duration = Duration::from_secs(300);
 
-pub(crate) async fn keep_tidy(journal: Arc<Sqlite>, pictures: Pictures, listeners: Arc<Listeners>) {
+pub(crate) async fn keep_tidy(
+    journal: Arc<Sqlite>,
+    pictures: Pictures,
+    toolkit: Arc<Toolkit>,
+    listeners: Arc<Listeners>,
+) {
     tokio::time::sleep(FIRST_AFTER).await;
     loop {
         let before = |days| chrono::Utc::now().timestamp() - days * DAY;
@@ -36,6 +43,8 @@ pub(crate) async fn keep_tidy(journal: Arc<Sqlite>, pictures: Pictures, listener
         if let Err(error) = tokio::task::spawn_blocking(remove).await.unwrap_or_else(|error| Err(error.into())) {
             tracing::warn!(%error, "old pictures were not removed");
         }
+        let toolkit = toolkit.clone();
+        on_disk(move || toolkit.tidy()).await;
         tokio::time::sleep(EVERY).await;
     }
 }

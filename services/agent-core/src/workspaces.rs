@@ -14,7 +14,7 @@ use domain::{
 use engine::ports::{self, PromptFile, Received};
 use workspace::Toolkit;
 
-use crate::{files::Files, on_disk, pictures::Pictures, services::Services};
+use crate::{files::Files, local_tools::ConfigTools, on_disk, pictures::Pictures, services::Services};
 
 /// A download outlasts a restart of the channel or the bus.
 const FETCH_ATTEMPTS: u32 = 20;
@@ -25,6 +25,7 @@ pub(crate) struct Workspaces {
     pub(crate) pictures: Pictures,
     pub(crate) services: Arc<Services>,
     pub(crate) files: Arc<Files>,
+    pub(crate) config: Arc<ConfigTools>,
 }
 
 #[async_trait]
@@ -78,6 +79,10 @@ impl ports::Workspaces for Workspaces {
 
     async fn confinement(&self, settings: &Settings, scope: &Scope) -> Confinement {
         self.toolkit.confinement(settings, scope).await
+    }
+
+    async fn undo(&self, settings: &Arc<Settings>, scope: &Scope) -> Result<Phrase, Phrase> {
+        self.toolkit.undo(settings, scope).await
     }
 }
 

@@ -24,6 +24,7 @@ command-agent = Show or switch the agent
 command-space = Show or switch the memory space
 command-approve = Allow the action that waits
 command-deny = Refuse the action that waits
+command-undo = Put back the files that the last turn changed
 
 ## Answers to commands
 
@@ -144,6 +145,8 @@ approval-question =
     { $call }
     Answer `/approve { $id }` or `/deny { $id }`. With no answer by { $until }, it is refused.
 approval-yes-button = Approve
+approval-always-button = Always
+approval-always = To allow it from now on, answer `/approve { $id } always`.
 approval-no-button = Deny
 approval-asked = I have asked the owner for permission.
 approval-in-the-way = I will get to this once you answer `/approve { $id }` or `/deny { $id }`.
@@ -151,6 +154,43 @@ approval-unknown = Nothing like that waits for an answer: it was answered alread
 approval-ambiguous = Several are waiting. Name one: { $ids }.
 approval-given = Approved: `{ $tool }`.
 approval-refused = Denied: `{ $tool }`.
+approval-given-always = Approved from now on: `{ $tool }`.
+approval-given-once = Approved: `{ $tool }`. This one can be approved only once at a time.
+
+## What an owner is asked about a command
+
+exec-in-folder = in { $folder }
+exec-not-allowed = Not on the allowlist: { $names }.
+exec-always = “Always” adds { $names } to tools.exec.allow.
+exec-unknown = What this line runs cannot be known beforehand.
+exec-skill = It uses the skill { $name } (files: { $files }, SHA-256 { $hash }). A yes gives its scripts and commands the following, until one of its files changes.
+exec-skill-for-guests = A guest is asking. Whoever runs commands with a key can learn it.
+asks-programs = Programs: { $names }
+asks-keys = The values of: { $names }
+asks-hosts = Hosts: { $hosts }
+asks-hosts-and-any = Hosts: { $hosts }, and any other public one
+asks-any-host = Hosts: any public one
+asks-browser = Full control of the browser, with its logins and any password filled in
+
+## /undo
+
+undo-nothing = There is nothing to undo: no recent turn has changed a file here.
+undo-busy = A turn is still at work. Wait for it or send `/stop`, and then `/undo` again.
+undo-done = Undoing the turn of { $at }:
+undo-restored = Restored: { $names }
+undo-removed = Removed: { $names }
+undo-changed-since = Left, because changed since: { $names }
+undo-too-large = Cannot be undone, since there is no copy (the limits are { $file } MiB a file and { $all } MiB in all): { $names }
+undo-may-be-all = Left, since it may be all that remains of a file with no copy: { $names }
+undo-uncertain = Cannot be undone, since it changed during background work and may be your own change: { $names }
+undo-history = Left: a repository's history, and a new repository with its files: { $names }
+undo-cache = Left, as a folder of packages or build results: { $names }
+undo-failed = Could not be put back: { $names } ({ $cause })
+undo-unwatched = What its programs changed cannot be undone: the workspace has more than { $limit } files.
+undo-interrupted = A restart interrupted one of its programs, and what that changed is not known.
+undo-set-aside = The versions that were taken away are kept for a week in `{ $folder }`
+undo-more = and { $count } more
+undo-only-files = Nothing else is undone: messages, requests to sites, notes, jobs, or what programs did outside the workspace.
 
 ## During a turn
 
@@ -246,6 +286,8 @@ status-working = working; messages in line: { $count }
 status-asking = waiting for an owner's approval
 status-approvals = Approvals
 status-undelivered = Undelivered
+status-background = In the background
+status-command = { $command }, since { $since } ({ $id })
 outage-no-terminal = no `llmagent chat` is open
 outage-wait = the messenger asks to wait
 
@@ -338,11 +380,20 @@ can-none = none
 can-read = reads
 can-write = reads and writes
 can-not-personal = but not USER.md, MEMORY.md or memory/
-can-no-sandbox-works = none: a sandbox is required, and none works here
+can-no-sandbox-works = none: no sandbox works here. Install bubblewrap, or set sandbox.mode: off
 can-for-up-to = { $programs }, for up to { $seconds } s
 can-any-program = any other, once an owner approves
-can-sandbox-online = in a { $sandbox } sandbox, with the network
-can-sandbox-offline = in a { $sandbox } sandbox, with no network
+can-any-line = any line
+can-skills-programs = and a skill's own, once an owner has approved the skill
+can-sandbox = in a { $sandbox } sandbox
+can-programs-offline = with no network
+can-programs-unguardable = with no network: this machine cannot hold a program to the allowed hosts. sandbox.network: open grants all of it
+can-programs-open = with the WHOLE network, private addresses included
+can-programs-public = reaching public hosts, and no private or loopback address
+can-programs-private = reaching public hosts, and of private ones: { $hosts }
+can-programs-hosts = reaching only { $hosts }
+can-caps = each within { $memory } of memory, { $processes } processes and { $file } a file
+can-background = in the background { $count } at once, for up to { $minutes } min
 can-unconfined = with NO sandbox: a program can read and change all that this user can
 can-public = public addresses
 can-no-private = no private or loopback address

@@ -21,6 +21,7 @@ command-agent = Показать или сменить агента
 command-space = Показать или сменить пространство памяти
 command-approve = Разрешить ожидающее действие
 command-deny = Отклонить ожидающее действие
+command-undo = Вернуть файлы, которые изменил последний ход
 
 ## Answers to commands
 
@@ -151,6 +152,8 @@ approval-question =
     { $call }
     Ответьте `/approve { $id }` или `/deny { $id }`. Без ответа до { $until } это отказ.
 approval-yes-button = Разрешить
+approval-always-button = Всегда
+approval-always = Чтобы разрешить и впредь, ответьте `/approve { $id } always`.
 approval-no-button = Отказать
 approval-asked = Я запросил разрешение у владельца.
 approval-in-the-way = Займусь этим, как только вы ответите `/approve { $id }` или `/deny { $id }`.
@@ -158,6 +161,43 @@ approval-unknown = Такого запроса нет: на него уже от
 approval-ambiguous = Запросов несколько. Укажите один: { $ids }.
 approval-given = Разрешено: `{ $tool }`.
 approval-refused = Отказано: `{ $tool }`.
+approval-given-always = Разрешено и впредь: `{ $tool }`.
+approval-given-once = Разрешено: `{ $tool }`. Такое можно разрешить только на один раз.
+
+## О чём владельца спрашивают перед командой
+
+exec-in-folder = в папке { $folder }
+exec-not-allowed = Нет в списке разрешённых: { $names }.
+exec-always = «Всегда» добавит { $names } в tools.exec.allow.
+exec-unknown = Что запустит эта строка, заранее узнать нельзя.
+exec-skill = Она использует навык { $name } (файлов: { $files }, SHA-256 { $hash }). Разрешение даёт его скриптам и командам следующее, пока не изменится какой-нибудь из его файлов.
+exec-skill-for-guests = Просит гость. Кто запускает команды с ключом, тот может его узнать.
+asks-programs = Программы: { $names }
+asks-keys = Значения переменных: { $names }
+asks-hosts = Сайты: { $hosts }
+asks-hosts-and-any = Сайты: { $hosts } и любые другие публичные
+asks-any-host = Сайты: любые публичные
+asks-browser = Полный доступ к браузеру, с его входами и подставленными паролями
+
+## /undo
+
+undo-nothing = Отменять нечего: в последнее время ни один ход не менял здесь файлов.
+undo-busy = Ход ещё идёт. Дождитесь конца или отправьте `/stop`, а потом снова `/undo`.
+undo-done = Отменяю ход от { $at }:
+undo-restored = Восстановлено: { $names }
+undo-removed = Удалено: { $names }
+undo-changed-since = Не тронуто, потому что изменено позже: { $names }
+undo-too-large = Отменить нельзя, нет копии (предел: { $file } МиБ на файл и { $all } МиБ всего): { $names }
+undo-may-be-all = Не тронуто: возможно, это всё, что осталось от файла без копии: { $names }
+undo-uncertain = Отменить нельзя: изменилось во время фоновой работы, и это могли быть вы: { $names }
+undo-history = Не тронуты история репозитория и новый репозиторий с его файлами: { $names }
+undo-cache = Не тронуто как папка с пакетами или результатами сборки: { $names }
+undo-failed = Не удалось вернуть: { $names } ({ $cause })
+undo-unwatched = Изменения программ отменить нельзя: в рабочей папке больше { $limit } файлов.
+undo-interrupted = Одну из программ прервал перезапуск, и что она изменила, неизвестно.
+undo-set-aside = Убранные версии неделю хранятся в `{ $folder }`
+undo-more = и ещё { $count }
+undo-only-files = Остальное не отменяется: сообщения, запросы к сайтам, заметки, задания и то, что программы сделали вне рабочей папки.
 
 ## During a turn
 
@@ -253,6 +293,8 @@ status-working = работаю; сообщений в очереди: { $count 
 status-asking = жду разрешения владельца
 status-approvals = Запросы
 status-undelivered = Не доставлено
+status-background = В фоне
+status-command = { $command }, с { $since } ({ $id })
 outage-no-terminal = не открыт ни один `llmagent chat`
 outage-wait = мессенджер просит подождать
 
@@ -353,11 +395,20 @@ can-none = нет доступа
 can-read = читает
 can-write = читает и пишет
 can-not-personal = кроме USER.md, MEMORY.md и memory/
-can-no-sandbox-works = никакие: нужна песочница, а она здесь не работает
+can-no-sandbox-works = никакие: песочница здесь не работает. Установите bubblewrap или задайте sandbox.mode: off
 can-for-up-to = { $programs }, не дольше { $seconds } с
 can-any-program = любые другие с разрешения владельца
-can-sandbox-online = в песочнице { $sandbox }, с сетью
-can-sandbox-offline = в песочнице { $sandbox }, без сети
+can-any-line = любая строка
+can-skills-programs = и программы навыка, когда владелец его одобрит
+can-sandbox = в песочнице { $sandbox }
+can-programs-offline = без сети
+can-programs-unguardable = без сети: на этой машине нельзя ограничить программу разрешёнными сайтами. sandbox.network: open открывает всю сеть
+can-programs-open = со ВСЕЙ сетью, включая частные адреса
+can-programs-public = с доступом к публичным сайтам, без частных и локальных адресов
+can-programs-private = с доступом к публичным сайтам, а из частных: { $hosts }
+can-programs-hosts = с доступом только к { $hosts }
+can-caps = каждой не больше { $memory } памяти, процессов: { $processes }, файл до { $file }
+can-background = в фоне одновременно: { $count }, не дольше { $minutes } мин
 can-unconfined = БЕЗ песочницы: программе доступно всё, что доступно этому пользователю
 can-public = публичные адреса
 can-no-private = без частных и локальных адресов

@@ -31,7 +31,8 @@ pub const COMMANDS: &[Command] = &[
     owner("think", "[LEVEL]"),
     owner("agent", "[ID]"),
     owner("space", "[NAME]"),
-    owner("approve", "[ID]"),
+    owner("undo", ""),
+    owner("approve", "[ID] [always]"),
     owner("deny", "[ID]"),
 ];
 

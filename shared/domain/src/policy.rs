@@ -18,9 +18,13 @@ pub const GUEST_TOOLS: &[&str] = &["web_fetch", "web_search", "memory_save", "me
 /// And these in part: to read the files that they sent, and to write to an owner. Each tool keeps to that itself.
 pub const NARROWED_GUEST_TOOLS: &[&str] = &["read", "message"];
 
+pub const EXEC: &str = "exec";
+/// It manages what `exec` has started, so whoever has that has this.
+pub const PROCESS: &str = "process";
+
 pub const GROUPS: &[(&str, &[&str])] = &[
     ("group:fs", &["read", "write", "edit", "ls", "grep"]),
-    ("group:runtime", &["exec"]),
+    ("group:runtime", &[EXEC, PROCESS]),
     ("group:web", &["web_fetch", "web_search"]),
     ("group:memory", &["memory_*"]),
     ("group:sessions", &["delegate", "budget"]),
@@ -67,6 +71,8 @@ pub enum Ground {
     GuestNarrowed,
     NotForGuests,
     Ceiling,
+    /// `tools.exec.security` is `deny`.
+    NoPrograms,
     Deny(Level, usize),
     Allow(Level, usize),
     NotInAllow(Level),
@@ -87,6 +93,16 @@ impl Policy<'_> {
         };
         if let Some((level, index)) = first(|rules| &rules.deny, false) {
             return (Access::Denied, Ground::Deny(level, index));
+        }
+        if tool.spec.name == PROCESS {
+            let exec = ToolSpec { name: EXEC.into(), ..ToolSpec::default() };
+            return match (self.judge(Subject { spec: &exec, action: None, ..tool }), first(|rules| &rules.ask, false)) {
+                (denied @ (Access::Denied, _), _) => denied,
+                (_, Some((level, index))) => (Access::Ask, Ground::Ask(level, index)),
+                // Only input can make a running program do something new.
+                ((Access::Ask, ground), None) if tool.action != Some("write") => (Access::Allowed, ground),
+                (like_exec, None) => like_exec,
+            };
         }
         if let Some((level, _)) =
             levels.iter().find(|(_, r)| !r.allow.is_empty() && tool.find(&r.allow, true).is_none())
@@ -165,6 +181,19 @@ mod tests {
         assert_eq!(access(guest, "read"), Access::Allowed);
         assert_eq!(access(guest, "web_fetch"), Access::Denied);
         assert_eq!(access(guest, "config_set"), Access::Denied);
+    }
+
+    #[test]
+    fn process_comes_and_goes_with_exec() {
+        let open = ToolRules::default();
+        let judged = |rules: ToolRules| {
+            let policy = Policy { global: &rules, agent: &open, owner: true, ceiling: None };
+            ["process:poll", "process:write"].map(|call| access(policy, call))
+        };
+        assert_eq!(judged(ToolRules { allow: list(&["exec"]), ..open.clone() }), [Access::Allowed; 2]);
+        assert_eq!(judged(ToolRules { deny: list(&["bash"]), ..open.clone() }), [Access::Denied; 2]);
+        assert_eq!(judged(ToolRules { deny: list(&["process"]), ..open.clone() }), [Access::Denied; 2]);
+        assert_eq!(judged(ToolRules { ask: list(&["exec"]), ..open.clone() }), [Access::Allowed, Access::Ask]);
     }
 
     #[test]

@@ -274,16 +274,57 @@ impl Agent {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ExecRules {
+    pub security: Security,
     pub allow: Vec<String>,
     pub timeout: Duration,
     pub max_output_bytes: usize,
     pub ask_on_miss: bool,
+    /// The only hosts that programs reach. Unset: the public ones, and [`Settings::allow_private`].
+    pub hosts: Option<Vec<String>>,
+    pub caps: Caps,
+    /// How many programs may run in the background at once, and for how long each.
+    pub max_background: usize,
+    pub background_timeout: Duration,
+}
+
+impl ExecRules {
+    pub const USUAL_PROGRAMS: [&str; 3] = ["git", "go", "make"];
+
+    pub fn runs_any_line(&self) -> bool {
+        self.security == Security::Full || self.allow.iter().any(|entry| entry.trim() == "*")
+    }
+}
+
+/// The strictest comes first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Security {
+    Deny,
+    #[default]
+    Allowlist,
+    Full,
+}
+
+/// For one command with all that it starts. Sizes are in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Caps {
+    pub memory: u64,
+    pub processes: usize,
+    pub file_size: u64,
+}
+
+impl Default for Caps {
+    fn default() -> Self {
+        Self { memory: 4 << 30, processes: 256, file_size: 4 << 30 }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Sandbox {
-    /// Unset: a kernel sandbox where one works, with the network.
+    /// Unset: a kernel sandbox, with the network.
     pub mode: Option<SandboxMode>,
+    /// Programs that have the network have all of it, past the guard.
+    pub open_network: bool,
     /// Each session has its own scratch home, rather than each agent.
     pub per_session: bool,
 }
@@ -301,8 +342,10 @@ pub struct SkillEntry {
     pub disabled: bool,
     /// Feeds the variable that the skill names as its `primaryEnv`.
     pub api_key: Option<Secret>,
-    /// Given to the skill's approved scripts.
+    /// Given to the skill's commands, once it is approved.
     pub env: BTreeMap<String, Secret>,
+    /// Those commands may reach these, private ones too.
+    pub hosts: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]

@@ -1,5 +1,7 @@
 //! What a turn is told about its workspace.
 
+use std::pin::Pin;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Phrase;
@@ -21,6 +23,34 @@ pub struct Skill {
 pub struct Confinement {
     pub sandbox: Option<String>,
     pub network: bool,
+    /// How it has the network, or why it has none.
+    pub route: Route,
     /// A sandbox is required and none works here, so no program runs.
     pub refused: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Route {
+    Guarded,
+    /// The owner has granted the whole network.
+    Open,
+    /// By the sandbox's mode.
+    Closed,
+    /// This machine cannot hold a program to the guard.
+    CannotGuard,
+}
+
+impl Confinement {
+    pub fn new(sandbox: Option<String>, route: Route, refused: bool) -> Self {
+        Self { sandbox, network: !refused && matches!(route, Route::Guarded | Route::Open), route, refused }
+    }
+}
+
+/// A program that outlives the call that started it.
+pub struct Background {
+    pub id: String,
+    pub command: String,
+    /// Resolves to what the model is told of its end. Dropping it stops the program.
+    pub end: Pin<Box<dyn Future<Output = String> + Send + Sync>>,
 }

@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use domain::network::{Network, ProxyAddress, Scheme, Way, is_local_name, parse_host};
+use domain::network::{HostPattern, Network, ProxyAddress, Scheme, Way, is_local_name, parse_host};
 use ipnet::IpNet;
 use url::Host;
 
@@ -16,6 +16,8 @@ const HTTPS_PORT: u16 = 443;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Guard {
     exceptions: Arc<[Exception]>,
+    /// If set, no other host is reached, or even looked up.
+    only: Option<Arc<[HostPattern]>>,
     network: Network,
 }
 
@@ -42,6 +44,11 @@ pub enum Refusal {
          network.allowPrivate.", address.ip(), address.port()
     )]
     Private { host: String, address: SocketAddr, kind: &'static str },
+    #[error(
+        "{host}:{port} is not among the hosts that this command may reach. The owner can add it to tools.exec.hosts, \
+         or to the `hosts` of the skill's entry."
+    )]
+    NotListed { host: String, port: u16 },
     #[error("The name {host} could not be resolved. Check its spelling.")]
     Unresolved { host: String },
     #[error(
@@ -57,7 +64,12 @@ impl Guard {
     /// Each entry is `host`, `host:port` or a CIDR range. One that is none of these allows nothing.
     pub fn new(allow_private: &[String]) -> Self {
         let exceptions = allow_private.iter().filter_map(|entry| Exception::parse(entry)).collect();
-        Self { exceptions, network: Network::default() }
+        Self { exceptions, ..Self::default() }
+    }
+
+    /// Each entry is a [`HostPattern`]. A private address must still be an exception.
+    pub fn only(self, hosts: &[String]) -> Self {
+        Self { only: Some(hosts.iter().filter_map(|entry| HostPattern::parse(entry)).collect()), ..self }
     }
 
     pub fn through(self, network: Network) -> Self {
@@ -85,7 +97,7 @@ impl Guard {
 
     /// Empty if the name has no address here, or if the route is the same whatever address it has.
     pub(crate) async fn look_up(&self, host: &str, port: u16) -> Vec<SocketAddr> {
-        let Some(parsed) = parse_host(host) else { return Vec::new() };
+        let Some(parsed) = parse_host(host).filter(|_| self.is_listed(host, port)) else { return Vec::new() };
         let limit = match self.proxy(host, port).ok().and_then(|proxy| self.name_for(proxy.as_ref(), host, port)) {
             Some(name) if self.lists(&name, port) => return Vec::new(),
             Some(_) => BRIEF_LOOKUP_TIMEOUT,
@@ -99,6 +111,9 @@ impl Guard {
     /// A proxy is given the checked addresses, because its own lookup could lead into the network where it stands. It
     /// is given the name if the owner has listed that, or for https, where the wrong server fails the certificate check.
     pub fn judge(&self, host: &str, port: u16, found: &[SocketAddr]) -> Result<Route, Refusal> {
+        if !self.is_listed(host, port) {
+            return Err(Refusal::NotListed { host: host.into(), port });
+        }
         let proxy = self.proxy(host, port)?;
         let allowed: Vec<_> = found.iter().copied().filter(|address| self.check(host, *address).is_ok()).collect();
         if let (Some(first), []) = (found.first(), &allowed[..]) {
@@ -119,6 +134,11 @@ impl Guard {
             Some(_) => Route { proxy, target: Target::Addresses(elsewhere) },
             None => Route { proxy, target: Target::Addresses(allowed) },
         })
+    }
+
+    fn is_listed(&self, host: &str, port: u16) -> bool {
+        let matches = |pattern: &HostPattern| parse_host(host).is_some_and(|host| pattern.matches(&host, port));
+        self.only.as_ref().is_none_or(|only| only.iter().any(matches))
     }
 
     fn proxy(&self, host: &str, port: u16) -> Result<Option<ProxyAddress>, Refusal> {
@@ -256,6 +276,26 @@ mod tests {
         let guard = behind("socks5://192.168.1.1", &[]);
         assert_eq!(verdict(&guard, "site.example", 443, "8.8.8.8"), "proxy 8.8.8.8");
         assert_eq!(verdict(&guard, "blocked.example", 443, ""), "Unresolved");
+    }
+
+    #[test]
+    fn a_list_of_hosts_shuts_out_the_rest_and_opens_no_private_address_by_a_wildcard() {
+        let hosts = ["github.com", "*.pypi.org", "nas.local", "127.0.0.1:8443"].map(String::from);
+        let guard = Guard::new(&[&hosts[..], &["10.0.0.0/8".into()]].concat()).only(&hosts);
+        for (host, port, found, expected) in [
+            ("api.github.com", 443, "8.8.8.8", "direct 8.8.8.8"),
+            ("files.pypi.org", 443, "8.8.8.8", "direct 8.8.8.8"),
+            ("nas.local", 80, "192.168.1.5", "direct 192.168.1.5"),
+            ("127.0.0.1", 8443, "127.0.0.1", "direct 127.0.0.1"),
+            ("notgithub.com", 443, "8.8.8.8", "NotListed"),
+            ("8.8.8.8", 443, "8.8.8.8", "NotListed"),
+            ("127.0.0.1", 8444, "127.0.0.1", "NotListed"),
+            ("10.0.0.5", 80, "10.0.0.5", "NotListed"),
+            ("files.pypi.org", 80, "169.254.169.254", "Private"),
+            ("x.github.com", 80, "192.168.1.1", "Private"),
+        ] {
+            assert_eq!(verdict(&guard, host, port, found), expected, "{host}:{port}");
+        }
     }
 
     #[test]

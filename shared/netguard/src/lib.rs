@@ -12,5 +12,5 @@ pub mod trust;
 
 pub use dial::{Stream, dial, reach_proxy};
 pub use guard::{Guard, Refusal, Route, Target, is_valid_exception};
-pub use proxy::{Proxy, Refused};
+pub use proxy::{Proxy, Refused, Relay};
 pub use ranges::{is_public, private_kind};

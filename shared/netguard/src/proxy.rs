@@ -1,4 +1,4 @@
-//! An HTTP proxy on loopback that applies a [`Guard`] to everything that a browser sends through it, and passes it
+//! An HTTP proxy that applies a [`Guard`] to everything that a browser or a program sends through it, and passes it
 //! on by the guard's way out.
 
 use std::{
@@ -21,7 +21,7 @@ use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    net::TcpListener,
+    net::{TcpListener, TcpStream},
     sync::watch,
 };
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -37,6 +37,12 @@ type Reply = Response<Either<Incoming, Full<Bytes>>>;
 #[derive(Debug)]
 pub struct Proxy {
     address: SocketAddr,
+    relay: Relay,
+}
+
+/// The same with no port: it serves only the connections that it is handed.
+#[derive(Debug)]
+pub struct Relay {
     shared: Arc<Shared>,
     _stop: DropGuard,
 }
@@ -62,9 +68,9 @@ impl Proxy {
     pub async fn start(guard: watch::Receiver<Guard>) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let address = listener.local_addr()?;
-        let shared = Arc::new(Shared { guard, refusals: Mutex::default(), stop: CancellationToken::new() });
-        shared.spawn(shared.clone().accept(listener));
-        Ok(Self { address, _stop: shared.stop.clone().drop_guard(), shared })
+        let relay = Relay::new(guard);
+        relay.shared.spawn(relay.shared.clone().accept(listener));
+        Ok(Self { address, relay })
     }
 
     /// `http://127.0.0.1:PORT`. Chromium also needs the bypass list `<-loopback>`, or loopback goes around it.
@@ -74,7 +80,24 @@ impl Proxy {
 
     /// The latest refusals from `since` on, oldest first.
     pub fn refusals(&self, since: Instant) -> Vec<Refused> {
-        self.shared.refusals.lock().iter().filter(|refused| refused.at >= since).cloned().collect()
+        self.relay.refusals().into_iter().filter(|refused| refused.at >= since).collect()
+    }
+}
+
+impl Relay {
+    pub fn new(guard: watch::Receiver<Guard>) -> Self {
+        let shared = Arc::new(Shared { guard, refusals: Mutex::default(), stop: CancellationToken::new() });
+        Self { _stop: shared.stop.clone().drop_guard(), shared }
+    }
+
+    /// Call it within a runtime.
+    pub fn serve(&self, client: TcpStream) {
+        self.shared.serve(client);
+    }
+
+    /// The latest, oldest first.
+    pub fn refusals(&self) -> Vec<Refused> {
+        self.shared.refusals.lock().iter().cloned().collect()
     }
 }
 
@@ -90,14 +113,16 @@ impl Shared {
                 tokio::time::sleep(ACCEPT_PAUSE).await;
                 continue;
             };
-            client.set_nodelay(true).ok();
-            let shared = self.clone();
-            let service = service_fn(move |request| shared.clone().answer(request).map(Ok::<_, Infallible>));
-            let mut server = hyper::server::conn::http1::Builder::new();
-            self.spawn(
-                server.preserve_header_case(true).serve_connection(TokioIo::new(client), service).with_upgrades(),
-            );
+            self.serve(client);
         }
+    }
+
+    fn serve(self: &Arc<Self>, client: TcpStream) {
+        client.set_nodelay(true).ok();
+        let shared = self.clone();
+        let service = service_fn(move |request| shared.clone().answer(request).map(Ok::<_, Infallible>));
+        let mut server = hyper::server::conn::http1::Builder::new();
+        self.spawn(server.preserve_header_case(true).serve_connection(TokioIo::new(client), service).with_upgrades());
     }
 
     /// Each request is judged alone, because a browser reuses one proxy connection for many hosts.
@@ -112,7 +137,7 @@ impl Shared {
             return plain(StatusCode::BAD_REQUEST, "This is a proxy: send CONNECT or an absolute http URL.".into());
         };
         self.relay(request, &host, port).await.unwrap_or_else(|refusal| {
-            let forbidden = matches!(refusal, Refusal::Private { .. } | Refusal::Unchecked { .. });
+            let forbidden = !matches!(refusal, Refusal::Unresolved { .. } | Refusal::Unreachable { .. });
             let status = if forbidden { StatusCode::FORBIDDEN } else { StatusCode::BAD_GATEWAY };
             let reply = plain(status, refusal.to_string());
             let mut refusals = self.refusals.lock();
@@ -223,10 +248,7 @@ fn plain(status: StatusCode, text: String) -> Reply {
 
 #[cfg(test)]
 mod tests {
-    use tokio::{
-        io::{AsyncReadExt, AsyncWriteExt},
-        net::TcpStream,
-    };
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
     use super::*;
 

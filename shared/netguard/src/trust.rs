@@ -37,6 +37,16 @@ pub fn authorities(network: &Network) -> impl Iterator<Item = Vec<u8>> {
     network.authorities.iter().filter_map(|text| BASE64_STANDARD.decode(text).ok())
 }
 
+/// All that is trusted, as one file for a program. It reads the system's files.
+pub fn bundle(network: &Network) -> String {
+    let system = rustls_native_certs::load_native_certs().certs.into_iter().map(|der| der.to_vec());
+    let pem = |der: Vec<u8>| {
+        let lines: Vec<_> = der.chunks(48).map(|line| BASE64_STANDARD.encode(line)).collect();
+        format!("{BEGIN}\n{}\n{END}\n", lines.join("\n"))
+    };
+    system.chain(authorities(network)).map(pem).collect()
+}
+
 /// It reads the system's files.
 pub fn roots(network: &Network) -> RootCertStore {
     let mut roots = RootCertStore::empty();

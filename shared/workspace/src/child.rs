@@ -1,16 +1,19 @@
 //! The core's executable, started again for work that must not happen in the core itself.
 
 use std::{
-    io::{self, BufRead},
+    fs::File,
+    io::{self, Read},
+    os::fd::AsFd,
     path::Path,
     process::Stdio,
 };
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{documents, sandbox};
+use crate::{documents, sandbox, shell};
 
 pub(crate) const PARSE: &str = "--workspace-parse";
+pub(crate) const READ_LINES: &str = "--workspace-read-lines";
 pub(crate) const LAUNCH: &str = "--workspace-launch";
 pub(crate) const CONFINE: &str = "--workspace-confine";
 
@@ -22,6 +25,7 @@ const NOT_STARTED: i32 = 126;
 pub fn run_child_if_asked() {
     let work = match std::env::args_os().nth(1).as_ref().and_then(|role| role.to_str()) {
         Some(PARSE) => documents::serve,
+        Some(READ_LINES) => shell::serve,
         Some(LAUNCH) => sandbox::supervise,
         Some(CONFINE) => sandbox::confine,
         _ => return,
@@ -39,14 +43,17 @@ pub(crate) fn command(program: &Path, role: &str) -> std::process::Command {
     command
 }
 
-pub(crate) fn job_line(job: &impl Serialize) -> io::Result<Vec<u8>> {
-    let mut line = serde_json::to_vec(job)?;
-    line.push(b'\n');
-    Ok(line)
+/// The job's length comes first, so that the child can leave the rest of its stdin to the program that it becomes.
+pub(crate) fn encode_job(job: &impl Serialize) -> io::Result<Vec<u8>> {
+    let json = serde_json::to_vec(job)?;
+    Ok([&json.len().to_le_bytes()[..], &json].concat())
 }
 
 pub(crate) fn read_job<T: DeserializeOwned>() -> io::Result<T> {
-    let mut line = String::new();
-    io::stdin().lock().read_line(&mut line)?;
-    Ok(serde_json::from_str(&line)?)
+    let mut unbuffered = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let mut length = usize::to_le_bytes(0);
+    unbuffered.read_exact(&mut length)?;
+    let mut json = vec![0; usize::from_le_bytes(length)];
+    unbuffered.read_exact(&mut json)?;
+    Ok(serde_json::from_slice(&json)?)
 }

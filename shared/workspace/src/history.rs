@@ -25,6 +25,10 @@ pub(crate) fn is_its_program(program: &Path) -> bool {
     program.file_name().is_some_and(|name| PROGRAMS.iter().any(|known| name == *known))
 }
 
+pub(crate) fn is_store_name(path: &Path) -> bool {
+    NAMES.iter().any(|name| path.ends_with(name))
+}
+
 /// The stores in `folder`, and all that they name elsewhere. They exist, and some may be links.
 pub(crate) fn stores_of(folder: &Path) -> Vec<PathBuf> {
     let mut stores: Vec<_> = NAMES.iter().map(|name| folder.join(name)).filter(|store| store.exists()).collect();
@@ -88,6 +92,6 @@ fn is_store(path: &Path) -> bool {
     is_git_store(path) || ["commondir", "pack", "requires", "op_store"].iter().any(|mark| path.join(mark).exists())
 }
 
-fn is_git_store(path: &Path) -> bool {
+pub(crate) fn is_git_store(path: &Path) -> bool {
     ["HEAD", "objects", "refs"].iter().all(|part| path.join(part).exists())
 }

@@ -7,9 +7,12 @@ mod documents;
 mod exec;
 mod files;
 mod history;
+mod keys;
 mod paths;
 mod sandbox;
+mod shell;
 mod skills;
+mod undo;
 mod web;
 
 use std::{
@@ -22,16 +25,18 @@ use domain::{
     Secret, Settings,
     settings::Agent,
     tool::{Arguments, Scope, ToolCall, ToolError, ToolOutput, ToolSpec},
+    workspace::Background,
 };
 use tokio::sync::{OnceCell, Semaphore};
 
-use crate::paths::PathRules;
 pub use crate::{
     child::run_child_if_asked,
     files::{Blob, MAX_FILE_BYTES, Received, workspace_text},
     sandbox::Backend,
-    skills::Skill,
+    skills::{Asks, Hint, Skill},
+    undo::UNDO_FOLDER,
 };
+use crate::{keys::Keys, paths::PathRules};
 
 pub struct Toolkit {
     home: PathBuf,
@@ -39,16 +44,25 @@ pub struct Toolkit {
     /// A program whose `main` starts with [`run_child_if_asked`].
     child: PathBuf,
     backends: Vec<Backend>,
-    backend: OnceCell<Option<Backend>>,
+    probed: OnceCell<sandbox::Probed>,
     parsers: Semaphore,
     skill_folders: Arc<skills::SkillFolders>,
     approved: Arc<skills::Approvals>,
+    processes: exec::Processes,
+    undo: Arc<undo::Undo>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Default)]
 pub struct Outcome {
     pub output: ToolOutput,
     pub pictures: Vec<Picture>,
+    /// With an approval that may also be answered "always": the ticket for that.
+    pub always: Option<String>,
+    /// The skill whose instructions were read.
+    pub skill: Option<String>,
+    pub started: Option<Background>,
+    /// The background command whose end this result tells of.
+    pub seen_ended: Option<String>,
 }
 
 /// A PNG or JPEG that is small enough for any model.
@@ -58,11 +72,20 @@ pub struct Picture {
     pub bytes: Vec<u8>,
 }
 
-/// Lends the agent's browser to a skill's script.
+/// The turn that makes a call.
+pub struct Caller<'a> {
+    /// The names of the skills whose instructions it has been given.
+    pub skills_read: &'a [String],
+    pub core: &'a dyn Core,
+}
+
+/// What only the core can do for a command.
 #[async_trait]
-pub trait BrowserLender: Send + Sync {
-    /// A DevTools URL that works for `seconds`.
-    async fn lend(&self, scope: &Scope, seconds: u64) -> Result<Secret, ToolError>;
+pub trait Core: Send + Sync {
+    /// A DevTools URL into the agent's browser that works for `seconds`.
+    async fn lend_browser(&self, scope: &Scope, seconds: u64) -> Result<Secret, ToolError>;
+    /// Adds to the allowlist in the config, on an owner's "always".
+    async fn allow_programs(&self, agent: &str, programs: &[String]) -> Result<(), ToolError>;
 }
 
 impl Toolkit {
@@ -74,10 +97,12 @@ impl Toolkit {
             // Unlike the path that the core was started from, this survives an upgrade in place.
             child: "/proc/self/exe".into(),
             backends: vec![Backend::Bubblewrap, Backend::Landlock],
-            backend: OnceCell::new(),
+            probed: OnceCell::new(),
             parsers: Semaphore::new(documents::AT_ONCE),
-            skill_folders: Arc::default(),
+            skill_folders: Arc::new(skills::SkillFolders::new(home)),
             approved: Arc::new(skills::Approvals::new(state)),
+            processes: exec::Processes::default(),
+            undo: Arc::new(undo::Undo::new(state)),
         }
     }
 
@@ -99,6 +124,7 @@ impl Toolkit {
             files::Ls::spec(),
             files::Grep::spec(),
             exec::Exec::spec(),
+            exec::Process::spec(),
             web::Fetch::spec(),
         ];
         specs.extend(settings.search.is_some().then(web::Search::spec));
@@ -106,33 +132,62 @@ impl Toolkit {
     }
 
     /// Runs a call that the policy allows. Dropping the future ends any program that it started.
-    pub async fn call(&self, settings: &Arc<Settings>, call: &ToolCall, browser: &dyn BrowserLender) -> Outcome {
-        self.dispatch(settings, call, browser).await.unwrap_or_else(|error| ToolOutput::from(error).into())
+    pub async fn call(&self, settings: &Arc<Settings>, call: &ToolCall, caller: &Caller<'_>) -> Outcome {
+        let skills = self.skills_of(settings, &call.scope);
+        let own = settings.clone();
+        let keys = move || skills().iter().flat_map(|skill| skill.keys(&own)).collect::<Vec<_>>();
+        let keys = match tokio::task::spawn_blocking(keys).await {
+            Ok(keys) => Keys::new(&keys),
+            Err(error) => return ToolOutput::from(ToolError::from(error)).into(),
+        };
+        let outcome = self.dispatch(settings, call, caller, &keys).await;
+        let mut outcome = outcome.unwrap_or_else(|error| ToolOutput::from(error).into());
+        // A command may have left a key in a file, or sent it to a page.
+        outcome.output.text = keys.hide(outcome.output.text);
+        outcome
     }
 
     async fn dispatch(
         &self,
         settings: &Arc<Settings>,
         call: &ToolCall,
-        browser: &dyn BrowserLender,
+        caller: &Caller<'_>,
+        keys: &Keys,
     ) -> Result<Outcome, ToolError> {
         let arguments = &call.arguments;
         let scope = &call.scope;
-        let on_files: fn(&serde_json::Value, &PathRules) -> Result<String, ToolError> = match call.name.as_str() {
+        let on_files: fn(&serde_json::Value, &files::Writer<'_>) -> Result<String, ToolError> = match call.name.as_str()
+        {
             files::Read::NAME => return self.read(settings, scope, files::Read::parse(arguments)?).await,
-            exec::Exec::NAME => return self.exec(settings, call, browser).await.map(Outcome::from),
+            exec::Exec::NAME => return self.exec(settings, call, caller, keys).await,
+            exec::Process::NAME => return self.processes.call(scope, exec::Process::parse(arguments)?).await,
             web::Fetch::NAME => return self.fetch(settings, web::Fetch::parse(arguments)?).await,
             web::Search::NAME => {
                 return self.search(settings, scope, web::Search::parse(arguments)?).await.map(Outcome::text);
             }
-            files::Write::NAME => |arguments, paths| files::Write::parse(arguments)?.run(paths),
-            files::Edit::NAME => |arguments, paths| files::Edit::parse(arguments)?.run(paths),
-            files::Ls::NAME => |arguments, paths| files::Ls::parse(arguments)?.run(paths),
-            files::Grep::NAME => |arguments, paths| files::Grep::parse(arguments)?.run(paths),
+            files::Write::NAME => |arguments, writer| files::Write::parse(arguments)?.run(writer),
+            files::Edit::NAME => |arguments, writer| files::Edit::parse(arguments)?.run(writer),
+            files::Ls::NAME => |arguments, writer| files::Ls::parse(arguments)?.run(writer.paths),
+            files::Grep::NAME => |arguments, writer| files::Grep::parse(arguments)?.run(writer.paths),
             other => return Err(ToolError(format!("There is no tool named {other}."))),
         };
-        let arguments = arguments.clone();
-        self.with_paths(settings, scope, move |paths| on_files(&arguments, &paths)).await.map(Outcome::text)
+        let call = call.clone();
+        let keys = keys.clone();
+        let undo = self.undo.clone();
+        let work = move |paths| {
+            on_files(&call.arguments, &files::Writer { paths: &paths, scope: &call.scope, keys: &keys, undo: &undo })
+        };
+        self.with_paths(settings, scope, work).await.map(Outcome::text)
+    }
+
+    /// Finds the scope's skills when it is called, which may block.
+    fn skills_of(&self, settings: &Arc<Settings>, scope: &Scope) -> impl FnOnce() -> Vec<Skill> + Send + 'static {
+        let folders = self.skill_folders.clone();
+        let settings = settings.clone();
+        let scope = scope.clone();
+        move || {
+            settings.agent(&scope.agent).map(|agent| folders.skills(&settings, agent, &scope.space)).unwrap_or_default()
+        }
     }
 
     /// Does disk work off the core's only thread.
@@ -148,7 +203,7 @@ impl Toolkit {
         let home = self.home.clone();
         let state = self.state.clone();
         tokio::task::spawn_blocking(move || {
-            work(PathRules::new(&settings, &scope, &home, &state, &skill_folders.shared_folders(&home))?)
+            work(PathRules::new(&settings, &scope, &home, &state, &skill_folders.shared_folders())?)
         })
         .await?
     }
@@ -162,7 +217,7 @@ impl Outcome {
 
 impl From<ToolOutput> for Outcome {
     fn from(output: ToolOutput) -> Self {
-        Self { output, pictures: Vec::new() }
+        Self { output, ..Self::default() }
     }
 }
 

@@ -57,6 +57,12 @@ impl Rules {
         self.0.iter().map(|(path, access)| (path.as_path(), *access))
     }
 
+    /// Whether `path`, or something beneath it, may be written.
+    pub(crate) fn writes_within(&self, path: &Path) -> bool {
+        self.access(path) == Access::Write
+            || self.iter().any(|(inner, it)| it == Access::Write && inner.starts_with(path))
+    }
+
     /// Whether something beneath `folder` allows less than the folder does.
     pub(crate) fn narrows_within(&self, folder: &Path) -> bool {
         let access = self.access(folder);
@@ -144,6 +150,10 @@ impl PathRules {
 
     pub(crate) fn inboxes(&self) -> impl Iterator<Item = &PathBuf> {
         std::iter::once(&self.inbox).chain(&self.earlier_inboxes)
+    }
+
+    pub(crate) fn is_received(&self, path: &Path) -> bool {
+        path.starts_with(self.workspace.join(INBOX))
     }
 
     /// A repository may hold any file that is, or once was, beneath its folder.

@@ -54,10 +54,9 @@ async fn the_example_skill_gets_the_browser_once_an_owner_has_approved_it() {
     let Some(python) = python().await else { return };
     let site = Site::start().await;
     let python = std::path::Path::new(&python).parent().unwrap();
-    let config = json!({"channels": {"telegram": {}}, "browser": {"args": FENCE}, "network": {"allowPrivate": site.hosts()},
-        "agents": {"defaults": {"sandbox": {"mode": "off"}}}});
+    let config =
+        json!({"channels": {"telegram": {}}, "browser": {"args": FENCE}, "network": {"allowPrivate": site.hosts()}});
     let stack = Stack::prepare(config).await;
-    // The tests' Python is in a folder that the sandbox would hide.
     stack.set_env("PATH", format!("{}:{}", python.display(), std::env::var("PATH").unwrap()));
     for name in ["SKILL.md", "table.py"] {
         let shipped = std::fs::read(repository().join("deploy/skills/page-table").join(name)).unwrap();

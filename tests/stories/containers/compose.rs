@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use llmagent_tests::{Output, Stack, binary, eventually_within, process, repository, skipped};
 
-use super::{BASE_IMAGE, Ledger, PATIENCE, Relay, docker, docker_now, has_base_image, run, unique_name};
+use super::{
+    BASE_IMAGE, Ledger, PATIENCE, PROGRAMS, Relay, docker, docker_now, has_base_image,
+    programs_work_within_their_boundaries, run, unique_name,
+};
 
 const SERVICES: [&str; 6] = ["agent-core", "telegram", "memory", "scheduler", "vk", "mcp"];
 
@@ -103,7 +106,7 @@ async fn the_compose_stack_loses_nothing_when_each_container_is_killed_or_cut_of
         return;
     }
     let Some(project) = Project::build().await else { return };
-    let stack = Stack::prepare("channels: {telegram: {}}").await;
+    let stack = Stack::prepare(format!("channels: {{telegram: {{}}}}\n{PROGRAMS}")).await;
     // This also creates the networks.
     project.cli(&["config", "check"]).await.fails(1);
     let relay = Relay::start(&stack, &format!("{}_default", project.name)).await;
@@ -119,6 +122,7 @@ async fn the_compose_stack_loses_nothing_when_each_container_is_killed_or_cut_of
     let visible = docker(&["exec", &telegram, "find", "/var/lib/llmagent", "-type", "f"]).await.ok();
     assert_eq!(visible, "", "a channel sees nothing of the home");
     assert!(project.cli(&["can"]).await.ok().contains("Landlock"));
+    programs_work_within_their_boundaries(&stack, &relay).await;
 
     let bus_network = format!("{}_bus", project.name);
     for service in ["bus"].into_iter().chain(SERVICES) {

@@ -73,6 +73,8 @@ fn unique_name() -> String {
 struct Relay {
     /// The stack's config, with the fakes as containers reach them.
     config: String,
+    /// Of the model, which programs may reach too, and of Telegram.
+    addresses: Vec<String>,
     _tasks: JoinSet<()>,
 }
 
@@ -82,10 +84,12 @@ impl Relay {
             docker(&["network", "inspect", "--format={{(index .IPAM.Config 0).Gateway}}", network]).await.ok();
         let mut config = stack.read("config.yaml");
         let mut tasks = JoinSet::new();
+        let mut addresses = Vec::new();
         for url in [stack.model.url(), stack.telegram.url()] {
             let fake = url.split('/').nth(2).unwrap().to_owned();
             let listener = TcpListener::bind((gateway.as_str(), 0)).await.unwrap();
             config = config.replace(&fake, &listener.local_addr().unwrap().to_string());
+            addresses.push(listener.local_addr().unwrap().to_string());
             tasks.spawn(async move {
                 while let Ok((mut inner, _)) = listener.accept().await {
                     let mut outer = TcpStream::connect(&fake).await.unwrap();
@@ -93,7 +97,8 @@ impl Relay {
                 }
             });
         }
-        Self { config, _tasks: tasks }
+        config += &format!("\nnetwork: {{allowPrivate: ['{}']}}\n", addresses[0]);
+        Self { config, addresses, _tasks: tasks }
     }
 }
 
@@ -129,4 +134,47 @@ impl Ledger {
         };
         llmagent_tests::eventually_within(PATIENCE, "every message is answered", check).await;
     }
+}
+
+/// For [`programs_work_within_their_boundaries`].
+const PROGRAMS: &str = "tools: {exec: {security: full, maxMemory: 50MiB}}";
+
+/// Where there are no namespaces. The image has no curl, so bash and Perl are the clients.
+async fn programs_work_within_their_boundaries(stack: &Stack, relay: &Relay) {
+    let [listed, unlisted] = &relay.addresses[..] else { panic!() };
+    let chat = stack.telegram.user(llmagent_tests::OWNER);
+    let run = async |arguments: serde_json::Value, mark: &str| {
+        stack.model.will_call("exec", arguments).will_say(mark);
+        chat.writes("Run it.");
+        chat.sees(mark).await;
+        stack.model.last_request().last_tool_result()
+    };
+    let by_proxy = |to| {
+        format!(
+            "p=${{HTTPS_PROXY#http://}}; exec 3<>/dev/tcp/${{p/://}}; printf 'CONNECT {to} HTTP/1.1\\r\\n\\r\\n' >&3; head -1 <&3"
+        )
+    };
+    let own_server = "perl -MIO::Socket -e '$s = IO::Socket::INET->new(Listen => 1); IO::Socket::INET->new(q(127.0.0.1:) . $s->sockport) and print q(own)'";
+    for (line, told) in [
+        ("echo kept > note.txt; cat note.txt ../config.yaml".into(), "kept\ncat: ../config.yaml: Permission denied"),
+        (by_proxy(listed), "200 OK"),
+        (by_proxy(unlisted), "network.allowPrivate"),
+        (format!(": </dev/tcp/{}", listed.replace(':', "/")), "has no route"),
+        (own_server.into(), "own"),
+        ("perl -e '$x = q(x); $x x= 1e8; sleep 100'".into(), "tools.exec.maxMemory"),
+    ] {
+        let result = run(serde_json::json!({"command": line}), &format!("ran {}", bus::join::random_id())).await;
+        assert!(result.contains(told), "{line}: {result}");
+    }
+    chat.writes("/undo");
+    chat.sees("Removed: note.txt").await;
+    run(serde_json::json!({"command": "read word; echo $word", "background": true}), "in the background").await;
+    stack
+        .model
+        .will_call("process", serde_json::json!({"action": "write", "data": "finished\n"}))
+        .will_say("Written.")
+        .will_say("It has ended.");
+    chat.writes("Let it end.");
+    chat.sees("It has ended.").await;
+    assert!(stack.model.last_request().last_user_text().contains("finished"));
 }

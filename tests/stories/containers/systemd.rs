@@ -1,9 +1,11 @@
 //! The .deb and its units, under a real systemd.
 
 use llmagent_tests::{Output, Stack, binaries, eventually_within, process, repository};
-use serde_json::json;
 
-use super::{BASE_IMAGE, Ledger, PATIENCE, Relay, docker, docker_now, has_base_image, run, unique_name};
+use super::{
+    BASE_IMAGE, Ledger, PATIENCE, PROGRAMS, Relay, docker, docker_now, has_base_image,
+    programs_work_within_their_boundaries, run, unique_name,
+};
 
 const HOME: &str = "/var/lib/llmagent/.llmagent";
 const MAX_EXPOSURE: f32 = 3.0;
@@ -76,9 +78,8 @@ async fn the_package_runs_hardened_under_systemd_and_loses_nothing() {
     if !has_base_image().await {
         return;
     }
-    let config = "{channels: {telegram: {}}, tools: {exec: {allow: [cat]}}, keepassxc: {enabled: true}, \
-        browser: {enabled: true}, bus: {remote: [keepassxc-bridge]}}";
-    let stack = Stack::prepare(config).await;
+    let config = "channels: {telegram: {}}, keepassxc: {enabled: true}, browser: {enabled: true}, bus: {remote: [keepassxc-bridge]}";
+    let stack = Stack::prepare(format!("{{{config}, {PROGRAMS}}}")).await;
     let machine = Machine::boot().await;
     install(&machine, &stack).await;
     let relay = Relay::start(&stack, &machine.0).await;
@@ -93,7 +94,7 @@ async fn the_package_runs_hardened_under_systemd_and_loses_nothing() {
     assert_eq!(machine.show("llmagent@vk", "ActiveState").await, "inactive", "it is not configured");
 
     units_are_sound_and_hardened(&machine).await;
-    programs_are_sandboxed(&machine, &stack).await;
+    programs_work_within_their_boundaries(&stack, &relay).await;
     the_desktop_user_s_bridge_joins(&machine).await;
 
     for unit in ["llmagent-bus", "llmagent@agent-core", "llmagent@telegram", "llmagent@memory", "llmagent@scheduler"] {
@@ -159,14 +160,6 @@ async fn the_health_unit_fails_with_the_cause(machine: &Machine) {
     machine.waits_for("journalctl --unit=llmagent-health --priority=err | grep 'agent-core is down'").await;
     machine.shell("systemctl start llmagent@agent-core").await.ok();
     machine.waits_for("systemctl start llmagent-health").await;
-}
-
-async fn programs_are_sandboxed(machine: &Machine, stack: &Stack) {
-    machine.shell(&format!("echo 'in the workspace' > {HOME}/workspace/note.txt")).await.ok();
-    stack.model.will_call("exec", json!({"command": "cat note.txt ../config.yaml"})).will_say("Done.");
-    assert_eq!(machine.cli("ask --session sandbox read").await.ok(), "Done.");
-    let result = stack.model.last_request().last_tool_result();
-    assert!(result.contains("in the workspace") && result.contains("Permission denied"), "{result}");
 }
 
 async fn the_desktop_user_s_bridge_joins(machine: &Machine) {

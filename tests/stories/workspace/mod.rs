@@ -1,6 +1,7 @@
 //! Tools within their boundaries: programs, approvals, the web, skills, media, and a config that reloads itself.
 
 mod approvals;
+mod installing;
 mod media;
 mod programs;
 mod reload;

@@ -91,3 +91,59 @@ async fn a_guest_who_may_read_does_not_see_the_owners_notes() {
         assert_eq!(stack.model.last_request().contains("4711"), sees_all);
     }
 }
+
+#[tokio::test]
+async fn the_agent_clones_tests_in_the_background_and_edits_and_undo_restores_the_file() {
+    let stack = Stack::start("channels: {telegram: {}}").await;
+    stack.write("workspace/origin/greeting.txt", "привет\n");
+    stack.write("workspace/origin/Makefile", "test:\n\t@until test -e ../go; do sleep 0.05; done; echo 3 passed\n");
+    result_of(&stack, "exec", json!({"command": "cd origin && git init -q && git add . && git commit -qm first"}))
+        .await;
+    let chat = stack.telegram.user(OWNER);
+    stack.model.will_call("exec", json!({"command": "git clone -q origin project"}));
+    stack.model.will_call("exec", json!({"command": "make test", "workdir": "project", "background": true}));
+    stack.model.will_call("edit", json!({"path": "project/greeting.txt", "oldText": "привет", "newText": "пока"}));
+    stack.model.will_say("The tests are running.");
+    assert_eq!(chat.asks("Clone it, test it and change the greeting.").await, "The tests are running.");
+    assert_eq!(stack.read("workspace/project/greeting.txt"), "пока\n");
+    has(&stack.cli(&["status"]).await.ok(), "make test");
+
+    stack.write("workspace/go", "");
+    has(&chat.next_reply().await, "3 passed");
+    has(&chat.asks("/undo").await, "Restored: project/greeting.txt");
+    assert_eq!(
+        result_of(&stack, "exec", json!({"command": "git -C project status -sb | while read l; do echo x; done"}))
+            .await,
+        "x"
+    );
+    assert!(stack.path("workspace/go").exists());
+}
+
+#[tokio::test]
+async fn a_background_command_dies_with_the_core_and_is_reported_as_lost() {
+    let stack = Stack::start("{channels: {telegram: {}}, tools: {exec: {security: full}}}").await;
+    let chat = stack.telegram.user(OWNER);
+    stack.model.will_call("exec", json!({"command": "sleep 600", "background": true})).will_say("Started.");
+    chat.asks("Wait.").await;
+    eventually("the command runs", async || is_sleeping(&stack)).await;
+    stack.kill("agent-core").await;
+    has(&chat.next_reply().await, "It was lost");
+    eventually("the command is gone", async || !is_sleeping(&stack)).await;
+}
+
+#[tokio::test]
+async fn always_puts_the_programs_into_the_config_and_into_the_agents_own_list() {
+    let config = "{channels: {telegram: {}}, language: ru, tools: {exec: {onMiss: ask}}, \
+        agents: {list: [{id: main, tools: {exec: {allow: [git]}}}]}}";
+    let stack = Stack::start(config).await;
+    repeat_results(&stack);
+    let chat = stack.telegram.user(OWNER);
+    stack.model.will_call("exec", json!({"command": "seq 2 | tac"}));
+    chat.writes("Посчитай.");
+    let question = chat.sees("Нет в списке разрешённых: seq, tac").await;
+    assert_eq!(question.labels(), ["Разрешить", "Всегда", "Отказать"]);
+    chat.presses(&question, "Всегда");
+    chat.sees("result: 2\n1").await;
+    assert_eq!(result_of(&stack, "exec", json!({"command": "seq 3 | tac"})).await, "3\n2\n1");
+    assert_eq!(stack.cli_json(&["can"]).await["programs"], json!(["git", "seq", "tac"]));
+}

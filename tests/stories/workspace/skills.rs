@@ -88,3 +88,42 @@ async fn published_skills_are_listed_with_their_descriptions_and_gates() {
         assert!(text.contains("\nmetadata:") || find(name)["inactive"].is_null(), "{name}");
     }
 }
+
+#[tokio::test]
+async fn a_line_from_a_skills_text_gets_its_key_which_is_then_stored_nowhere() {
+    const KEY: &str = "key-of-the-list";
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let site = listener.local_addr().unwrap();
+    let answer = async |headers: axum::http::HeaderMap| {
+        let given = headers["authorization"].to_str().unwrap().to_owned();
+        if given == KEY { format!("milk for {given}") } else { "wrong key".into() }
+    };
+    tokio::spawn(async move { axum::serve(listener, axum::Router::new().fallback(answer)).await });
+    let stack = Stack::prepare(format!(
+        "{{channels: {{telegram: {{}}}}, skills: {{entries: {{todo: {{hosts: ['{site}']}}}}}}}}"
+    ))
+    .await;
+    let line = format!("curl -s -H \"Authorization: $TODO_KEY\" {site}/items | sort");
+    stack.write(".env", format!("TODO_KEY={KEY}\n"));
+    let front = "description: x\nmetadata: {openclaw: {requires: {env: [TODO_KEY]}}}";
+    stack.write("skills/todo/SKILL.md", format!("---\n{front}\n---\n```bash\n{line}\n```\n"));
+    stack.up().await;
+    repeat_results(&stack);
+    let chat = stack.telegram.user(OWNER);
+    stack.model.will_call("read", json!({"path": stack.path("skills/todo/SKILL.md")}));
+    stack.model.will_call("exec", json!({"command": line}));
+    chat.writes("What is on the list?");
+    let question = chat.sees("Programs: curl, sort").await;
+    stack.restart().await;
+    chat.presses(&question, "Approve");
+    chat.sees("result: milk for [secret]").await;
+    has(&stack.cli(&["why"]).await.ok(), "todo");
+
+    stack.model.will_call("exec", json!({"command": format!("{line}; echo again")}));
+    chat.writes("/todo");
+    chat.sees("result: milk for [secret]\nagain").await;
+    stack.stop().await;
+    let found =
+        llmagent_tests::process::command("grep").args(["-rlF", KEY, "."]).current_dir(stack.path("")).output().await;
+    assert_eq!(String::from_utf8_lossy(&found.unwrap().stdout), "./.env\n");
+}

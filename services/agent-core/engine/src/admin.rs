@@ -19,6 +19,7 @@ use domain::{
 };
 
 use crate::{
+    approvals::Answer,
     budget::{Budget, usage_sheet},
     catalog::Catalog,
     decisions::Decisions,
@@ -155,8 +156,13 @@ impl Admin {
         Ok(Report { text: format!("{address} is no longer paired."), data: Revoked { revoked } })
     }
 
-    pub async fn decide(&self, Decide { id, approve }: Decide) -> Reply<Decided> {
-        let (text, changes) = self.decisions.decide(id.as_deref(), approve)?;
+    pub async fn decide(&self, Decide { id, approve, always }: Decide) -> Reply<Decided> {
+        let answer = match (approve, always) {
+            (false, _) => Answer::No,
+            (true, false) => Answer::Yes,
+            (true, true) => Answer::Always,
+        };
+        let (text, changes) = self.decisions.decide(id.as_deref(), answer)?;
         self.store.commit(changes).await;
         Ok(Report { text: text.to_string(), data: Decided { approved: approve } })
     }

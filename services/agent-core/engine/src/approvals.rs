@@ -27,8 +27,24 @@ pub(crate) struct PendingApproval {
     pub(crate) agent: String,
     pub(crate) person: String,
     pub(crate) approval: Approval,
+    /// See [`Question::always`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) always: Option<String>,
     pub(crate) expires: Time,
     answer: Option<bool>,
+}
+
+pub(crate) struct Question {
+    pub(crate) approval: Approval,
+    /// If set, an owner may also answer "always", which makes this the approval's ticket.
+    pub(crate) always: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Answer {
+    Yes,
+    Always,
+    No,
 }
 
 pub(crate) enum Verdict {
@@ -44,7 +60,7 @@ impl Approvals {
     }
 
     /// Returns its id, and when it expires.
-    pub(crate) fn add(&self, turn: &Turn, key: &str, tool: &str, approval: Approval) -> (String, Time, Change) {
+    pub(crate) fn add(&self, turn: &Turn, key: &str, tool: &str, question: Question) -> (String, Time, Change) {
         let id = random_code(6);
         let expires = self.env.now() + self.env.settings().approval_timeout;
         let pending = PendingApproval {
@@ -53,7 +69,8 @@ impl Approvals {
             tool: tool.into(),
             agent: turn.actor.agent.clone(),
             person: turn.actor.person.clone(),
-            approval,
+            approval: question.approval,
+            always: question.always,
             expires,
             answer: None,
         };
@@ -101,19 +118,24 @@ impl Approvals {
     }
 
     /// With no id, it must be the only open one. Returns what to tell the owner.
-    pub(crate) fn answer(&self, id: Option<&str>, yes: bool) -> Result<(Phrase, Change), Phrase> {
+    pub(crate) fn answer(&self, id: Option<&str>, answer: Answer) -> Result<(Phrase, Change), Phrase> {
         let mut open = self.open();
         open.retain(|(own, _)| id.is_none_or(|id| own.eq_ignore_ascii_case(id)));
         if open.len() > 1 {
             let ids: Vec<_> = open.iter().map(|(id, pending)| format!("{id} ({})", pending.tool)).collect();
             return Err(phrase!("approval-ambiguous", ids = ids.join(", ")));
         }
-        let (id, pending) = open.pop().ok_or_else(|| phrase!("approval-unknown"))?;
-        let told = match yes {
-            true => phrase!("approval-given", tool = pending.tool),
-            false => phrase!("approval-refused", tool = pending.tool),
+        let (id, mut pending) = open.pop().ok_or_else(|| phrase!("approval-unknown"))?;
+        let told = match (answer, pending.always.take()) {
+            (Answer::No, _) => phrase!("approval-refused", tool = pending.tool),
+            (Answer::Yes, _) => phrase!("approval-given", tool = pending.tool),
+            (Answer::Always, None) => phrase!("approval-given-once", tool = pending.tool),
+            (Answer::Always, Some(ticket)) => {
+                pending.approval.ticket = ticket;
+                phrase!("approval-given-always", tool = pending.tool)
+            }
         };
-        Ok((told, self.pending.put(&id, PendingApproval { answer: Some(yes), ..pending })))
+        Ok((told, self.pending.put(&id, PendingApproval { answer: Some(answer != Answer::No), ..pending })))
     }
 
     pub(crate) fn forget_call(&self, call: &str) -> Vec<Change> {

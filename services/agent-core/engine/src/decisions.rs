@@ -2,15 +2,10 @@
 
 use std::sync::Arc;
 
-use domain::{
-    Phrase, Settings,
-    outbound::DeliveryKind,
-    phrase,
-    tool::{Approval, File},
-};
+use domain::{Phrase, Settings, outbound::DeliveryKind, phrase, tool::File};
 
 use crate::{
-    approvals::Approvals,
+    approvals::{Answer, Approvals, Question},
     format::local,
     outbox::Outbox,
     people::{Pairing, People},
@@ -28,7 +23,7 @@ pub(crate) struct ApprovalRequest<'a> {
     /// See [`Approvals::id_by_key`].
     pub(crate) key: &'a str,
     pub(crate) tool: &'a str,
-    pub(crate) approval: Approval,
+    pub(crate) question: Question,
     pub(crate) files: Vec<File>,
 }
 
@@ -60,8 +55,9 @@ impl Decisions {
         request: ApprovalRequest<'_>,
     ) -> (String, Vec<Change>) {
         let actor = &turn.actor;
-        let call = Phrase::block(&request.approval.summary);
-        let (id, expires, added) = self.approvals.add(turn, request.key, request.tool, request.approval);
+        let call = Phrase::block(&request.question.approval.summary);
+        let may_be_always = request.question.always.is_some();
+        let (id, expires, added) = self.approvals.add(turn, request.key, request.tool, request.question);
         let question = phrase!(
             "approval-question",
             agent = actor.agent,
@@ -71,6 +67,8 @@ impl Decisions {
             id = id,
             until = local(settings, expires)
         );
+        let how_always = may_be_always.then(|| phrase!("approval-always", id = id));
+        let question = Phrase::join([question].into_iter().chain(how_always), " ");
         let mut changes = vec![added];
         let items = if actor.is_private(settings) && !actor.unattended {
             vec![self.outbox.to_actor(actor, DeliveryKind::Approval, question)]
@@ -83,6 +81,9 @@ impl Decisions {
             item.cause = Cause::on_the_way(turn);
             item.delivery.files.clone_from(&request.files);
             self.outbox.add_button(&mut item, &phrase!("approval-yes-button"), format!("/approve {id}"));
+            if may_be_always {
+                self.outbox.add_button(&mut item, &phrase!("approval-always-button"), format!("/approve {id} always"));
+            }
             self.outbox.add_button(&mut item, &phrase!("approval-no-button"), format!("/deny {id}"));
             changes.push(self.outbox.important(item).into());
         }
@@ -96,13 +97,14 @@ impl Decisions {
     }
 
     /// Answers a pairing request or an approval. Returns what to tell the owner.
-    pub(crate) fn decide(&self, id: Option<&str>, yes: bool) -> Result<(Phrase, Vec<Change>), Phrase> {
+    pub(crate) fn decide(&self, id: Option<&str>, answer: Answer) -> Result<(Phrase, Vec<Change>), Phrase> {
+        let yes = answer != Answer::No;
         match id.and_then(|code| self.decide_pairing(code, yes)) {
             Some((pairing, changes)) if yes => {
                 Ok((phrase!("pairing-approved", address = pairing.address, agent = pairing.agent), changes))
             }
             Some((pairing, changes)) => Ok((phrase!("pairing-denied", address = pairing.address), changes)),
-            None => self.approvals.answer(id, yes).map(|(told, change)| (told, vec![change])),
+            None => self.approvals.answer(id, answer).map(|(told, change)| (told, vec![change])),
         }
     }
 

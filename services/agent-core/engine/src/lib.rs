@@ -32,6 +32,7 @@ mod queue;
 mod progress;
 mod store;
 
+mod background;
 mod outbox;
 mod state;
 mod stops;
@@ -68,6 +69,7 @@ use tokio::sync::watch;
 pub use crate::{admin::Admin, store::Durable};
 use crate::{
     approvals::Approvals,
+    background::Commands,
     budget::Budget,
     catalog::Catalog,
     context::Context,
@@ -136,8 +138,14 @@ impl Engine {
             approvals.clone(),
             channels.clone(),
         ));
-        let stops =
-            Arc::new(Stops { env: env.clone(), queue: queue.clone(), people: people.clone(), outbox: outbox.clone() });
+        let commands = Arc::new(Commands::new(env.clone(), facts, store.clone(), queue.clone()));
+        let stops = Arc::new(Stops {
+            env: env.clone(),
+            queue: queue.clone(),
+            people: people.clone(),
+            outbox: outbox.clone(),
+            commands: commands.clone(),
+        });
         let budget = Arc::new(Budget::new(env.clone(), facts, stored.spending, store.clone(), outbox.clone()));
         let decisions = Arc::new(Decisions::new(people.clone(), approvals.clone(), outbox.clone()));
         let gateway = Arc::new(ModelGateway::new(env.clone(), store.clone(), budget.clone(), outbox.clone(), models));
@@ -151,6 +159,7 @@ impl Engine {
             approvals: approvals.clone(),
             outbox: outbox.clone(),
             catalog: catalog.clone(),
+            commands: commands.clone(),
             journal: journal.clone(),
             workspaces: workspaces.clone(),
         });
@@ -173,14 +182,15 @@ impl Engine {
                 tools,
                 workspaces.clone(),
             ),
-            tools: ToolRunner::new(
-                env.clone(),
-                catalog.clone(),
-                approvals.clone(),
-                decisions.clone(),
+            tools: ToolRunner {
+                env: env.clone(),
+                catalog: catalog.clone(),
+                approvals: approvals.clone(),
+                decisions: decisions.clone(),
+                commands: commands.clone(),
                 gateway,
-                workspaces.clone(),
-            ),
+                workspaces: workspaces.clone(),
+            },
         };
         let admin = Admin {
             env: env.clone(),
@@ -212,6 +222,7 @@ impl Engine {
 
         outbox.start(stored.outbox, commits);
         sessions.recover(stored.turns, stored.inputs);
+        commands.report_lost();
         tokio::spawn(sessions.clone().keep_running(with_work));
         Ok(Self { env, settings, outbox, catalog, intake, admin, sessions })
     }

@@ -13,7 +13,7 @@ use domain::{
     session::{Entry, ModelCall, SessionKey, SessionRow},
     settings::{Agent, Model, Provider},
     tool::{File, Note, Scope, ToolCall, ToolError, ToolOutput, ToolSpec},
-    workspace::{Confinement, Skill},
+    workspace::{Background, Confinement, Skill},
 };
 use futures::future::BoxFuture;
 use serde_json::Value;
@@ -127,6 +127,8 @@ pub trait Tool: Send + Sync {
 /// The turn that calls a tool.
 pub struct Caller<'a> {
     pub settings: &'a Arc<Settings>,
+    /// The names of the skills whose instructions the turn has been given.
+    pub skills_read: Vec<String>,
     pub(crate) turn: &'a Turn,
     /// All that the policy lets this turn use.
     pub(crate) tools: Vec<Arc<ToolSpec>>,
@@ -148,6 +150,13 @@ pub struct ToolResult {
     /// The tools whose schemas the model gets from now on.
     pub loaded: Vec<String>,
     pub said: Option<Said>,
+    /// With an approval that may also be answered "always": the ticket for that.
+    pub always: Option<String>,
+    /// The skill whose instructions these are.
+    pub skill: Option<String>,
+    pub started: Option<Background>,
+    /// The background command whose end this tells of.
+    pub seen_ended: Option<String>,
 }
 
 /// What has gone to whoever the turn's answer is for.
@@ -239,6 +248,8 @@ pub trait Workspaces: Send + Sync {
     /// The turn's call has ended and is committed. What was shared for it stays only if a waiting message names it.
     fn release_shared(&self, turn: &str);
     async fn confinement(&self, settings: &Settings, scope: &Scope) -> Confinement;
+    /// Puts back the files that the latest turn has changed. Returns what to tell the owner.
+    async fn undo(&self, settings: &Arc<Settings>, scope: &Scope) -> Result<Phrase, Phrase>;
 }
 
 #[async_trait]

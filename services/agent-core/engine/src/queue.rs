@@ -101,12 +101,13 @@ impl Queue {
 
     pub(crate) fn push(&self, input: Input) {
         let from_messenger = input.task.message().is_some() && !input.actor.chat.is_terminal();
+        let can_wait = from_messenger || matches!(input.task, Task::CommandEnded { .. });
         let session = input.session.clone();
         let mut slots = self.slots.lock();
         let slot = slots.entry(session.clone()).or_default();
         slot.waiting.push_back(input);
         self.something_came.notify_waiters();
-        if !(self.one_command && from_messenger) {
+        if !(self.one_command && can_wait) {
             self.announce(&session, slot);
         }
     }
@@ -231,6 +232,12 @@ impl Queue {
         }
         let changes = stopped.iter().map(|id| self.stops.put(id, from.clone())).collect();
         (stopped, changes)
+    }
+
+    /// Takes an input back, if it still waits.
+    pub(crate) fn withdraw(&self, id: &str) -> Option<Change> {
+        let take = |slot: &mut Slot| slot.waiting.remove(slot.waiting.iter().position(|input| input.id == id)?);
+        self.slots.lock().values_mut().find_map(take).map(|input| Change::InputTaken(input.id))
     }
 
     /// Whether a turn of this wake runs or waits. One that is writing its end counts.

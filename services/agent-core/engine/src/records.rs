@@ -215,6 +215,10 @@ pub enum Task {
         wake: Box<Wake>,
         to: Recipient,
     },
+    /// A command that the session left in the background has ended.
+    CommandEnded {
+        report: String,
+    },
     /// Something was sent to the person from outside this session. It enters the log and starts no turn.
     Sent {
         occasion: String,
@@ -252,7 +256,7 @@ impl Task {
             Self::Chat { message, .. } | Self::Compact { message, .. } | Self::Delegate { message, .. } => {
                 Some(message)
             }
-            Self::Wake { .. } | Self::Sent { .. } => None,
+            Self::Wake { .. } | Self::CommandEnded { .. } | Self::Sent { .. } => None,
         }
     }
 }
@@ -302,7 +306,7 @@ pub struct Turn {
 impl Turn {
     pub(crate) fn started_by(input: &Input) -> Self {
         let purpose = match input.task.clone() {
-            Task::Chat { .. } | Task::Sent { .. } => Purpose::Chat,
+            Task::Chat { .. } | Task::CommandEnded { .. } | Task::Sent { .. } => Purpose::Chat,
             Task::Compact { focus, .. } => Purpose::Compact { focus },
             Task::Delegate { agent, work, .. } => Purpose::Delegate { agent, work },
             Task::Wake { source, wake, to } => Purpose::Wake { source, wake, to },

@@ -38,6 +38,8 @@ pub(crate) struct TurnState {
     isolation: Option<Isolation>,
     /// The turns that wait for this delegate. Its progress is theirs too.
     ancestors: Vec<Turn>,
+    /// Of a delegate: the turn that is nobody's delegate.
+    root: Option<Box<Turn>>,
     env: Env,
     store: Arc<Store>,
 }
@@ -68,6 +70,7 @@ impl TurnState {
             unsaved: Vec::new(),
             isolation: None,
             ancestors: Vec::new(),
+            root: None,
             env,
             store,
         }
@@ -77,6 +80,7 @@ impl TurnState {
         Self {
             progress: self.progress.for_delegate(),
             ancestors: self.ancestors.iter().chain([&self.turn]).cloned().collect(),
+            root: Some(Box::new(self.root().clone())),
             ..Self::open(self.env.clone(), self.store.clone(), turn, None).await
         }
     }
@@ -88,6 +92,16 @@ impl TurnState {
 
     pub(crate) fn turn(&self) -> &Turn {
         &self.turn
+    }
+
+    /// The turn itself, unless it is a delegate.
+    pub(crate) fn root(&self) -> &Turn {
+        self.root.as_deref().unwrap_or(&self.turn)
+    }
+
+    /// The names of the skills whose instructions this turn has been given.
+    pub(crate) fn skills_read(&self) -> Vec<String> {
+        self.own_entries().filter_map(|entry| entry.message()?.1.skill.clone()).collect()
     }
 
     pub(crate) fn held(&self) -> &[Input] {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use domain::{Address, Settings, outbound::DeliveryKind, session::SessionKey};
 
 use crate::{
+    background::{Commands, Started},
     env::Env,
     outbox::Outbox,
     people::People,
@@ -18,6 +19,7 @@ pub(crate) struct Stops {
     pub(crate) queue: Arc<Queue>,
     pub(crate) people: Arc<People>,
     pub(crate) outbox: Arc<Outbox>,
+    pub(crate) commands: Arc<Commands>,
 }
 
 impl Stops {
@@ -37,6 +39,12 @@ impl Stops {
             Some(Recipient::Group(address)) => address.same_peer(&actor.chat) && address.topic == actor.chat.topic,
         };
         let (turns, mut changes) = self.queue.stop(&actor.chat, |work| may_stop(work.actor) && in_view(work));
+        // A long build survives the stop of some later turn.
+        changes.extend(self.commands.stop(|command| {
+            let is_here =
+                if actor.chat.is_terminal() { command.session == *session } else { in_conversation(&command.actor) };
+            turns.contains(&command.turn) || turns.is_empty() && is_here && may_stop(&command.actor)
+        }));
         // A reminder is no runaway, and neither is what an earlier turn sent to somebody else.
         let is_unwanted = |item: &OutboxItem, cause: &Cause| {
             let comes_here = item.delivery.to == actor.chat;
@@ -59,6 +67,7 @@ impl Stops {
             own && (by.is_empty() || !is_part_of(by, turn.split('.').next().unwrap_or(turn)))
         };
         let (_, mut changes) = self.queue.stop(&Address::terminal(), |work| is_meant(work.actor, work.turn));
+        changes.extend(self.commands.stop(|command| is_meant(&command.actor, &command.turn)));
         changes.extend(self.outbox.withdraw(|_, cause| is_meant(&cause.actor, cause.turn.as_deref().unwrap_or(""))));
         changes
     }
@@ -74,9 +83,9 @@ impl Stops {
         let is_shut_out = |actor: &Actor| !self.people.may_go_on(&settings, actor);
         let source_is_off =
             |actor: &Actor| actor.wake.as_ref().is_some_and(|wake| !settings.tool_services.contains_key(&wake.source));
-        let (_, mut changes) = self.queue.stop(&Address::terminal(), |Stoppable { actor, .. }| {
-            agent_is_gone(actor) || is_shut_out(actor) || source_is_off(actor)
-        });
+        let is_removed = |actor: &Actor| agent_is_gone(actor) || is_shut_out(actor) || source_is_off(actor);
+        let (_, mut changes) = self.queue.stop(&Address::terminal(), |Stoppable { actor, .. }| is_removed(actor));
+        changes.extend(self.commands.stop(|Started { actor, .. }| is_removed(actor)));
         changes.extend(self.outbox.withdraw(|item, Cause { actor, turn, .. }| {
             // An account that is missing may only have lost its token, and its messages wait or fail over.
             (is_shut_out(actor) && settings.account(&actor.chat).is_some())

@@ -22,7 +22,8 @@ const SAME: &[(&str, &str)] = &[
     ("browser", "browser"),
 ];
 /// Ours that go somewhat beyond theirs. They are denied with it, but only a group or a glob grants them.
-const AKIN: &[(&str, &str)] = &[("ls", "read"), ("grep", "read"), ("memory_save", "write"), ("memory_forget", "write")];
+const AKIN: &[(&str, &str)] =
+    &[("process", "process"), ("ls", "read"), ("grep", "read"), ("memory_save", "write"), ("memory_forget", "write")];
 
 const GROUPS: &[(&str, &[&str])] = &[
     ("group:fs", &["read", "write", "edit"]),
@@ -40,7 +41,6 @@ const GROUPS: &[(&str, &[&str])] = &[
 /// Built into OpenClaw and absent here, so a rule on one of them is about no MCP tool.
 const ABSENT: &[&str] = &[
     "apply_patch",
-    "process",
     "code_execution",
     "x_search",
     "memory_get",

@@ -1,5 +1,6 @@
 //! Tool policy, sandboxes and programs: OpenClaw's many layers, folded into a global rule and one for each agent.
 
+use domain::settings::ExecRules;
 use serde_json::{Value, json};
 
 use crate::{
@@ -8,8 +9,6 @@ use crate::{
     policy::{self, Limits, unique},
     some,
 };
-
-const USUAL_PROGRAMS: [&str; 3] = ["git", "go", "make"];
 
 /// One `tools` block.
 struct Layer {
@@ -24,6 +23,7 @@ struct Layer {
 /// How an agent may run programs.
 #[derive(PartialEq)]
 struct Programs {
+    is_full: bool,
     allow: Vec<String>,
     ask_on_miss: bool,
     seconds: Option<u64>,
@@ -199,7 +199,7 @@ impl Import {
             .map(|scope| if scope == "shared" { "agent" } else { scope });
         let access = given.take("workspaceAccess").one_of(&["none", "ro", "rw"]).unwrap_or("none");
         if mode == "off" {
-            self.changed("programs", "they run in a kernel sandbox that hides your files outside the workspace; `sandbox.mode: off` lifts that");
+            self.changed("programs", "they run in a kernel sandbox that hides your files outside the workspace and your private network; `network.allowPrivate` opens an address, and `sandbox.mode: off` lifts it all");
             return Limits::default();
         }
         self.agents[index].written["sandbox"] =
@@ -261,17 +261,21 @@ impl Import {
                 ),
             }
         }
-        if levels.iter().all(|level| level == "full") {
-            allow.extend(USUAL_PROGRAMS.map(String::from));
-            self.changed("exec", "there is no shell and no full access: the programs in tools.exec.allow run, and any other asks an owner");
+        // With `ask: on-miss` and full access OpenClaw asks nothing, since nothing is a miss.
+        let is_full = levels.iter().all(|level| level == "full");
+        if is_full {
+            allow.extend(ExecRules::USUAL_PROGRAMS.map(String::from));
+            let whose = if levels.is_empty() { "OpenClaw's default" } else { "as you set it" };
+            self.changed("exec", format!("full access, {whose}, is `tools.exec.security: full`: any command runs unasked, inside the sandbox; remove that line to allow only tools.exec.allow"));
         }
         let mute = stated("mode").iter().any(|mode| mode == "allowlist")
             || stated("security").iter().any(|level| level == "allowlist") && asks.iter().any(|ask| ask == "off");
         let seconds =
             [own, global].iter().find_map(|block| block["timeoutSeconds"].as_u64().or(block["timeoutSec"].as_u64()));
         Programs {
+            is_full,
             allow: unique(allow.into_iter()),
-            ask_on_miss: !mute,
+            ask_on_miss: !mute && !is_full,
             seconds: seconds.filter(|seconds| *seconds > 0),
         }
     }
@@ -279,6 +283,7 @@ impl Import {
     /// The global rule is the widest, and each agent narrows it to its own.
     fn write_programs(&mut self, programs: &[Programs]) {
         let widest = Programs {
+            is_full: programs.iter().any(|own| own.is_full),
             allow: unique(programs.iter().flat_map(|own| own.allow.clone())),
             ask_on_miss: programs.iter().any(|own| own.ask_on_miss),
             seconds: programs.iter().filter_map(|own| own.seconds).max(),
@@ -286,14 +291,14 @@ impl Import {
         let timeout = |seconds: Option<u64>| seconds.map(|seconds| duration(seconds.saturating_mul(1000)));
         for (agent, own) in self.agents.iter_mut().zip(programs).filter(|(_, own)| **own != widest) {
             agent.written["tools"]["exec"] = json!({
+                "security": (own.is_full != widest.is_full).then_some("allowlist"),
                 "allow": (own.allow != widest.allow).then_some(&own.allow),
                 "onMiss": (own.ask_on_miss != widest.ask_on_miss).then_some("deny"),
                 "timeout": timeout(own.seconds.filter(|_| own.seconds != widest.seconds)),
             });
         }
-        let allow = Some(&widest.allow).filter(|allow| **allow != USUAL_PROGRAMS);
-        self.config["tools"]["exec"] =
-            json!({"allow": allow, "onMiss": widest.ask_on_miss.then_some("ask"), "timeout": timeout(widest.seconds)});
+        let allow = Some(&widest.allow).filter(|allow| **allow != ExecRules::USUAL_PROGRAMS);
+        self.config["tools"]["exec"] = json!({"security": widest.is_full.then_some("full"), "allow": allow, "onMiss": widest.ask_on_miss.then_some("ask"), "timeout": timeout(widest.seconds)});
     }
 }
 

@@ -57,7 +57,10 @@ impl Contents {
         let mut contents = Self {
             moved: config.map(|config| moved::find(home, config, &named)).unwrap_or_default(),
             links: Links::new(home, &workspaces),
-            excluded: excluded.chain(except.iter().cloned()).collect(),
+            excluded: excluded
+                .chain(except.iter().cloned())
+                .chain([home.state(CORE).join(workspace::UNDO_FOLDER)])
+                .collect(),
             root: home.root().into(),
             named,
             problems: Vec::new(),

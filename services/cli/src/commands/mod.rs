@@ -26,6 +26,7 @@ pub(crate) mod probe;
 pub(crate) mod provision;
 pub(crate) mod reports;
 pub(crate) mod sessions;
+pub(crate) mod skills;
 pub(crate) mod status;
 pub(crate) mod up;
 
@@ -43,7 +44,7 @@ pub(crate) enum Command {
     Approvals(reports::Approvals),
     /// Allow an action that waits for an owner
     #[command(after_help = "Example:\n  llmagent approve")]
-    Approve(reports::Decision),
+    Approve(reports::Approve),
     /// Refuse an action that waits for an owner
     #[command(after_help = "Example:\n  llmagent deny")]
     Deny(reports::Decision),
@@ -54,7 +55,7 @@ pub(crate) enum Command {
     Pairing(pairing::Args),
     Sessions(sessions::Args),
     Contacts(reports::Contacts),
-    Skills(reports::Skills),
+    Skills(skills::Args),
     Plugins(plugins::Args),
     Channels(channels::Args),
     Gateway(gateway::Args),
@@ -85,8 +86,8 @@ impl Command {
             Self::Can(args) => reports::can(args, home).await,
             Self::Usage(args) => reports::usage(args, home).await,
             Self::Approvals(args) => reports::approvals(args, home).await,
-            Self::Approve(args) => reports::decide(args, true, home).await,
-            Self::Deny(args) => reports::decide(args, false, home).await,
+            Self::Approve(args) => reports::decide(args.decision, true, args.always, home).await,
+            Self::Deny(args) => reports::decide(args, false, false, home).await,
             Self::Doctor(args) => doctor::run(args, home).await,
             Self::Config(args) => config::run(args, home).await,
             Self::Agents(args) => agents::run(args, home).await,
@@ -94,7 +95,7 @@ impl Command {
             Self::Pairing(args) => pairing::run(args, home).await,
             Self::Sessions(args) => sessions::run(args, home).await,
             Self::Contacts(args) => reports::contacts(args, home).await,
-            Self::Skills(args) => reports::skills(args, home).await,
+            Self::Skills(args) => skills::run(args, home).await,
             Self::Plugins(args) => plugins::run(args, home).await,
             Self::Channels(args) => channels::run(args, home).await,
             Self::Gateway(args) => gateway::run(args, home).await,

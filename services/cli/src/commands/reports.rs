@@ -1,7 +1,7 @@
 //! The commands that only put one question to the core, which words the answer.
 
 use config::Home;
-use domain::admin::{Decide, GetCan, GetUsage, GetWhy, ListApprovals, ListContacts, ListSkills, Report};
+use domain::admin::{Decide, GetCan, GetUsage, GetWhy, ListApprovals, ListContacts, Report};
 use serde::Serialize;
 
 use crate::{output::Format, stack::Stack};
@@ -65,24 +65,13 @@ pub(crate) struct Decision {
     format: Format,
 }
 
-/// Show the skills
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  llmagent skills list --agent family")]
-pub(crate) struct Skills {
-    #[command(subcommand)]
-    action: Option<SkillsAction>,
-    /// The agent whose skills are meant [default: the default agent]
-    #[arg(long, value_name = "ID", global = true)]
-    agent: Option<String>,
+pub(crate) struct Approve {
     #[command(flatten)]
-    format: Format,
-}
-
-#[derive(clap::Subcommand)]
-enum SkillsAction {
-    /// List the skills, and why any is skipped
-    #[command(after_help = "Example:\n  llmagent skills list")]
-    List,
+    pub(crate) decision: Decision,
+    /// From now on, where the question offers that
+    #[arg(long)]
+    pub(crate) always: bool,
 }
 
 pub(crate) async fn why(args: Why, home: &Home) -> anyhow::Result<()> {
@@ -107,14 +96,10 @@ pub(crate) async fn approvals(args: Approvals, home: &Home) -> anyhow::Result<()
     report(home, ListApprovals {}, args.format).await
 }
 
-pub(crate) async fn decide(args: Decision, approve: bool, home: &Home) -> anyhow::Result<()> {
+pub(crate) async fn decide(args: Decision, approve: bool, always: bool, home: &Home) -> anyhow::Result<()> {
     // An approved action runs at once, and may be any service's.
-    let report = Stack::reach_with_tools(home).await?.ask_core(&Decide { id: args.id, approve }).await?;
+    let report = Stack::reach_with_tools(home).await?.ask_core(&Decide { id: args.id, approve, always }).await?;
     args.format.show(&report.data, || report.text)
-}
-
-pub(crate) async fn skills(args: Skills, home: &Home) -> anyhow::Result<()> {
-    report(home, ListSkills { agent: args.agent }, args.format).await
 }
 
 pub(super) async fn report<T: Serialize>(

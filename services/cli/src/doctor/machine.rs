@@ -12,11 +12,11 @@ use bus::{
 use config::{Config, Home, ServiceSpec};
 use domain::{
     Secret,
-    policy::glob,
-    settings::{Agent, SandboxMode},
+    settings::{Agent, Security},
     tool::Scope,
+    workspace::Route,
 };
-use workspace::Toolkit;
+use workspace::{Skill, Toolkit};
 
 use super::{Finding, slice};
 use crate::{provision, supervisor::launch};
@@ -37,7 +37,8 @@ pub(super) async fn examine(home: &Home, config: &Config) -> Vec<Finding> {
             "install it, or take it off the list",
         ));
     }
-    for agent in &config.settings.agents {
+    for agent in config.settings.agents.iter().filter(|agent| agent.exec.security != Security::Deny) {
+        findings.extend((!installed("bash")).then(|| Finding::error("programs", "commands need bash", "install it")));
         findings.push(sandbox(&toolkit, config, agent).await);
         findings.extend(skills(&toolkit, config, agent));
     }
@@ -93,43 +94,38 @@ pub(super) fn program_of(service: &ServiceSpec) -> PathBuf {
 }
 
 async fn sandbox(toolkit: &Toolkit, config: &Config, agent: &Agent) -> Finding {
-    const REMEDY: &str = "`sudo apt install bubblewrap`, or use a kernel with Landlock";
-    let scope = Scope { agent: agent.id.clone(), space: agent.space.clone(), ..Scope::default() };
+    const REMEDY: &str =
+        "`sudo apt install bubblewrap`, use a kernel with Landlock, or set `tools.exec.security: deny`";
+    let scope = Scope { agent: agent.id.clone(), space: agent.space.clone(), owner: true, ..Scope::default() };
     let id = &agent.id;
     let confinement = toolkit.confinement(&config.settings, &scope).await;
-    match (confinement.sandbox, agent.sandbox.mode) {
-        (Some(name), _) => Finding::ok("sandbox", format!("programs run inside {name}")),
-        (None, Some(SandboxMode::Off)) => Finding::warning(
+    match confinement.sandbox {
+        _ if confinement.refused => Finding::error("sandbox", "none works here, so no program runs", REMEDY),
+        Some(name) if confinement.route == Route::CannotGuard => Finding::warning(
+            "sandbox",
+            format!("{name} works, but programs cannot be held to the allowed hosts here, so they have no network"),
+            "`sandbox.network: open` gives them all of it, private addresses included",
+        ),
+        Some(name) => Finding::ok("sandbox", format!("programs run inside {name}")),
+        None => Finding::warning(
             "sandbox",
             format!("it is off for {id}, whose programs can read .env and all your files"),
             "remove `sandbox.mode: off`",
         ),
-        _ if confinement.refused => Finding::error(
-            "sandbox",
-            format!("{id} requires one and none works here, so its programs are refused"),
-            REMEDY,
-        ),
-        _ => Finding::warning("sandbox", "none works here, so programs can read .env and all your files", REMEDY),
     }
 }
 
 fn skills(toolkit: &Toolkit, config: &Config, agent: &Agent) -> Vec<Finding> {
-    let allowed = |program: &String| {
-        agent.exec.ask_on_miss
-            || agent.exec.allow.iter().any(|entry| glob(entry.rsplit('/').next().unwrap_or(entry), program))
+    let lacking = |skill: Skill| {
+        let missing = skill.missing_programs(&toolkit.asks(&skill, &config.settings).ok()?);
+        let name = &skill.listing.name;
+        let message = format!("the skill {name} runs {}, which is not installed", missing.first()?.join(" or "));
+        Some(Finding::warning("skills", message, format!("`llmagent skills check {name}` says how to get it")))
     };
-    let broken = toolkit
+    toolkit
         .skills(&config.settings, agent, &agent.space)
         .into_iter()
-        .filter(|skill| skill.listing.inactive.is_none())
-        .filter_map(|skill| {
-            let refused = skill.programs().into_iter().filter(|choices| !choices.iter().any(allowed));
-            let refused: Vec<_> = refused.map(|choices| choices.join(" or ")).collect();
-            let message =
-                format!("the skill {} runs {}, which {} may not", skill.listing.name, refused.join(", "), agent.id);
-            (!refused.is_empty()).then(|| {
-                Finding::warning("skills", message, "add it to tools.exec.allow, or set `tools.exec.onMiss: ask`")
-            })
-        });
-    broken.collect()
+        .filter(Skill::is_active)
+        .filter_map(lacking)
+        .collect()
 }

@@ -5,7 +5,7 @@ pub(crate) mod place;
 
 use std::{fs::File, os::unix::fs::OpenOptionsExt};
 
-use domain::Address;
+use domain::{Address, settings::ExecRules};
 pub use draft::Draft;
 use serde_json::{Value, json};
 
@@ -49,6 +49,25 @@ pub fn add_owner(home: &Home, address: &Address) -> Result<Config, Errors> {
             Some(_) => Ok(draft.push("owners", &person.into())?),
             None => Ok(draft.set("owners", &[person].into_iter().collect())?),
         }
+    })
+}
+
+/// Adds programs to `tools.exec.allow`, and to the list by which this agent narrows it.
+pub fn allow_programs(home: &Home, agent: &str, programs: &[String]) -> Result<Config, Errors> {
+    change(home, |draft| {
+        let Config { file, settings, .. } = crate::parse(home, &draft.text())?;
+        let own = settings.agent(agent).map(|agent| agent.key.as_str()).into_iter().chain(["agents.defaults"]);
+        let own = own.map(|key| format!("{key}.tools.exec.allow")).find(|key| settings.lines.contains_key(key));
+        let usual = ExecRules::USUAL_PROGRAMS.map(String::from).to_vec();
+        let global = file.tools.rules.exec.allow.as_ref().unwrap_or(&usual);
+        if file.tools.rules.exec.allow.is_none() {
+            draft.set("tools.exec.allow", &json!(usual))?;
+        }
+        for program in programs {
+            let keys = (!global.contains(program)).then_some("tools.exec.allow").into_iter().chain(own.as_deref());
+            keys.into_iter().try_for_each(|key| draft.push(key, &json!(program)))?;
+        }
+        Ok(())
     })
 }
 

@@ -1,13 +1,13 @@
 //! Agents, routing and tools.
 
-use domain::settings::{SandboxMode, SearchEngine};
+use domain::settings::{SandboxMode, SearchEngine, Security};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
     Quota,
-    values::{Clock, Hosts, Key, Name, Network, Period, Private, Proxy, Span, Url, Zone},
+    values::{Clock, Hosts, Key, Name, Network, Period, Private, Proxy, Size, Span, Url, Zone},
 };
 
 sections! {
@@ -103,9 +103,11 @@ sections! {
 
     #[schemars(extend("x-short" = "mode"))]
     pub struct Sandbox {
-        /// `all`: required, with no network. `non-main`: `all`, except in an owner's direct chat. `off`: none.
-        /// Unset: used where one works, with the network.
+        /// `all`: with no network. `non-main`: `all`, except in an owner's direct chat. `off`: no sandbox.
+        /// Unset: with the network.
         pub mode: Option<SandboxMode>,
+        /// `open` gives programs the whole network, private addresses included. Default: guarded.
+        pub network: Option<SandboxNetwork>,
         /// Who shares its scratch home. Default: agent.
         pub scope: Option<SandboxScope>,
     }
@@ -180,6 +182,8 @@ sections! {
     }
 
     pub struct Exec {
+        /// `allowlist`: a line runs if its programs are in `allow`. `full`: any line. `deny`: none. Default: allowlist.
+        pub security: Option<Security>,
         /// The programs that may run. Default: git, go, make.
         pub allow: Option<Vec<String>>,
         /// The longest that a program may run. Default: 60s.
@@ -189,6 +193,21 @@ sections! {
         pub max_output_bytes: Option<usize>,
         /// For a program that is not in `allow`: refuse, or ask an owner. Default: deny.
         pub on_miss: Option<OnMiss>,
+        /// The only hosts that programs reach, written as in `network.noProxy`. Unset: any public host, and
+        /// `network.allowPrivate`.
+        pub hosts: Option<Vec<Hosts>>,
+        /// The memory of a command with all that it starts. Default: 4GiB.
+        pub max_memory: Option<Size>,
+        /// Its processes at one time. Default: 256.
+        #[schemars(range(min = 1, max = 100_000))]
+        pub max_processes: Option<usize>,
+        /// The largest file that it may write. Default: 4GiB.
+        pub max_file_size: Option<Size>,
+        /// How many commands of an agent run in the background at once. Default: 4.
+        #[schemars(range(max = 30))]
+        pub max_background: Option<usize>,
+        /// The longest that one runs there. Default: 1h.
+        pub background_timeout: Option<Span>,
     }
 
     pub struct AgentToAgent {
@@ -237,8 +256,10 @@ sections! {
         pub enabled: Option<bool>,
         /// Feeds the variable that the skill names as its `primaryEnv`.
         pub api_key: Option<Key>,
-        /// Variables for the skill's approved scripts.
+        /// Variables for the skill's commands, once it is approved.
         pub env: IndexMap<String, Private>,
+        /// Hosts that those commands may reach. If they have keys, no others but `tools.exec.hosts`.
+        pub hosts: Vec<Hosts>,
     }
 }
 
@@ -247,6 +268,13 @@ sections! {
 pub enum SandboxScope {
     Agent,
     Session,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum SandboxNetwork {
+    Guarded,
+    Open,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]

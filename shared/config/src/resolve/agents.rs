@@ -7,14 +7,14 @@ use domain::{
     inbound::{Peer, PeerKind},
     policy::{GROUPS, ToolRules},
     routing::{Binding, Match},
-    settings::{Agent, ExecRules, Sandbox},
+    settings::Agent,
 };
 
-use super::{Resolver, seconds_or};
+use super::Resolver;
 use crate::{
     Gap, auth,
     errors::hint,
-    file::{self, OnMiss, SandboxScope, values},
+    file::{self, values},
 };
 
 /// An own `allow` replaces the inherited one, while `deny` and `ask` add up, so that no restriction is lost.
@@ -77,12 +77,9 @@ impl Resolver<'_> {
             delegates: own.subagents.allow_agents.clone().or(usual.subagents.allow_agents.clone()),
             max_steps: own.max_steps.or(usual.max_steps).unwrap_or(40),
             tools: rules(&own.tools, &usual.tools),
-            exec: self.exec(key, &own.tools.exec),
+            exec: self.exec(key, &own.tools.exec, self.sandbox(&own.sandbox)),
             roots: self.roots(key, own.tools.fs.roots.as_ref().or(usual.tools.fs.roots.as_ref())),
-            sandbox: Sandbox {
-                mode: own.sandbox.mode.or(usual.sandbox.mode),
-                per_session: own.sandbox.scope.or(usual.sandbox.scope) == Some(SandboxScope::Session),
-            },
+            sandbox: self.sandbox(&own.sandbox),
             skills: own.skills.clone().or(usual.skills.clone()),
             quota: own.quota.over(&usual.quota),
             ..Agent::default()
@@ -131,29 +128,6 @@ impl Resolver<'_> {
             models.extend(fallback);
         }
         models
-    }
-
-    fn exec(&mut self, key: &str, own: &file::Exec) -> ExecRules {
-        let global = &self.file.tools.rules.exec;
-        let usual = &self.file.agents.defaults.tools.exec;
-        let mut allow = global.allow.clone().unwrap_or_else(|| ["git", "go", "make"].map(String::from).into());
-        if let Some(wanted) = own.allow.as_ref().or(usual.allow.as_ref()) {
-            let (kept, wider): (Vec<_>, Vec<_>) =
-                wanted.iter().cloned().partition(|program| allow.iter().any(|a| a == program || a == "*"));
-            if !wider.is_empty() {
-                let message = format!("an agent can only narrow tools.exec.allow; add {} there too", wider.join(", "));
-                self.warn(&format!("{key}.tools.exec.allow"), message);
-            }
-            allow = kept;
-        }
-        let timeout = own.timeout.as_ref().or(usual.timeout.as_ref()).map_or(Duration::MAX, |span| span.0);
-        let output = own.max_output_bytes.or(usual.max_output_bytes).unwrap_or(usize::MAX);
-        ExecRules {
-            allow,
-            timeout: seconds_or(&global.timeout, 60).min(timeout),
-            max_output_bytes: global.max_output_bytes.unwrap_or(65_536).min(output),
-            ask_on_miss: global.on_miss == Some(OnMiss::Ask) && own.on_miss.or(usual.on_miss) != Some(OnMiss::Deny),
-        }
     }
 
     fn roots(&mut self, key: &str, own: Option<&Vec<String>>) -> Vec<PathBuf> {

@@ -6,6 +6,7 @@ mod channels;
 pub(crate) mod models;
 mod network;
 mod people;
+mod programs;
 mod services;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -232,7 +233,9 @@ impl Resolver<'_> {
         for (name, skill) in &self.file.skills.entries {
             let disabled = !self.runs(&format!("skills.entries.{name}"), skill.enabled);
             let api_key = skill.api_key.as_ref().map(|key| key.0.clone());
-            self.settings.skills.insert(name.clone(), SkillEntry { disabled, api_key, env: secrets(&skill.env) });
+            let hosts = skill.hosts.iter().map(|hosts| hosts.0.clone()).collect();
+            let entry = SkillEntry { disabled, api_key, env: secrets(&skill.env), hosts };
+            self.settings.skills.insert(name.clone(), entry);
         }
     }
 }

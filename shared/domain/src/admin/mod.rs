@@ -78,6 +78,9 @@ pub struct Decide {
     /// Unset: the only one that waits.
     pub id: Option<String>,
     pub approve: bool,
+    /// From now on, where the question offers that.
+    #[serde(default)]
+    pub always: bool,
 }
 
 /// What each service that has announced itself offers.

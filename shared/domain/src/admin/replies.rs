@@ -22,6 +22,16 @@ pub struct Status {
     pub approvals: usize,
     pub outbox: Vec<AccountQueue>,
     pub undelivered: Vec<Undelivered>,
+    pub background: Vec<BackgroundCommand>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BackgroundCommand {
+    pub id: String,
+    pub command: String,
+    pub agent: String,
+    pub person: String,
+    pub started: Time,
 }
 
 /// What waits to be sent through one account.
@@ -144,6 +154,9 @@ pub struct Network {
     pub private: Vec<String>,
     /// Without its user and password.
     pub proxy: Option<String>,
+    /// The only hosts that programs reach, besides those of a skill.
+    #[serde(rename = "programHosts")]
+    pub program_hosts: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

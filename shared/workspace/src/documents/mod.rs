@@ -84,7 +84,7 @@ impl Toolkit {
         command.env("PATH", sandbox::search_path()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
         let mut parser = command.spawn()?;
         let (mut input, output) = parser.stdin.take().zip(parser.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-        input.write_all(&child::job_line(job)?).await?;
+        input.write_all(&child::encode_job(job)?).await?;
         input.write_all(bytes).await?;
         drop(input);
         let mut reply = Vec::new();
@@ -116,7 +116,7 @@ pub(crate) fn serve() -> io::Result<i32> {
     };
     let encode = |picture: Picture| (picture.mime, BASE64_STANDARD.encode(picture.bytes));
     let reply: Reply = parsed.map(|parsed| (parsed.text, parsed.pictures.into_iter().map(encode).collect()));
-    io::Write::write_all(&mut io::stdout(), &child::job_line(&reply)?)?;
+    io::Write::write_all(&mut io::stdout(), &serde_json::to_vec(&reply)?)?;
     Ok(0)
 }
 

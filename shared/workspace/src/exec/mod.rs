@@ -1,35 +1,43 @@
-//! `exec`: whether a command may run, and with what.
+//! `exec`: a line of bash, in the sandbox.
 
-mod command;
+mod allowlist;
+mod background;
+mod output;
+mod prepare;
+mod program;
+mod rights;
 mod scratch;
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use domain::{
-    Secret, Settings,
-    settings::{Agent, SandboxMode},
-    tool::{Approval, Arguments, Effect, Scope, ToolCall, ToolError, ToolOutput},
+    Settings,
+    settings::Agent,
+    tool::{Arguments, Effect, Scope, ToolCall, ToolError, ToolOutput},
+    workspace::Confinement,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub(crate) use self::background::{Process, Processes};
+use self::{
+    prepare::Prepared,
+    program::{Program, Terms},
+    rights::{Rights, Verdict},
+};
 use crate::{
-    Backend, BrowserLender, Toolkit, agent_of, history,
-    paths::{Access, PathRules, audience},
-    sandbox::{self, Ended, Launch},
-    sha256,
-    skills::{Approvals, Script, Skill},
+    Backend, Caller, Outcome, Toolkit, agent_of,
+    keys::Keys,
+    paths::{Access, PathRules},
+    sandbox::Network,
+    skills::{Approvals, SkillFolders},
 };
 
-/// A shorter value, such as a region or a flag, would be blotted out of unrelated output.
+const MAX_COMMAND_BYTES: usize = 100 << 10;
+/// A shorter value that is not called a key, such as a region or a flag, would be blotted out of unrelated output.
 const SHORTEST_SECRET: usize = 8;
 
-/// Run an allowed program in the workspace. No shell: no pipes, && or redirection.
+/// Run a bash line in the workspace.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Exec {
@@ -38,10 +46,12 @@ pub(crate) struct Exec {
     workdir: Option<String>,
     #[serde(alias = "timeout")]
     timeout_seconds: Option<u64>,
+    /// For long work. Its end wakes you.
+    background: Option<bool>,
 }
 
 impl Arguments for Exec {
-    const NAME: &'static str = "exec";
+    const NAME: &'static str = domain::policy::EXEC;
     const EFFECT: Effect = Effect::Unknown;
     const INSTEAD: &'static [(&'static str, &'static str)] = &[
         ("cmd", "use `command`"),
@@ -49,38 +59,39 @@ impl Arguments for Exec {
         ("dir", "use `workdir`"),
         ("directory", "use `workdir`"),
         ("folder", "use `workdir`"),
-        ("env", "variables cannot be set"),
-        ("background", "a program ends with its call"),
-        ("yieldMs", "the call waits for the program, up to `timeoutSeconds`"),
+        ("env", "write NAME=value before the program"),
+        ("pty", "there is no terminal; set `background`, and `process` can write to it"),
+        ("yieldMs", "the call waits for the program, unless you set `background`"),
     ];
 }
 
-/// A command that may run.
-struct Cleared {
-    launch: Launch,
-    skill: Option<Skill>,
-    /// The sandbox cannot let it create files directly in its folder.
-    folder_is_fixed: bool,
-    /// It works on repositories, and the one around its folder is hidden.
-    lacks_history: bool,
-}
-
-enum Verdict {
-    Run(Box<Cleared>),
-    Ask(Approval),
+impl Exec {
+    fn is_background(&self) -> bool {
+        self.background == Some(true)
+    }
 }
 
 /// Everything that the decision needs, owned, because it is made on another thread.
 struct Request {
     exec: Exec,
+    settings: Arc<Settings>,
     agent: Agent,
     scope: Scope,
     ticket: Option<String>,
-    skills: Vec<Skill>,
+    skills_read: Vec<String>,
+    skill_folders: Arc<SkillFolders>,
     approvals: Arc<Approvals>,
     state: PathBuf,
+    child: PathBuf,
     backend: Option<Backend>,
-    network: bool,
+    confinement: Confinement,
+}
+
+/// A command that may run.
+struct Cleared {
+    rights: Rights,
+    prepared: Prepared,
+    paths: PathRules,
 }
 
 impl Toolkit {
@@ -88,161 +99,112 @@ impl Toolkit {
         &self,
         settings: &Arc<Settings>,
         call: &ToolCall,
-        browser: &dyn BrowserLender,
-    ) -> Result<ToolOutput, ToolError> {
-        let exec = Exec::parse(&call.arguments)?;
+        caller: &Caller<'_>,
+        keys: &Keys,
+    ) -> Result<Outcome, ToolError> {
+        let request = self.request(settings, call, caller).await?;
         let scope = &call.scope;
-        let agent = agent_of(settings, scope)?;
-        let (backend, confinement) = self.choose_backend(settings, scope).await;
-        if confinement.refused {
-            return Err(ToolError::new(
-                "sandbox.mode requires a kernel sandbox, and none works on this machine, so no program can run. \
-                 The owner can install bubblewrap, or use a kernel with Landlock.",
+        let rules = request.agent.exec.clone();
+        let command = request.exec.command.clone();
+        let is_background = request.exec.is_background();
+        let most = if is_background { rules.background_timeout } else { rules.timeout };
+        let asked = request.exec.timeout_seconds.filter(|seconds| *seconds > 0).map(Duration::from_secs);
+        let time = asked.map_or(most, |asked| asked.min(most));
+        let check_room = || if is_background { self.processes.check_room(scope, &rules) } else { Ok(()) };
+        check_room()?;
+        let Cleared { rights, prepared, paths } =
+            match self.with_paths(settings, scope, move |paths| request.decide(paths)).await? {
+                Verdict::Run(cleared) => cleared,
+                Verdict::Ask(approval, always) => {
+                    return Ok(Outcome {
+                        always,
+                        ..ToolOutput { approval: Some(approval), ..ToolOutput::default() }.into()
+                    });
+                }
+            };
+
+        let Prepared { mut launch, mut variables, wants_browser, hints } = prepared;
+        let mut notes = rights.notes;
+        if !rights.always.is_empty()
+            && let Err(ToolError(why)) = caller.core.allow_programs(&scope.agent, &rights.always).await
+        {
+            notes.push(format!(
+                "Tell the owner that it ran only this once, since the config could not be changed: {why}"
             ));
         }
-        let asked = exec.timeout_seconds.filter(|seconds| *seconds > 0).map(Duration::from_secs);
-        let time = asked.map_or(agent.exec.timeout, |asked| asked.min(agent.exec.timeout));
-        let request = Request {
+        variables.retain(|value| value.expose().len() >= SHORTEST_SECRET);
+        if wants_browser {
+            let url = caller.core.lend_browser(scope, time.as_secs().max(1)).await?;
+            if let (Network::Guarded(hosts), Ok(url)) = (&mut launch.network, url::Url::parse(url.expose())) {
+                let host = format!("{}:{}", url.host_str().unwrap_or_default(), url.port().unwrap_or_default());
+                hosts.only.iter_mut().chain([&mut hosts.private]).for_each(|list| list.push(host.clone()));
+            }
+            launch.environment.insert("LLMAGENT_CDP_URL".into(), url.expose().into());
+            variables.push(url);
+        }
+        // Another session may have taken the last place meanwhile.
+        check_room()?;
+        let undo = self.undo.clone();
+        let own = scope.clone();
+        let watch = move || undo.watch_program(paths, &own, is_background);
+        let terms = Terms { rules, time, is_background, keys: keys.with(&variables), notes, hints };
+        let (program, keeper) = Program::start(self.child.clone(), launch, terms, watch);
+        if is_background {
+            return Ok(self.processes.add(scope, &command, program, keeper));
+        }
+        Ok(program.wait().await.report(&program.output()).into())
+    }
+
+    async fn request(
+        &self,
+        settings: &Arc<Settings>,
+        call: &ToolCall,
+        caller: &Caller<'_>,
+    ) -> Result<Request, ToolError> {
+        let exec = Exec::parse(&call.arguments)?;
+        if exec.command.len() > MAX_COMMAND_BYTES || exec.command.contains('\0') {
+            return Err(ToolError(format!("A command is text of at most {} KiB.", MAX_COMMAND_BYTES >> 10)));
+        }
+        if exec.command.trim().is_empty() {
+            return Err(ToolError::new("The command is empty."));
+        }
+        let (backend, confinement) = self.choose_backend(settings, &call.scope).await;
+        if confinement.refused {
+            return Err(ToolError::new(
+                "No kernel sandbox works on this machine, so no program can run. The owner can install bubblewrap, use \
+                 a kernel with Landlock, or run programs unconfined with sandbox.mode: off.",
+            ));
+        }
+        Ok(Request {
             exec,
-            agent: agent.clone(),
-            scope: scope.clone(),
+            settings: settings.clone(),
+            agent: agent_of(settings, &call.scope)?.clone(),
+            scope: call.scope.clone(),
             ticket: call.approved.clone(),
-            skills: self.skills(settings, agent, &scope.space),
+            skills_read: caller.skills_read.into(),
+            skill_folders: self.skill_folders.clone(),
             approvals: self.approved.clone(),
             state: self.state.clone(),
+            child: self.child.clone(),
             backend,
-            network: confinement.network,
-        };
-        let mut cleared = match self.with_paths(settings, scope, |paths| request.decide(paths)).await? {
-            Verdict::Run(cleared) => cleared,
-            Verdict::Ask(approval) => return Ok(ToolOutput { approval: Some(approval), ..ToolOutput::default() }),
-        };
-
-        let mut secrets = cleared.skill.as_ref().map(|skill| skill.variables(settings)).unwrap_or_default();
-        if cleared.skill.as_ref().is_some_and(|skill| skill.browser) {
-            secrets.insert("LLMAGENT_CDP_URL".into(), browser.lend(scope, time.as_secs().max(1)).await?);
-        }
-        cleared.launch.environment.extend(secrets.iter().map(|(name, value)| (name.clone(), value.expose().into())));
-        let launched = self.launch(&cleared.launch, time, agent.exec.max_output_bytes).await;
-        let (ended, text) =
-            launched.map_err(|error| ToolError(format!("The program could not be started: {error}.")))?;
-        Ok(report(&cleared, ended, scrub(text, &secrets), time, agent))
+            confinement,
+        })
     }
 }
 
 impl Request {
-    fn decide(self, mut paths: PathRules) -> Result<Verdict, ToolError> {
-        let mut words = command::split(&self.exec.command)?;
+    fn decide(self, paths: PathRules) -> Result<Verdict<Cleared>, ToolError> {
         let workdir = self.exec.workdir.as_deref().unwrap_or(".");
         let folder = paths.locate(workdir, Access::Read)?;
         if !folder.is_dir() {
             return Err(ToolError(format!("The workdir {workdir} is not a folder.")));
         }
-        let mut program = command::locate(&words[0], &folder);
-        let script = Script::find(&self.skills, &words, &folder)?;
-        let allow = &self.agent.exec.allow;
-        let allowed = command::is_allowed(allow, &words[0], program.as_deref());
-        if script.is_none() && !allowed && !self.agent.exec.ask_on_miss {
-            let listed = if allow.is_empty() { "nothing".into() } else { allow.join(", ") };
-            return Err(ToolError(format!("{} is not in tools.exec.allow, which allows: {listed}.", words[0])));
-        }
-        if script.as_ref().is_some_and(|script| script.skill.browser && !self.network) {
-            return Err(ToolError::new("This skill needs the browser, and sandbox.mode gives programs no network."));
-        }
-        let shown = format!("{}\nin {}", shell_words::join(&words), folder.display());
-        if let Some(interpreter) = script.as_ref().and_then(|script| script.missing_interpreter(&words)) {
-            program = sandbox::find_program(&interpreter[0]);
-            words.splice(..0, interpreter);
-        }
-        let program = program.ok_or_else(|| ToolError(format!("The program {} is not installed.", words[0])))?;
-
-        let question = match &script {
-            Some(script) if self.approvals.covers(script)? => None,
-            Some(script) => Some((script.question(&shown), script.hash.as_str())),
-            None if allowed => None,
-            None => Some((shown, "")),
+        let skills = self.skill_folders.skills(&self.settings, &self.agent, &self.scope.space);
+        let rights = match self.rights(&skills, &folder)? {
+            Verdict::Run(rights) => rights,
+            Verdict::Ask(approval, always) => return Ok(Verdict::Ask(approval, always)),
         };
-        if let Some((summary, pinned)) = question {
-            let ticket = sha256(format!("{pinned}\n{summary}").as_bytes());
-            if self.ticket.as_ref() != Some(&ticket) {
-                return Ok(Verdict::Ask(Approval { summary, ticket }));
-            }
-            script.iter().try_for_each(|script| self.approvals.record(script))?;
-        }
-
-        let skill = script.map(|script| script.skill.clone());
-        let home = self.home(skill.as_ref()).map_err(|error| ToolError(format!("No scratch folder: {error}.")))?;
-        if !self.scope.owner && self.backend.is_some() {
-            paths.reserve_guarded_names()?;
-        }
-        let was_writable = paths.rules.access(&folder) == Access::Write;
-        if self.backend.is_some() {
-            paths.fix_links()?;
-        }
-        let lacks_history =
-            self.backend.is_some() && history::is_its_program(&program) && paths.hides_history_of(&folder);
-        let mut rules = paths.rules;
-        rules.set(home.clone(), Access::Write);
-        // A link in the workspace, which a program can make, must not open its target to the next one.
-        let installed = !words[0].contains('/') || allow.iter().any(|entry| Path::new(entry) == program);
-        sandbox::offer_system(&mut rules, installed.then_some(&program));
-        let folder_is_fixed = (self.backend == Some(Backend::Landlock) && rules.narrows_within(&folder))
-            || (was_writable && rules.access(&folder) != Access::Write);
-        let environment = self.environment(&home);
-        let arguments = words.split_off(1);
-        let launch =
-            Launch { program, arguments, folder, environment, backend: self.backend, network: self.network, rules };
-        Ok(Verdict::Run(Box::new(Cleared { launch, skill, folder_is_fixed, lacks_history })))
+        let prepared = self.prepare(&rights, paths.clone(), folder)?;
+        Ok(Verdict::Run(Cleared { rights, prepared, paths }))
     }
-
-    /// Files in a home can make a program run code, so no guest shares an owner's and no program shares a skill's.
-    fn home(&self, skill: Option<&Skill>) -> std::io::Result<PathBuf> {
-        let mut key = vec![self.agent.id.clone(), self.scope.space.clone()];
-        key.extend(audience(&self.scope));
-        key.extend(self.agent.sandbox.per_session.then(|| self.scope.session.clone()));
-        key.extend(skill.map(|skill| skill.folder.to_string_lossy().into()));
-        scratch::home(&self.state, &key.join("\n"))
-    }
-
-    fn environment(&self, scratch: &Path) -> BTreeMap<String, String> {
-        let user_home = std::env::home_dir().filter(|_| self.agent.sandbox.mode == Some(SandboxMode::Off));
-        let fixed = [
-            ("PATH", sandbox::search_path()),
-            ("HOME", user_home.as_deref().unwrap_or(scratch).to_string_lossy().into()),
-            ("TZ", self.scope.timezone.clone()),
-            ("LANG", "C.UTF-8".into()),
-            ("TERM", "dumb".into()),
-            ("GIT_TERMINAL_PROMPT", "0".into()),
-            // Python would otherwise write into a skill's folder, and so undo its approval.
-            ("PYTHONDONTWRITEBYTECODE", "1".into()),
-        ];
-        fixed.into_iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| (name.into(), value)).collect()
-    }
-}
-
-fn scrub(text: String, secrets: &BTreeMap<String, Secret>) -> String {
-    let secrets = secrets.values().filter(|secret| secret.expose().len() >= SHORTEST_SECRET);
-    secrets.fold(text, |text, secret| secret.scrub(&text))
-}
-
-fn report(cleared: &Cleared, ended: Ended, output: String, time: Duration, agent: &Agent) -> ToolOutput {
-    let output = output.trim_end();
-    let mut note = match ended {
-        Ended::Exit(0) => return ToolOutput::text(if output.is_empty() { "(done, no output)" } else { output }),
-        Ended::Exit(code) => format!("Exit status {code}."),
-        Ended::TimedOut => format!(
-            "Timed out after {time:?}, and was stopped with everything that it started. tools.exec.timeout allows {:?}.",
-            agent.exec.timeout
-        ),
-    };
-    if !cleared.launch.network {
-        note.push_str(" The sandbox has no network.");
-    }
-    if cleared.lacks_history {
-        note.push_str(" The repository around this folder is hidden in this chat, because it may hold private files.");
-    }
-    if cleared.folder_is_fixed {
-        note.push_str(" In this sandbox, programs can create files only in subfolders of this workdir.");
-    }
-    ToolOutput::failure(format!("{output}\n[{note}]").trim_start())
 }

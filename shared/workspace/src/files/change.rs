@@ -4,13 +4,36 @@ use std::{io, ops::Range, path::Path};
 
 use domain::{
     text,
-    tool::{Arguments, Effect, ToolError},
+    tool::{Arguments, Effect, Scope, ToolError},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{CHANGING, MAX_FILE_BYTES, disk, failed};
-use crate::paths::{Access, PathRules};
+use crate::{
+    keys::{Keys, MARK},
+    paths::{Access, PathRules},
+    undo::Undo,
+};
+
+/// Changes files for one call.
+pub(crate) struct Writer<'a> {
+    pub(crate) paths: &'a PathRules,
+    pub(crate) scope: &'a Scope,
+    pub(crate) keys: &'a Keys,
+    pub(crate) undo: &'a Undo,
+}
+
+impl Writer<'_> {
+    fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        self.undo.around(self.paths, self.scope, path, || disk::write(path, bytes))
+    }
+
+    fn has_key(&self, path: &Path) -> bool {
+        let text = disk::read(path, MAX_FILE_BYTES).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        text.is_ok_and(|text| self.keys.hide(text.clone()) != text)
+    }
+}
 
 /// Create, overwrite or append to a file.
 #[derive(Deserialize, JsonSchema)]
@@ -30,15 +53,21 @@ impl Arguments for Write {
 }
 
 impl Write {
-    pub(crate) fn run(self, paths: &PathRules) -> Result<String, ToolError> {
+    pub(crate) fn run(self, writer: &Writer<'_>) -> Result<String, ToolError> {
+        let paths = writer.paths;
         let path = paths.locate(&self.path, Access::Write)?;
         let _alone = CHANGING.lock();
         let size = disk::size(self.content.len() as u64);
         let (bytes, done) = match self.append {
             Some(true) => (self.appended_to(&path)?, "Appended"),
+            _ if self.content.contains(MARK) && writer.has_key(&path) => {
+                return Err(ToolError(format!(
+                    "This would put {MARK} in place of a key in the file. Use `edit` around it."
+                )));
+            }
             _ => (self.content.into_bytes(), "Wrote"),
         };
-        disk::write(&path, &bytes).map_err(|error| failed("write", &self.path, error))?;
+        writer.write(&path, &bytes).map_err(|error| failed("write", &self.path, error))?;
         Ok(format!("{done} {size} to {}.", paths.show(&path)))
     }
 
@@ -91,7 +120,8 @@ impl Arguments for Edit {
 }
 
 impl Edit {
-    pub(crate) fn run(self, paths: &PathRules) -> Result<String, ToolError> {
+    pub(crate) fn run(self, writer: &Writer<'_>) -> Result<String, ToolError> {
+        let paths = writer.paths;
         let Self { path: given, old_text, new_text, mut edits } = self;
         let is_blank = |text: &Option<String>| text.as_ref().is_none_or(String::is_empty);
         if edits.is_empty() || !is_blank(&old_text) || !is_blank(&new_text) {
@@ -102,7 +132,7 @@ impl Edit {
         let _alone = CHANGING.lock();
         let bytes = disk::read(&path, MAX_FILE_BYTES).map_err(|error| failed("edit", &given, error))?;
         let edited = change(&bytes, &given, |text| apply(&edits, text, &given))?;
-        disk::write(&path, &edited).map_err(|error| failed("edit", &given, error))?;
+        writer.write(&path, &edited).map_err(|error| failed("edit", &given, error))?;
         Ok(format!("Edited {}.", paths.show(&path)))
     }
 }

@@ -64,6 +64,25 @@ pub(crate) fn read_all(file: File, limit: usize) -> io::Result<Vec<u8>> {
 
 /// Replaces the file whole or not at all, and keeps its mode.
 pub(crate) fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    replace(path, bytes, None)
+}
+
+pub(crate) fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
+    replace(path, bytes, Some(mode))
+}
+
+/// A folder must be empty.
+pub(crate) fn remove(path: &Path, is_folder: bool) -> io::Result<()> {
+    let (parent, name) = parent(path, false)?;
+    Ok(fs::unlinkat(parent, name, if is_folder { AtFlags::REMOVEDIR } else { AtFlags::empty() })?)
+}
+
+pub(crate) fn link(path: &Path, target: &Path) -> io::Result<()> {
+    let (parent, name) = parent(path, true)?;
+    Ok(fs::symlinkat(target, parent, name)?)
+}
+
+fn replace(path: &Path, bytes: &[u8], mode: Option<u32>) -> io::Result<()> {
     let (parent, name) = parent(path, true)?;
     let old = fs::statat(&parent, name, AtFlags::SYMLINK_NOFOLLOW).ok().map(|old| old.st_mode);
     match old.map(FileType::from_raw_mode) {
@@ -75,7 +94,7 @@ pub(crate) fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
     let mut file = File::from(fs::openat(&parent, &draft, flags, Mode::from(0o666))?);
     let mut publish = || {
-        if let Some(mode) = old {
+        if let Some(mode) = mode.or(old) {
             fs::fchmod(&file, Mode::from(mode & 0o777))?;
         }
         file.write_all(bytes)?;

@@ -14,7 +14,7 @@ use rustix::{fs::Mode, io::Errno};
 
 pub use self::inbox::{Blob, Received};
 pub(crate) use self::{
-    change::{Edit, Write},
+    change::{Edit, Write, Writer},
     look::{Grep, Ls},
     read::Read,
 };
@@ -26,7 +26,7 @@ const MAX_PROMPT_FILE_BYTES: usize = 256 << 10;
 const MAX_ANSWER_BYTES: usize = 48 << 10;
 
 /// Sessions run at once, and two changes to one file must not undo each other.
-static CHANGING: Mutex<()> = Mutex::new(());
+pub(crate) static CHANGING: Mutex<()> = Mutex::new(());
 
 /// SOUL.md or one of its kin; nothing if it is missing or blank. An error names the file and the remedy.
 pub fn workspace_text(workspace: &Path, name: &str) -> Result<Option<String>, String> {

@@ -36,7 +36,8 @@ impl Arguments for Read {
 }
 
 enum Content {
-    Text(String),
+    /// With the name of the skill whose instructions it is.
+    Text(String, Option<String>),
     Document(Job, Vec<u8>),
 }
 
@@ -45,6 +46,7 @@ impl Toolkit {
         let [first, column] = [read.offset, read.column].map(|place| place.unwrap_or(1).max(1));
         let window = Window { first, column, limit: read.limit.filter(|limit| *limit > 0), budget: MAX_ANSWER_BYTES };
         let given = read.path.clone();
+        let skills = self.skills_of(settings, scope);
         let content = self.with_paths(settings, scope, move |paths| {
             let (path, remark) = match paths.locate(&given, Access::Read) {
                 Ok(path) => (path, String::new()),
@@ -66,11 +68,14 @@ impl Toolkit {
             }
             let text = domain::text::read(&bytes).ok_or_else(|| documents::why_unreadable(&bytes, ""));
             let shown = text.and_then(|text| window.lines(&with_base_dir(text, &path)));
-            Ok((remark, Content::Text(shown.map_err(|why| ToolError(format!("Cannot read {given}: {why}.")))?)))
+            let shown = shown.map_err(|why| ToolError(format!("Cannot read {given}: {why}.")))?;
+            let skills = path.file_name().is_some_and(skills::is_skill_file).then(skills).unwrap_or_default();
+            let skill = skills.into_iter().find(|skill| skill.file == path && skill.is_active());
+            Ok((remark, Content::Text(shown, skill.map(|skill| skill.listing.name))))
         });
         let (remark, content) = content.await?;
         match content {
-            Content::Text(text) => Ok(Outcome::text(remark + &text)),
+            Content::Text(text, skill) => Ok(Outcome { skill, ..Outcome::text(remark + &text) }),
             Content::Document(job, bytes) => match self.parse(&job, &bytes).await {
                 Ok(parsed) => Ok(Outcome { pictures: parsed.pictures, ..Outcome::text(remark + &parsed.text) }),
                 Err(why) => Err(ToolError(format!("Cannot read {}: {why}.", read.path))),

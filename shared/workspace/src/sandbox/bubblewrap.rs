@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, io, path::Path, process::Command};
 
-use super::{Launch, system};
+use super::{Launch, Network, system};
 use crate::paths::Access;
 
 /// Ends with the program; its arguments go after it.
@@ -16,8 +16,12 @@ pub(super) fn command(launch: &Launch) -> io::Result<Command> {
     let program = places.into_iter().find(|path| path.exists()).map(Path::to_owned).or_else(in_store);
     let mut command = Command::new(program.ok_or_else(|| io::Error::other("bubblewrap is not installed"))?);
     command.args(["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]);
-    command.args(launch.network.then_some("--share-net"));
-    command.args(["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]);
+    command.args(matches!(launch.network, Network::Open).then_some("--share-net"));
+    command.args(["--proc", "/proc", "--dev", "/dev"]);
+    // On the disk, since what lies in a tmpfs would be memory that no cap counts.
+    if let Some(folder) = &launch.temporary {
+        command.arg("--bind").arg(folder).arg("/tmp");
+    }
 
     let rules = &launch.rules;
     let around = |path: &Path| path.parent().map_or(Access::Hidden, |parent| rules.access(parent));

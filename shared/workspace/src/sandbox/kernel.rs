@@ -14,16 +14,17 @@ use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
 };
 
+use super::Network;
 use crate::paths::{Access, Rules};
 
 /// Older kernels enforce the part of it that they know.
 const WANTED: ABI = ABI::V6;
 const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 /// On x86-64 each call has a second number, with this bit set.
-const X32: i64 = 0x4000_0000;
+pub(super) const X32: i64 = 0x4000_0000;
 
 /// Confines this process, which must have one thread, and whatever it starts.
-pub(super) fn restrict(rules: &Rules, network: bool) -> io::Result<()> {
+pub(super) fn restrict(rules: &Rules, network: &Network) -> io::Result<()> {
     let ruleset = Ruleset::default().handle_access(AccessFs::from_all(WANTED));
     let ruleset = ruleset.and_then(|ruleset| ruleset.scope(Scope::from_all(WANTED))?.create());
     let mut ruleset = ruleset.map_err(io::Error::other)?;
@@ -43,7 +44,7 @@ pub(super) fn restrict(rules: &Rules, network: bool) -> io::Result<()> {
         let none = CapabilitySet::empty();
         rustix::thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
     }
-    filter_calls(Sockets::allowed(network, false), true)
+    filter_calls(network, true)
 }
 
 /// Landlock cannot take a right away further down, so a folder with something restricted inside is granted by parts.
@@ -75,33 +76,28 @@ fn allow(ruleset: &mut RulesetCreated, path: &Path, rights: BitFlags<AccessFs>) 
 }
 
 /// The socket families that a program may open.
-pub(super) struct Sockets(Vec<i32>);
-
-impl Sockets {
-    /// Local sockets lead to D-Bus, Docker and KeePassXC, so they are open only in a network namespace of one's own.
-    pub(super) fn allowed(network: bool, own_namespace: bool) -> Self {
-        let mut families = Vec::new();
-        if network || own_namespace {
-            families.extend([libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK]);
-        }
-        families.extend(own_namespace.then_some(libc::AF_UNIX));
-        Self(families)
+fn families(network: &Network, shared_host: bool) -> &'static [i32] {
+    match (network, shared_host) {
+        (Network::Closed, true) => &[],
+        // Local sockets lead to D-Bus, Docker and KeePassXC, and no mount hides an abstract one, such as X11's.
+        (Network::Open, _) | (Network::Guarded(_), true) => &[libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK],
+        (_, false) => &[libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK, libc::AF_UNIX],
     }
 }
 
 /// `shared_host` adds the calls that reach other processes' state when there are no namespaces.
-pub(super) fn filter_calls(sockets: Sockets, shared_host: bool) -> io::Result<()> {
-    let program = filter(&sockets, shared_host).map_err(io::Error::other)?;
+pub(super) fn filter_calls(network: &Network, shared_host: bool) -> io::Result<()> {
+    let program = filter(families(network, shared_host), shared_host).map_err(io::Error::other)?;
     seccompiler::apply_filter(&program).map_err(io::Error::other)
 }
 
-fn filter(sockets: &Sockets, shared_host: bool) -> Result<BpfProgram, seccompiler::BackendError> {
+fn filter(families: &[i32], shared_host: bool) -> Result<BpfProgram, seccompiler::BackendError> {
     let argument = |index, test, value: i32| SeccompCondition::new(index, SeccompCmpArgLen::Dword, test, value as u64);
-    let other_family = sockets.0.iter().map(|family| argument(0, SeccompCmpOp::Ne, *family));
+    let other_family = families.iter().map(|family| argument(0, SeccompCmpOp::Ne, *family));
     let other_family = other_family.collect::<Result<Vec<_>, _>>()?;
     let socket = if other_family.is_empty() { Vec::new() } else { vec![SeccompRule::new(other_family)?] };
     let mut refused = BTreeMap::from([(libc::SYS_socket, socket)]);
-    if !sockets.0.contains(&libc::AF_UNIX) {
+    if !families.contains(&libc::AF_UNIX) {
         // One end of a datagram pair can be aimed at any local socket.
         let of_kind = |kind| SeccompRule::new(vec![argument(1, SeccompCmpOp::MaskedEq(0xf), kind)?]);
         refused.insert(libc::SYS_socketpair, vec![of_kind(libc::SOCK_DGRAM)?, of_kind(libc::SOCK_RAW)?]);
@@ -111,6 +107,14 @@ fn filter(sockets: &Sockets, shared_host: bool) -> Result<BpfProgram, seccompile
     if shared_host {
         // Before Linux 6.2 Landlock lets a program truncate any file by name.
         always.extend([libc::SYS_truncate, libc::SYS_shmat, libc::SYS_msgsnd, libc::SYS_msgrcv]);
+        let with_flag = |index, flag: i32| {
+            Ok(vec![SeccompRule::new(vec![argument(index, SeccompCmpOp::MaskedEq(flag as u64), flag)?])?])
+        };
+        // Each would connect past the launcher: a send with this flag, or a filter that answers in its place.
+        for (call, index) in [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)] {
+            refused.insert(call, with_flag(index, libc::MSG_FASTOPEN)?);
+        }
+        refused.insert(libc::SYS_seccomp, with_flag(1, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as i32)?);
     }
     refused.extend(always.into_iter().map(|call| (call, Vec::new())));
     if cfg!(target_arch = "x86_64") {

@@ -1,12 +1,16 @@
 //! The kernel sandbox for programs.
 //!
-//! The core starts a launcher, which outlives nothing that it starts; the launcher starts a process that confines
-//! itself and becomes the program, or becomes bubblewrap.
+//! The core starts a launcher, which outlives nothing that it starts, keeps the caps and makes the connections. The
+//! launcher starts a process that confines itself and becomes the program, or becomes bubblewrap.
 
 mod bubblewrap;
+mod caps;
+mod connections;
 mod kernel;
 mod launcher;
+mod running;
 mod system;
+mod trap;
 
 use std::{
     collections::BTreeMap,
@@ -17,12 +21,19 @@ use std::{
     time::Duration,
 };
 
-use domain::{Settings, settings::SandboxMode, tool::Scope, workspace::Confinement};
+use domain::{
+    Settings,
+    settings::{Caps, SandboxMode},
+    tool::Scope,
+    workspace::{Confinement, Route},
+};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::{
-    launcher::{Ended, supervise},
-    system::{find_program, offer_system, search_folders, search_path},
+    connections::{Hosts, PROXY},
+    launcher::supervise,
+    running::{Control, End, Ended, run},
+    system::{find_program, offer_system, search_folders, search_path, toolchain_variables},
 };
 use crate::{
     Toolkit, child,
@@ -47,16 +58,36 @@ impl Backend {
     }
 }
 
+/// The sandbox that works on this machine.
+#[derive(Clone, Copy)]
+pub(crate) struct Probed {
+    backend: Backend,
+    can_guard: bool,
+}
+
 /// One program to run.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Launch {
     pub(crate) program: PathBuf,
     pub(crate) arguments: Vec<String>,
     pub(crate) folder: PathBuf,
     pub(crate) environment: BTreeMap<String, String>,
     pub(crate) backend: Option<Backend>,
-    pub(crate) network: bool,
+    pub(crate) network: Network,
     pub(crate) rules: Rules,
+    pub(crate) caps: Caps,
+    /// Otherwise its stdin is empty.
+    pub(crate) takes_input: bool,
+    /// Its folder for this one run, which the launcher makes.
+    pub(crate) temporary: Option<PathBuf>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) enum Network {
+    #[default]
+    Closed,
+    Guarded(Hosts),
+    Open,
 }
 
 impl Toolkit {
@@ -65,37 +96,49 @@ impl Toolkit {
     }
 
     pub(crate) async fn choose_backend(&self, settings: &Settings, scope: &Scope) -> (Option<Backend>, Confinement) {
-        let mode = settings.agent(&scope.agent).and_then(|agent| agent.sandbox.mode);
-        let strict = mode == Some(SandboxMode::All) || mode == Some(SandboxMode::NonMain) && audience(scope).is_some();
-        let backend = match mode {
-            Some(SandboxMode::Off) => None,
-            _ => *self.backend.get_or_init(|| self.probe()).await,
+        let sandbox = settings.agent(&scope.agent).map(|agent| agent.sandbox).unwrap_or_default();
+        if sandbox.mode == Some(SandboxMode::Off) {
+            return (None, Confinement::new(None, Route::Open, false));
+        }
+        // A failure is not remembered, so that installing bubblewrap needs no restart.
+        let Ok(&Probed { backend, can_guard }) = self.probed.get_or_try_init(|| self.probe()).await else {
+            return (None, Confinement::new(None, Route::Closed, true));
         };
-        let refused = strict && backend.is_none();
-        (backend, Confinement { sandbox: backend.map(Backend::name).map(String::from), network: !strict, refused })
+        let route = match sandbox.mode {
+            Some(SandboxMode::All) => Route::Closed,
+            Some(SandboxMode::NonMain) if audience(scope).is_some() => Route::Closed,
+            _ if sandbox.open_network => Route::Open,
+            _ if can_guard => Route::Guarded,
+            _ => Route::CannotGuard,
+        };
+        (Some(backend), Confinement::new(Some(backend.name().into()), route, false))
     }
 
     /// Runs a real program, because an installed bubblewrap or a new kernel can still be forbidden to work.
-    async fn probe(&self) -> Option<Backend> {
+    async fn probe(&self) -> Result<Probed, ()> {
+        let connect = format!(": </dev/tcp/{}/{}", PROXY.ip(), PROXY.port());
         for &backend in &self.backends {
-            let mut rules = Rules::default();
-            offer_system(&mut rules, None);
-            let launch = Launch {
-                program: "/bin/sh".into(),
-                arguments: vec!["-c".into(), ":".into()],
-                folder: "/".into(),
-                environment: [("PATH".into(), search_path())].into(),
-                backend: Some(backend),
-                network: false,
-                rules,
-            };
-            match self.launch(&launch, PROBE_TIME, 1000).await {
-                Ok((Ended::Exit(0), _)) => return Some(backend),
-                outcome => tracing::debug!(sandbox = backend.name(), ?outcome, "a sandbox does not work here"),
+            for (network, line) in [(Network::Guarded(Hosts::default()), connect.as_str()), (Network::Closed, ":")] {
+                let can_guard = matches!(network, Network::Guarded(_));
+                let mut launch = Launch {
+                    program: find_program("bash").unwrap_or_else(|| "/bin/sh".into()),
+                    arguments: vec!["-c".into(), line.into()],
+                    folder: "/".into(),
+                    environment: [("PATH".into(), search_path())].into(),
+                    backend: Some(backend),
+                    network,
+                    ..Launch::default()
+                };
+                offer_system(&mut launch.rules, &[]);
+                let (_keeps_running, controls) = tokio::sync::mpsc::channel(1);
+                match run(&self.child, &launch, PROBE_TIME, controls, |_| {}).await {
+                    Ok(End { ended: Ended::Exit(0), .. }) => return Ok(Probed { backend, can_guard }),
+                    outcome => tracing::debug!(sandbox = backend.name(), can_guard, ?outcome, "it does not work here"),
+                }
             }
         }
         tracing::warn!("no kernel sandbox works here: install bubblewrap, or use a kernel with Landlock");
-        None
+        Err(())
     }
 }
 
@@ -103,24 +146,24 @@ impl Toolkit {
 pub(crate) fn confine() -> io::Result<i32> {
     rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
     let launch: Launch = child::read_job()?;
+    caps::limit_self(launch.caps)?;
     let mut command = Command::new(&launch.program);
     match launch.backend {
         Some(Backend::Bubblewrap) => {
             command = bubblewrap::command(&launch)?;
-            // A shared network includes abstract sockets, such as X11's, which no mount can hide.
-            kernel::filter_calls(kernel::Sockets::allowed(launch.network, !launch.network), false)?;
+            kernel::filter_calls(&launch.network, false)?;
         }
-        Some(Backend::Landlock) => kernel::restrict(&launch.rules, launch.network)?,
+        Some(Backend::Landlock) => kernel::restrict(&launch.rules, &launch.network)?,
         None => {}
     }
     command.args(&launch.arguments).current_dir(&launch.folder).env_clear().envs(&launch.environment);
-    Err(command.stdin(Stdio::null()).exec())
+    Err(command.stdin(if launch.takes_input { Stdio::inherit() } else { Stdio::null() }).exec())
 }
 
 /// A parser needs no file of the user's and no network. Where the kernel cannot enforce that, its limits remain.
 pub(crate) fn confine_parser() {
     let mut rules = Rules::default();
-    offer_system(&mut rules, None);
+    offer_system(&mut rules, &[]);
     rules.set("/var/cache/fontconfig".into(), Access::Read);
-    kernel::restrict(&rules, false).ok();
+    kernel::restrict(&rules, &Network::Closed).ok();
 }

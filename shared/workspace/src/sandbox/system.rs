@@ -54,11 +54,19 @@ pub(super) fn system_paths() -> impl Iterator<Item = PathBuf> {
     SOFTWARE.iter().map(PathBuf::from).chain(settings)
 }
 
-/// Adds the system, the folders of `PATH` and `program`, wherever `rules` say nothing else.
-pub(crate) fn offer_system(rules: &mut Rules, program: Option<&Path>) {
+/// rustup's `cargo` looks for its toolchains in the home, and a program's home is not the user's.
+pub(crate) fn toolchain_variables() -> Option<(&'static str, PathBuf)> {
+    const NAME: &str = "RUSTUP_HOME";
+    let folder = env::var_os(NAME).map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".rustup")))?;
+    Some((NAME, folder.canonicalize().ok().filter(|folder| folder.join("toolchains").is_dir())?))
+}
+
+/// Adds the system, the folders of `PATH` and `programs`, wherever `rules` say nothing else.
+pub(crate) fn offer_system(rules: &mut Rules, programs: &[PathBuf]) {
     let user_home = env::home_dir().and_then(|home| home.canonicalize().ok()).unwrap_or_else(|| "/".into());
-    let programs = search_folders().into_iter().chain(program.map(Path::to_owned)).flat_map(|path| path.canonicalize());
-    for path in system_paths().flat_map(|path| path.canonicalize()).chain(programs.flat_map(installation)) {
+    let programs = search_folders().into_iter().chain(programs.iter().cloned()).flat_map(|path| path.canonicalize());
+    let installed = programs.flat_map(installation).chain(toolchain_variables().map(|(_, folder)| folder));
+    for path in system_paths().flat_map(|path| path.canonicalize()).chain(installed) {
         if !user_home.starts_with(&path) {
             rules.offer(path);
         }
@@ -68,6 +76,10 @@ pub(crate) fn offer_system(rules: &mut Rules, program: Option<&Path>) {
 /// A Go, Python, conda or Node installation in the user's home needs some of what is beside its `bin`.
 /// Not all of it: the prefix may be `~/.local`, whose `share` holds key rings.
 fn installation(path: PathBuf) -> Vec<PathBuf> {
+    // pyenv and its kin put stand-ins on the `PATH`, which start one of the versions beside them.
+    if let Some(manager) = path.parent().filter(|above| path.ends_with("shims") && above.join("versions").is_dir()) {
+        return vec![manager.into()];
+    }
     let marks = ["pkg/tool", "pyvenv.cfg", "conda-meta", "include/node"];
     let parts = ["bin", "lib", "lib64", "libexec", "include", "pkg", "src", "go.env", "VERSION", "pyvenv.cfg"];
     let prefix = path.ancestors().take(2).find(|folder| folder.ends_with("bin")).and_then(Path::parent);

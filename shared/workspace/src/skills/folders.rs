@@ -22,8 +22,9 @@ const MAX_FOLDERS: usize = 2000;
 /// File times are coarse, so a file this fresh could change again without a new stamp.
 const SETTLING: Duration = Duration::from_millis(50);
 
-#[derive(Default)]
 pub(crate) struct SkillFolders {
+    /// The home's `skills/`.
+    pub(super) shared: PathBuf,
     skill_folders: Mutex<HashMap<PathBuf, Arc<SkillFolder>>>,
     programs: Mutex<(Option<Stamps>, HashMap<String, bool>)>,
 }
@@ -69,6 +70,10 @@ impl Stamps {
 }
 
 impl SkillFolders {
+    pub(crate) fn new(home: &Path) -> Self {
+        Self { shared: home.join("skills"), skill_folders: Mutex::default(), programs: Mutex::default() }
+    }
+
     /// A skill folder of a `workspace` follows no link out of it, since a program could have made the link.
     pub(super) fn skill_folder(&self, root: &Path, workspace: Option<&Path>) -> Arc<SkillFolder> {
         if let Some(skill_folder) =
@@ -76,16 +81,15 @@ impl SkillFolders {
         {
             return skill_folder.clone();
         }
-        let skill_folder = Arc::new(scan(root, workspace.and_then(|workspace| real(workspace).ok()).as_deref()));
+        let skill_folder = Arc::new(scan(root, workspace.and_then(|workspace| real(workspace).ok()).as_deref(), 1));
         self.skill_folders.lock().insert(root.into(), skill_folder.clone());
         skill_folder
     }
 
     /// The real folders of the home's skills, which every agent may read.
-    pub(crate) fn shared_folders(&self, home: &Path) -> Vec<PathBuf> {
-        let root = home.join("skills");
-        let skill_folder = self.skill_folder(&root, None);
-        let Ok(root) = real(&root) else { return Vec::new() };
+    pub(crate) fn shared_folders(&self) -> Vec<PathBuf> {
+        let skill_folder = self.skill_folder(&self.shared, None);
+        let Ok(root) = real(&self.shared) else { return Vec::new() };
         let linked =
             skill_folder.found.iter().filter_map(|found| found.file.parent()).filter(|f| !f.starts_with(&root));
         linked.map(Path::to_owned).chain([root.clone()]).collect()
@@ -106,7 +110,8 @@ impl SkillFolders {
     }
 }
 
-fn scan(root: &Path, workspace: Option<&Path>) -> SkillFolder {
+/// A SKILL.md counts from `least_depth` folders down.
+pub(super) fn scan(root: &Path, workspace: Option<&Path>, least_depth: usize) -> SkillFolder {
     let mut skill_folder = SkillFolder { found: Vec::new(), stamps: Stamps::default() };
     let mut pending = vec![(root.to_owned(), 0)];
     let mut visited = Vec::new();
@@ -128,7 +133,7 @@ fn scan(root: &Path, workspace: Option<&Path>) -> SkillFolder {
         }
         let mut names: Vec<_> = fs::read_dir(&actual).into_iter().flatten().flatten().map(|e| e.file_name()).collect();
         names.sort();
-        if let Some(name) = names.iter().find(|name| depth > 0 && is_skill_file(name)) {
+        if let Some(name) = names.iter().find(|name| depth >= least_depth && is_skill_file(name)) {
             // The file's stamp also changes when its folder goes, so the folder needs none.
             skill_folder.stamps.seen.pop();
             skill_folder.stamps.watch(&folder.join(name));

@@ -31,6 +31,20 @@ pub(super) struct Gates {
     pub(super) config: Vec<String>,
     pub(super) tools: Vec<String>,
     pub(super) primary_env: Option<String>,
+    /// The only hosts that its keys are for.
+    pub(super) hosts: Vec<String>,
+    pub(super) install: Vec<Hint>,
+}
+
+/// One way to get programs that a skill needs.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Hint {
+    /// `apt`, `brew`, `node`, `go`, `uv` or `download`, as a rule.
+    pub kind: String,
+    /// The package, formula, module or URL.
+    pub what: String,
+    /// Empty: it does not say which.
+    pub programs: Vec<String>,
 }
 
 /// The front matter, which may be empty, and the body.
@@ -73,6 +87,8 @@ pub(super) fn parse(text: &str) -> Result<Front, String> {
         config: list(&requires["config"]),
         tools: list(&requires["tools"]),
         primary_env: list(pick("primaryEnv")).pop(),
+        hosts: list(&own["hosts"]),
+        install: pick("install").as_array().into_iter().flatten().filter_map(hint).collect(),
     };
     let description = raw("description").map(scalar).filter(|text| !text.is_empty()).or_else(|| first_paragraph(body));
     Ok(Front {
@@ -83,6 +99,15 @@ pub(super) fn parse(text: &str) -> Result<Front, String> {
         browser: is_on(&own["browser"]),
         gates,
     })
+}
+
+/// None: it is for another system, or names nothing.
+fn hint(given: &Value) -> Option<Hint> {
+    let systems = list(&given["os"]);
+    let what = ["package", "formula", "module", "crate", "url"].iter().find_map(|key| given[key].as_str())?;
+    let what = given["tap"].as_str().filter(|_| !what.contains('/')).map_or(what.into(), |tap| format!("{tap}/{what}"));
+    let hint = Hint { kind: given["kind"].as_str()?.into(), what, programs: list(&given["bins"]) };
+    (systems.is_empty() || systems.iter().any(|os| os == std::env::consts::OS)).then_some(hint)
 }
 
 /// Each top-level key, in lowercase, with everything up to the next one.

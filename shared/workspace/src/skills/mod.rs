@@ -1,5 +1,7 @@
 //! Skills: folders with a SKILL.md, in the workspace and the home.
 
+mod approvals;
+mod asks;
 mod folders;
 mod front;
 mod scripts;
@@ -18,18 +20,21 @@ use domain::{
     workspace,
 };
 
-use self::{folders::Found, front::Gates};
 pub(crate) use self::{
+    approvals::{Approvals, Fingerprint, Granted},
     folders::SkillFolders,
-    scripts::{Approvals, Script},
+    scripts::Script,
 };
-use crate::{Toolkit, files};
+pub use self::{asks::Asks, front::Hint};
+use self::{folders::Found, front::Gates};
+use crate::{Toolkit, files, sandbox};
 
 const MAX_SKILL_FILE_BYTES: usize = 256 << 10;
 const MAX_NAME_CHARS: usize = 64;
+const KEY_WORDS: &[&str] = &["KEY", "TOKEN", "SECRET", "PASS", "PWD", "CREDENTIAL", "COOKIE", "WEBHOOK", "_AUTH"];
 /// What other agents call the tools that are always here, besides the services' names.
 const BUILT_IN_TOOLS: &[&str] =
-    &["read", "write", "edit", "ls", "grep", "exec", "bash", "web_fetch", "message", "cron"];
+    &["read", "write", "edit", "ls", "grep", "exec", "bash", "process", "web_fetch", "message", "cron"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Skill {
@@ -38,20 +43,31 @@ pub struct Skill {
     /// Its scripts ask for the browser.
     pub browser: bool,
     pub folder: PathBuf,
-    file: PathBuf,
+    pub(crate) file: PathBuf,
     gates: Gates,
 }
 
 impl Toolkit {
     /// Every skill that was found, by name. Of two with one name the workspace's is used, and the other is inactive.
     pub fn skills(&self, settings: &Settings, agent: &Agent, space: &str) -> Vec<Skill> {
+        self.skill_folders.skills(settings, agent, space)
+    }
+
+    /// The instructions, without the front matter and with `{baseDir}` filled in.
+    pub fn skill_body(&self, skill: &Skill) -> Result<String, ToolError> {
+        skill.body()
+    }
+}
+
+impl SkillFolders {
+    pub(crate) fn skills(&self, settings: &Settings, agent: &Agent, space: &str) -> Vec<Skill> {
         let workspace = settings.workspace(agent, space);
         let skill_folders = [
-            self.skill_folders.skill_folder(&workspace.join("skills"), Some(workspace)),
-            self.skill_folders.skill_folder(&workspace.join(".agents/skills"), Some(workspace)),
-            self.skill_folders.skill_folder(&self.home.join("skills"), None),
+            self.skill_folder(&workspace.join("skills"), Some(workspace)),
+            self.skill_folder(&workspace.join(".agents/skills"), Some(workspace)),
+            self.skill_folder(&self.shared, None),
         ];
-        let mut installed = self.skill_folders.installed();
+        let mut installed = self.installed();
         let mut skills: Vec<Skill> = Vec::new();
         for found in skill_folders.iter().flat_map(|skill_folder| &skill_folder.found) {
             let mut skill = Skill::from(found);
@@ -70,13 +86,6 @@ impl Toolkit {
         }
         skills.sort_by(|a, b| a.listing.name.cmp(&b.listing.name));
         skills
-    }
-
-    /// The instructions, without the front matter and with `{baseDir}` filled in.
-    pub fn skill_body(&self, skill: &Skill) -> Result<String, ToolError> {
-        let unreadable = |why| ToolError(format!("Cannot read {}: {why}.", skill.listing.location));
-        let text = read_text(&skill.file).map_err(unreadable)?;
-        Ok(with_base_dir(front::split(&text).map_err(unreadable)?.1.trim(), &skill.folder))
     }
 }
 
@@ -103,14 +112,80 @@ impl From<&Found> for Skill {
 }
 
 impl Skill {
-    /// The programs that it says it runs, each as the names of which any one will do.
-    pub fn programs(&self) -> Vec<&[String]> {
-        self.gates.bins.chunks(1).chain(Some(&self.gates.any_bins[..]).filter(|any| !any.is_empty())).collect()
+    /// The skills in `folder` or beneath it, whatever their gates say. One with no name of its own takes its folder's.
+    pub fn all_in(folder: &Path) -> Vec<Self> {
+        folders::scan(folder, Some(folder), 0).found.iter().map(Self::from).collect()
     }
 
-    fn entry<'a>(&self, settings: &'a Settings) -> Option<&'a SkillEntry> {
-        let key = self.gates.key.as_ref().unwrap_or(&self.listing.name);
-        settings.skills.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, entry)| entry)
+    pub fn is_active(&self) -> bool {
+        self.listing.inactive.is_none()
+    }
+
+    /// It is for this system, and not switched off.
+    pub fn is_wanted(&self, settings: &Settings) -> bool {
+        self.suits_this_system() && self.entry(settings).is_none_or(|entry| !entry.disabled)
+    }
+
+    fn suits_this_system(&self) -> bool {
+        self.gates.os.is_empty() || self.gates.os.iter().any(|os| os.eq_ignore_ascii_case(std::env::consts::OS))
+    }
+
+    /// Its name under `skills.entries`.
+    fn entry_name(&self) -> &str {
+        self.gates.key.as_ref().unwrap_or(&self.listing.name)
+    }
+
+    /// The programs that it needs and this machine lacks, each as the names of which any one will do.
+    pub fn missing_programs(&self, asks: &Asks) -> Vec<Vec<String>> {
+        let any = &self.gates.any_bins;
+        let each = asks.programs.iter().filter(|name| !any.contains(name)).map(|name| vec![name.clone()]);
+        let all = each.chain(Some(any.clone()).filter(|any| !any.is_empty()));
+        all.filter(|names| names.iter().all(|name| sandbox::find_program(name).is_none())).collect()
+    }
+
+    /// The variables that it needs and that have no value.
+    pub fn missing_variables(&self, settings: &Settings) -> Vec<&String> {
+        let set = self.variables(settings);
+        self.gates.env.iter().filter(|name| !set.contains_key(*name)).collect()
+    }
+
+    /// The programs that it declares.
+    pub(crate) fn programs(&self) -> impl Iterator<Item = &String> {
+        self.gates.bins.iter().chain(&self.gates.any_bins)
+    }
+
+    /// Those of its metadata.
+    pub(crate) fn own_hosts(&self) -> &[String] {
+        &self.gates.hosts
+    }
+
+    /// It has keys, and it or the config says which hosts they are for.
+    pub(crate) fn keeps_keys_to_hosts(&self, settings: &Settings) -> bool {
+        let is_declared = !self.gates.hosts.is_empty() || self.entry(settings).is_some_and(|it| !it.hosts.is_empty());
+        is_declared && !self.variables(settings).is_empty()
+    }
+
+    pub fn install_hints(&self) -> &[Hint] {
+        &self.gates.install
+    }
+
+    fn body(&self) -> Result<String, ToolError> {
+        let unreadable = |why| ToolError(format!("Cannot read {}: {why}.", self.listing.location));
+        let text = read_text(&self.file).map_err(unreadable)?;
+        Ok(with_base_dir(front::split(&text).map_err(unreadable)?.1.trim(), &self.folder))
+    }
+
+    pub(crate) fn entry<'a>(&self, settings: &'a Settings) -> Option<&'a SkillEntry> {
+        settings.skills.iter().find(|(name, _)| name.eq_ignore_ascii_case(self.entry_name())).map(|(_, entry)| entry)
+    }
+
+    /// The values that no result may show. A city or a URL among its variables is no key, and may stand in any file.
+    pub(crate) fn keys(&self, settings: &Settings) -> impl Iterator<Item = Secret> {
+        let is_key = |name: &String| {
+            let is_named_so = KEY_WORDS.iter().any(|word| name.to_uppercase().contains(word));
+            is_named_so || self.gates.primary_env.as_ref() == Some(name)
+        };
+        self.variables(settings).into_iter().filter(move |(name, _)| is_key(name)).map(|(_, value)| value)
     }
 
     /// The variables that it asks for by name. An approval shows them.
@@ -118,7 +193,7 @@ impl Skill {
         self.gates.env.iter().chain(self.gates.primary_env.iter().filter(|name| !self.gates.env.contains(name)))
     }
 
-    /// What its approved scripts get.
+    /// What its commands get, once it is approved.
     pub(crate) fn variables(&self, settings: &Settings) -> BTreeMap<String, Secret> {
         let asked = self.wanted_variables().filter_map(|name| settings.environment.get_key_value(name));
         let mut variables: BTreeMap<_, _> = asked.map(|(name, value)| (name.clone(), value.clone())).collect();
@@ -138,7 +213,7 @@ impl Skill {
     ) -> Option<Phrase> {
         let gates = &self.gates;
         if self.entry(settings).is_some_and(|entry| entry.disabled) {
-            return Some(phrase!("skill-disabled", key = gates.key.as_ref().unwrap_or(&self.listing.name)));
+            return Some(phrase!("skill-disabled", key = self.entry_name()));
         }
         if agent
             .skills
@@ -147,13 +222,12 @@ impl Skill {
         {
             return Some(phrase!("skill-not-listed", agent = agent.id));
         }
-        if !gates.os.is_empty() && !gates.os.iter().any(|os| os.eq_ignore_ascii_case(std::env::consts::OS)) {
+        if !self.suits_this_system() {
             return Some(phrase!("skill-other-system", systems = gates.os.join(", ")));
         }
         if gates.always {
             return None;
         }
-        let variables = if gates.env.is_empty() { BTreeMap::new() } else { self.variables(settings) };
         let is_set = |key: &str| {
             let within =
                 |set: &String| set.strip_prefix(key).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
@@ -173,13 +247,7 @@ impl Skill {
             let any = names.reduce(|one, other| phrase!("either", one = one, other = other));
             needs.extend(any.map(|name| phrase!("skill-needs-program", name = name)));
         }
-        needs.extend(
-            gates
-                .env
-                .iter()
-                .filter(|name| !variables.contains_key(*name))
-                .map(|name| phrase!("skill-needs-variable", name = name)),
-        );
+        needs.extend(self.missing_variables(settings).iter().map(|name| phrase!("skill-needs-variable", name = name)));
         needs.extend(gates.config.iter().filter(|key| !is_set(key)).map(|key| phrase!("skill-needs-key", name = key)));
         needs.extend(
             gates.tools.iter().filter(|name| !has_tool(name)).map(|name| phrase!("skill-needs-tool", name = name)),
@@ -193,7 +261,8 @@ pub(crate) fn is_skill_file(name: &OsStr) -> bool {
 }
 
 pub(crate) fn with_base_dir(text: &str, folder: &Path) -> String {
-    text.replace("{baseDir}", &folder.to_string_lossy())
+    let folder = folder.to_string_lossy();
+    text.replace("{baseDir}", &folder).replace("${CLAUDE_SKILL_DIR}", &folder)
 }
 
 fn read_text(file: &Path) -> Result<String, String> {

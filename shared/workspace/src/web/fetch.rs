@@ -76,7 +76,7 @@ impl Toolkit {
         if from + wanted < total {
             shown.push_str(&format!("\n[The text has {total} characters. Read on with offset {}.]", from + wanted));
         }
-        Ok(Outcome { output: ToolOutput::text(shown), pictures })
+        Ok(Outcome { output: ToolOutput::text(shown), pictures, ..Outcome::default() })
     }
 
     /// Each hop is checked. The relay, if there is one, must outlive the reading of the body.

@@ -2,11 +2,16 @@
 #![cfg(test)]
 
 mod arguments;
+mod background;
+mod caps;
+mod connections;
 mod documents;
 mod files;
 mod history;
 mod programs;
+mod shell;
 mod skills;
+mod undo;
 mod web;
 
 use std::{
@@ -18,10 +23,11 @@ use std::{
 
 use domain::{
     Secret, Settings,
-    settings::{Agent, ExecRules, Search, SearchEngine},
+    settings::{Agent, ExecRules, Search, SearchEngine, Security},
     tool::{Scope, ToolCall, ToolError, ToolOutput},
 };
-use llmagent_workspace::{Backend, BrowserLender, Outcome, Toolkit};
+use llmagent_workspace::{Backend, Caller, Core, Outcome, Toolkit};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 const CHILD: &str = env!("CARGO_BIN_EXE_workspace-child");
@@ -34,14 +40,20 @@ struct Bench {
     toolkit: Toolkit,
     settings: Settings,
     scope: Scope,
+    /// As the engine keeps them for a turn.
+    skills_read: Mutex<Vec<String>>,
+    always_allowed: Mutex<Vec<String>>,
 }
 
-struct Browser;
-
 #[async_trait::async_trait]
-impl BrowserLender for Browser {
-    async fn lend(&self, _: &Scope, seconds: u64) -> Result<Secret, ToolError> {
+impl Core for Bench {
+    async fn lend_browser(&self, _: &Scope, seconds: u64) -> Result<Secret, ToolError> {
         Ok(Secret::new(format!("ws://lent/{seconds}")))
+    }
+
+    async fn allow_programs(&self, _: &str, programs: &[String]) -> Result<(), ToolError> {
+        self.always_allowed.lock().extend_from_slice(programs);
+        Ok(())
     }
 }
 
@@ -54,7 +66,15 @@ impl Bench {
         let folder = tempfile::tempdir().unwrap();
         let home = folder.path().canonicalize().unwrap().join("deep/home");
         let allow = ["git", "go", "make", "sh", "cat"].map(String::from).into();
-        let exec = ExecRules { allow, timeout: Duration::from_secs(180), max_output_bytes: 4000, ask_on_miss: false };
+        let timeout = Duration::from_secs(180);
+        let exec = ExecRules {
+            allow,
+            timeout,
+            max_output_bytes: 4000,
+            max_background: 2,
+            background_timeout: timeout,
+            ..ExecRules::default()
+        };
         let agent = |id: &str, workspace: &str| Agent {
             id: id.into(),
             workspace: home.join(workspace),
@@ -68,7 +88,8 @@ impl Bench {
         }
         let toolkit = Toolkit::new(&home, &home.join("state/agent-core")).with_child(CHILD).with_backends(backends);
         let scope = Scope { agent: "main".into(), person: "me".into(), owner: true, ..Scope::default() };
-        Self { folder, home, toolkit, settings: Settings { agents, ..Settings::default() }, scope }
+        let settings = Settings { agents, ..Settings::default() };
+        Self { folder, home, toolkit, settings, scope, skills_read: Mutex::default(), always_allowed: Mutex::default() }
     }
 
     /// One for each sandbox that works on this machine.
@@ -110,7 +131,11 @@ impl Bench {
     async fn call_approved(&self, name: &str, arguments: Value, approved: Option<String>) -> Outcome {
         let call =
             ToolCall { name: name.into(), arguments, scope: self.scope.clone(), approved, ..ToolCall::default() };
-        self.toolkit.call(&Arc::new(self.settings.clone()), &call, &Browser).await
+        let skills_read = self.skills_read.lock().clone();
+        let caller = Caller { skills_read: &skills_read, core: self };
+        let outcome = self.toolkit.call(&Arc::new(self.settings.clone()), &call, &caller).await;
+        self.skills_read.lock().extend(outcome.skill.clone());
+        outcome
     }
 
     async fn call(&self, name: &str, arguments: Value) -> Outcome {
@@ -131,6 +156,23 @@ impl Bench {
 
     async fn exec(&self, command: &str) -> ToolOutput {
         self.call("exec", json!({"command": command})).await.output
+    }
+
+    /// Returns the question, and what the command gave after a yes.
+    async fn approve(&self, command: &str) -> (String, ToolOutput) {
+        let asked = self.exec(command).await;
+        let question = asked.approval.clone().unwrap_or_else(|| panic!("{command}: {asked:?}"));
+        (question.summary, self.call_approved("exec", json!({"command": command}), Some(question.ticket)).await.output)
+    }
+
+    fn next_turn(&mut self) {
+        self.scope.turn += "t";
+        self.skills_read.lock().clear();
+    }
+
+    fn with_full_shell(mut self) -> Self {
+        self.agent().exec.security = Security::Full;
+        self
     }
 
     async fn receive(&self, name: &str, mime: &str, bytes: &[u8]) -> llmagent_workspace::Received {
@@ -166,6 +208,6 @@ fn the_tools_cost_the_prompt_little() {
     let settings = Settings { search: Some(search), ..Settings::default() };
     let specs = Toolkit::specs(&settings);
     let sent = specs.iter().map(|s| json!({"name": s.name, "description": s.description, "parameters": s.parameters}));
-    assert!(sent.map(|spec| spec.to_string().len()).sum::<usize>() < 2500);
-    assert_eq!((specs.len(), Toolkit::specs(&Settings::default()).len()), (8, 7));
+    assert!(sent.map(|spec| spec.to_string().len()).sum::<usize>() < 2900);
+    assert_eq!((specs.len(), Toolkit::specs(&Settings::default()).len()), (9, 8));
 }

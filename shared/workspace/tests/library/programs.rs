@@ -107,20 +107,26 @@ async fn the_mode_decides_the_network_and_local_sockets_stay_closed() {
             (Some(SandboxMode::NonMain), false, "."),
         ];
         bench.agent().tools.allow = vec!["exec".into()];
-        for (mode, owner, reached) in expected {
-            (bench.agent().sandbox.mode, bench.scope.owner) = (mode, owner);
-            assert_eq!(bench.exec("sh -c 'perl dial.pl'").await.text, reached, "{mode:?}");
+        for (open_network, listed) in [(true, vec![]), (false, vec![format!("127.0.0.1:{port}")])] {
+            (bench.agent().sandbox.open_network, bench.settings.allow_private) = (open_network, listed);
+            for (mode, owner, reached) in expected {
+                (bench.agent().sandbox.mode, bench.scope.owner) = (mode, owner);
+                assert_eq!(bench.exec("sh -c 'perl dial.pl'").await.text, reached, "{mode:?}");
+            }
         }
     }
 }
 
 #[tokio::test]
-async fn without_a_sandbox_only_a_mode_that_requires_one_refuses() {
-    let mut bench = Bench::with(&[]);
-    assert_eq!(bench.exec("sh -c 'echo ran'").await.text, "ran");
-    bench.agent().sandbox.mode = Some(SandboxMode::All);
-    has(&bench.fails("exec", json!({"command": "sh -c 'echo ran'"})).await, "requires a kernel sandbox");
-    assert!(bench.toolkit.confinement(&bench.settings, &bench.scope).await.refused);
+async fn without_a_sandbox_no_program_runs_until_the_mode_is_off() {
+    let mut bench = Bench::with(&[]).with_full_shell();
+    for mode in [None, Some(SandboxMode::NonMain), Some(SandboxMode::All)] {
+        bench.agent().sandbox.mode = mode;
+        has(&bench.fails("exec", json!({"command": "echo ran"})).await, "install bubblewrap");
+        assert!(bench.toolkit.confinement(&bench.settings, &bench.scope).await.refused);
+    }
+    bench.agent().sandbox.mode = Some(SandboxMode::Off);
+    assert_eq!(bench.exec("echo ran").await.text, "ran");
 }
 
 #[tokio::test]
@@ -141,7 +147,9 @@ fn running(mark: &str) -> usize {
 
 #[tokio::test]
 async fn nothing_outlives_a_time_out_a_dropped_call_or_its_parent() {
-    for bench in Bench::each_sandbox().await.into_iter().chain([Bench::with(&[])]) {
+    let mut unconfined = Bench::with(&[]);
+    unconfined.agent().sandbox.mode = Some(SandboxMode::Off);
+    for bench in Bench::each_sandbox().await.into_iter().chain([unconfined]) {
         let mark = format!("300.{}", fastrand::u32(..));
         let command = format!("sh -c 'echo started; setsid sleep {mark} & sleep {mark}'");
         let output = bench.fails("exec", json!({"command": command, "timeoutSeconds": 2})).await;

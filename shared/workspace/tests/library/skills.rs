@@ -110,8 +110,109 @@ async fn a_script_runs_with_its_grants_until_the_skill_changes() {
 
         bench.toolkit = Toolkit::new(&bench.home, &bench.home.join("state/agent-core")).with_child(CHILD);
         has(&bench.exec(&format!("bash {command} two")).await.text, "two [secret] 17");
-        assert_eq!(bench.exec(&format!("sh -c 'echo [$KEY]' {command}")).await.text, "[]");
+        assert!(bench.exec(&format!("sh -c 'echo [$KEY]' {command}")).await.text.starts_with("[]\n"));
         put(&folder.join("helper.py"), "changed");
         assert!(bench.exec(&command).await.approval.is_some());
     }
+}
+
+const TODO: &str = "---\ndescription: x\nmetadata: {openclaw: {requires: {env: [TODO_KEY]}}}\n---\n\
+    ```bash\ncurl -s -H \"Authorization: $TODO_KEY\" https://api.example.org/<id> | tac\n```\n\
+    Count with `wc -l`. The field `due date` is in `notes.md`.\n```python\nimport os\n```\n";
+
+/// A skill with a key, for the first of two sites.
+async fn with_todo() -> (Bench, [connections::Site; 2]) {
+    let mut bench = Bench::new();
+    bench.put("skills/todo/SKILL.md", TODO);
+    put(&bench.home.join("site/list"), "milk");
+    let folder = bench.home.join("site");
+    let sites =
+        [connections::Site::start("127.0.0.1", &folder).await, connections::Site::start("127.0.0.1", &folder).await];
+    let env = [("TODO_KEY".into(), Secret::new(SECRET))].into();
+    let entry = SkillEntry { env, hosts: vec![sites[0].address.to_string()], ..SkillEntry::default() };
+    bench.settings.skills.insert("todo".into(), entry);
+    bench.settings.allow_private.push(sites[1].address.to_string());
+    (bench, sites)
+}
+
+fn get(site: &connections::Site) -> String {
+    format!("curl -fs -H \"Authorization: $TODO_KEY\" {}/list | tac", site.address)
+}
+
+#[tokio::test]
+async fn a_skills_lines_get_its_programs_key_and_hosts_in_a_turn_that_has_read_it() {
+    let (mut bench, [own, other]) = with_todo().await;
+    has(&bench.exec(&get(&own)).await.text, "once you `read` skills/todo/SKILL.md in this turn");
+    bench.ok("read", json!({"path": "skills/todo/SKILL.md"})).await;
+    bench.ok("exec", json!({"command": "git --version"})).await;
+    let (question, output) = bench.approve(&get(&own)).await;
+    let hosts = format!("Hosts: {}, api.example.org", own.address);
+    assert!(question.ends_with(&format!("Programs: curl, tac, wc\nThe values of: TODO_KEY\n{hosts}")), "{question}");
+    assert_eq!((output.text.as_str(), &own.requests.lock().clone()[..]), ("milk", &[format!("/list {SECRET}")][..]));
+
+    has(&bench.exec(&get(&other)).await.text, "is not among the hosts");
+    assert!(other.requests.lock().is_empty());
+    has(&bench.fails("exec", json!({"command": "curl -V | head"})).await, "head is not in");
+    assert_eq!(bench.exec("sh -c 'env | grep -c TODO_' ; true").await.text, "0");
+
+    bench.next_turn();
+    assert!(bench.exec("echo \"[$TODO_KEY]\"").await.text.starts_with("[]\n[The programs and keys of the skill todo"));
+    bench.ok("read", json!({"path": "skills/todo/SKILL.md"})).await;
+    assert_eq!(bench.exec(&get(&own)).await.text, "milk");
+    bench.become_guest("anna");
+    has(&bench.approve(&get(&own)).await.0, "A guest is asking");
+    assert_eq!(bench.exec(&get(&own)).await.text, "milk");
+    bench.put("skills/todo/SKILL.md", format!("{TODO}More."));
+    assert!(bench.exec(&get(&own)).await.approval.is_some());
+}
+
+#[tokio::test]
+async fn a_key_shows_in_no_result() {
+    let (mut bench, [own, _]) = with_todo().await;
+    bench.ok("read", json!({"path": "skills/todo/SKILL.md"})).await;
+    bench.approve("echo \"key=$TODO_KEY\" > saved").await;
+    let verbose = bench.exec(&format!("curl -vs -u \"me:$TODO_KEY\" {}/list", own.address)).await.text;
+    has(&verbose, "Authorization: Basic bWU6[secret]");
+    let cut = bench.exec("for i in {1..900}; do echo -n $TODO_KEY; done").await.text;
+    assert!(cut.contains("left out") && !cut.contains("owner") && !cut.contains("the-"), "{cut}");
+    assert_eq!(bench.start("echo $TODO_KEY").await.end.await, "[secret]\n[Exit status 0.]");
+
+    bench.next_turn();
+    for (tool, arguments) in [
+        ("read", json!({"path": "saved"})),
+        ("grep", json!({"pattern": "key="})),
+        ("exec", json!({"command": "cat saved"})),
+    ] {
+        has(&bench.ok(tool, arguments).await, "key=[secret]");
+    }
+    bench.fails("write", json!({"path": "saved", "content": "key=[secret]\nmore=1"})).await;
+    has(&bench.text("saved"), SECRET);
+}
+
+#[tokio::test]
+async fn a_script_is_found_however_the_skills_text_names_it() {
+    let bench = Bench::new();
+    let folder = bench.home.join("skills/my tools");
+    put(&folder.join("SKILL.md"), "Run `bash scripts/run.sh`.");
+    put(&folder.join("scripts/run.sh"), "#!/bin/sh\necho ran $1");
+    bench.put("scripts/other.sh", "echo planted");
+    let folder = folder.display();
+    bench.ok("read", json!({"path": format!("{folder}/SKILL.md")})).await;
+    assert_eq!(bench.approve("bash scripts/run.sh я").await.1.text, "ran я");
+    let line = format!("echo ж; '{folder}/scripts/run.sh' 1 | cat; cd '{folder}' && bash scripts/run.sh 2");
+    assert_eq!(bench.exec(&line).await.text, "ж\nran 1\nran 2");
+    for line in ["bash scripts/other.sh", &format!("cd '{folder}'; bash scripts/run.sh")] {
+        has(&bench.fails("exec", json!({"command": line})).await, "bash is not in tools.exec.allow");
+    }
+}
+
+#[tokio::test]
+async fn an_approval_of_the_first_format_covers_the_scripts_and_no_other_line() {
+    let (bench, _) = with_todo().await;
+    bench.put("skills/todo/run.sh", "echo ${#TODO_KEY}");
+    let skill = bench.skills().remove(0);
+    let stored = json!({"format": 1, "skills": {skill.folder.to_str().unwrap(): skill.hash().unwrap()}});
+    put(&bench.home.join("state/agent-core/approved-skills.json"), stored.to_string());
+    assert_eq!(bench.exec("sh skills/todo/run.sh").await.text, "17");
+    assert!(bench.exec("sh skills/todo/run.sh; echo ${TODO_KEY:1}").await.approval.is_some());
 }

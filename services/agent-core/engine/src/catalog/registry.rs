@@ -5,8 +5,9 @@ use std::{collections::BTreeMap, sync::Arc};
 use domain::{
     Settings,
     address::is_name,
-    policy::{Access, Ground, Policy, Subject},
+    policy::{Access, EXEC, Ground, PROCESS, Policy, Subject},
     session::Entry,
+    settings::Security,
     tool::{Arguments, ToolSpec},
 };
 
@@ -54,6 +55,9 @@ impl Registered {
         let Some(agent) = settings.agent(&actor.agent) else { return (Access::Denied, Ground::Ceiling) };
         if self.is_index() {
             return (Access::Allowed, Ground::GuestDefault);
+        }
+        if agent.exec.security == Security::Deny && [EXEC, PROCESS].contains(&self.spec.name.as_str()) {
+            return (Access::Denied, Ground::NoPrograms);
         }
         let service = self.service.as_ref().and_then(|name| settings.tool_services.get(name));
         let policy = Policy {

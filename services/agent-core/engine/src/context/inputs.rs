@@ -29,6 +29,7 @@ const MAX_QUOTE_BYTES: usize = 8 << 10;
 const MAX_NOTE_BYTES: usize = 4 << 10;
 /// A message that came this long after it was written says when that was.
 const LATE: TimeDelta = TimeDelta::minutes(2);
+const AFTER_A_COMMAND: &str = "[No person wrote this. Go on with the task, and tell them the result.]";
 
 impl Context {
     /// Logs what the turn holds, and tells the sender of attachments that could not be read. If they were all that
@@ -64,6 +65,10 @@ impl Context {
                         self.about(state, &settings, &input, wake.outside.as_ref().unwrap_or(&wake.text)).await;
                     about.context += &wake_texts::briefing(source, wake);
                     state.push(Message::user(wake_texts::request(source, wake)), about);
+                }
+                Task::CommandEnded { report } => {
+                    let context = format!("[{}] {AFTER_A_COMMAND}", stamp(&settings, input.at));
+                    state.push(Message::user(report), About { context, ..About::default() });
                 }
                 Task::Sent { occasion, text } => self.log_sent(state, occasion, text),
                 Task::Compact { .. } => {}

@@ -17,6 +17,7 @@ use domain::{
 
 use super::Intake;
 use crate::{
+    approvals::Answer,
     format::local,
     ids::new_id,
     people::{Choice, Visit, session_name},
@@ -145,6 +146,7 @@ impl Handler<'_> {
             "new" => self.new_session().await,
             "session" => self.session(rest).await,
             "stop" => Ok(self.stop()),
+            "undo" => self.undo().await,
             "missed" => self.missed().await,
             "seen" => Ok("✓".into()),
             "model" | "agent" | "space" => self.choose(name, rest),
@@ -239,12 +241,29 @@ impl Handler<'_> {
     }
 
     fn decide(&mut self, approve: bool, rest: &str) -> Result<Phrase, Phrase> {
-        // OpenClaw's users write `/approve ID deny`.
-        let (id, manner) = first_word(rest);
-        let (answer, changes) =
-            self.intake.decisions.decide((!id.is_empty()).then_some(id), approve && manner != "deny")?;
+        // OpenClaw's users write `/approve ID deny` and `/approve ID allow-always`.
+        let is_always = |word: &str| ["always", "allow-always", "всегда"].contains(&word.to_lowercase().as_str());
+        let (id, manner) = if is_always(rest) { ("", rest) } else { first_word(rest) };
+        let answer = match manner {
+            _ if !approve || manner == "deny" => Answer::No,
+            _ if is_always(manner) => Answer::Always,
+            _ => Answer::Yes,
+        };
+        let (told, changes) = self.intake.decisions.decide((!id.is_empty()).then_some(id), answer)?;
         self.changes.extend(changes);
-        Ok(answer)
+        Ok(told)
+    }
+
+    /// The model is told too, or it would take its changes for still being there.
+    async fn undo(&mut self) -> Result<Phrase, Phrase> {
+        let Self { intake, settings, actor, session, .. } = *self;
+        if intake.queue.running_in(session).is_some() {
+            return Err(phrase!("undo-busy"));
+        }
+        let report = intake.workspaces.undo(settings, &actor.scope(settings, session, "")).await?;
+        let task = Task::Sent { occasion: "[The person sent /undo.]".into(), text: report.to_string() };
+        self.changes.push(intake.input(actor.clone(), session.clone(), task));
+        Ok(report)
     }
 
     async fn missed(&mut self) -> Result<Phrase, Phrase> {

@@ -5,8 +5,8 @@ use domain::{
     admin::replies::{Can, Network, ToolRight},
     phrase,
     policy::{Access, Ground, Level, NARROWED_GUEST_TOOLS, ToolRules},
-    settings::Agent,
-    workspace::Confinement,
+    settings::{Agent, Caps, Security},
+    workspace::{Confinement, Route},
 };
 
 use super::{Reports, located, source};
@@ -80,17 +80,19 @@ impl Rights<'_> {
         let paths = [settings.workspace(agent, &actor.space).to_owned()].into_iter().chain(agent.roots.clone());
         let others = settings.agents.iter().map(|other| other.id.clone()).filter(|other| *other != agent.id);
         let delegates = who.owner && self.has(DELEGATE);
+        let programs = if agent.exec.security == Security::Full { vec!["*".into()] } else { agent.exec.allow.clone() };
         Can {
             admitted: true,
             tools: self.usable().map(Into::into).collect(),
             denied: self.rulings.iter().filter(|ruling| ruling.access == Access::Denied).map(Into::into).collect(),
             paths: paths.filter(|_| self.has_files()).collect(),
-            programs: agent.exec.allow.iter().filter(|_| self.has("exec") && !confinement.refused).cloned().collect(),
+            programs: programs.into_iter().filter(|_| self.has("exec") && !confinement.refused).collect(),
             confinement: Some(confinement.clone()),
             network: Network {
                 public: self.has_web(),
                 private: settings.allow_private.iter().filter(|_| self.has_web()).cloned().collect(),
                 proxy: settings.network.proxy_address().map(|proxy| proxy.to_string()),
+                program_hosts: agent.exec.hosts.clone(),
             },
             contacts: settings.contacts.iter().filter(|_| self.has("message")).map(|it| it.name.clone()).collect(),
             delegates_to: others.filter(|other| delegates && settings.may_delegate(&agent.id, other)).collect(),
@@ -142,6 +144,7 @@ impl Rights<'_> {
             Ground::GuestNarrowed => (phrase!("can-as-guest-in-part"), None),
             Ground::NotForGuests => (phrase!("can-not-for-guests"), None),
             Ground::Ceiling => (phrase!("can-not-in-job"), None),
+            Ground::NoPrograms => (phrase!("can-denied"), Some((Level::Agent, "exec.security", None))),
             Ground::Deny(level, index) => (phrase!("can-denied"), Some((level, "deny", Some(index)))),
             Ground::Allow(level, index) => (phrase!("can-allowed"), Some((level, "allow", Some(index)))),
             Ground::NotInAllow(level) => (phrase!("can-not-listed"), Some((level, "allow", None))),
@@ -227,16 +230,44 @@ impl Rights<'_> {
         if confinement.refused {
             return vec![phrase!("can-no-sandbox-works") + self.source("sandbox.mode")];
         }
-        let programs = exec.allow.join(", ") + &self.source("tools.exec.allow");
-        let mut lines = vec![phrase!("can-for-up-to", programs = programs, seconds = exec.timeout.as_secs())];
-        lines.extend(exec.ask_on_miss.then(|| phrase!("can-any-program") + self.source("tools.exec.onMiss")));
-        let confined = match &confinement.sandbox {
-            Some(sandbox) if confinement.network => phrase!("can-sandbox-online", sandbox = sandbox),
-            Some(sandbox) => phrase!("can-sandbox-offline", sandbox = sandbox),
-            None => phrase!("can-unconfined"),
+        let programs = match exec.security {
+            Security::Full => phrase!("can-any-line") + self.source("tools.exec.security"),
+            _ => Phrase::from(exec.allow.join(", ")) + self.source("tools.exec.allow"),
         };
+        let mut lines = vec![phrase!("can-for-up-to", programs = programs, seconds = exec.timeout.as_secs())];
+        let asks = exec.ask_on_miss && !exec.runs_any_line();
+        lines.extend(asks.then(|| phrase!("can-any-program") + self.source("tools.exec.onMiss")));
+        lines.push(phrase!("can-skills-programs"));
+        let confined =
+            confinement.sandbox.as_ref().map_or(phrase!("can-unconfined"), |it| phrase!("can-sandbox", sandbox = it));
         lines.push(confined + self.source("sandbox.mode"));
+        lines.push(self.programs_network(confinement));
+        let size = |bytes| bytesize::ByteSize(bytes).to_string();
+        let Caps { memory, processes, file_size } = exec.caps;
+        lines.push(phrase!("can-caps", memory = size(memory), processes = processes, file = size(file_size)));
+        let minutes = exec.background_timeout.as_secs().div_ceil(60);
+        lines.push(phrase!("can-background", count = exec.max_background, minutes = minutes));
         lines
+    }
+
+    fn programs_network(&self, confinement: &Confinement) -> Phrase {
+        let private = &self.settings.allow_private;
+        match (confinement.route, &self.agent.exec.hosts) {
+            (Route::Closed, _) => phrase!("can-programs-offline") + self.source("sandbox.mode"),
+            (Route::CannotGuard, _) => phrase!("can-programs-unguardable"),
+            (Route::Open, _) if confinement.sandbox.is_none() => phrase!("can-programs-open"),
+            (Route::Open, _) => phrase!("can-programs-open") + self.source("sandbox.network"),
+            (Route::Guarded, Some(hosts)) if hosts.is_empty() => {
+                phrase!("can-programs-offline") + self.source("tools.exec.hosts")
+            }
+            (Route::Guarded, Some(hosts)) => {
+                phrase!("can-programs-hosts", hosts = hosts.join(", ")) + self.source("tools.exec.hosts")
+            }
+            (Route::Guarded, None) if private.is_empty() => phrase!("can-programs-public"),
+            (Route::Guarded, None) => {
+                phrase!("can-programs-private", hosts = private.join(", ")) + self.source("network.allowPrivate")
+            }
+        }
     }
 
     fn network_lines(&self) -> Vec<Phrase> {

@@ -13,6 +13,7 @@ pub(crate) use why::why_sheet;
 
 use crate::{
     approvals::Approvals,
+    background::Commands,
     catalog::Catalog,
     env::Env,
     outbox::Outbox,
@@ -28,6 +29,7 @@ pub(crate) struct Reports {
     pub(crate) approvals: Arc<Approvals>,
     pub(crate) outbox: Arc<Outbox>,
     pub(crate) catalog: Arc<Catalog>,
+    pub(crate) commands: Arc<Commands>,
     pub(crate) journal: Arc<dyn JournalReader>,
     pub(crate) workspaces: Arc<dyn Workspaces>,
 }

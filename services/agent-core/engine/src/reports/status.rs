@@ -2,7 +2,7 @@
 
 use domain::{
     Language, Phrase, Settings,
-    admin::replies::{AccountQueue, Status, Undelivered},
+    admin::replies::{AccountQueue, BackgroundCommand, Status, Undelivered},
     model::Effort,
     phrase,
     session::SessionKey,
@@ -10,6 +10,7 @@ use domain::{
 
 use super::Reports;
 use crate::{
+    background::Started,
     format::{count, local},
     history,
     ports::JournalError,
@@ -36,6 +37,12 @@ impl Reports {
             Some(Some(_)) => phrase!("status-asking"),
         };
         sheet.row(phrase!("status-state"), state);
+        let is_here = |it: &Started| it.actor.conversation == actor.conversation && it.actor.group == actor.group;
+        let commands = self.commands.list(|it| actor.is_private(settings) || is_here(it));
+        let line = |it: &BackgroundCommand| {
+            phrase!("status-command", command = it.command, since = local(settings, it.started), id = it.id)
+        };
+        sheet.rows(phrase!("status-background"), commands.iter().map(line));
         if actor.is_private(settings) {
             let approvals = self.approvals.open().into_iter().map(|(id, pending)| format!("{id}: {}", pending.tool));
             sheet.rows(phrase!("status-approvals"), approvals);
@@ -108,6 +115,7 @@ impl Reports {
             approvals: self.approvals.open().len(),
             outbox: self.outbox.waiting(Language::ENGLISH),
             undelivered: Vec::new(),
+            background: self.commands.list(|_| true),
         }
     }
 
@@ -116,13 +124,17 @@ impl Reports {
         for (item, reason) in self.journal.undelivered().await? {
             status.undelivered.push(Undelivered { to: item.delivery.to, created: item.created, reason });
         }
-        let Status { turns, waiting, approvals, outbox, undelivered } = &status;
+        let Status { turns, waiting, approvals, outbox, undelivered, background } = &status;
         let mut sheet = Sheet::default();
         sheet.row("Turns", format!("{turns} running, {waiting} waiting"));
         sheet.rows(
             "Approvals",
             (*approvals > 0).then(|| format!("{approvals} waiting; `llmagent approvals` lists them")),
         );
+        let command = |it: &BackgroundCommand| {
+            format!("{} of {}, since {}: {}", it.id, it.agent, local(settings, it.started), it.command)
+        };
+        sheet.rows("Background", background.iter().map(command));
         let queue = |AccountQueue { channel, account, waiting, oldest, problem }: &AccountQueue| {
             let problem = problem.as_ref().map(|problem| format!(": {problem}")).unwrap_or_default();
             format!("{channel}/{account}: {waiting} waiting since {}{problem}", local(settings, *oldest))

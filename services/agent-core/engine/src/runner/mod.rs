@@ -17,7 +17,8 @@ use tokio::time::Instant;
 use tracing::{Instrument, Span};
 
 use crate::{
-    approvals::{Approvals, Verdict},
+    approvals::{Approvals, Question, Verdict},
+    background::Commands,
     catalog::{Catalog, Registered},
     decisions::{ApprovalRequest, Decisions},
     env::Env,
@@ -34,14 +35,16 @@ use crate::{
 const MAX_SUMMARY_BYTES: usize = 32 << 10;
 const CALL_IN_TEXT: &str = "Your reply had a tool call in its text. Nothing was run or shown. Make the call again, with no \
 words around it. If it was only an example, answer again with it in single backticks.";
+const ENDS_WITH_THE_TURN: &str = "\n[But the agent was started for this one question, and stops with your answer. So poll the command until it ends.]";
 
 pub(crate) struct ToolRunner {
-    env: Env,
-    catalog: Arc<Catalog>,
-    approvals: Arc<Approvals>,
-    decisions: Arc<Decisions>,
-    gateway: Arc<ModelGateway>,
-    workspaces: Arc<dyn Workspaces>,
+    pub(crate) env: Env,
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) approvals: Arc<Approvals>,
+    pub(crate) decisions: Arc<Decisions>,
+    pub(crate) commands: Arc<Commands>,
+    pub(crate) gateway: Arc<ModelGateway>,
+    pub(crate) workspaces: Arc<dyn Workspaces>,
 }
 
 /// A call of the model's that has no result yet.
@@ -68,17 +71,6 @@ enum Asker {
 }
 
 impl ToolRunner {
-    pub(crate) fn new(
-        env: Env,
-        catalog: Arc<Catalog>,
-        approvals: Arc<Approvals>,
-        decisions: Arc<Decisions>,
-        gateway: Arc<ModelGateway>,
-        workspaces: Arc<dyn Workspaces>,
-    ) -> Self {
-        Self { env, catalog, approvals, decisions, gateway, workspaces }
-    }
-
     /// In the order in which their results must be recorded.
     pub(crate) fn open_calls(&self, state: &TurnState) -> impl Iterator<Item = OpenCall> + use<'_> {
         let turn = state.turn().id.clone();
@@ -118,8 +110,8 @@ impl ToolRunner {
         }
         if access == Access::Ask {
             let summary = format!("{} {}", open.call.name, serde_json::to_string_pretty(&arguments)?);
-            self.get_approval(state, open, Asker::Policy, Approval { summary, ticket: String::new() }, Vec::new())
-                .await?;
+            let question = Question { approval: Approval { summary, ticket: String::new() }, always: None };
+            self.get_approval(state, open, Asker::Policy, question, Vec::new()).await?;
         }
         // After a crash, the tool's own question may be waiting already.
         let mut ticket = match self.approvals.id_by_key(&approval_key(open, Asker::Tool)) {
@@ -128,14 +120,19 @@ impl ToolRunner {
         };
         loop {
             match self.invoke(state, open, tool, &arguments, ticket.clone()).await? {
-                Outcome::Result(ToolResult { output: ToolOutput { approval: Some(approval), files, .. }, .. }) => {
+                Outcome::Result(ToolResult {
+                    output: ToolOutput { approval: Some(approval), files, .. },
+                    always,
+                    ..
+                }) => {
                     if ticket.is_some() {
                         return Err(ToolError::new(
                             "Not done: things have changed since the owner approved it. Look again, then call anew.",
                         ));
                     }
                     state.end_effect();
-                    ticket = Some(self.get_approval(state, open, Asker::Tool, approval, files).await?);
+                    ticket =
+                        Some(self.get_approval(state, open, Asker::Tool, Question { approval, always }, files).await?);
                 }
                 outcome => return Ok(outcome),
             }
@@ -174,20 +171,20 @@ impl ToolRunner {
         state: &mut TurnState,
         open: &OpenCall,
         asker: Asker,
-        approval: Approval,
+        question: Question,
         files: Vec<File>,
     ) -> Result<String, ToolError> {
         let key = approval_key(open, asker);
         if let Some(id) = self.approvals.id_by_key(&key) {
             return self.await_yes(&id).await;
         }
-        if approval.summary.len() > MAX_SUMMARY_BYTES {
+        if question.approval.summary.len() > MAX_SUMMARY_BYTES {
             let limit = MAX_SUMMARY_BYTES >> 10;
             return Err(ToolError(format!(
                 "This needs an owner's approval, and is too long to show (over {limit} KiB). Split it."
             )));
         }
-        let request = ApprovalRequest { key: &key, tool: &open.call.name, approval, files };
+        let request = ApprovalRequest { key: &key, tool: &open.call.name, question, files };
         let (id, changes) = self.decisions.ask_about_call(&self.env.settings(), state.turn(), request);
         state.stage(changes);
         state.save_progress().await;
@@ -217,7 +214,7 @@ impl ToolRunner {
         state.progress.working_on(progress_line(&open.call.name, arguments));
         let settings = self.env.settings();
         let turn = state.turn().clone();
-        let caller = self.caller(&settings, &turn);
+        let caller = self.caller(&settings, &turn, state.skills_read());
         let mut call = ToolCall { approved, ..open.to_tool_call(&caller, arguments.clone()) };
         for path in file_arguments(tool, arguments) {
             call.files.push(share(&*self.workspaces, &caller, path).await?);
@@ -235,14 +232,24 @@ impl ToolRunner {
         tool.tool.run(&call, &caller).await
     }
 
-    fn caller<'a>(&self, settings: &'a Arc<Settings>, turn: &'a Turn) -> Caller<'a> {
+    fn caller<'a>(&self, settings: &'a Arc<Settings>, turn: &'a Turn, skills_read: Vec<String>) -> Caller<'a> {
         let tools = self.catalog.registry().usable(settings, &turn.actor).iter().map(|it| it.spec.clone()).collect();
-        Caller { settings, turn, tools }
+        Caller { settings, skills_read, turn, tools }
     }
 
     /// Commits the call's result.
     pub(crate) async fn record(&self, state: &mut TurnState, open: OpenCall, result: ToolResult) {
-        let ToolResult { output: ToolOutput { text, failed, .. }, images, changes, mut loaded, said } = result;
+        let ToolResult {
+            output: ToolOutput { text, failed, .. },
+            images,
+            changes,
+            mut loaded,
+            said,
+            skill,
+            started,
+            seen_ended,
+            ..
+        } = result;
         let shown = self.gateway.show(state, images).await.unwrap_or_else(|why| Shown {
             images: Vec::new(),
             description: format!("\n[The picture was not read: {why}]"),
@@ -256,10 +263,14 @@ impl ToolRunner {
         if self.catalog.registry().get(&open.call.name).is_some_and(|tool| tool.spec.deferrable) {
             loaded.push(open.call.name);
         }
-        let text =
-            Some(text + &shown.description).filter(|text| !text.trim().is_empty()).unwrap_or("(no output)".into());
-        let about = About { millis: Some(took.as_millis() as u64), loaded, ..About::default() };
+        let warning = if started.is_some() && self.env.one_command { ENDS_WITH_THE_TURN } else { "" };
+        let text = Some(text + warning + &shown.description)
+            .filter(|text| !text.trim().is_empty())
+            .unwrap_or("(no output)".into());
+        let about = About { millis: Some(took.as_millis() as u64), loaded, skill, ..About::default() };
         state.stage(changes);
+        state.stage(started.map(|command| self.commands.add(state.root(), command)));
+        state.stage(seen_ended.into_iter().flat_map(|id| self.commands.settle(&id)));
         said.into_iter().for_each(|said| state.note_said(said));
         state.push(Message::Tool { call_id: open.call.id, text, images: shown.images, failed }, about);
         state.end_effect();

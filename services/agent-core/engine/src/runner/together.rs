@@ -28,7 +28,7 @@ impl ToolRunner {
             let [(first, _, arguments), _, ..] = &calls[..] else { return Ok(()) };
             state.progress.working_on(format!("{} +{}", progress_line(&first.call.name, arguments), calls.len() - 1));
             let settings = self.env.settings();
-            let caller = &self.caller(&settings, state.turn());
+            let caller = &self.caller(&settings, state.turn(), Vec::new());
             let running = calls.into_iter().map(|(open, tool, arguments)| async move {
                 let call = open.to_tool_call(caller, arguments);
                 let outcome = tool.tool.run(&call, caller).instrument(open.span.clone()).await;

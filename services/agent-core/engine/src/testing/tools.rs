@@ -14,7 +14,7 @@ use domain::{
     inbound::Attachment,
     settings::Agent,
     tool::{Announcement, Approval, Effect, File, Note, Scope, ToolCall, ToolError, ToolOutput, ToolSpec},
-    workspace::{Confinement, Skill},
+    workspace::{Background, Confinement, Route, Skill},
 };
 use parking_lot::Mutex;
 
@@ -62,7 +62,7 @@ impl Toolbox {
     }
 
     /// `exec` knows the commands `sleep`, which takes an hour, and `ask`, which wants an approval. `web_fetch` knows
-    /// `slowly`, with `seconds`.
+    /// `slowly`, with `seconds`. `background` is the seconds that a command goes on for, and `sessionId` sees one's end.
     async fn run(&self, settings: &Settings, call: &ToolCall) -> ToolOutput {
         let argument = |name: &str| call.arguments[name].as_str().unwrap_or_default();
         if argument("command") == "ask" && call.approved.as_deref() != Some("ticket") {
@@ -109,7 +109,16 @@ fn specs() -> Vec<ToolSpec> {
 #[async_trait]
 impl Tool for Port<Toolbox> {
     async fn run(&self, call: &ToolCall, caller: &Caller<'_>) -> Result<Outcome, ToolError> {
-        Ok(self.while_alive(self.part.run(caller.settings, call)).await.into())
+        let mut result = ToolResult::from(self.while_alive(self.part.run(caller.settings, call)).await);
+        if let Some(seconds) = call.arguments["background"].as_u64() {
+            let port = Port::new(&self.part, &self.killed);
+            let end =
+                tokio::spawn(async move { port.while_alive(tokio::time::sleep(Duration::from_secs(seconds))).await });
+            let end = Box::pin(async { end.await.map(|()| "built".into()).unwrap() });
+            result.started = Some(Background { id: format!("b{seconds}"), command: "make".into(), end });
+        }
+        result.seen_ended = call.arguments["sessionId"].as_str().map(Into::into);
+        Ok(Outcome::Result(result))
     }
 }
 
@@ -181,6 +190,10 @@ impl Workspaces for Port<Toolbox> {
     fn release_shared(&self, _: &str) {}
 
     async fn confinement(&self, _: &Settings, _: &Scope) -> Confinement {
-        Confinement { sandbox: Some("test".into()), network: false, refused: false }
+        Confinement::new(Some("test".into()), Route::Closed, false)
+    }
+
+    async fn undo(&self, _: &Arc<Settings>, _: &Scope) -> Result<Phrase, Phrase> {
+        Ok("Restored: a.txt".into())
     }
 }

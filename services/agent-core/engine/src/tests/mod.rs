@@ -2,6 +2,7 @@
 
 mod admission;
 mod approvals;
+mod background;
 mod bursts;
 mod crashes;
 mod damage;

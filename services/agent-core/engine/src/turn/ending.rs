@@ -79,7 +79,7 @@ impl Turns {
         let answer = outcome.as_ref().ok().map(|answer| answer.shown.as_str());
         let files = outcome.as_ref().map(|answer| answer.files.clone()).unwrap_or_default();
         let silent = answer.is_some_and(is_silence);
-        let needs_no_tick = actor.group || !turn.said.is_empty();
+        let needs_no_tick = actor.group || !turn.said.is_empty() || turn.answers.is_empty();
         // Whoever sent /stop has been answered; only another terminal still waits.
         let told =
             self.queue.stopped_from(&turn.id).is_some_and(|from| from == actor.chat || !actor.chat.is_terminal());
