@@ -168,7 +168,7 @@ mcp: {servers: {gone: {command: no-such-server}}}
     );
     home.write(
         "skills/lister/SKILL.md",
-        "---\nname: lister\ndescription: Lists.\nmetadata: {openclaw: {requires: {bins: [ls]}}}\n---\nRun ls.\n",
+        "---\nname: lister\ndescription: Lists.\nmetadata: {openclaw: {requires: {bins: [ls]}}}\n---\n```sh\nls | no-such-filter\n```\n",
     );
     let found = findings(&home, &[]).await;
     assert!(!found.contains("1:literal"));
@@ -192,7 +192,7 @@ mcp: {servers: {gone: {command: no-such-server}}}
             ("warning programs", "no-such-tool"),
             ("error programs", "no-such-server"),
             ("warning sandbox", "off for twin"),
-            ("warning skills", "lister runs ls"),
+            ("warning skills", "lister runs no-such-filter"),
         ],
     );
 }

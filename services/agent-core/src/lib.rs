@@ -136,7 +136,8 @@ async fn start(
 
     let pulse = &service.pulse;
     let listeners = Arc::new(events::Listeners::new(engine.clone(), journal.clone(), services.clone(), pulse.clone()));
-    let note_files = Arc::new(note_files::NoteFiles::new(config.clone(), journal.clone(), pulse.clone()));
+    let note_files =
+        Arc::new(note_files::NoteFiles::new(config.clone(), journal.clone(), toolkit.clone(), pulse.clone()));
     let reloader = Arc::new(reload::Reloader {
         config,
         service: service.clone(),

@@ -29,6 +29,7 @@ const MAX_FILES: usize = 20_000;
 pub(crate) struct NoteFiles {
     config: config::Source,
     journal: Arc<Sqlite>,
+    toolkit: Arc<workspace::Toolkit>,
     pulse: service::Pulse,
     sending: Mutex<()>,
 }
@@ -39,8 +40,13 @@ type Stamp = (u64, Option<Time>);
 const UNKNOWN: Stamp = (u64::MAX, None);
 
 impl NoteFiles {
-    pub(crate) fn new(config: config::Source, journal: Arc<Sqlite>, pulse: service::Pulse) -> Self {
-        Self { config, journal, pulse, sending: Mutex::default() }
+    pub(crate) fn new(
+        config: config::Source,
+        journal: Arc<Sqlite>,
+        toolkit: Arc<workspace::Toolkit>,
+        pulse: service::Pulse,
+    ) -> Self {
+        Self { config, journal, toolkit, pulse, sending: Mutex::default() }
     }
 
     pub(crate) async fn keep_following(self: Arc<Self>) {
@@ -89,7 +95,9 @@ impl NoteFiles {
         let sending = async {
             let indexed = indexed.await;
             let sent = self.journal.facts::<Stamp>(SENT).await?;
-            let (changes, problems) = tokio::task::spawn_blocking(move || changes(&settings, sent, indexed)).await?;
+            let toolkit = self.toolkit.clone();
+            let (changes, problems) =
+                tokio::task::spawn_blocking(move || changes(&settings, &toolkit, sent, indexed)).await?;
             self.journal.commit(changes).await;
             anyhow::ensure!(problems.is_empty(), "{}", problems.join("; "));
             Ok(())
@@ -141,6 +149,7 @@ fn note_files(workspace: &Path) -> impl Iterator<Item = (String, Stamp, Time)> {
 /// The changes to journal, and what could not be read.
 fn changes(
     settings: &Settings,
+    toolkit: &workspace::Toolkit,
     mut sent: BTreeMap<String, Stamp>,
     indexed: Option<Indexed>,
 ) -> (Vec<Change>, Vec<String>) {
@@ -164,6 +173,7 @@ fn changes(
         changes.push(Change::Fact { kind: SENT, key: format!("{space}/{path}"), json });
     };
     for (space, workspace) in workspaces(settings) {
+        let keys = toolkit.keys(settings, &workspace);
         let mut files = note_files(&workspace);
         for (path, stamp, changed) in files.by_ref().take(MAX_FILES) {
             // Two agents of one space may each have a MEMORY.md.
@@ -174,7 +184,7 @@ fn changes(
             };
             let key = format!("{space}/{name}");
             if sent.remove(&key) != Some(stamp) || index_lacks(&key, stamp, changed) {
-                match workspace::workspace_text(&workspace, &path) {
+                match workspace::workspace_text(&workspace, &path, &keys) {
                     Ok(text) => tell(&space, &name, text, Some(stamp)),
                     Err(problem) => problems.push(problem),
                 }

@@ -33,7 +33,13 @@ impl ports::Workspaces for Workspaces {
     async fn prompt_files(&self, workspace: &Path, names: &[&'static str]) -> Vec<PromptFile> {
         let workspace = workspace.to_owned();
         let names = names.to_vec();
-        on_disk(move || names.iter().map(|name| workspace::workspace_text(&workspace, name)).collect()).await
+        let toolkit = self.toolkit.clone();
+        let settings = self.config.source.current().borrow().settings.clone();
+        on_disk(move || {
+            let keys = toolkit.keys(&settings, &workspace);
+            names.iter().map(|name| workspace::workspace_text(&workspace, name, &keys)).collect()
+        })
+        .await
     }
 
     async fn skills(&self, settings: &Arc<Settings>, agent: &Agent, space: &str) -> Vec<Skill> {

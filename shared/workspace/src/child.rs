@@ -8,6 +8,7 @@ use std::{
     process::Stdio,
 };
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{documents, sandbox, shell};
@@ -34,6 +35,16 @@ pub fn run_child_if_asked() {
         eprintln!("The program could not be started: {error}.");
         NOT_STARTED
     }));
+}
+
+/// For this process and all that it starts. A lower limit that it has already stays.
+pub(crate) fn limit(limits: impl IntoIterator<Item = (Resource, u64)>) -> io::Result<()> {
+    // A core dump would hold a file's content, or a key.
+    for (resource, limit) in limits.into_iter().chain([(Resource::Core, 0)]) {
+        let limit = Some(getrlimit(resource).maximum.map_or(limit, |hard| hard.min(limit)));
+        setrlimit(resource, Rlimit { current: limit, maximum: limit })?;
+    }
+    Ok(())
 }
 
 /// A child gets no environment, and its job on stdin, where no other process can read it.

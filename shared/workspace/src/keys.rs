@@ -8,11 +8,12 @@ pub(crate) const MARK: &str = "[secret]";
 /// A shorter value would be blotted out of unrelated text.
 const SHORTEST: usize = 4;
 const SHORTEST_ENCODED: usize = 8;
+const SHORTEST_BROKEN: usize = 16;
 const IN_A_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// Each key as it is, and as programs commonly print it. The longest comes first.
 #[derive(Clone, Default)]
-pub(crate) struct Keys(Vec<Vec<u8>>);
+pub struct Keys(Vec<Vec<u8>>);
 
 impl Keys {
     pub(crate) fn new<'a>(keys: impl IntoIterator<Item = &'a Secret>) -> Self {
@@ -37,7 +38,7 @@ impl Keys {
         Self(forms)
     }
 
-    pub(crate) fn hide(&self, text: String) -> String {
+    pub fn hide(&self, text: String) -> String {
         if self.0.is_empty() {
             return text;
         }
@@ -53,14 +54,15 @@ impl Keys {
         while let Some(at) = rest.iter().position(|byte| starts[usize::from(*byte)]) {
             shown.extend(&rest[..at]);
             rest = &rest[at..];
-            match self.0.iter().find(|form| rest.starts_with(form) || !is_whole && form.starts_with(rest)) {
-                Some(form) if form.len() > rest.len() => {
+            let found = |form: &Vec<u8>| compare(form, rest).filter(|end| end.is_some() || !is_whole);
+            match self.0.iter().find_map(found) {
+                Some(None) => {
                     *stream = rest.into();
                     return shown;
                 }
-                Some(form) => {
+                Some(Some(end)) => {
                     shown.extend(MARK.bytes());
-                    rest = &rest[form.len()..];
+                    rest = &rest[end..];
                 }
                 None => {
                     shown.push(rest[0]);
@@ -72,6 +74,23 @@ impl Keys {
         stream.clear();
         shown
     }
+}
+
+/// Where `form` ends in `text`, which begins with it, or `Some(None)` if `text` ends first. `base64` and `xxd` break
+/// their lines, so a form that is long enough for that may have line breaks in it.
+fn compare(form: &[u8], text: &[u8]) -> Option<Option<usize>> {
+    let mut at = 0;
+    for (place, expected) in form.iter().enumerate() {
+        if place > 0 && form.len() >= SHORTEST_BROKEN && !b"\r\n".contains(expected) {
+            at += text[at..].iter().take(2).take_while(|byte| b"\r\n".contains(byte)).count();
+        }
+        match text.get(at) {
+            None => return Some(None),
+            Some(byte) if byte == expected => at += 1,
+            Some(_) => return None,
+        }
+    }
+    Some(Some(at))
 }
 
 #[cfg(test)]
@@ -93,6 +112,14 @@ mod tests {
             shown.extend(keys.take(&mut stream, true));
             assert_eq!(String::from_utf8(shown).unwrap(), "a [secret], ключ/1 and [secret]");
         }
+    }
+
+    #[test]
+    fn a_long_key_is_hidden_across_the_lines_of_base64() {
+        let key = "0123456789abcdefghijklmnopq".repeat(4);
+        let mut wrapped = BASE64_STANDARD_NO_PAD.encode(format!("me:{key}"));
+        wrapped.insert(76, '\n');
+        assert_eq!(Keys::new([&Secret::new(key)]).hide(wrapped), "bWU6[secret]");
     }
 
     #[test]

@@ -29,14 +29,15 @@ use domain::{
 };
 use tokio::sync::{OnceCell, Semaphore};
 
+use crate::paths::PathRules;
 pub use crate::{
     child::run_child_if_asked,
     files::{Blob, MAX_FILE_BYTES, Received, workspace_text},
+    keys::Keys,
     sandbox::Backend,
     skills::{Asks, Hint, Skill},
     undo::UNDO_FOLDER,
 };
-use crate::{keys::Keys, paths::PathRules};
 
 pub struct Toolkit {
     home: PathBuf,
@@ -133,11 +134,12 @@ impl Toolkit {
 
     /// Runs a call that the policy allows. Dropping the future ends any program that it started.
     pub async fn call(&self, settings: &Arc<Settings>, call: &ToolCall, caller: &Caller<'_>) -> Outcome {
-        let skills = self.skills_of(settings, &call.scope);
+        let folders = self.skill_folders.clone();
         let own = settings.clone();
-        let keys = move || skills().iter().flat_map(|skill| skill.keys(&own)).collect::<Vec<_>>();
+        let scope = call.scope.clone();
+        let keys = move || own.agent(&scope.agent).map(|agent| folders.keys(&own, own.workspace(agent, &scope.space)));
         let keys = match tokio::task::spawn_blocking(keys).await {
-            Ok(keys) => Keys::new(&keys),
+            Ok(keys) => keys.unwrap_or_default(),
             Err(error) => return ToolOutput::from(ToolError::from(error)).into(),
         };
         let outcome = self.dispatch(settings, call, caller, &keys).await;

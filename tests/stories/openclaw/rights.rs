@@ -97,6 +97,10 @@ async fn restrictions_that_have_no_counterpart_become_stricter_ones() {
     assert_eq!(tools(2)["allow"], json!(["budget"]));
     assert_says(&tools(2)["deny"].to_string(), &["write", "exec", "message"]);
     assert_eq!((&tools(3)["allow"], &tools(3)["deny"]), (&json!(["*"]), &json!(["exec"])));
+    assert_eq!(
+        (&config["tools"]["exec"]["security"], &tools(3)["exec"]["security"]),
+        (&json!("full"), &json!("allowlist"))
+    );
     assert_eq!(config["tools"]["deny"], json!(["mcp_git_push", "web_fetch"]));
     assert_eq!(config["mcp"]["servers"]["git"]["enabled"], false);
     assert_eq!(config["channels"]["telegram"]["accounts"]["default"]["groups"]["-1"]["allowFrom"], json!(["7"]));

@@ -293,7 +293,7 @@ impl Import {
             agent.written["tools"]["exec"] = json!({
                 "security": (own.is_full != widest.is_full).then_some("allowlist"),
                 "allow": (own.allow != widest.allow).then_some(&own.allow),
-                "onMiss": (own.ask_on_miss != widest.ask_on_miss).then_some("deny"),
+                "onMiss": (!own.is_full && own.ask_on_miss != widest.ask_on_miss).then_some("deny"),
                 "timeout": timeout(own.seconds.filter(|_| own.seconds != widest.seconds)),
             });
         }

@@ -16,7 +16,7 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use domain::{Phrase, phrase};
-use rustix::process::{Resource, Rlimit, Signal};
+use rustix::process::{Resource, Signal};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
@@ -97,12 +97,7 @@ impl Toolkit {
 /// The child's side.
 pub(crate) fn serve() -> io::Result<i32> {
     rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
-    for (resource, limit) in
-        [(Resource::Data, MEMORY_LIMIT), (Resource::Cpu, TIME_LIMIT.as_secs()), (Resource::Core, 0)]
-    {
-        let limit = Some(rustix::process::getrlimit(resource).maximum.map_or(limit, |hard| hard.min(limit)));
-        rustix::process::setrlimit(resource, Rlimit { current: limit, maximum: limit })?;
-    }
+    child::limit([(Resource::Data, MEMORY_LIMIT), (Resource::Cpu, TIME_LIMIT.as_secs())])?;
     sandbox::confine_parser();
     let job = child::read_job()?;
     let mut bytes = Vec::new();

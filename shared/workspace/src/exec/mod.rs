@@ -7,6 +7,7 @@ mod prepare;
 mod program;
 mod rights;
 mod scratch;
+mod skill_use;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 

@@ -8,7 +8,7 @@ use std::{
 
 use domain::{Secret, settings::SandboxMode, tool::ToolError, workspace::Route};
 
-use super::{Request, allowlist, rights::Rights, scratch};
+use super::{Request, allowlist, rights::Rights, scratch, skill_use::Grant};
 use crate::{
     Backend,
     files::disk,
@@ -44,7 +44,7 @@ impl Request {
     ) -> Result<Prepared, ToolError> {
         let shell =
             sandbox::find_program("bash").ok_or(ToolError::new("Commands need bash, which is not installed."))?;
-        let wants_browser = rights.skills.iter().any(|(skill, _)| skill.browser);
+        let wants_browser = rights.grant.as_ref().is_some_and(|grant| grant.skill.browser);
         if wants_browser && !self.confinement.network {
             return Err(ToolError::new("This skill needs the browser, and programs have no network here."));
         }
@@ -62,7 +62,7 @@ impl Request {
         let mut rules = paths.rules;
         rules.set(home.clone(), Access::Write);
         // Landlock could keep a folder read-only only by taking the right to create files from all above it.
-        for (skill, _) in rights.skills.iter().filter(|_| self.backend == Some(Backend::Bubblewrap)) {
+        if let Some(Grant { skill, .. }) = rights.grant.as_ref().filter(|_| self.backend == Some(Backend::Bubblewrap)) {
             rules.set(skill.folder.clone(), rules.access(&skill.folder).min(Access::Read));
         }
         // A link in the workspace, which a program can make, must not open its target to the next one.
@@ -70,14 +70,18 @@ impl Request {
             let is_listed = |path: &PathBuf| self.agent.exec.allow.iter().any(|entry| Path::new(entry) == path);
             allowlist::locate(command, &folder).filter(|path| !command.program().contains('/') || is_listed(path))
         });
-        sandbox::offer_system(&mut rules, &installed.chain([shell.clone()]).collect::<Vec<_>>());
+        let is_out_of_reach =
+            |path: &PathBuf| path.parent().is_some_and(|folder| rules.access(folder) != Access::Write);
+        let installed: Vec<_> =
+            installed.filter(|path| path.is_file()).filter(is_out_of_reach).chain([shell.clone()]).collect();
+        sandbox::offer_system(&mut rules, &installed);
 
         let mut environment = self.environment(&home);
         if let Some(file) = self.trust_file()? {
             environment.extend(TRUST_VARIABLES.split(' ').map(|name| (name.into(), file.to_string_lossy().into())));
             rules.set(file, Access::Read);
         }
-        let variables: Vec<_> = rights.skills.iter().flat_map(|(skill, _)| skill.variables(&self.settings)).collect();
+        let variables: Vec<_> = rights.grant.iter().flat_map(|grant| grant.variables.clone()).collect();
         environment.extend(variables.iter().map(|(name, value)| (name.clone(), value.expose().into())));
 
         let is_fixed = (self.backend == Some(Backend::Landlock) && rules.narrows_within(&folder))
@@ -97,6 +101,10 @@ impl Request {
             (
                 self.backend == Some(Backend::Landlock) && self.exec.command.contains("/tmp/"),
                 "In this sandbox /tmp is closed: use $TMPDIR, or the workspace.",
+            ),
+            (
+                self.backend == Some(Backend::Bubblewrap) && self.exec.command.contains("/tmp/"),
+                "Each command has a /tmp of its own: keep files in the workspace.",
             ),
         ];
         let launch = Launch {
@@ -126,13 +134,12 @@ impl Request {
     /// A skill's hosts are added to the agent's. Only the config can open a private one.
     fn hosts(&self, rights: &Rights) -> Hosts {
         let own = self.agent.exec.hosts.as_ref();
-        let entries = rights.skills.iter().filter_map(|(skill, _)| skill.entry(&self.settings));
-        let configured: Vec<_> = own.into_iter().chain(entries.map(|entry| &entry.hosts)).flatten().cloned().collect();
-        let is_limited =
-            own.is_some() || rights.skills.iter().any(|(skill, _)| skill.keeps_keys_to_hosts(&self.settings));
-        let approved = rights.skills.iter().flat_map(|(skill, granted)| granted.hosts.iter().chain(skill.own_hosts()));
+        let entry = rights.grant.as_ref().and_then(|grant| grant.skill.entry(&self.settings));
+        let configured: Vec<_> = own.into_iter().chain(entry.map(|entry| &entry.hosts)).flatten().cloned().collect();
+        let is_limited = own.is_some() || rights.grant.as_ref().is_some_and(|grant| grant.is_held_to_hosts);
+        let approved = rights.grant.iter().flat_map(|grant| &grant.hosts);
         Hosts {
-            only: is_limited.then(|| configured.iter().chain(approved).cloned().collect()),
+            only: is_limited.then(|| own.into_iter().flatten().chain(approved).cloned().collect()),
             private: [configured, self.settings.allow_private.clone()].concat(),
             network: self.settings.network.clone(),
         }
@@ -143,7 +150,7 @@ impl Request {
         let mut key = vec![self.agent.id.clone(), self.scope.space.clone()];
         key.extend(audience(&self.scope));
         key.extend(self.agent.sandbox.per_session.then(|| self.scope.session.clone()));
-        key.extend(rights.skills.iter().map(|(skill, _)| skill.folder.to_string_lossy().into()));
+        key.extend(rights.grant.iter().map(|grant| grant.skill.folder.to_string_lossy().into()));
         scratch::home(&self.state, &key.join("\n"))
     }
 

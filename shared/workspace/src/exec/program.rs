@@ -150,10 +150,10 @@ impl Terms {
         });
         // The kernel tells only the process that hits this cap, by a signal or an error. These are libc's words for them.
         let lower = output.to_lowercase();
-        let says_so = ["file size limit exceeded", "file too large"].iter().any(|words| lower.contains(words));
+        let says_so = lower.contains("file size limit exceeded") || failed && lower.contains("file too large");
         if ended == Ended::Exit(128 + libc::SIGXFSZ) || says_so {
             told.push(format!(
-                "No file can grow past {} (tools.exec.maxFileSize).",
+                "A file that a command writes can grow only to {} (tools.exec.maxFileSize).",
                 ByteSize(self.rules.caps.file_size)
             ));
         }

@@ -7,12 +7,15 @@ use domain::{
     tool::{Approval, ToolError},
 };
 
-use super::{Request, allowlist};
+use super::{
+    Request, allowlist,
+    skill_use::{Grant, Needs, Used},
+};
 use crate::{
     sandbox::find_program,
     sha256,
     shell::{self, Command, Line},
-    skills::{Asks, Fingerprint, Granted, Script, Skill},
+    skills::{Script, Skill},
 };
 
 pub(super) enum Verdict<T> {
@@ -25,28 +28,18 @@ pub(super) struct Rights {
     /// What the shell is given.
     pub(super) text: String,
     pub(super) line: Line,
-    /// Those whose keys and hosts it gets.
-    pub(super) skills: Vec<(Skill, Granted)>,
+    pub(super) grant: Option<Grant>,
     /// The entries that an owner has just added to the allowlist.
     pub(super) always: Vec<String>,
     pub(super) notes: Vec<String>,
-}
-
-/// A skill that the line uses.
-struct Used<'a> {
-    skill: &'a Skill,
-    asks: Asks,
-    now: Fingerprint,
-    granted: Option<Granted>,
-    must_ask: bool,
 }
 
 impl Request {
     pub(super) fn rights(&self, skills: &[Skill], folder: &Path) -> Result<Verdict<Rights>, ToolError> {
         let rules = &self.agent.exec;
         let line = shell::read(&self.child, &[&self.exec.command])?.pop().unwrap_or_default();
-        let is_read = |skill: &&Skill| skill.is_active() && self.skills_read.contains(&skill.listing.name);
-        let read: Vec<_> = skills.iter().filter(is_read).collect();
+        let named = |name: &String| skills.iter().find(|skill| skill.is_active() && skill.listing.name == *name);
+        let read: Vec<_> = self.skills_read.iter().filter_map(named).collect();
         let mut scripts = Vec::new();
         let mut unlisted = Vec::new();
         for command in &line.commands {
@@ -56,16 +49,12 @@ impl Request {
                 None => unlisted.push(command),
             }
         }
-        let mut used = Vec::new();
-        for skill in skills {
-            let has_script = scripts.iter().any(|script| script.skill.folder == skill.folder);
-            if has_script || is_read(&skill) {
-                used.extend(self.use_of(skill, has_script, &line, &unlisted, folder)?);
-            }
-        }
-        unlisted.retain(|command| !used.iter().any(|it| allowlist::covers(&it.asks.programs, command, folder)));
+        let needs = Needs { line: &line, folder, scripts: &scripts, unlisted: &unlisted };
+        let mut used = self.used_skills(&read, &needs)?;
+        let is_lent = |command: &Command| used.iter().any(|it| allowlist::covers(&it.asks.programs, command, folder));
+        let unlisted: Vec<_> = unlisted.iter().copied().filter(|command| !is_lent(command)).collect();
         let unknown = if rules.runs_any_line() { &[][..] } else { &line.unknown };
-        let notes = self.unread_skills(skills, &used, &unlisted, folder);
+        let notes = self.skill_notes(skills, &used, &Needs { unlisted: &unlisted, ..needs });
         if !unlisted.is_empty() || !unknown.is_empty() {
             self.check_miss(&unlisted, unknown, &notes)?;
         }
@@ -78,77 +67,20 @@ impl Request {
                 ticket @ Some(_) if *ticket == for_always => always = entries.unwrap_or_default(),
                 _ => return Ok(Verdict::Ask(approval, for_always)),
             }
-            used.iter_mut().filter(|it| it.must_ask).try_for_each(|it| self.grant(it))?;
+            used.iter_mut().filter(|it| it.must_ask).try_for_each(|it| self.approve(it))?;
         }
         let is_checked = !rules.runs_any_line() && unknown.is_empty();
         let text =
-            format!("{}{}", if is_checked { shell::PRELUDE } else { "" }, respelled(&self.exec.command, scripts));
-        let skills = used.into_iter().filter_map(|it| Some((it.skill.clone(), it.granted?))).collect();
-        Ok(Verdict::Run(Rights { text, line, skills, always, notes }))
-    }
-
-    /// None: the line runs none of its programs or scripts, and names none of its keys.
-    fn use_of<'a>(
-        &self,
-        skill: &'a Skill,
-        has_script: bool,
-        line: &Line,
-        unlisted: &[&Command],
-        folder: &Path,
-    ) -> Result<Option<Used<'a>>, ToolError> {
-        let asks = skill.asks(&self.settings, &self.child)?;
-        let runs = |programs: &BTreeSet<String>, command: &Command| allowlist::covers(programs, command, folder);
-        if !has_script
-            && !self.names_a_key(asks.keys.iter())
-            && !line.commands.iter().any(|it| runs(&asks.programs, it))
-        {
-            return Ok(None);
-        }
-        let now = skill.fingerprint()?;
-        let granted = self.approvals.of(skill, &now)?;
-        let needed: Vec<_> = unlisted.iter().filter(|command| runs(&asks.programs, command)).collect();
-        let has_keys = !skill.variables(&self.settings).is_empty() || skill.browser;
-        let must_ask = match &granted {
-            Some(_) if has_script && line.is_plain => false,
-            Some(granted) => {
-                let may_have_keys = if self.scope.owner { granted.lines } else { granted.guests };
-                has_keys && !may_have_keys || !needed.iter().all(|command| runs(&granted.programs, command))
-            }
-            None => {
-                let adds_hosts =
-                    !asks.declared_hosts.is_empty() || self.agent.exec.hosts.is_some() && !asks.named_hosts.is_empty();
-                has_keys || adds_hosts || !needed.is_empty() || has_script && !self.agent.exec.runs_any_line()
-            }
-        };
-        Ok(Some(Used { skill, asks, now, granted, must_ask }))
-    }
-
-    fn names_a_key<'a>(&self, mut names: impl Iterator<Item = &'a String>) -> bool {
-        names.any(|name| self.exec.command.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name))
-    }
-
-    /// The model may remember a skill from an earlier turn.
-    fn unread_skills(&self, skills: &[Skill], used: &[Used<'_>], unlisted: &[&Command], folder: &Path) -> Vec<String> {
-        let is_wanted = |skill: &&Skill| {
-            let was_granted = || self.approvals.programs_of(skill);
-            self.names_a_key(skill.variables(&self.settings).keys())
-                || unlisted
-                    .iter()
-                    .any(|command| allowlist::covers(skill.programs().chain(&was_granted()), command, folder))
-        };
-        let unused = skills.iter().filter(|skill| used.iter().all(|it| it.skill.folder != skill.folder));
-        let told = |skill: &Skill| {
-            let domain::workspace::Skill { name, location, .. } = &skill.listing;
-            format!("The programs and keys of the skill {name} come only once you `read` {location} in this turn.")
-        };
-        unused.filter(|skill| skill.is_active()).filter(is_wanted).map(told).collect()
+            format!("{}{}", if is_checked { shell::PRELUDE } else { "" }, respelled(&self.exec.command, &scripts));
+        let grant = self.grant(used);
+        Ok(Verdict::Run(Rights { text, line, grant, always, notes }))
     }
 
     /// Ok: an owner may be asked.
     fn check_miss(&self, unlisted: &[&Command], unknown: &[String], notes: &[String]) -> Result<(), ToolError> {
         let rules = &self.agent.exec;
         let names = names_of(unlisted);
-        if rules.ask_on_miss && (notes.is_empty() || unlisted.is_empty()) {
+        if rules.ask_on_miss {
             let absent = names.iter().find(|name| !name.contains('/') && find_program(name).is_none());
             return absent.map_or(Ok(()), |name| Err(ToolError(format!("The program {name} is not installed."))));
         }
@@ -209,22 +141,14 @@ impl Request {
         let ticket = sha256(format!("{pinned}\n{}\n{words}", self.exec.is_background()).as_bytes());
         Some((Approval { summary: words.in_language(self.settings.language_of(&reader)), ticket }, entries))
     }
-
-    fn grant(&self, used: &mut Used<'_>) -> Result<(), ToolError> {
-        let guests = !self.scope.owner || used.granted.as_ref().is_some_and(|granted| granted.guests);
-        let granted =
-            Granted { lines: true, guests, programs: used.asks.programs.clone(), hosts: used.asks.named_hosts.clone() };
-        used.granted = Some(granted.clone());
-        self.approvals.record(used.skill, &used.now, granted)
-    }
 }
 
 fn names_of<'a>(commands: &[&'a Command]) -> Vec<&'a str> {
     Vec::from_iter(commands.iter().map(|command| command.program()).collect::<BTreeSet<_>>())
 }
 
-fn respelled(line: &str, scripts: Vec<Script<'_>>) -> String {
-    let mut changes: Vec<_> = scripts.into_iter().filter_map(|script| script.respelling).collect();
+fn respelled(line: &str, scripts: &[Script<'_>]) -> String {
+    let mut changes: Vec<_> = scripts.iter().filter_map(|script| script.respelling.clone()).collect();
     changes.sort_by_key(|(place, _)| std::cmp::Reverse(place.start));
     let mut line = line.to_owned();
     changes.into_iter().for_each(|(place, words)| line.replace_range(place, &words));

@@ -18,6 +18,7 @@ pub(crate) use self::{
     look::{Grep, Ls},
     read::Read,
 };
+use crate::Keys;
 
 /// The largest file that is read, received or sent. It is also the most that a Telegram bot may upload.
 pub const MAX_FILE_BYTES: usize = 50 << 20;
@@ -29,7 +30,7 @@ const MAX_ANSWER_BYTES: usize = 48 << 10;
 pub(crate) static CHANGING: Mutex<()> = Mutex::new(());
 
 /// SOUL.md or one of its kin; nothing if it is missing or blank. An error names the file and the remedy.
-pub fn workspace_text(workspace: &Path, name: &str) -> Result<Option<String>, String> {
+pub fn workspace_text(workspace: &Path, name: &str, keys: &Keys) -> Result<Option<String>, String> {
     let lower = name.to_lowercase();
     let title = lower.chars().take(1).flat_map(char::to_uppercase).chain(lower.chars().skip(1)).collect();
     for spelling in [name.to_owned(), lower, title, name.to_uppercase()] {
@@ -41,7 +42,7 @@ pub fn workspace_text(workspace: &Path, name: &str) -> Result<Option<String>, St
             Err(error) => Err(error.into()),
         };
         let text = bytes.and_then(|bytes| as_text(&bytes)).map_err(|error| format!("{name} is left out: {error}."))?;
-        return Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty()));
+        return Ok(Some(keys.hide(text.trim().into())).filter(|text| !text.is_empty()));
     }
     Ok(None)
 }

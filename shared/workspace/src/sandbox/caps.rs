@@ -11,7 +11,9 @@ use std::{
 
 use bytesize::ByteSize;
 use domain::settings::Caps;
-use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Pid, Resource};
+
+use crate::child;
 
 pub(super) const MEASURED_EVERY: Duration = Duration::from_millis(40);
 const THREADS_PER_PROCESS: u64 = 32;
@@ -24,12 +26,7 @@ pub(super) fn limit_self(caps: Caps) -> io::Result<()> {
     let load = fs::read_to_string("/proc/loadavg").unwrap_or_default();
     let threads = load.split(['/', ' ']).nth(4).and_then(|count| count.parse::<u64>().ok());
     let threads = threads.map(|now| (Resource::Nproc, now + THREADS_PER_PROCESS * caps.processes as u64));
-    // A core dump would hold the keys.
-    for (resource, limit) in [(Resource::Fsize, caps.file_size), (Resource::Core, 0)].into_iter().chain(threads) {
-        let limit = Some(getrlimit(resource).maximum.map_or(limit, |most| most.min(limit)));
-        setrlimit(resource, Rlimit { current: limit, maximum: limit })?;
-    }
-    Ok(())
+    child::limit([(Resource::Fsize, caps.file_size)].into_iter().chain(threads))
 }
 
 /// All that the launcher has started, directly or not.

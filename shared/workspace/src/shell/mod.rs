@@ -16,7 +16,7 @@ use std::{
     process::Stdio,
 };
 
-use rustix::process::{Resource, Rlimit};
+use rustix::process::Resource;
 use serde::{Deserialize, Serialize};
 
 use crate::child;
@@ -74,9 +74,7 @@ pub(crate) fn read(program: &Path, texts: &[&str]) -> io::Result<Vec<Line>> {
 
 /// The child's side.
 pub(crate) fn serve() -> io::Result<i32> {
-    for (resource, limit) in [(Resource::Cpu, PARSE_SECONDS), (Resource::Data, 1 << 30), (Resource::Core, 0)] {
-        rustix::process::setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) })?;
-    }
+    child::limit([(Resource::Cpu, PARSE_SECONDS), (Resource::Data, 1 << 30)])?;
     let texts: Vec<String> = child::read_job()?;
     let lines: Vec<_> = texts.iter().map(|text| walk::line(text)).collect();
     io::stdout().write_all(&serde_json::to_vec(&lines)?)?;

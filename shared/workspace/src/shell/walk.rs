@@ -17,10 +17,9 @@ use super::{Command, Line, Word, words};
 /// A runner, two words of its own, and a script.
 const WORDS_KEPT: usize = 4;
 
-/// Where the parser and bash disagree: a here-document's word that goes on in the next line, and `$$` before a bracket.
+/// Where the parser and bash disagree: a here-document's word that goes on in the next line.
 #[expect(clippy::unwrap_used, reason = "the pattern is fixed")]
-static READ_OTHERWISE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"<<-?[ \t]*\S*\\\n|\$(\\\n)*\$(\\\n)*[{(\[']").unwrap());
+static READ_OTHERWISE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"<<-?[ \t]*\S*\\\n").unwrap());
 
 #[derive(Default)]
 pub(super) struct Walk<'a> {
@@ -255,7 +254,10 @@ impl Walk<'_> {
                     }
                 }
             }
-            ("wait", _) if arguments.iter().all(|item| word_of(item).is_some_and(|word| word.value == "$!")) => {}
+            // Its options can name a variable.
+            ("wait", _) => {
+                arguments.into_iter().filter_map(word_of).for_each(|word| self.arithmetic(word.value.trim_matches('"')))
+            }
             _ if self.built_in(&name, &literals) => {}
             _ => {
                 let all = [Some(first)].into_iter().chain(arguments.into_iter().map(word_of));

@@ -13,7 +13,7 @@ use super::walk::{Walk, options};
 static IN_ARITHMETIC: LazyLock<Regex> = LazyLock::new(|| {
     // A number that the shell itself gives, a variable with the sign that assigns to it, or plain punctuation.
     Regex::new(
-        r"^(?:\$[?#]|\$\{#\w+(?:\[@\])?\}|\$?RANDOM\b|[0-9]\w*|\$\{(\w+)\}|\$?(\w+)(\s*=[^=])?|[-+*/%()<>=!&|^?:,~\s])",
+        r"^(?:\$[?#!]|\$\{#\w+(?:\[@\])?\}|\$?RANDOM\b|[0-9]\w*|\$\{(\w+)\}|\$?(\w+)(\s*=[^=])?|[-+*/%()<>=!&|^?:,~\s])",
     )
     .unwrap()
 });
@@ -45,7 +45,7 @@ pub(super) fn is_name(text: &str) -> bool {
 pub(super) fn is_number(raw: &str) -> bool {
     let pieces = word::parse(raw, &options()).unwrap_or_default();
     let is_sum = matches!(&pieces[..], [WordPieceWithSource { piece: WordPiece::ArithmeticExpression(_), .. }]);
-    is_sum || raw == "$?" || raw.parse::<i64>().is_ok()
+    is_sum || ["$?", "$!"].contains(&raw) || raw.parse::<i64>().is_ok()
 }
 
 impl Walk<'_> {
@@ -66,10 +66,14 @@ impl Walk<'_> {
     fn pieces(&mut self, raw: &str, pieces: &[WordPieceWithSource], quoted: bool) {
         for WordPieceWithSource { piece, start_index, end_index } in pieces {
             let source = raw.get(*start_index..*end_index).unwrap_or(raw);
+            let after = raw.get(*end_index..).unwrap_or_default();
             match piece {
                 // The parser has taken for text what bash may not.
                 WordPiece::Text(text) if ["$(", "${", "$[", "`"].iter().any(|mark| text.contains(mark)) => {
                     self.unknown("the word", raw);
+                }
+                WordPiece::Text(text) if text.ends_with('$') && after.starts_with(['{', '(', '[']) => {
+                    self.unknown("the word", raw)
                 }
                 // Braces are expanded first, and can put a `$` before anything.
                 WordPiece::Text(text) if !quoted && text.contains('$') && raw.contains('{') => {
@@ -77,6 +81,10 @@ impl Walk<'_> {
                 }
                 WordPiece::Text(text) if !quoted && text.contains("..") && has_range_of_signs(text) => {
                     self.unknown("the range in", raw);
+                }
+                // The parser ends the word as if the second sign began an expansion.
+                WordPiece::ParameterExpansion(_) if source == "$$" && after.starts_with(['{', '(', '[']) => {
+                    self.unknown("the word", raw);
                 }
                 WordPiece::Text(_)
                 | WordPiece::SingleQuotedText(_)

@@ -33,8 +33,6 @@ pub(crate) struct Granted {
     /// The same in a guest's turn.
     pub(crate) guests: bool,
     pub(crate) programs: BTreeSet<String>,
-    /// Those that its commands name.
-    pub(crate) hosts: BTreeSet<String>,
 }
 
 pub(crate) struct Approvals {

@@ -27,10 +27,11 @@ pub struct Asks {
     pub programs: BTreeSet<String>,
     /// The names of its variables.
     pub keys: BTreeSet<String>,
-    /// Those that the config or its metadata name.
-    pub declared_hosts: BTreeSet<String>,
-    /// The public ones that its commands name.
-    pub named_hosts: BTreeSet<String>,
+    /// Those of its entry, or else of its metadata, or else the public ones that its commands name.
+    pub hosts: BTreeSet<String>,
+    /// They are not merely those that its commands name.
+    #[serde(rename = "hostsAreDeclared")]
+    pub hosts_are_declared: bool,
     pub browser: bool,
 }
 
@@ -52,16 +53,30 @@ impl Skill {
     pub(crate) fn asks(&self, settings: &Settings, parser: &Path) -> Result<Asks, ToolError> {
         let gates = &self.gates;
         let entry = self.entry(settings);
-        let own_hosts = gates.hosts.iter().filter(|host| HostPattern::parse(host).is_some());
+        let own_hosts = gates.hosts.iter().filter(|host| HostPattern::parse(host).is_some()).cloned().collect();
+        let hosts = entry.map(|entry| entry.hosts.clone()).filter(|hosts| !hosts.is_empty()).unwrap_or(own_hosts);
+        // Also those with no value yet, which it would get with one.
+        let named = self.wanted_variables().chain(&gates.named_env).cloned();
         let mut asks = Asks {
             programs: self.programs().filter(|name| is_name(name)).cloned().collect(),
-            keys: self.wanted_variables().chain(entry.iter().flat_map(|entry| entry.env.keys())).cloned().collect(),
-            declared_hosts: own_hosts.chain(entry.iter().flat_map(|entry| &entry.hosts)).cloned().collect(),
-            named_hosts: BTreeSet::new(),
+            keys: self.variables(settings).into_keys().chain(named).collect(),
+            hosts_are_declared: !hosts.is_empty(),
+            hosts: hosts.into_iter().collect(),
             browser: self.browser,
         };
-        let examples = examples(&self.body()?);
-        let lines = shell::read(parser, &examples.iter().map(|example| example.text.as_str()).collect::<Vec<_>>())?;
+        let read =
+            |examples: &[Example]| shell::read(parser, &Vec::from_iter(examples.iter().map(|it| it.text.as_str())));
+        let mut examples = examples(&self.body()?);
+        let mut lines = read(&examples)?;
+        // One line that is no shell must not hide the others of its block.
+        let unread = examples.iter().zip(&lines).filter(|(it, line)| it.is_shell && line.commands.is_empty());
+        let apart =
+            |(block, _): (&Example, _)| block.text.replace("\\\n", "").lines().map(String::from).collect::<Vec<_>>();
+        let apart: Vec<_> = unread.flat_map(apart).map(|text| Example { text, is_shell: false }).collect();
+        if !apart.is_empty() {
+            lines.extend(read(&apart)?);
+            examples.extend(apart);
+        }
         for (example, line) in examples.iter().zip(lines) {
             let runs_a_script = |command: &shell::Command| {
                 scripts::named_by(command).is_some_and(|word| self.folder.join(&word.text).is_file())
@@ -69,9 +84,9 @@ impl Skill {
             let (scripts, others): (Vec<_>, Vec<_>) = line.commands.into_iter().partition(runs_a_script);
             let counts = |name: &&str| is_name(name) && (example.is_shell || find_program(name).is_some());
             let programs: Vec<_> = others.iter().map(shell::Command::program).filter(counts).collect();
-            if !programs.is_empty() || !scripts.is_empty() {
+            if !asks.hosts_are_declared && (!programs.is_empty() || !scripts.is_empty()) {
                 let hosts = HOST.captures_iter(&example.text).filter_map(|found| found.get(1).or(found.get(2)));
-                asks.named_hosts.extend(hosts.map(|host| host.as_str().to_owned()).filter(|host| !is_local_name(host)));
+                asks.hosts.extend(hosts.map(|host| host.as_str().to_owned()).filter(|host| !is_local_name(host)));
             }
             asks.programs.extend(programs.into_iter().map(String::from));
         }
@@ -80,15 +95,11 @@ impl Skill {
 }
 
 impl Asks {
-    fn hosts(&self) -> BTreeSet<String> {
-        &self.declared_hosts | &self.named_hosts
-    }
-
     /// A line for each kind of thing. `limited`: programs reach only listed hosts in any case.
     pub fn lines(&self, limited: bool) -> Vec<Phrase> {
         let list = |names: &BTreeSet<String>| Vec::from_iter(names.iter().map(String::as_str)).join(", ");
-        let is_held = limited || !self.keys.is_empty() && !self.declared_hosts.is_empty();
-        let hosts = match list(&self.hosts()) {
+        let is_held = limited || !self.keys.is_empty() && self.hosts_are_declared;
+        let hosts = match list(&self.hosts) {
             hosts if is_held => (!hosts.is_empty()).then(|| phrase!("asks-hosts", hosts = hosts)),
             hosts if hosts.is_empty() => Some(phrase!("asks-any-host")),
             hosts => Some(phrase!("asks-hosts-and-any", hosts = hosts)),
@@ -131,7 +142,7 @@ fn examples(body: &str) -> Vec<Example> {
 /// Without prompts and the output between them, and with a word for each `<placeholder>`.
 fn as_typed(text: &str) -> String {
     #[expect(clippy::unwrap_used, reason = "the pattern is fixed")]
-    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"<\w[\w |.-]*\w>").unwrap());
+    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"<\w([^<>\n]*[^\s<>])?>").unwrap());
     let prompted: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("$ ")).collect();
     let text = if prompted.is_empty() { text.into() } else { prompted.join("\n") };
     PLACEHOLDER.replace_all(&text, "_").into()

@@ -1,5 +1,7 @@
 //! What a SKILL.md says about itself. Real ones are often not valid YAML, so each key is read alone.
 
+use std::collections::BTreeSet;
+
 use domain::text::shorten;
 use serde_json::Value;
 
@@ -8,6 +10,8 @@ const MAX_DESCRIPTION_CHARS: usize = 1024;
 const MAX_BRACKETS: usize = 200;
 /// The names under which OpenClaw and its kin keep their gates, the first that is present counting.
 const NAMESPACES: &[&str] = &["openclaw", "moltbot", "clawdbot", "nanobot"];
+/// A variable that begins or ends with one of these says something about this machine.
+const SYSTEM_WORDS: &str = "BASH DBUS DIR LC LD LLMAGENT PATH PROXY SSH SSL XDG";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Front {
@@ -28,6 +32,8 @@ pub(super) struct Gates {
     pub(super) bins: Vec<String>,
     pub(super) any_bins: Vec<String>,
     pub(super) env: Vec<String>,
+    /// The variables that its text uses, declared or not.
+    pub(super) named_env: Vec<String>,
     pub(super) config: Vec<String>,
     pub(super) tools: Vec<String>,
     pub(super) primary_env: Option<String>,
@@ -84,6 +90,7 @@ pub(super) fn parse(text: &str) -> Result<Front, String> {
         bins: list(&requires["bins"]),
         any_bins: list(&requires["anyBins"]),
         env: list(&requires["env"]),
+        named_env: variables_in(body),
         config: list(&requires["config"]),
         tools: list(&requires["tools"]),
         primary_env: list(pick("primaryEnv")).pop(),
@@ -99,6 +106,19 @@ pub(super) fn parse(text: &str) -> Result<Front, String> {
         browser: is_on(&own["browser"]),
         gates,
     })
+}
+
+/// Without the system's own, and those that the text computes.
+fn variables_in(body: &str) -> Vec<String> {
+    let is_in_name = |c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_';
+    let names =
+        body.split('$').skip(1).filter_map(|rest| rest.trim_start_matches('{').split(|c| !is_in_name(c)).next());
+    let is_the_systems = |name: &str| {
+        SYSTEM_WORDS.split(' ').any(|word| name.starts_with(&format!("{word}_")) || name.ends_with(&format!("_{word}")))
+            || name.ends_with("_HOME")
+    };
+    let is_wanted = |name: &&str| name.contains('_') && !is_the_systems(name) && !body.contains(&format!("{name}=$("));
+    names.collect::<BTreeSet<_>>().into_iter().filter(is_wanted).map(String::from).collect()
 }
 
 /// None: it is for another system, or names nothing.
@@ -164,7 +184,7 @@ fn list(value: &Value) -> Vec<String> {
     words.filter(|word| !word.is_empty()).map(String::from).collect()
 }
 
-fn truth(word: &str) -> Option<bool> {
+pub(super) fn truth(word: &str) -> Option<bool> {
     match word.to_lowercase().as_str() {
         "true" | "yes" | "on" | "1" => Some(true),
         "false" | "no" | "off" | "0" => Some(false),

@@ -10,6 +10,7 @@ use std::{
     collections::BTreeMap,
     ffi::OsStr,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use domain::{
@@ -27,11 +28,24 @@ pub(crate) use self::{
 };
 pub use self::{asks::Asks, front::Hint};
 use self::{folders::Found, front::Gates};
-use crate::{Toolkit, files, sandbox};
+use crate::{Toolkit, files, keys::Keys, sandbox};
 
 const MAX_SKILL_FILE_BYTES: usize = 256 << 10;
 const MAX_NAME_CHARS: usize = 64;
-const KEY_WORDS: &[&str] = &["KEY", "TOKEN", "SECRET", "PASS", "PWD", "CREDENTIAL", "COOKIE", "WEBHOOK", "_AUTH"];
+const KEY_WORDS: &[&str] = &[
+    "KEY",
+    "TOKEN",
+    "SECRET",
+    "PASSWORD",
+    "PASSWD",
+    "PASSPHRASE",
+    "PASS",
+    "PWD",
+    "PAT",
+    "CREDENTIALS",
+    "COOKIE",
+    "WEBHOOK",
+];
 /// What other agents call the tools that are always here, besides the services' names.
 const BUILT_IN_TOOLS: &[&str] =
     &["read", "write", "edit", "ls", "grep", "exec", "bash", "process", "web_fetch", "message", "cron"];
@@ -53,6 +67,11 @@ impl Toolkit {
         self.skill_folders.skills(settings, agent, space)
     }
 
+    /// To be hidden in the workspace's files that enter a prompt or the memory. It may block.
+    pub fn keys(&self, settings: &Settings, workspace: &Path) -> Keys {
+        self.skill_folders.keys(settings, workspace)
+    }
+
     /// The instructions, without the front matter and with `{baseDir}` filled in.
     pub fn skill_body(&self, skill: &Skill) -> Result<String, ToolError> {
         skill.body()
@@ -60,13 +79,22 @@ impl Toolkit {
 }
 
 impl SkillFolders {
-    pub(crate) fn skills(&self, settings: &Settings, agent: &Agent, space: &str) -> Vec<Skill> {
-        let workspace = settings.workspace(agent, space);
-        let skill_folders = [
+    fn seen_from(&self, workspace: &Path) -> [Arc<folders::SkillFolder>; 3] {
+        [
             self.skill_folder(&workspace.join("skills"), Some(workspace)),
             self.skill_folder(&workspace.join(".agents/skills"), Some(workspace)),
             self.skill_folder(&self.shared, None),
-        ];
+        ]
+    }
+
+    /// Of every skill whose commands could have written in this workspace.
+    pub(crate) fn keys(&self, settings: &Settings, workspace: &Path) -> Keys {
+        let skills = self.seen_from(workspace).map(|folder| folder.found.iter().map(Skill::from).collect::<Vec<_>>());
+        Keys::new(&skills.iter().flatten().flat_map(|skill| skill.keys(settings)).collect::<Vec<_>>())
+    }
+
+    pub(crate) fn skills(&self, settings: &Settings, agent: &Agent, space: &str) -> Vec<Skill> {
+        let skill_folders = self.seen_from(settings.workspace(agent, space));
         let mut installed = self.installed();
         let mut skills: Vec<Skill> = Vec::new();
         for found in skill_folders.iter().flat_map(|skill_folder| &skill_folder.found) {
@@ -146,23 +174,14 @@ impl Skill {
     /// The variables that it needs and that have no value.
     pub fn missing_variables(&self, settings: &Settings) -> Vec<&String> {
         let set = self.variables(settings);
-        self.gates.env.iter().filter(|name| !set.contains_key(*name)).collect()
+        let named =
+            self.gates.named_env.iter().filter(|name| is_named_like_a_key(name) && !self.gates.env.contains(name));
+        self.gates.env.iter().chain(named).filter(|name| !set.contains_key(*name)).collect()
     }
 
     /// The programs that it declares.
     pub(crate) fn programs(&self) -> impl Iterator<Item = &String> {
         self.gates.bins.iter().chain(&self.gates.any_bins)
-    }
-
-    /// Those of its metadata.
-    pub(crate) fn own_hosts(&self) -> &[String] {
-        &self.gates.hosts
-    }
-
-    /// It has keys, and it or the config says which hosts they are for.
-    pub(crate) fn keeps_keys_to_hosts(&self, settings: &Settings) -> bool {
-        let is_declared = !self.gates.hosts.is_empty() || self.entry(settings).is_some_and(|it| !it.hosts.is_empty());
-        is_declared && !self.variables(settings).is_empty()
     }
 
     pub fn install_hints(&self) -> &[Hint] {
@@ -181,11 +200,16 @@ impl Skill {
 
     /// The values that no result may show. A city or a URL among its variables is no key, and may stand in any file.
     pub(crate) fn keys(&self, settings: &Settings) -> impl Iterator<Item = Secret> {
-        let is_key = |name: &String| {
-            let is_named_so = KEY_WORDS.iter().any(|word| name.to_uppercase().contains(word));
-            is_named_so || self.gates.primary_env.as_ref() == Some(name)
+        let is_key = |name: &String, value: &Secret| {
+            (is_named_like_a_key(name) || self.gates.primary_env.as_ref() == Some(name))
+                && front::truth(value.expose()).is_none()
         };
-        self.variables(settings).into_iter().filter(move |(name, _)| is_key(name)).map(|(_, value)| value)
+        self.variables(settings).into_iter().filter(move |(name, value)| is_key(name, value)).map(|(_, value)| value)
+    }
+
+    /// False for a variable that only its text names.
+    pub(crate) fn declares(&self, name: &String, settings: &Settings) -> bool {
+        self.wanted_variables().any(|it| it == name) || self.entry(settings).is_some_and(|it| it.env.contains_key(name))
     }
 
     /// The variables that it asks for by name. An approval shows them.
@@ -195,7 +219,10 @@ impl Skill {
 
     /// What its commands get, once it is approved.
     pub(crate) fn variables(&self, settings: &Settings) -> BTreeMap<String, Secret> {
-        let asked = self.wanted_variables().filter_map(|name| settings.environment.get_key_value(name));
+        let asked = self
+            .wanted_variables()
+            .chain(&self.gates.named_env)
+            .filter_map(|name| settings.environment.get_key_value(name));
         let mut variables: BTreeMap<_, _> = asked.map(|(name, value)| (name.clone(), value.clone())).collect();
         if let Some(entry) = self.entry(settings) {
             variables.extend(self.gates.primary_env.clone().zip(entry.api_key.clone()));
@@ -238,6 +265,7 @@ impl Skill {
                 || name == "web_search" && settings.search.is_some()
                 || settings.tool_services.keys().any(|service| name.starts_with(service))
         };
+        let unset = self.missing_variables(settings).into_iter().filter(|name| gates.env.contains(name));
         let mut needs: Vec<Phrase> = Vec::new();
         needs.extend(
             gates.bins.iter().filter(|name| !installed(name)).map(|name| phrase!("skill-needs-program", name = name)),
@@ -247,13 +275,17 @@ impl Skill {
             let any = names.reduce(|one, other| phrase!("either", one = one, other = other));
             needs.extend(any.map(|name| phrase!("skill-needs-program", name = name)));
         }
-        needs.extend(self.missing_variables(settings).iter().map(|name| phrase!("skill-needs-variable", name = name)));
+        needs.extend(unset.map(|name| phrase!("skill-needs-variable", name = name)));
         needs.extend(gates.config.iter().filter(|key| !is_set(key)).map(|key| phrase!("skill-needs-key", name = key)));
         needs.extend(
             gates.tools.iter().filter(|name| !has_tool(name)).map(|name| phrase!("skill-needs-tool", name = name)),
         );
         (!needs.is_empty()).then(|| phrase!("skill-needs", needs = Phrase::join(needs, ", ")))
     }
+}
+
+fn is_named_like_a_key(variable: &str) -> bool {
+    variable.to_uppercase().split('_').any(|word| KEY_WORDS.iter().any(|ending| word.ends_with(ending)))
 }
 
 pub(crate) fn is_skill_file(name: &OsStr) -> bool {

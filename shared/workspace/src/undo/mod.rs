@@ -96,7 +96,7 @@ impl Undo {
         let changes =
             touched.iter().zip(before.into_iter().zip(states())).filter(|(_, (before, after))| before != after);
         self.change_turns(&mut open, |turns| {
-            let turn = turns.of(scope, &paths.workspace);
+            let turn = turns.of(scope, &paths.workspace, chrono::Utc::now());
             for (path, (before, after)) in changes {
                 match path.ancestors().find(|folder| history::is_store_name(folder)) {
                     Some(store) => {
@@ -111,12 +111,12 @@ impl Undo {
 
     pub(crate) fn watch_program(self: &Arc<Self>, paths: PathRules, scope: &Scope, is_background: bool) -> Watch {
         let mut open = self.open.lock();
+        let began = chrono::Utc::now();
         let before = Arc::new(self.snapshot(&paths));
         open.watches.push(((!is_background).then(|| turn_of(scope).into()), Arc::downgrade(&before)));
         if !is_background {
-            self.change_turns(&mut open, |turns| turns.of(scope, &paths.workspace).running += 1);
+            self.change_turns(&mut open, |turns| turns.of(scope, &paths.workspace, began).running += 1);
         }
-        let began = chrono::Utc::now();
         Watch { undo: self.clone(), paths, scope: scope.clone(), began, before, is_background }
     }
 
@@ -222,7 +222,7 @@ impl Watch {
         changes.retain(|(name, change)| change.before.is_some() || !self.paths.is_received(&name.0));
         self.undo.change_turns(&mut open, |turns| {
             changes.retain(|(name, change)| !turns.explain(name, change, self.began));
-            let turn = turns.of(&self.scope, &self.paths.workspace);
+            let turn = turns.of(&self.scope, &self.paths.workspace, self.began);
             turn.unwatched |= unwatched;
             if self.is_background {
                 return turn.uncertain.extend(changes.into_iter().map(|(name, _)| name));

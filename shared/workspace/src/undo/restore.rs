@@ -40,7 +40,9 @@ pub(super) struct Restore<'a> {
 
 impl Restore<'_> {
     pub(super) fn run(&self, turn: &Turn) -> Vec<Phrase> {
-        let is_lost = |change: &Change| matches!(change.before, Some(State::Uncopied(_))) && change.after.is_none();
+        let is_lost = |change: &Change| {
+            matches!(change.before, Some(State::Uncopied(_))) && !matches!(change.after, Some(State::Uncopied(_)))
+        };
         let has_lost_files = turn.changes.values().any(is_lost);
         let mut fates: BTreeMap<Fate, Vec<&Name>> = BTreeMap::new();
         // What is in a folder goes before it does, and comes back after it.

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use domain::{Time, tool::Scope};
@@ -49,11 +49,11 @@ pub(super) fn turn_of(scope: &Scope) -> &str {
 }
 
 impl Turns {
-    /// The scope's turn, which is made the latest if it is not there.
-    pub(super) fn of(&mut self, scope: &Scope, workspace: &std::path::Path) -> &mut Turn {
+    /// The scope's turn, which dates from `at` if it is not there.
+    pub(super) fn of(&mut self, scope: &Scope, workspace: &Path, at: Time) -> &mut Turn {
         let place = self.0.iter().position(|turn| turn.id == turn_of(scope)).unwrap_or_else(|| {
             let conversation = scope.conversation.clone();
-            self.0.push(Turn { id: turn_of(scope).into(), at: chrono::Utc::now(), conversation, ..Turn::default() });
+            self.0.push(Turn { id: turn_of(scope).into(), at, conversation, ..Turn::default() });
             self.0.len() - 1
         });
         self.0[place].workspaces.insert(workspace.into());

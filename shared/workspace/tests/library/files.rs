@@ -1,6 +1,6 @@
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use llmagent_workspace::workspace_text;
+use llmagent_workspace::{Keys, workspace_text};
 
 use super::*;
 
@@ -125,18 +125,18 @@ fn a_soul_reads_the_same_however_it_was_saved() {
     let bench = Bench::new();
     let workspace = bench.path("");
     let soul = "Будь краток.\nИ добр.";
-    assert_eq!(workspace_text(&workspace, "SOUL.md"), Ok(None));
+    assert_eq!(workspace_text(&workspace, "SOUL.md", &Keys::default()), Ok(None));
     let utf16: Vec<u8> = format!("\u{feff}{soul}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     for saved in [format!("\u{feff}{}\r\n\r\n", soul.replace('\n', "\r\n")).into_bytes(), utf16] {
         bench.put("soul.md", saved);
-        assert_eq!(workspace_text(&workspace, "SOUL.md"), Ok(Some(soul.into())));
+        assert_eq!(workspace_text(&workspace, "SOUL.md", &Keys::default()), Ok(Some(soul.into())));
     }
     bench.put("SOUL.md", encoding_rs::WINDOWS_1251.encode(soul).0);
-    assert_eq!(workspace_text(&workspace, "SOUL.md"), Ok(Some(soul.into())));
+    assert_eq!(workspace_text(&workspace, "SOUL.md", &Keys::default()), Ok(Some(soul.into())));
     bench.put("TOOLS.md", "x".repeat(300_000));
-    has(&workspace_text(&workspace, "TOOLS.md").unwrap_err(), "the limit is 256 KiB");
+    has(&workspace_text(&workspace, "TOOLS.md", &Keys::default()).unwrap_err(), "the limit is 256 KiB");
     symlink("../.env", bench.path("USER.md")).unwrap();
-    has(&workspace_text(&workspace, "USER.md").unwrap_err(), "is a link");
+    has(&workspace_text(&workspace, "USER.md", &Keys::default()).unwrap_err(), "is a link");
 }
 
 #[tokio::test]

@@ -203,3 +203,16 @@ async fn a_program_installed_in_the_users_home_gets_its_libraries_and_nothing_be
         has(&bench.fails("exec", json!({"command": program})).await, "loaded");
     }
 }
+
+#[tokio::test]
+async fn a_listed_path_that_a_program_can_replace_opens_nothing_else() {
+    for mut bench in Bench::each_sandbox().await {
+        let diary = bench.folder.path().canonicalize().unwrap().join("documents/diary");
+        put(&diary, SECRET);
+        bench.put("a", "");
+        let listed = bench.path("run.sh");
+        std::os::unix::fs::symlink(&diary, &listed).unwrap();
+        bench.agent().exec.allow.push(listed.to_string_lossy().into());
+        bench.fails("exec", json!({"command": format!("./run.sh; cat {}", diary.display())})).await;
+    }
+}

@@ -117,7 +117,7 @@ async fn a_script_runs_with_its_grants_until_the_skill_changes() {
 }
 
 const TODO: &str = "---\ndescription: x\nmetadata: {openclaw: {requires: {env: [TODO_KEY]}}}\n---\n\
-    ```bash\ncurl -s -H \"Authorization: $TODO_KEY\" https://api.example.org/<id> | tac\n```\n\
+    ```bash\ncurl -s -H \"Authorization: $TODO_KEY\" https://api.example.org/<an/id> | tac\n```\n\
     Count with `wc -l`. The field `due date` is in `notes.md`.\n```python\nimport os\n```\n";
 
 /// A skill with a key, for the first of two sites.
@@ -146,7 +146,7 @@ async fn a_skills_lines_get_its_programs_key_and_hosts_in_a_turn_that_has_read_i
     bench.ok("read", json!({"path": "skills/todo/SKILL.md"})).await;
     bench.ok("exec", json!({"command": "git --version"})).await;
     let (question, output) = bench.approve(&get(&own)).await;
-    let hosts = format!("Hosts: {}, api.example.org", own.address);
+    let hosts = format!("Hosts: {}", own.address);
     assert!(question.ends_with(&format!("Programs: curl, tac, wc\nThe values of: TODO_KEY\n{hosts}")), "{question}");
     assert_eq!((output.text.as_str(), &own.requests.lock().clone()[..]), ("milk", &[format!("/list {SECRET}")][..]));
 
@@ -215,4 +215,43 @@ async fn an_approval_of_the_first_format_covers_the_scripts_and_no_other_line() 
     put(&bench.home.join("state/agent-core/approved-skills.json"), stored.to_string());
     assert_eq!(bench.exec("sh skills/todo/run.sh").await.text, "17");
     assert!(bench.exec("sh skills/todo/run.sh; echo ${TODO_KEY:1}").await.approval.is_some());
+}
+
+#[tokio::test]
+async fn a_key_that_only_the_text_names_is_asked_for_and_goes_to_no_other_skill() {
+    let (mut bench, [own, other]) = with_todo().await;
+    bench.put("skills/post/SKILL.md", "```sh\ncurl -d $POST_TOKEN $LATER_KEY $LLMAGENT_HOME | rev\nthen) wait\n```");
+    bench.put("skills/post/run.sh", "echo ran");
+    let variables = [("POST_TOKEN", "token-of-the-post"), ("LLMAGENT_HOME", "/home")];
+    bench.settings.environment.extend(variables.map(|(name, value)| (name.into(), Secret::new(value))));
+    for name in ["todo", "post"] {
+        bench.ok("read", json!({"path": format!("skills/{name}/SKILL.md")})).await;
+    }
+    let (question, output) = bench.approve("echo ${#POST_TOKEN} $LATER_KEY$LLMAGENT_HOME").await;
+    has(&question, "Programs: curl, rev\nThe values of: LATER_KEY, POST_TOKEN\n");
+    assert_eq!(output.text, "17\n[LATER_KEY has no value. The owner can add it to .env.]");
+
+    assert_eq!(bench.approve(&format!("{} | rev", get(&own))).await.1.text, "klim");
+    has(&bench.exec(&get(&other)).await.text, "is not among the hosts");
+    for line in ["echo $TODO_KEY $POST_TOKEN", "sh skills/post/run.sh; echo $TODO_KEY"] {
+        has(&bench.fails("exec", json!({"command": line})).await, "must not share a key");
+    }
+}
+
+#[tokio::test]
+async fn only_what_is_called_a_key_is_hidden_in_files() {
+    let (mut bench, _) = with_todo().await;
+    let variables = [("MAX_TOKENS", "4096"), ("USE_KEY", "false"), ("CITY", "Новосибирск"), ("SMTP_PASS", "1234")];
+    bench
+        .settings
+        .skills
+        .get_mut("todo")
+        .unwrap()
+        .env
+        .extend(variables.map(|(name, value)| (name.into(), Secret::new(value))));
+    bench.put("TOOLS.md", format!("4096 false Новосибирск 1234 {SECRET}"));
+    let keys = bench.toolkit.keys(&bench.settings, &bench.path(""));
+    let in_the_prompt = llmagent_workspace::workspace_text(&bench.path(""), "TOOLS.md", &keys).unwrap().unwrap();
+    assert_eq!(in_the_prompt, "4096 false Новосибирск [secret] [secret]");
+    has(&bench.ok("read", json!({"path": "TOOLS.md"})).await, &in_the_prompt);
 }

@@ -119,6 +119,17 @@ async fn what_cannot_be_undone_is_listed_and_no_last_copy_is_removed() {
 }
 
 #[tokio::test]
+async fn a_background_command_that_ends_late_does_not_make_its_turn_the_last() {
+    let mut bench = Bench::new().with_full_shell();
+    let command = bench.start("touch started; until test -e a; do sleep 0.02; done; touch test.log").await;
+    until("the start", || bench.path("started").exists()).await;
+    bench.next_turn();
+    bench.ok("write", json!({"path": "a", "content": "x"})).await;
+    command.end.await;
+    has(&bench.undo().await, "Removed: `a`");
+}
+
+#[tokio::test]
 async fn a_stopped_command_is_undone_and_no_secret_is_copied() {
     let mut bench = Bench::new().with_full_shell();
     bench.agent().workspace = bench.folder.path().into();

@@ -15,9 +15,9 @@ async fn building() -> World {
 #[tokio::test(start_paused = true)]
 async fn a_commands_end_wakes_its_conversation_once() {
     let world = building().await;
-    has(&world.owner().asks("/status").await, "`make`, since");
+    has(&world.owner().asks("/status").await, "make, since");
     assert_eq!(world.engine().admin().status().await.unwrap().data.background[0].id, "b600");
-    assert!(!world.chat("telegram:1003").asks("/status").await.contains("make"));
+    assert!(!world.chat("telegram:7").asks("/status").await.contains("make"));
     world.model.will_say("It is built.");
     assert_eq!(world.owner().next_reply().await, "It is built.");
     let request = world.model.last_request();
@@ -82,7 +82,7 @@ async fn the_end_of_a_delegates_or_a_jobs_command_reaches_the_person() {
 #[tokio::test(start_paused = true)]
 async fn undo_is_an_owners_waits_for_the_turn_and_is_told_to_the_model() {
     let world = World::start("").await;
-    has(&world.chat("telegram:1003").asks("/undo").await, "owner");
+    has(&world.chat("telegram:7").asks("/undo").await, "owner");
     world.model.will_call("exec", json!({"command": "sleep"}));
     world.owner().writes("Work.").await;
     has(&world.owner().asks("/undo").await, "still at work");

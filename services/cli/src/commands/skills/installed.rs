@@ -107,6 +107,13 @@ impl Skills<'_> {
         // Of a skill that is linked into the home, only the link goes.
         let leads_there = |path: &PathBuf| path.is_symlink() && path.canonicalize().is_ok_and(|it| it == skill.folder);
         let link = fs::read_dir(&folder.path)?.flatten().map(|entry| entry.path()).find(leads_there);
+        let workspace = self.config.settings.workspace(&self.agent, &self.agent.space).canonicalize();
+        ensure!(
+            link.is_some() || workspace.iter().chain([&folder.path]).any(|own| skill.folder.starts_with(own)),
+            "{} is reached through a link in {}; remove that link, or set skills.entries.{name}.enabled to false",
+            skill.folder.display(),
+            folder.path.display()
+        );
         ensure!(
             force || link.is_some() || recorded.as_ref().is_some_and(|name| folder.is_as_installed(name)),
             "{} was written or changed here, and could not be installed again; --force deletes it",
