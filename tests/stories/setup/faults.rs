@@ -53,6 +53,25 @@ async fn doctor_runs_the_checks_of_each_service_with_nothing_started_or_written(
 }
 
 #[tokio::test]
+async fn doctor_names_a_browser_that_no_agent_may_use() {
+    let (narrow, open) = (json!({"id": "a", "tools": {"allow": ["read"]}}), json!({"id": "b"}));
+    for (mut config, remedy) in [
+        (json!({"tools": {"allow": ["group:fs"]}}), Some("add `browser` to tools.allow")),
+        (json!({"tools": {"deny": ["group:ui"]}}), Some("take it out of tools.deny")),
+        (json!({"agents": {"list": [narrow]}}), Some("to agents.list.0.tools.allow")),
+        (json!({"agents": {"list": [narrow, open]}}), None),
+        (json!({"tools": {"allow": ["browser:snapshot"]}}), None),
+        (json!({"tools": {"allow": ["read"]}, "browser": {"enabled": false}}), None),
+    ] {
+        config["agents"]["defaults"]["model"] = "ollama/tiny".into();
+        config["browser"]["headless"] = true.into();
+        let said = home_with(&config.to_string()).cli(&["doctor"]).await.stdout;
+        assert!(said.contains("is valid") && said.contains(remedy.unwrap_or_default()), "{said}");
+        assert_eq!(said.contains("no agent is allowed"), remedy.is_some(), "{said}");
+    }
+}
+
+#[tokio::test]
 async fn doctor_knows_the_format_of_every_database_and_its_own_bus() {
     let listen = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
     let server = json!({"command": "false"});

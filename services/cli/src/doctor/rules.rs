@@ -2,14 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use bus::names::BROWSER;
 use config::Config;
 use domain::{
     Settings,
     address::TERMINAL,
     inbound::PeerKind,
+    policy::{Access, Ground, Level, Policy, Subject},
     quota::Quota,
     routing::Match,
     settings::{Account, Agent, DmPolicy},
+    tool::ToolSpec,
 };
 
 use super::{Finding, at, slice};
@@ -32,6 +35,7 @@ pub(super) fn examine(config: &Config) -> Vec<Finding> {
     findings.extend(agents(config));
     findings.extend(bindings(config));
     findings.extend(prices(&config.settings));
+    findings.extend(unusable_browser(config));
     findings
 }
 
@@ -170,6 +174,27 @@ pub(crate) fn dead_binding(config: &Config, place: &Match) -> Vec<String> {
         (has_guild && is_messenger(config, name), format!("{name} has no guilds, teams or roles")),
     ];
     reasons.into_iter().filter(|(holds, _)| *holds).map(|(_, reason)| reason).collect()
+}
+
+fn unusable_browser(config: &Config) -> Option<Finding> {
+    config.services().iter().find(|service| service.name == BROWSER)?;
+    let spec = ToolSpec { name: BROWSER.into(), ..ToolSpec::default() };
+    let remedy = |agent: &Agent| {
+        let policy = Policy { global: &config.settings.tools, agent: &agent.tools, owner: true, ceiling: None };
+        let list = |level, name| match level {
+            Level::Global => format!("tools.{name}"),
+            Level::Agent => format!("{}.tools.{name}", agent.key),
+        };
+        match policy.judge(Subject { spec: &spec, action: None, plugin: false }) {
+            (Access::Denied, Ground::Deny(level, _)) => Some(format!("take it out of {}", list(level, "deny"))),
+            (Access::Denied, Ground::NotInAllow(level)) => Some(format!("add `browser` to {}", list(level, "allow"))),
+            _ => None,
+        }
+    };
+    let remedies: BTreeSet<_> = config.settings.agents.iter().map(remedy).collect::<Option<_>>()?;
+    let message = at(config, BROWSER, "the browser is enabled, but no agent is allowed to use it");
+    let remedy = format!("{}, or set `browser.enabled: false`", Vec::from_iter(remedies).join(", or "));
+    Some(Finding::warning("browser", message, remedy))
 }
 
 fn prices(settings: &Settings) -> Vec<Finding> {
