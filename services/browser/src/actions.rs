@@ -7,9 +7,10 @@ use serde_json::json;
 use service::{ToolError, ToolOutput};
 
 use crate::{
+    aim::Aim,
     arguments::Action,
     outline::Line,
-    page::{Page, stale},
+    page::{Gesture, Page, stale},
     report::Extent,
     visit::Visit,
 };
@@ -108,19 +109,17 @@ impl Visit<'_> {
         if arguments.action != Action::Close {
             self.recall_passwords(&page).await;
         }
-        let line = match arguments.reference()? {
-            Some(reference) => Some(page.line(reference).await?),
-            None => None,
-        };
-        let line = line.as_ref();
+        let aim = self.aim(&page).await?;
+        let line = aim.line();
         let node = line.map(|line| &line.node);
-        if self.needs_approval(line)
-            && let Some(question) = self.confirm_action(&page, line).await?
+        if self.needs_approval(&aim)
+            && let Some(question) = self.confirm_action(&page, &aim).await?
         {
             return Ok(question);
         }
         let done = match (arguments.action, line) {
-            (Action::Click, Some(line)) => page.click(&line.node).await.map(|()| "Clicked."),
+            (Action::Click, _) => aim.reach(&page, Gesture::Click).await.map(|()| "Clicked."),
+            (Action::Hover, _) => aim.reach(&page, Gesture::Hover).await.map(|()| "The mouse is on it."),
             (Action::Type, Some(line)) => {
                 page.type_text(&line.node, arguments.text.as_deref().unwrap_or_default()).await.map(|()| "Typed.")
             }
@@ -139,13 +138,15 @@ impl Visit<'_> {
             }
             _ => return Ok(self.report("", Extent::Page(arguments.page.unwrap_or(1).max(1))).await),
         };
-        Ok(self.report(done?, Extent::Changes).await)
+        let done = done?;
+        page.with_tab(|tab| tab.entered.acted(arguments, line));
+        Ok(self.report(done, Extent::Changes).await)
     }
 
-    fn needs_approval(&self, line: Option<&Line>) -> bool {
+    fn needs_approval(&self, aim: &Aim) -> bool {
         let acts = matches!(self.arguments.action, Action::Click | Action::Press);
         let changes = acts || matches!(self.arguments.action, Action::Type | Action::Select | Action::Upload);
-        (changes && self.arguments.confirm == Some(true)) || (acts && line.is_some_and(|line| line.captcha))
+        (changes && self.arguments.confirm == Some(true)) || (acts && aim.may_be_captcha())
     }
 
     async fn navigate(&mut self) -> Result<ToolOutput, ToolError> {
@@ -159,6 +160,7 @@ impl Visit<'_> {
         };
         let page = self.page(number)?;
         page.make_current();
+        page.with_tab(|tab| tab.entered.leave_for(&url));
         match page.navigate(url.as_str()).await? {
             Some(error) if error.contains("_CERT") => {
                 Err(ToolError(format!("The site's certificate is not trusted ({error}), so it was not opened.")))
@@ -222,7 +224,9 @@ impl Visit<'_> {
         if let Some(line) = line {
             page.run(&line.node, "reveal", json!([])).await?;
         }
-        let files = vec![self.picture(page, false).await?];
-        Ok(ToolOutput { files, ..ToolOutput::text(format!("A screenshot of tab {}.", page.number)) })
+        let (picture, view) = page.view().await?;
+        page.with_tab(|tab| tab.memory.view = Some(view));
+        let said = format!("A screenshot of tab {}, {}x{} pixels.", page.number, view.width, view.height);
+        Ok(ToolOutput { files: vec![self.put_picture(&picture).await?], ..ToolOutput::text(said) })
     }
 }

@@ -4,15 +4,16 @@ use std::time::Duration;
 
 use domain::{
     text::{outside, shorten},
-    tool::Approval,
+    tool::{Approval, File},
 };
 use service::{ToolError, ToolOutput};
 use tokio::time::Instant;
 
 use crate::{
+    aim::Aim,
     arguments::Action,
     outline::{Line, Snapshot, missing_from},
-    page::Page,
+    page::{Page, with_ring},
     ticket::{Sight, Ticket},
     visit::Visit,
 };
@@ -21,7 +22,9 @@ use crate::{
 const PREFIX: &str = "browser-";
 /// Long enough to see a clock tick. One that is redrawn every half second may show the same second for 1.5 s.
 const SECOND_LOOK: Duration = Duration::from_millis(1600);
-const FIELDS_SHOWN: usize = 25;
+/// What does not fit in one message of a messenger is sent as a file.
+const MAX_VALUES_CHARS: usize = 2500;
+const VALUES_FILE: &str = "values.txt";
 
 impl Visit<'_> {
     /// Whether an owner has said yes to exactly this. An error if they said yes to something else.
@@ -47,29 +50,30 @@ impl Visit<'_> {
     }
 
     /// Returns the question, or nothing once it has been answered with a yes.
-    pub(crate) async fn confirm_action(
-        &mut self,
-        page: &Page<'_>,
-        line: Option<&Line>,
-    ) -> Result<Option<ToolOutput>, ToolError> {
+    pub(crate) async fn confirm_action(&mut self, page: &Page<'_>, aim: &Aim) -> Result<Option<ToolOutput>, ToolError> {
         let arguments = self.arguments;
         let sight = |snapshot: &Snapshot| Sight {
-            deed: format!("{arguments:?} {} {:?}", snapshot.url, snapshot.document),
+            deed: format!("{arguments:?} {} {} {:?}", aim.under_point(), snapshot.url, snapshot.document),
             lines: snapshot.rendered(),
         };
         let first = page.snapshot().await?;
         if self.is_approved(&sight(&first))? {
             return Ok(None);
         }
-        let (picture, ()) = tokio::join!(self.picture(page, true), tokio::time::sleep(SECOND_LOOK));
-        let files = vec![picture?];
+        let picture = async {
+            match arguments.point() {
+                Some(point) => with_ring(&page.view().await?.0, point),
+                None => page.screenshot(true).await,
+            }
+        };
+        let (picture, ()) = tokio::join!(picture, tokio::time::sleep(SECOND_LOOK));
+        let mut files = vec![self.put_picture(&picture?).await?];
         let second = page.snapshot().await?;
         let pairs = first.lines.iter().zip(&second.lines).enumerate();
         let ticks = |old: &Line, new: &Line| old.name != new.name && old.role == new.role && !new.control;
         let restless = pairs.filter(|(_, (old, new))| ticks(old, new)).map(|(at, _)| at).collect();
-        // The element may read differently than when the model last saw it.
-        let line = line.map(|line| second.lines.iter().find(|now| now.node == line.node).unwrap_or(line));
-        let summary = self.summary(&second, line);
+        let summary =
+            self.with_values(page, format!("{}\n{}", second.url, self.deed(aim, &second)), &mut files).await?;
         Ok(Some(ToolOutput { files, ..self.ask(summary, sight(&second), restless) }))
     }
 
@@ -83,10 +87,15 @@ impl Visit<'_> {
         let (_, url) = page.whereabouts().await?;
         let summary = format!("{url}\npress {key}: {}", page.secrets.brief(words, 1000));
         let sight = Sight { deed: format!("{:?} {summary}", self.arguments), lines: Vec::new() };
-        Ok((!self.is_approved(&sight)?).then(|| self.ask(summary, sight, Vec::new())))
+        if self.is_approved(&sight)? {
+            return Ok(None);
+        }
+        let mut files = Vec::new();
+        let summary = self.with_values(page, summary, &mut files).await?;
+        Ok(Some(ToolOutput { files, ..self.ask(summary, sight, Vec::new()) }))
     }
 
-    fn summary(&self, snapshot: &Snapshot, line: Option<&Line>) -> String {
+    fn deed(&self, aim: &Aim, snapshot: &Snapshot) -> String {
         let arguments = self.arguments;
         let with = match arguments.action {
             Action::Press => arguments.key.clone(),
@@ -95,17 +104,17 @@ impl Visit<'_> {
             _ => None,
         };
         let verb = format!("{:?}", arguments.action).to_lowercase();
-        let deed: Vec<_> = [Some(verb), with, line.map(Line::label)].into_iter().flatten().collect();
-        let mut summary = vec![snapshot.url.clone(), shorten(&deed.join(" "), 600)];
-        let field = |line: &Line| {
-            let checked = line.states.iter().any(|state| state == "checked").then_some("✓");
-            let value = checked.or(Some(line.value.as_str())).filter(|value| !value.is_empty())?;
-            (line.control && line.role != "link")
-                .then(|| format!("{}: {}", shorten(&line.name, 50), shorten(value, 80)))
+        let deed: Vec<_> = [Some(verb), with, aim.label(snapshot)].into_iter().flatten().collect();
+        shorten(&deed.join(" "), 600)
+    }
+
+    /// Adds all that has been entered in the tab.
+    async fn with_values(&self, page: &Page<'_>, head: String, files: &mut Vec<File>) -> Result<String, ToolError> {
+        let values = page.secrets.scrub(&page.with_tab(|tab| tab.entered.lines()).join("\n"));
+        let Some((cut, _)) = values.char_indices().nth(MAX_VALUES_CHARS) else {
+            return Ok(format!("{head}\n{values}").trim_end().into());
         };
-        let fields: Vec<_> = snapshot.lines.iter().filter_map(field).collect();
-        summary.extend(fields.iter().take(FIELDS_SHOWN).cloned());
-        summary.extend((fields.len() > FIELDS_SHOWN).then(|| format!("… +{}", fields.len() - FIELDS_SHOWN)));
-        summary.join("\n")
+        files.push(self.profiles.service.bus.put_file(VALUES_FILE, "text/plain", values.as_bytes()).await?);
+        Ok(format!("{head}\n{}\n… → {VALUES_FILE}", &values[..cut]))
     }
 }

@@ -4,11 +4,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use service::ToolError;
 
-use crate::page::is_web;
+use crate::page::{Point, is_web};
 
 const MAX_TEXT_BYTES: usize = 1 << 20;
 
-/// A real browser. Actions return the page or its changes; act by ref. login fills a KeePassXC entry (text picks one),
+/// A real browser. Actions return the page or its changes; act by ref, else by text, else by x and y on a screenshot. login fills a KeePassXC entry (text picks one),
 /// save_login stores and fills a new password (text: user name); never ask for or type passwords. Set confirm on a
 /// click or press that submits, pays or deletes.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -18,8 +18,10 @@ pub(crate) struct Call {
     pub(crate) url: Option<String>,
     #[serde(rename = "ref")]
     pub(crate) reference: Option<String>,
-    /// To type, or to wait for
+    /// To type, wait for or aim at
     pub(crate) text: Option<String>,
+    pub(crate) x: Option<f64>,
+    pub(crate) y: Option<f64>,
     pub(crate) values: Option<Vec<String>>,
     pub(crate) key: Option<String>,
     #[schemars(extend("x-file" = true))]
@@ -38,6 +40,7 @@ pub(crate) enum Action {
     Navigate,
     Snapshot,
     Click,
+    Hover,
     Type,
     Select,
     Press,
@@ -55,7 +58,8 @@ impl Action {
         match self {
             Self::Navigate => &["url", "tab"],
             Self::Snapshot => &["page", "tab"],
-            Self::Click => &["ref", "confirm", "tab"],
+            Self::Click => &["ref", "text", "x", "y", "confirm", "tab"],
+            Self::Hover => &["ref", "text", "x", "y", "tab"],
             Self::Type => &["ref", "text", "confirm", "tab"],
             Self::Select => &["ref", "values", "text", "confirm", "tab"],
             Self::Press => &["key", "ref", "text", "confirm", "tab"],
@@ -76,7 +80,7 @@ impl Call {
         let text = ("text", self.text.is_some());
         let needed = match self.action {
             Action::Navigate => return self.address().map(drop),
-            Action::Click => vec![reference],
+            Action::Click | Action::Hover => return self.check_aim(),
             Action::Type => vec![reference, text],
             Action::Select => vec![reference, ("values", !self.choices().is_empty())],
             Action::Press => vec![("key", self.key.is_some())],
@@ -92,6 +96,24 @@ impl Call {
         Ok(())
     }
 
+    fn check_aim(&self) -> Result<(), ToolError> {
+        let named = self.reference()?.is_some() || self.words().is_some();
+        match (named, self.point()) {
+            _ if self.x.is_some() != self.y.is_some() && !named => {
+                Err(ToolError::new("A point needs both `x` and `y`."))
+            }
+            (false, None) => Err(ToolError::new("This action needs `ref`, or else `text`, or else `x` and `y`.")),
+            (true, Some(_)) => Err(ToolError::new("Give either a point, or `ref` or `text`. Nothing was done.")),
+            _ => Ok(()),
+        }
+    }
+
+    /// The corner says nothing: some models fill in every argument.
+    pub(crate) fn point(&self) -> Option<Point> {
+        let point = Point { x: self.x.unwrap_or_default(), y: self.y.unwrap_or_default() };
+        (point.x != 0.0 || point.y != 0.0).then_some(point)
+    }
+
     /// A blank, a `false` or a first page says nothing: some models fill in every argument.
     fn check_all_are_used(&self) -> Result<(), ToolError> {
         let has = |text: &Option<String>| text.as_ref().is_some_and(|text| !text.trim().is_empty());
@@ -99,6 +121,8 @@ impl Call {
             ("url", has(&self.url)),
             ("ref", has(&self.reference)),
             ("text", has(&self.text)),
+            ("x", self.x.is_some_and(|x| x != 0.0)),
+            ("y", self.y.is_some_and(|y| y != 0.0)),
             ("values", self.values.iter().flatten().any(|value| !value.is_empty())),
             ("key", has(&self.key)),
             ("path", has(&self.path)),
@@ -175,13 +199,17 @@ mod tests {
             (json!({"action": "type", "ref": "e1", "text": "a", "key": "Enter"}), "`key`"),
             (json!({"action": "type", "ref": "e1", "text": "a", "submit": true}), "press"),
             (json!({"action": "select", "ref": "e1", "text": "a", "values": ["b"]}), "no `text`"),
+            (json!({"action": "type", "ref": "e1", "text": "a", "x": 4, "y": 4}), "`x`"),
+            (json!({"action": "click", "ref": "e1", "x": 4, "y": 4}), "either a point"),
+            (json!({"action": "click", "x": 4}), "both `x` and `y`"),
+            (json!({"action": "hover"}), "needs `ref`"),
             (json!({"action": "close", "targetId": "A1"}), "use `tab`"),
         ] {
             let refusal = check(arguments).unwrap_err().0;
             assert!(refusal.contains(named), "{refusal}");
         }
         let filled = json!({"action": "click", "ref": "e1", "url": "", "text": " ", "values": [], "key": null,
-            "tab": 0, "page": 1, "confirm": false, "profile": null});
+            "tab": 0, "page": 1, "x": 0, "y": 0, "confirm": false, "profile": null});
         assert_eq!(check(filled), Ok(()));
     }
 

@@ -1,4 +1,4 @@
-//! One profile's running browser: the process or context, its proxy, its cookies and its tabs.
+//! One profile's running browser: the process or context, its proxy, its cookies, its sites' storage and its tabs.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -9,12 +9,9 @@ use std::{
 
 use anyhow::Context;
 use bus::slices;
-use chromiumoxide::cdp::{
-    browser_protocol::{
-        browser::{SetDownloadBehaviorBehavior, SetDownloadBehaviorParams},
-        target::{CreateBrowserContextParams, CreateTargetParams},
-    },
-    js_protocol::runtime::EvaluateParams,
+use chromiumoxide::cdp::browser_protocol::{
+    browser::{SetDownloadBehaviorBehavior, SetDownloadBehaviorParams},
+    target::CreateBrowserContextParams,
 };
 use netguard::{Guard, Proxy};
 use service::{Scope, ToolError};
@@ -23,10 +20,13 @@ use tokio::{sync::watch, time::Instant};
 use tokio_util::{sync::DropGuard, task::TaskTracker};
 
 use crate::{
-    cdp::{self, BROWSER, Cdp},
+    cdp::{BROWSER, Cdp},
     chromium::{self, NO_BYPASS, Process},
     cookies::{self, Jar},
     scope::desk,
+    secrets::Secrets,
+    storage::{self, Storage},
+    tab::Tab,
     tabs::Tabs,
     ticket::Ticket,
 };
@@ -54,6 +54,7 @@ pub(crate) struct Browser {
     /// Those that a launched Chromium trusts. It is told at its start.
     authorities: Arc<[String]>,
     jar: Jar,
+    storage: Arc<Storage>,
     process: Option<Process>,
     _disconnect: DropGuard,
 }
@@ -74,6 +75,7 @@ impl Browser {
         folder: &Path,
         scratch: &Path,
         guard: watch::Receiver<Guard>,
+        secrets: Arc<Secrets>,
     ) -> anyhow::Result<Self> {
         std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
         let jar = Jar::open(folder.join(cookies::FILE))?;
@@ -98,7 +100,9 @@ impl Browser {
         };
         cdp.call(BROWSER, downloads).await?;
         cookies::write(&cdp, &context, jar.cookies()).await;
-        let tabs = Tabs::follow(&cdp, context.clone()).await?;
+        let sites = storage::Files::open(folder)?;
+        let tabs = Tabs::follow(&cdp, context.clone(), sites.origins()).await?;
+        let storage = Storage::follow(&cdp, &tabs, sites, secrets);
         Ok(Self {
             cdp,
             tabs,
@@ -112,6 +116,7 @@ impl Browser {
             config,
             authorities,
             jar,
+            storage,
             process,
             _disconnect,
         })
@@ -129,15 +134,13 @@ impl Browser {
         !self.loans.is_empty() || self.tickets.values().any(Ticket::is_open)
     }
 
+    pub(crate) fn has_half_filled_form(&self) -> bool {
+        self.tabs.read(|state| state.tabs.values().any(Tab::is_half_filled))
+    }
+
     pub(crate) async fn open_tab(&self, desk: &str) -> Result<u32, ToolError> {
-        let blank = CreateTargetParams {
-            browser_context_id: Some(self.context.clone().into()),
-            ..CreateTargetParams::new("about:blank")
-        };
-        let target = self.cdp.call(BROWSER, blank).await?.target_id;
-        let (number, session) = self.tabs.claim(target.as_ref(), desk).await.ok_or(cdp::Error::Silent)?;
-        // Chromium's renderer can crash if it navigates before it has taken the commands that set the tab up.
-        self.cdp.call(&session, EvaluateParams::new("0")).await?;
+        let (number, _) = self.tabs.open().await?;
+        self.tabs.claim(number, desk);
         Ok(number)
     }
 
@@ -146,6 +149,12 @@ impl Browser {
         if scope.unattended {
             self.tabs.clear_desk(&desk(scope));
         }
+    }
+
+    /// Returns what the model should know of storage that is not kept.
+    pub(crate) async fn keep_sign_ins(&mut self) -> Vec<String> {
+        self.keep_cookies().await;
+        self.storage.keep().await
     }
 
     pub(crate) async fn keep_cookies(&mut self) {
@@ -158,7 +167,7 @@ impl Browser {
     }
 
     pub(crate) async fn stop(mut self) {
-        self.keep_cookies().await;
+        tokio::time::timeout(2 * BRIEF, self.keep_sign_ins()).await.ok();
         if let Some(process) = self.process.take() {
             process.stop(&self.cdp).await;
         }

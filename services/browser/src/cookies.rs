@@ -1,6 +1,6 @@
 //! A profile's cookies, written out after each action.
 //!
-//! They are all of a profile that reaches the disk. With them, a sign-in outlasts an idle stop and a crash alike.
+//! With them, a sign-in outlasts an idle stop and a crash alike.
 //! They stay JSON, since the generated types would drop the attributes that they do not know.
 
 use std::path::PathBuf;

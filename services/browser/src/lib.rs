@@ -4,12 +4,14 @@
 //! has been cleared of the values that came from the vault.
 
 mod actions;
+mod aim;
 mod approval;
 mod arguments;
 mod browser;
 mod cdp;
 mod chromium;
 mod cookies;
+mod entered;
 mod lend;
 mod logins;
 mod outline;
@@ -20,6 +22,7 @@ mod report;
 mod scope;
 mod secrets;
 mod sites;
+mod storage;
 mod stored;
 mod tab;
 mod tabs;

@@ -1,6 +1,9 @@
 //! A page as the model reads it: one line for each thing, with refs that stay the same while the document does.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 const PAGE_BYTES: usize = 12_000;
 const CAPTCHA_WORDS: &[&str] = &["captcha", "капч", "не робот", "not a robot", "you are human", "cloudflare security"];
@@ -20,6 +23,13 @@ pub(crate) struct Node {
     pub(crate) id: i64,
 }
 
+/// One text node of a line.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Piece {
+    pub(crate) words: String,
+    pub(crate) id: i64,
+}
+
 /// Its texts are scrubbed already.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Line {
@@ -34,6 +44,8 @@ pub(crate) struct Line {
     pub(crate) reference: Option<u32>,
     /// It is a CAPTCHA, or lies in one's frame.
     pub(crate) captcha: bool,
+    /// What a line of text is made of, so that a click can aim at one part.
+    pub(crate) pieces: Arc<[Piece]>,
 }
 
 pub(crate) fn mentions_captcha(text: &str) -> bool {
@@ -45,6 +57,10 @@ impl Line {
     /// `button "Send"`
     pub(crate) fn label(&self) -> String {
         format!("{} {}", self.role, serde_json::Value::from(self.name.as_str()))
+    }
+
+    pub(crate) fn is(&self, state: &str) -> bool {
+        self.states.iter().any(|own| own == state)
     }
 
     pub(crate) fn render(&self) -> String {
@@ -81,6 +97,8 @@ pub(crate) struct Memory {
     pub(crate) shown: Option<Vec<String>>,
     /// The fields that hold a value from the vault, whatever has been done to it since.
     pub(crate) filled: HashSet<Node>,
+    /// Of the model's last screenshot.
+    pub(crate) view: Option<crate::page::View>,
 }
 
 impl Memory {

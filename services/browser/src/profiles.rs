@@ -16,7 +16,7 @@ use tokio::{
     time::{Instant, sleep, sleep_until},
 };
 
-use crate::{browser::Browser, cookies, scope::is_private, secrets::Secrets, sites::Sites};
+use crate::{browser::Browser, cookies, scope::is_private, secrets::Secrets, sites::Sites, storage};
 
 const MAX_RUNNING: usize = 3;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
@@ -31,7 +31,8 @@ const SITES: &str = "sites.json";
 pub(crate) fn stored_files(state: &Path) -> impl Iterator<Item = PathBuf> {
     let kept = std::fs::read_dir(state.join(KEPT)).into_iter().flatten().flatten();
     let kept = kept.map(|profile| profile.path()).filter(|profile| profile.is_dir());
-    kept.map(|profile| profile.join(cookies::FILE)).chain([state.join(SITES)])
+    kept.flat_map(|profile| storage::stored_files(&profile).chain([profile.join(cookies::FILE)]))
+        .chain([state.join(SITES)])
 }
 
 /// Relative to the service's state.
@@ -49,7 +50,7 @@ pub(crate) struct Profiles {
     pub(crate) config: watch::Receiver<Arc<slices::Browser>>,
     pub(crate) guard: watch::Receiver<Guard>,
     /// Shared by all profiles, as a page in any of them may show a password back.
-    pub(crate) secrets: Secrets,
+    pub(crate) secrets: Arc<Secrets>,
     pub(crate) sites: Sites,
     profiles: parking_lot::Mutex<HashMap<PathBuf, Arc<Profile>>>,
     places: Arc<Semaphore>,
@@ -93,7 +94,7 @@ impl Profiles {
             service,
             config,
             guard,
-            secrets: Secrets::default(),
+            secrets: Arc::default(),
             sites,
             places: Arc::new(Semaphore::new(MAX_RUNNING)),
             profiles: Default::default(),
@@ -140,7 +141,9 @@ impl Profiles {
         let scratch = self.service.state.join(SCRATCH);
         let mut pauses = START_PAUSES.iter();
         let started = loop {
-            let started = Browser::start(config.clone(), &profile.folder, &scratch, self.guard.clone()).await;
+            let started =
+                Browser::start(config.clone(), &profile.folder, &scratch, self.guard.clone(), self.secrets.clone())
+                    .await;
             match pauses.next() {
                 Some(&pause) if started.is_err() => sleep(pause).await,
                 _ => break started.map_err(|error| format!("The browser cannot start: {error:#}.")),
@@ -162,20 +165,23 @@ impl Profiles {
         let scratch = self.service.state.join(SCRATCH);
         let folder = tempfile::tempdir_in(&scratch)?;
         let (config, guard) = (self.config.borrow().clone(), self.guard.clone());
-        let browser = Browser::start(config, folder.path(), &scratch, guard).await?;
+        let browser = Browser::start(config, folder.path(), &scratch, guard, self.secrets.clone()).await?;
         let opened = browser.open_tab("probe").await;
         browser.stop().await;
         opened.map(drop).map_err(|error| anyhow::anyhow!("it opens no tab: {}", error.0))
     }
 
-    /// Stops the browser that has been idle longest if there is no room. A guest never displaces an owner.
+    /// Stops the browser that has been idle longest if there is no room, and one with a half-filled form last.
+    /// A guest never displaces an owner.
     async fn place(&self, wanting: &Profile) -> Result<OwnedSemaphorePermit, ToolError> {
         if self.places.available_permits() == 0 {
             let profiles = self.all();
             let free = profiles.iter().filter(|profile| wanting.kept || !profile.kept);
             let free = free.filter_map(|profile| Some((profile, profile.running.try_lock().ok()?)));
             let idle = free.filter(|(_, slot)| slot.as_ref().is_some_and(|running| !running.browser.is_needed()));
-            let oldest = idle.min_by_key(|(profile, slot)| (profile.kept, slot.as_ref().map(|running| running.used)));
+            let oldest = idle.min_by_key(|(profile, slot)| {
+                (profile.kept, slot.as_ref().map(|running| (running.browser.has_half_filled_form(), running.used)))
+            });
             if let Some((profile, mut slot)) = oldest {
                 profile.stop(&mut slot).await;
             }
@@ -227,7 +233,8 @@ impl Profile {
             let mut slot = self.running.lock().await;
             let Some(running) = slot.as_ref().filter(|running| running.browser.cdp.closed == closed) else { return };
             let since = running.used.max(running.browser.finished);
-            due = if running.browser.is_needed() { Instant::now() } else { since } + idle();
+            let waits = running.browser.is_needed() || running.browser.has_half_filled_form();
+            due = if waits { Instant::now() } else { since } + idle();
             if closed.is_cancelled() {
                 tracing::warn!("Chromium has gone; the next action starts it again");
             } else if due > Instant::now() {

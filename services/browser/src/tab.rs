@@ -1,6 +1,6 @@
 //! What Chromium's events tell of one tab: its frames, its loading, and what it waits for.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Duration};
 
 use chromiumoxide::cdp::browser_protocol::{
     dom::BackendNodeId,
@@ -15,8 +15,11 @@ use tokio::time::Instant;
 
 use crate::{
     cdp::{Event, text},
+    entered::Entered,
     outline::Memory,
 };
+
+const FORM_LIFE: Duration = Duration::from_secs(24 * 3600);
 
 pub(crate) struct Tab {
     /// Also the id of its main frame.
@@ -27,6 +30,8 @@ pub(crate) struct Tab {
     pub(crate) used: Instant,
     /// The session of each frame that lives in another process.
     pub(crate) remote_frames: HashMap<String, String>,
+    /// Of its document.
+    pub(crate) origin: String,
     pub(crate) loading: bool,
     /// When each request that may still change the page began.
     pub(crate) requests: HashMap<String, Instant>,
@@ -39,6 +44,7 @@ pub(crate) struct Tab {
     /// The session and node of the file input that last asked for a file.
     pub(crate) chooser: Option<(String, Option<BackendNodeId>)>,
     pub(crate) memory: Memory,
+    pub(crate) entered: Entered,
 }
 
 impl Tab {
@@ -49,6 +55,7 @@ impl Tab {
             desk: desk.into(),
             used: Instant::now(),
             remote_frames: HashMap::new(),
+            origin: String::new(),
             loading: false,
             requests: HashMap::new(),
             activity: 0,
@@ -56,7 +63,13 @@ impl Tab {
             dialog: None,
             chooser: None,
             memory: Memory::default(),
+            entered: Entered::default(),
         }
+    }
+
+    /// Closing it would lose work that may only wait for an answer in the chat.
+    pub(crate) fn is_half_filled(&self) -> bool {
+        self.entered.is_unfinished() && self.used.elapsed() < FORM_LIFE
     }
 
     pub(crate) fn apply(&mut self, event: &Event) {
@@ -75,6 +88,7 @@ impl Tab {
             && self.target == frame.id.as_ref()
         {
             self.requests.clear();
+            self.origin = frame.security_origin;
         } else if let Some(EventFileChooserOpened { backend_node_id, .. }) = event.parse() {
             self.chooser = Some((event.session.clone(), backend_node_id));
         } else if event.method == EventJavascriptDialogClosed::IDENTIFIER {

@@ -1,7 +1,7 @@
 //! What Chromium's events tell of the agent's tabs. Tabs that it did not open are left alone.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     time::Duration,
 };
 
@@ -10,19 +10,24 @@ use chromiumoxide::cdp::{
         browser::{CancelDownloadParams, DownloadProgressState, EventDownloadProgress, EventDownloadWillBegin},
         emulation::SetFocusEmulationEnabledParams,
         network,
-        page::{self, EventJavascriptDialogOpening, HandleJavaScriptDialogParams, SetInterceptFileChooserDialogParams},
+        page::{
+            self, EventFrameNavigated, EventJavascriptDialogOpening, HandleJavaScriptDialogParams,
+            SetInterceptFileChooserDialogParams,
+        },
         target::{
-            CloseTargetParams, DetachFromTargetParams, EventAttachedToTarget, EventDetachedFromTarget,
-            EventTargetCrashed, FilterEntry, SessionId, SetAutoAttachParams, SetDiscoverTargetsParams, TargetFilter,
+            CloseTargetParams, CreateTargetParams, DetachFromTargetParams, EventAttachedToTarget,
+            EventDetachedFromTarget, EventTargetCrashed, FilterEntry, SessionId, SetAutoAttachParams,
+            SetDiscoverTargetsParams, TargetFilter,
         },
     },
-    js_protocol::runtime::RunIfWaitingForDebuggerParams,
+    js_protocol::runtime::{EvaluateParams, RunIfWaitingForDebuggerParams},
 };
 use serde_json::json;
 use tokio::sync::watch;
 
 use crate::{
     cdp::{self, BROWSER, Cdp, Event, text},
+    storage,
     tab::Tab,
 };
 
@@ -49,6 +54,10 @@ pub(crate) struct State {
     pub(crate) downloads: Vec<Download>,
     /// Refs are numbered across tabs, so a ref also names its tab.
     pub(crate) refs_given: u32,
+    /// The origins whose pages have been open since their storage was last saved.
+    pub(crate) visited: BTreeSet<String>,
+    /// The origins whose pages must wait until their storage is back.
+    stored: Vec<String>,
 }
 
 pub(crate) struct Download {
@@ -75,7 +84,7 @@ fn auto_attach(kinds: &[&str]) -> SetAutoAttachParams {
 }
 
 impl Tabs {
-    pub(crate) async fn follow(cdp: &Cdp, context: String) -> Result<Self, cdp::Error> {
+    pub(crate) async fn follow(cdp: &Cdp, context: String, stored: Vec<String>) -> Result<Self, cdp::Error> {
         let tabs = Self(watch::Sender::new(State {
             cdp: cdp.clone(),
             context,
@@ -85,6 +94,8 @@ impl Tabs {
             news: HashMap::new(),
             downloads: Vec::new(),
             refs_given: 0,
+            visited: BTreeSet::new(),
+            stored,
         }));
         let followed = tabs.clone();
         cdp.listen(move |event| {
@@ -123,15 +134,29 @@ impl Tabs {
         self.change(|state| state.max_tabs = max_tabs.unwrap_or(MAX_TABS).max(1));
     }
 
-    /// Returns the tab's number and session.
-    pub(crate) async fn claim(&self, target: &str, desk: &str) -> Option<(u32, String)> {
-        let attached = self.until(|state| state.tabs.iter().find(|(_, tab)| tab.target == target).map(|(&n, _)| n));
-        let number = tokio::time::timeout(ATTACH_TIMEOUT, attached).await.ok()?;
+    /// Opens an empty tab that is on no desk. Returns its number and session.
+    pub(crate) async fn open(&self) -> Result<(u32, String), cdp::Error> {
+        let (cdp, context) = self.read(|state| (state.cdp.clone(), state.context.clone()));
+        let blank =
+            CreateTargetParams { browser_context_id: Some(context.into()), ..CreateTargetParams::new("about:blank") };
+        let target = cdp.call(BROWSER, blank).await?.target_id;
+        let attached = self.until(|state| {
+            let (number, tab) = state.tabs.iter().find(|(_, tab)| tab.target == target.as_ref())?;
+            Some((*number, tab.session.clone()))
+        });
+        let (number, session) = tokio::time::timeout(ATTACH_TIMEOUT, attached).await.map_err(|_| cdp::Error::Silent)?;
+        // Chromium's renderer can crash if it navigates before it has taken the commands that set the tab up.
+        cdp.call(&session, EvaluateParams::new("0")).await?;
+        Ok((number, session))
+    }
+
+    pub(crate) fn claim(&self, number: u32, desk: &str) {
         self.change(|state| {
-            state.tabs.get_mut(&number)?.desk = desk.into();
-            state.make_room();
-            Some((number, state.tabs.get(&number)?.session.clone()))
-        })
+            if let Some(tab) = state.tabs.get_mut(&number) {
+                tab.desk = desk.into();
+            }
+            state.make_room(number);
+        });
     }
 
     pub(crate) fn clear_desk(&self, desk: &str) {
@@ -172,11 +197,13 @@ impl State {
         }
     }
 
-    fn make_room(&mut self) {
-        let owned = self.tabs.iter().filter(|(_, tab)| !tab.desk.is_empty());
-        let mut owned: Vec<_> = owned.map(|(&number, tab)| (tab.used, number, tab.desk.clone())).collect();
-        owned.sort();
-        for (_, number, desk) in &owned[..owned.len().saturating_sub(self.max_tabs)] {
+    /// A half-filled form goes last.
+    fn make_room(&mut self, newcomer: u32) {
+        let others = self.tabs.iter().filter(|(number, tab)| **number != newcomer && !tab.desk.is_empty());
+        let mut others: Vec<_> =
+            others.map(|(&number, tab)| ((tab.is_half_filled(), tab.used), number, tab.desk.clone())).collect();
+        others.sort();
+        for (_, number, desk) in &others[..(others.len() + 1).saturating_sub(self.max_tabs)] {
             self.close(*number);
             self.tell(desk, format!("Tab {number} was closed, as at most {} stay open.", self.max_tabs));
         }
@@ -207,6 +234,9 @@ impl State {
             }
         } else {
             tab.apply(event);
+            if event.method == EventFrameNavigated::IDENTIFIER && !tab.desk.is_empty() {
+                self.visited.insert(tab.origin.clone());
+            }
         }
     }
 
@@ -236,14 +266,19 @@ impl State {
             return self.cdp.tell(BROWSER, DetachFromTargetParams { session_id: Some(session_id) });
         }
         self.cdp.tell(session, SetFocusEmulationEnabledParams::new(true));
+        if !self.stored.is_empty() {
+            self.cdp.tell(session, storage::pause_pages_of(&self.stored));
+        }
         prepare(&self.cdp, session);
         let opener = info.opener_id.and_then(|opener| self.tabs.values().find(|tab| tab.target == opener.as_ref()));
         let desk = opener.map(|tab| tab.desk.clone()).unwrap_or_default();
+        // A form may go on in the tab that it opens.
+        let entered = opener.map(|tab| tab.entered.clone()).unwrap_or_default();
         self.opened += 1;
-        self.tabs.insert(self.opened, Tab::new(info.target_id.as_ref(), session, &desk));
+        self.tabs.insert(self.opened, Tab { entered, ..Tab::new(info.target_id.as_ref(), session, &desk) });
         if !desk.is_empty() {
             self.tell(&desk, format!("The page opened tab {}.", self.opened));
-            self.make_room();
+            self.make_room(self.opened);
         }
     }
 

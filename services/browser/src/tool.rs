@@ -20,6 +20,7 @@ impl Arguments for Call {
         ("request", "give its kind as `action`, and the rest beside it"),
         ("submit", "type, and then press Enter"),
         ("selector", "use a `ref` from a snapshot"),
+        ("coordinate", "give `x` and `y`"),
         ("profile", "the profile follows from the chat"),
     ];
 }
@@ -43,10 +44,12 @@ impl Call {
         let mut browser = profiles.running(&profile).await?;
         let closed = browser.cdp.closed.clone();
         let done = closed.run_until_cancelled(Visit::new(profiles, &mut browser, self, call).make()).await;
-        browser.keep_cookies().await;
+        let unkept = browser.keep_sign_ins().await;
         browser.finished = tokio::time::Instant::now();
         let stopped = || ToolError(format!("The browser stopped, and its tabs are lost. {UNKNOWN}"));
-        done.filter(|done| done.is_ok() || !closed.is_cancelled()).ok_or_else(stopped)?
+        let mut output = done.filter(|done| done.is_ok() || !closed.is_cancelled()).ok_or_else(stopped)??;
+        output.text.extend(unkept.iter().flat_map(|note| ["\n", note]));
+        Ok(output)
     }
 }
 
@@ -60,7 +63,7 @@ mod tests {
     fn the_spec_is_short_and_asks_the_core_for_the_file() {
         let spec = Call::spec();
         let sent = json!({"name": spec.name, "description": spec.description, "parameters": spec.parameters});
-        assert!(sent.to_string().len() < 1100, "{}", sent.to_string().len());
+        assert!(sent.to_string().len() < 1200, "{}", sent.to_string().len());
         assert_eq!(spec.parameters["properties"]["path"]["x-file"], true);
     }
 }

@@ -47,7 +47,7 @@ impl<'a> Visit<'a> {
         Ok(())
     }
 
-    pub(crate) async fn picture(&self, page: &Page<'_>, tall: bool) -> Result<domain::tool::File, ToolError> {
-        Ok(self.profiles.service.bus.put_file("screenshot.png", "image/png", &page.screenshot(tall).await?).await?)
+    pub(crate) async fn put_picture(&self, png: &[u8]) -> Result<domain::tool::File, ToolError> {
+        Ok(self.profiles.service.bus.put_file("screenshot.png", "image/png", png).await?)
     }
 }

@@ -28,7 +28,9 @@ async fn whatever_is_linked_elsewhere_restores_without_that_disk() {
     stack.ask("My cat is called Barsik.").await;
     stack.cli(&["memory", "add", "Ключи у соседки"]).await.ok();
     let files = [".env", "workspace/plan.md", "skills/house/tidy/SKILL.md", "state/agent-core/files/waiting"];
-    let files = [&files[..], &["state/browser/profiles/main/cookies.json"]].concat();
+    let files =
+        [&files[..], &["state/browser/profiles/main/cookies.json", "state/browser/profiles/main/storage/a.json"]]
+            .concat();
     files.iter().for_each(|name| drop(stack.write(name, format!("# {name}\n"))));
     let databases = ["state/memory/memory.sqlite", "state/agent-core/files", "state/agent-core", "state"];
     for part in [&databases[..], &["skills/house/tidy", "skills", "workspace", "config.yaml", ".env"]].concat() {

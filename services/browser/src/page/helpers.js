@@ -3,26 +3,78 @@
 {
   // The element to click: this one, or the label that stands in for a hidden control.
   aim(element) {
-    if (element.matches(':disabled') || element.ariaDisabled === 'true') throw 'It is disabled.';
-    let cover;
-    for (const target of [element, ...(element.labels ?? [])]) {
-      target.scrollIntoView({ block: 'center', inline: 'center', behavior: 'instant' });
-      const box = [...target.getClientRects()].find(box => box.width > 1 && box.height > 1);
-      const hit = box && target.getRootNode().elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
-      if (!hit) continue;
-      const own = target.contains(hit) || hit.closest('label')?.control === element;
+    if (element.matches(':disabled') || element.control?.disabled || element.ariaDisabled === 'true') throw 'It is disabled.';
+    this.showFrame(element);
+    const targets = [element, ...(element.labels ?? [])];
+    const reaches = target => this.spot(target);
+    // Scrolling closes menus and takes the mouse off them, so it comes second.
+    const found = targets.find(reaches) ?? targets.find(target => (this.reveal(target), reaches(target)));
+    if (found) return found;
+    const cover = targets.flatMap(target => this.points(target)).find(({ hit }) => hit)?.hit;
+    throw cover ? `Something covers it; close that first.\n${cover.innerText || cover.localName}` : 'It is not visible.';
+  },
+
+  // Places to try, the best first, each with what a click there would hit. Its own text is where no child is.
+  points(target) {
+    const texts = [...target.childNodes].filter(node => node.nodeType === 3 && node.data.trim()).slice(0, 5);
+    const boxes = texts.flatMap(text => {
+      const range = new Range();
+      range.selectNode(text);
+      return [...range.getClientRects()].slice(0, 3);
+    });
+    boxes.push(...[...target.getClientRects()].slice(0, 3));
+    const large = boxes.filter(box => box.width > 1 && box.height > 1);
+    return [[0.5, 0.5], [0.05, 0.5], [0.95, 0.5], [0.5, 0.1], [0.5, 0.9]].flatMap(([across, down]) => large.map(box => {
+      const [x, y] = [box.x + box.width * across, box.y + box.height * down];
+      return { x, y, hit: target.getRootNode().elementFromPoint(x, y) };
+    }));
+  },
+
+  // Where a click reaches it, in parts of its width and height.
+  spot(target) {
+    const reaching = this.points(target).filter(({ hit }) => {
+      if (!hit) return false;
       // Widgets often lay a sibling or a wrapper over their real input.
       const dressed = target.localName === 'input' && hit !== document.body && target.parentNode !== document.body
-        && (hit.contains(target) || target.parentNode === hit.parentNode) && hit.offsetHeight < 100;
-      if (own || dressed) return target;
-      cover = hit;
-    }
-    throw cover ? `Something covers it; close that first.\n${cover.innerText || cover.localName}` : 'It is not visible.';
+        && (hit.contains(target) || target.parentNode === hit.parentNode) && hit.offsetHeight < 100
+        && !hit.closest('label')?.control && !hit.matches('input') && !this.hasDrawnLabel(target);
+      return target.contains(hit) || hit.closest('label')?.control === target || dressed;
+    });
+    // A link in a label, or the cross of a tag in a list, does something else.
+    const isOther = ({ hit }) => {
+      const inner = hit.closest('a[href], button, [class*=remove], [class*=clear]:not([class*=clearfix]), [class*=close]');
+      return inner && inner !== target && target.contains(inner);
+    };
+    const point = reaching.find(point => !isOther(point)) ?? reaching[0];
+    const box = target.getBoundingClientRect();
+    return point ? [(point.x - box.x) / (box.width || 1), (point.y - box.y) / (box.height || 1)] : null;
+  },
+
+  // A click on a box's label is sure to reach the box. One on whatever lies over the box is not.
+  hasDrawnLabel(input) {
+    return ['checkbox', 'radio'].includes(input.type) && [...input.labels].some(label => label.offsetWidth > 1);
+  },
+
+  // A frame may be out of the window while the element is in the frame's view.
+  showFrame(element) {
+    if (self !== top) element.scrollIntoView({ block: 'nearest', inline: 'nearest', behavior: 'instant' });
+  },
+
+  window() {
+    return { left: scrollX, top: scrollY, width: innerWidth };
+  },
+
+  // What is at a point of the window: its tag, and a name that is not drawn. Drawn text may be part of a secret.
+  under(_, x, y) {
+    let hit = document.elementFromPoint(x, y);
+    for (let inner; (inner = hit?.shadowRoot?.elementFromPoint(x, y)) && inner !== hit;) hit = inner;
+    const named = hit?.closest('a, button, label, [aria-label], [title]') ?? hit;
+    return [named?.localName ?? '', named?.ariaLabel || named?.title || named?.alt || ''];
   },
 
   // Selects a field's content for typing over. Returns false if the value was set directly, as pickers take no keys.
   edit(element, text) {
-    if (element.disabled || element.readOnly) throw 'It cannot be edited.';
+    if (element.disabled || element.readOnly) throw 'It cannot be edited. If it opens a picker, click it.';
     element.scrollIntoView({ block: 'center', behavior: 'instant' });
     element.focus();
     if (['date', 'time', 'month', 'week', 'datetime-local', 'color', 'range'].includes(element.type)) {
@@ -42,7 +94,7 @@
   },
 
   reveal(element) {
-    element.scrollIntoView({ block: 'center', behavior: 'instant' });
+    element.scrollIntoView({ block: 'center', inline: 'center', behavior: 'instant' });
   },
 
   changed(element) {
@@ -104,13 +156,19 @@
     globalThis.masks?.splice(0).forEach(mask => mask.cancel());
   },
 
-  // Resolves once the document has been still for a moment. Some pages never are.
+  // Resolves once the document has been still for a moment, and nothing slides or fades. Some pages never are.
   still(_, quiet, most) {
     return new Promise(resolve => {
-      const done = () => { observer.disconnect(); resolve(); };
-      let timer = setTimeout(done, quiet);
-      const observer = new MutationObserver(() => { clearTimeout(timer); timer = setTimeout(done, quiet); });
+      let timer;
+      const done = () => { observer.disconnect(); clearTimeout(timer); resolve(); };
+      const ends = animation => animation.playState === 'running' && animation.effect.getComputedTiming().endTime <= most;
+      const wait = () => {
+        clearTimeout(timer);
+        timer = setTimeout(() => document.getAnimations().some(ends) ? wait() : done(), quiet);
+      };
+      const observer = new MutationObserver(wait);
       observer.observe(document, { subtree: true, childList: true, attributes: true, characterData: true });
+      wait();
       setTimeout(done, most);
     });
   },

@@ -1,28 +1,23 @@
-//! Mouse, keyboard and files, as events that a page cannot tell from a person's.
+//! Keyboard, lists and files, as events that a page cannot tell from a person's.
 
 use std::{path::Path, time::Duration};
 
 use chromiumoxide::{
     Command,
-    cdp::{
-        browser_protocol::{
-            dom::{BackendNodeId, GetContentQuadsParams, Quad, SetFileInputFilesParams},
-            input::{
-                DispatchKeyEventParams,
-                DispatchKeyEventType::{self, KeyDown, KeyUp},
-                DispatchMouseEventParams,
-                DispatchMouseEventType::{MouseMoved, MousePressed, MouseReleased},
-                InsertTextParams, MouseButton,
-            },
+    cdp::browser_protocol::{
+        dom::{BackendNodeId, SetFileInputFilesParams},
+        input::{
+            DispatchKeyEventParams,
+            DispatchKeyEventType::{self, KeyDown, KeyUp},
+            InsertTextParams,
         },
-        js_protocol::runtime::CallFunctionOnParams,
     },
     keys::{KeyDefinition, USKEYBOARD_LAYOUT},
 };
 use serde_json::json;
 use service::ToolError;
 
-use super::{Page, helper_call};
+use super::Page;
 use crate::{
     cdp,
     outline::{Line, Node},
@@ -96,7 +91,7 @@ impl Key {
 
 impl Page<'_> {
     /// An event that closes its own tab or frame is never acknowledged, and has still been delivered.
-    async fn dispatch(&self, session: &str, event: impl Command) -> Result<(), cdp::Error> {
+    pub(super) async fn dispatch(&self, session: &str, event: impl Command) -> Result<(), cdp::Error> {
         let gone = || !self.is_open() || (session != self.session && !self.has_frame(session));
         match self.cdp.call(session, event).await {
             Err(cdp::Error::Refused(_)) if gone() => Ok(()),
@@ -106,29 +101,6 @@ impl Page<'_> {
 
     fn has_frame(&self, session: &str) -> bool {
         self.with_tab(|tab| tab.remote_frames.values().any(|frame| frame == session))
-    }
-
-    pub(crate) async fn click(&self, node: &Node) -> Result<(), ToolError> {
-        let session = &node.document.session;
-        let aim = CallFunctionOnParams { object_id: Some(self.object(node).await?), ..helper_call("aim", json!([])) };
-        let object_id = self.invoke(session, aim).await?.object_id;
-        let quads = self.cdp.call(session, GetContentQuadsParams { object_id, ..Default::default() }).await?.quads;
-        let centre = |quad: &Quad| {
-            let &[left, top, _, _, right, bottom, ..] = quad.inner().as_slice() else { return None };
-            ((right - left).abs() > 1.0 && (bottom - top).abs() > 1.0)
-                .then(|| (left.midpoint(right), top.midpoint(bottom)))
-        };
-        let (x, y) = quads.iter().find_map(centre).ok_or_else(|| ToolError::new("It is not visible."))?;
-        for (kind, button, count) in [
-            (MouseMoved, MouseButton::None, 0),
-            (MousePressed, MouseButton::Left, 1),
-            (MouseReleased, MouseButton::Left, 1),
-        ] {
-            let at = DispatchMouseEventParams::new(kind, x, y);
-            self.dispatch(session, DispatchMouseEventParams { button: Some(button), click_count: Some(count), ..at })
-                .await?;
-        }
-        Ok(())
     }
 
     /// Replaces the field's content.
@@ -173,10 +145,13 @@ impl Page<'_> {
         }
         for value in values {
             let wanted = domain::text::shorten(value, usize::MAX).to_lowercase();
-            let reads = |line: &&Line| line.node.document == list.node.document && line.name.to_lowercase() == wanted;
+            let reads = |line: &&Line| {
+                line.node.document == list.node.document && line.node != list.node && line.name.to_lowercase() == wanted
+            };
             let before = self.snapshot().await?.lines;
-            let open = before.iter().any(|line| line.node == list.node && line.states.iter().any(|s| s == "expanded"));
-            if !open && list.role != "listbox" {
+            let open = before.iter().any(|line| line.node == list.node && line.is("expanded"));
+            let opens = !open && list.role != "listbox";
+            if opens {
                 self.click(&list.node).await?;
                 self.settle().await;
             }
@@ -186,7 +161,14 @@ impl Page<'_> {
             let option = matching().find(is_new).or_else(|| matching().find(|line| line.role == "option"));
             let missing =
                 || ToolError::new("The list is open, but has no such option. Take a snapshot, and click one.");
-            self.click(&option.ok_or_else(missing)?.node).await?;
+            let option = option.ok_or_else(missing)?;
+            // A second click would take a choice back.
+            if !option.is("selected") {
+                self.click(&option.node).await?;
+            } else if opens {
+                // A list that covers its own button stays open, and the report shows that.
+                self.click(&list.node).await.ok();
+            }
         }
         Ok(())
     }

@@ -1,11 +1,11 @@
-//! What the accessibility tree leaves out: how nodes are laid out, what reacts to a click, and what text is drawn.
+//! Chromium's description of how a session's documents are laid out, and where a secret is drawn in them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use chromiumoxide::cdp::browser_protocol::dom_snapshot::CaptureSnapshotParams;
 use serde_json::Value;
 
-use super::Page;
+use super::{Page, dom::STYLES};
 use crate::{
     cdp::{self, list, text},
     secrets::Secrets,
@@ -14,46 +14,24 @@ use crate::{
 /// Of every document in one session, with shadow trees included.
 pub(super) struct Layout(Value);
 
-#[derive(Default)]
-pub(super) struct Looks {
-    /// The CSS `display` of each node that is drawn.
-    pub(super) display: HashMap<i64, String>,
-    pub(super) clickable: HashSet<i64>,
-}
-
-fn index(value: &Value) -> usize {
+pub(super) fn index(value: &Value) -> usize {
     value.as_u64().map_or(usize::MAX, |index| index as usize)
 }
 
 impl Page<'_> {
     pub(super) async fn layout(&self, session: &str) -> Result<Layout, cdp::Error> {
-        let styles = CaptureSnapshotParams::new(vec!["display".into(), "cursor".into()]);
+        let styles = CaptureSnapshotParams::new(STYLES.map(String::from).into());
         self.cdp.call_for_json(session, styles).await.map(Layout)
     }
 }
 
 impl Layout {
-    fn string(&self, at: &Value) -> &str {
+    pub(super) fn string(&self, at: &Value) -> &str {
         text(&self.0["strings"][index(at)])
     }
 
-    pub(super) fn looks(&self) -> Looks {
-        let mut looks = Looks::default();
-        for document in list(&self.0["documents"]) {
-            let nodes = &document["nodes"];
-            let layout = &document["layout"];
-            let listening: HashSet<usize> = list(&nodes["isClickable"]["index"]).iter().map(index).collect();
-            for (node, styles) in list(&layout["nodeIndex"]).iter().map(index).zip(list(&layout["styles"])) {
-                let Some(id) = nodes["backendNodeId"][node].as_i64() else { continue };
-                looks.display.insert(id, self.string(&styles[0]).into());
-                let parent = index(&nodes["parentIndex"][node]);
-                let reacts = listening.contains(&parent) && self.string(&nodes["nodeName"][parent]) != "BODY";
-                if self.string(&styles[1]) == "pointer" || (reacts && nodes["nodeType"][node] == 3) {
-                    looks.clickable.insert(id);
-                }
-            }
-        }
-        looks
+    pub(super) fn document(&self, frame: &str) -> Option<&Value> {
+        list(&self.0["documents"]).iter().find(|document| self.string(&document["frameId"]) == frame)
     }
 
     /// The frame and node of each element that draws a secret, or a part of one.

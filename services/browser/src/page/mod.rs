@@ -1,9 +1,13 @@
 //! One tab, in hand for an action.
 
+mod dom;
+mod hints;
 mod input;
 mod layout;
+mod mouse;
 mod screenshot;
 mod snapshot;
+mod targets;
 mod tree;
 
 use std::time::Duration;
@@ -23,6 +27,11 @@ use serde_json::{Value, json};
 use service::ToolError;
 use tokio::time::{Instant, timeout_at};
 
+pub(crate) use self::{
+    hints::LOOKS_CHOSEN,
+    mouse::{Gesture, Point},
+    screenshot::{View, with_ring},
+};
 use crate::{
     browser::Browser,
     cdp::{self, BROWSER, Cdp},
@@ -185,11 +194,21 @@ impl<'a> Page<'a> {
         Ok(self.invoke(&node.document.session, call).await?.value.unwrap_or_default())
     }
 
-    async fn run_in_frame(&self, session: &str, frame: &str, helper: &str, arguments: Value) -> Result<(), ToolError> {
+    async fn run_in_frame(
+        &self,
+        session: &str,
+        frame: &str,
+        helper: &str,
+        arguments: Value,
+    ) -> Result<Value, ToolError> {
         let execution_context_id = Some(self.world(session, frame).await?);
-        let call =
-            CallFunctionOnParams { execution_context_id, await_promise: Some(true), ..helper_call(helper, arguments) };
-        self.invoke(session, call).await.map(drop)
+        let call = CallFunctionOnParams {
+            execution_context_id,
+            await_promise: Some(true),
+            return_by_value: Some(true),
+            ..helper_call(helper, arguments)
+        };
+        Ok(self.invoke(session, call).await?.value.unwrap_or_default())
     }
 
     async fn invoke(&self, session: &str, call: CallFunctionOnParams) -> Result<RemoteObject, ToolError> {

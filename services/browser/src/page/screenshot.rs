@@ -1,22 +1,79 @@
 //! Pictures of a tab, with every secret painted over.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, io::Cursor};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use chromiumoxide::cdp::browser_protocol::page::{
     CaptureScreenshotFormat, CaptureScreenshotParams, GetLayoutMetricsParams, Viewport,
 };
+use image::{DynamicImage, ImageFormat, ImageReader, Rgb};
+use serde::Deserialize;
 use serde_json::json;
 use service::ToolError;
 
-use super::Page;
+use super::{Page, Point};
 use crate::outline::{Document, Node};
 
 /// In CSS pixels. Messengers shrink a taller picture until it cannot be read.
 const MAX_HEIGHT: f64 = 2500.0;
 const ATTEMPTS: usize = 3;
+/// A larger picture is shrunk on its way to the model, whose points would then be on another scale.
+const MAX_SIDE: u32 = 1500;
+
+/// What the window showed of a page when it was pictured.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct View {
+    pub(super) window: Window,
+    /// Of the picture.
+    pub(crate) width: u32,
+    pub(crate) height: u32,
+}
+
+/// In CSS pixels.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub(super) struct Window {
+    left: f64,
+    top: f64,
+    pub(super) width: f64,
+}
+
+fn png(picture: &DynamicImage) -> Result<Vec<u8>, ToolError> {
+    let mut bytes = Cursor::new(Vec::new());
+    picture.write_to(&mut bytes, ImageFormat::Png)?;
+    Ok(bytes.into_inner())
+}
+
+/// Marks a point with rings of two colours, so that one shows on any ground.
+pub(crate) fn with_ring(picture: &[u8], Point { x, y }: Point) -> Result<Vec<u8>, ToolError> {
+    let mut picture = image::load_from_memory(picture)?.into_rgb8();
+    for (column, row, pixel) in picture.enumerate_pixels_mut() {
+        let (across, down) = (f64::from(column) - x, f64::from(row) - y);
+        match (across * across + down * down).sqrt() {
+            12.0..17.0 => *pixel = Rgb([255, 0, 255]),
+            17.0..19.0 => *pixel = Rgb([255; 3]),
+            _ => {}
+        }
+    }
+    png(&picture.into())
+}
 
 impl Page<'_> {
+    pub(super) async fn window(&self) -> Result<Window, ToolError> {
+        Ok(serde_json::from_value(self.run_in_frame(&self.session, &self.target, "window", json!([])).await?)?)
+    }
+
+    /// A PNG of the window, on which points can be named.
+    pub(crate) async fn view(&self) -> Result<(Vec<u8>, View), ToolError> {
+        let picture = self.screenshot(false).await?;
+        let window = self.window().await?;
+        let (width, height) = ImageReader::with_format(Cursor::new(&picture), ImageFormat::Png).into_dimensions()?;
+        if width.max(height) <= MAX_SIDE {
+            return Ok((picture, View { window, width, height }));
+        }
+        let small = image::load_from_memory(&picture)?.thumbnail(MAX_SIDE, MAX_SIDE);
+        Ok((png(&small)?, View { window, width: small.width(), height: small.height() }))
+    }
+
     /// A PNG of the window; with `tall`, also of the page around it.
     pub(crate) async fn screenshot(&self, tall: bool) -> Result<Vec<u8>, ToolError> {
         self.ensure_readable().await?;

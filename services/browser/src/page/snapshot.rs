@@ -9,7 +9,7 @@ use chromiumoxide::cdp::browser_protocol::{
 };
 use service::ToolError;
 
-use super::{Page, is_web, layout::Looks, tree::Reader};
+use super::{Page, dom::Dom, is_web, layout::Layout, tree::Reader};
 use crate::{
     cdp::{self, list},
     outline::{Document, Line, Snapshot, mentions_captcha},
@@ -17,8 +17,8 @@ use crate::{
 
 const MAX_FRAMES: usize = 30;
 
-/// The frames and looks of each session that has been asked.
-type Seen = HashMap<String, (Vec<Frame>, Looks)>;
+/// The frames and layout of each session that has been asked.
+type Seen = HashMap<String, (Vec<Frame>, Layout)>;
 
 /// An error page must stay out of reach too: the one for a bad certificate has a link that accepts it.
 fn unreadable(frame: &Frame) -> Option<&'static str> {
@@ -57,15 +57,18 @@ impl Page<'_> {
         let (title, url) = self.whereabouts().await?;
         let mut snapshot = Snapshot { document, url, title, lines };
         self.tabs.change(|state| {
-            state.tabs.get_mut(&self.number).map(|tab| tab.memory.number(&mut snapshot, &mut state.refs_given))
+            if let Some(tab) = state.tabs.get_mut(&self.number) {
+                tab.memory.number(&mut snapshot, &mut state.refs_given);
+                tab.entered.observe(&snapshot);
+            }
         });
         Ok(snapshot)
     }
 
     async fn read(&self, session: &str, frame: &str, seen: &mut Seen) -> Result<(Document, Vec<Line>), cdp::Error> {
-        let (frames, looks) = match seen.entry(session.into()) {
+        let (frames, layout) = match seen.entry(session.into()) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert((self.frames(session).await?, self.layout(session).await?.looks())),
+            Entry::Vacant(new) => new.insert((self.frames(session).await?, self.layout(session).await?)),
         };
         let info = frames.iter().find(|info| info.id.as_ref() == frame);
         let loader = info.map(|info| info.loader_id.inner().clone()).unwrap_or_default();
@@ -75,7 +78,8 @@ impl Page<'_> {
         }
         let whole = GetFullAxTreeParams::builder().frame_id(frame.to_owned()).build();
         let tree = self.cdp.call_for_json(session, whole).await?;
-        let lines = Reader::read(list(&tree["nodes"]), &document, looks, self.secrets);
+        let lines =
+            Reader::read(list(&tree["nodes"]), &document, &Dom::read(layout, frame, self.secrets), self.secrets);
         Ok((document, lines))
     }
 

@@ -156,6 +156,7 @@ pub(super) fn is_kept(name: &Path) -> bool {
     match parts(name)[..] {
         ["state", BROWSER] | ["state", BROWSER, "sites.json" | "profiles"] => true,
         ["state", BROWSER, "profiles", _] | ["state", BROWSER, "profiles", _, "cookies.json"] => true,
+        ["state", BROWSER, "profiles", _, "storage", ..] => true,
         ["state", nats::NAME | BROWSER | "lost+found", ..] | ["lost+found"] => false,
         ["state", CORE, "scratch", ..] => false,
         ["state", CLI, name, ..] => ["installation.json", "history"].contains(&name),
