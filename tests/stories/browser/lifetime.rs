@@ -93,6 +93,58 @@ async fn an_idle_browser_stops_and_comes_back() {
 }
 
 #[tokio::test]
+async fn a_half_filled_form_outlasts_the_idle_time_and_other_tabs() {
+    let site = Site::start().await;
+    let agent = Driver::start(&site, json!({"idleTimeout": Duration::from_secs(3), "maxTabs": 2})).await;
+    agent.does(open(site.url("/quick"))).await;
+    agent.does(enter("textbox \"Имя\"", "Ёжики")).await;
+    let another = json!({"action": "navigate", "url": site.url("/popup"), "tab": 0});
+    agent.does(another.clone()).await;
+    has(&agent.does(another).await, "Tab 2 was closed");
+    // A browser that was used later has stopped, so the owner's has been idle for long enough too.
+    agent.does_as(&guest(), open(site.url("/popup"))).await;
+    eventually("the guest's browser stops", async || chromiums(&agent.nats).len() < 2).await;
+    has(&agent.does(json!({"action": "snapshot", "tab": 1})).await, "Ёжики");
+    has(&agent.does(click("button \"Отправить\"")).await, "Заявка принята");
+    all_gone(&agent).await;
+}
+
+#[tokio::test]
+async fn a_sign_in_in_local_storage_and_indexeddb_outlasts_a_crash_and_so_does_a_sign_out() {
+    let site = Site::start().await;
+    let mut agent = Driver::start(&site, json!({})).await;
+    let (signed_in, nobody) = ("жетон; 7,2027,255,1", "нет жетона; никого");
+    let shows = async |agent: &Driver, scope: Scope, url: String, words: &str| {
+        agent.does_as(&scope, open(url)).await;
+        has(&agent.does_as(&scope, json!({"action": "wait", "text": "жетон"})).await, "The text is there");
+        has(&agent.does_as(&scope, act("snapshot")).await, words);
+    };
+    let crash = async |agent: &mut Driver| {
+        agent.browser.take().unwrap().end(Signal::KILL).await;
+        all_gone(agent).await;
+        agent.start_browser().await;
+    };
+    agent.does(open(site.url("/app"))).await;
+    has(&agent.does(click("button \"Скачать всё\"")).await, "a database that is too large");
+    has(&agent.does(click("button \"Войти и уйти\"")).await, &site.partner);
+    crash(&mut agent).await;
+
+    site.records.requests.lock().clear();
+    shows(&agent, owner(), format!("{}/app", site.twin), nobody).await;
+    shows(&agent, owner(), format!("{}/redirect?to={}", site.twin, site.url("/app")), signed_in).await;
+    let mut asked = site.records.requests.lock().clone();
+    asked.retain(|request| request.starts_with(&site.hosts()[0]) && !request.ends_with("favicon.ico"));
+    assert_eq!(asked, [format!("{}/app", site.hosts()[0])], "the site sees nothing of the restoring");
+    assert_eq!(agent.does(act("tabs")).await.matches("Приложение").count(), 1);
+    let sign_out = agent.call(click("button \"Выйти\""));
+    shows(&agent, guest(), site.url("/app"), nobody).await;
+
+    has(&agent.send(&sign_out).await.text, "записано");
+    crash(&mut agent).await;
+    shows(&agent, owner(), site.url("/app"), nobody).await;
+}
+
+#[tokio::test]
 async fn a_browser_that_cannot_start_is_tried_three_times_and_says_why() {
     let (site, home) = (Site::start().await, llmagent_tests::Home::new());
     let script = home.script("broken", "echo try >>\"$0.tries\"; echo 'libnss3.so is missing' >&2; exit 1");

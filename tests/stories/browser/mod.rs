@@ -1,5 +1,6 @@
 //! The browser and the KeePassXC bridge, with real Chromium, real KeePassXC and a site on loopback.
 
+mod aiming;
 mod boundaries;
 mod driver;
 mod keepassxc;
@@ -9,8 +10,9 @@ mod pages;
 mod register;
 mod scripts;
 mod site;
+mod widgets;
 
-use llmagent_tests::Home;
+use llmagent_tests::{Home, Output, process, skipped};
 use serde_json::{Value, json};
 
 /// Whatever is not loopback goes around the proxy and then finds no address, so no story can reach outside.
@@ -49,6 +51,18 @@ fn submit(label: &str) -> Value {
 
 fn enter(label: &str, text: &str) -> Value {
     json!({"action": "type", "ref": label, "text": text})
+}
+
+/// The Python on the `PATH`, if it has this package.
+async fn python_with(package: &str) -> Option<String> {
+    let asking =
+        format!("import importlib.util, sys; assert importlib.util.find_spec('{package}'); print(sys.executable)");
+    let found = Output::of(process::command("python3").args(["-c", &asking]), b"").await;
+    if found.code != Some(0) {
+        skipped(&format!("Python has no {package}; tests/run installs it"));
+        return None;
+    }
+    Some(found.ok())
 }
 
 /// The id and command line of each Chromium that runs on a profile in this home, without its helpers.

@@ -34,6 +34,16 @@ async fn a_form_of_several_steps_with_custom_widgets_and_a_foreign_frame_is_fill
 
     let (question, approved) = agent.asks(submit("button \"Отправить заявку\"")).await;
     has(&question, "click button \"Отправить заявку\"");
+    let values = [
+        "Имя: Пётр Ёжиков",
+        "Город: Казань",
+        "Выберите трек: Машинное обучение",
+        "Команда: Ржавые",
+        "Приложить резюме: резюме.txt",
+        "Принимаю правила: ✓",
+        "Подпись: Пётр",
+    ];
+    assert_eq!(Vec::from_iter(question.lines().skip(2)), values);
     assert!(site.registrations().is_empty());
     has(&agent.send(&approved).await.text, "Заявка принята");
     assert!(agent.send(&approved).await.failed);
@@ -51,6 +61,23 @@ async fn a_form_of_several_steps_with_custom_widgets_and_a_foreign_frame_is_fill
     has(&refused, "900 ₽");
     has(&agent.send(&approved).await.text, "used up");
     assert_eq!(site.registrations().len(), 1);
+}
+
+#[tokio::test]
+async fn an_approval_has_the_values_of_earlier_pages_and_what_is_too_long_for_it_comes_as_a_file() {
+    let site = Site::start().await;
+    let agent = Driver::start(&site, json!({})).await;
+    let (first, second) = ("а".repeat(1500), "б".repeat(1500));
+    agent.does(open(site.url("/widgets"))).await;
+    agent.does(enter("textbox \"Поиск\"", &first)).await;
+    agent.does(enter("textbox \"О себе\"", &second)).await;
+    agent.does(open(site.url("/quick"))).await;
+    let asked = agent.output(submit("button \"Отправить\"")).await;
+    let summary = asked.approval.unwrap().summary;
+    has(&summary, &format!("— {}\nПоиск: {first}", site.url("/widgets")));
+    assert!(summary.ends_with("values.txt") && asked.files[0].mime == "image/png");
+    let all = agent.files.take("browser", &asked.files[1]).await.unwrap();
+    has(std::str::from_utf8(&all).unwrap(), &format!("О себе: {second}\n— {}\nИмя: Иван", site.url("/quick")));
 }
 
 #[tokio::test]

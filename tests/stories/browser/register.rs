@@ -18,11 +18,19 @@ use llmagent_tests::{
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{FENCE, act, click, enter, has, keepassxc::KeePassXc, open, red_and_blue, site::Site, submit, with_ref};
+use super::{
+    FENCE, act, click, enter, has,
+    keepassxc::KeePassXc,
+    open, red_and_blue,
+    site::{Site, has_packaged_widgets},
+    submit, with_ref,
+};
 
 const USER: &str = "ivan@example.org";
+/// Stands for the address that the last result has.
+const LAST_LINK: &str = "the link";
 
-/// A model that takes the given steps in the browser, and then repeats its last result.
+/// A model that takes the given steps, and then repeats its last result. They are the browser's unless they name a `tool`.
 struct Pilot {
     steps: Arc<Mutex<VecDeque<Value>>>,
     chat: Chat,
@@ -30,10 +38,17 @@ struct Pilot {
 
 impl Pilot {
     fn of(stack: &Stack) -> Self {
-        let steps = Arc::new(Mutex::new(VecDeque::new()));
+        let steps = Arc::new(Mutex::new(VecDeque::<Value>::new()));
         let planned = steps.clone();
         stack.model.set_brain(move |request| match planned.lock().pop_front() {
             _ if request.tool_names().is_empty() => Answer::say("Объявлен хакатон. Зарегистрировать?"),
+            Some(step) if step["tool"].is_string() => {
+                Answer::call(step["tool"].as_str().unwrap(), step["with"].clone())
+            }
+            Some(step) if step["url"] == LAST_LINK => {
+                let link = regex::Regex::new(r"http://[\w.:/-]+").unwrap();
+                Answer::call("browser", open(link.find(&request.last_tool_result()).map_or("", |link| link.as_str())))
+            }
             Some(step) => Answer::call("browser", with_ref(step, &request.tool_results())),
             None => Answer::say(format!("Итог: `{}`", request.last_tool_result().replace('\n', " "))),
         });
@@ -203,12 +218,70 @@ async fn register_me_signs_up_applies_after_an_approval_and_signs_in_later_and_t
     let traces = collector.received();
     assert!(traces.spans.iter().any(|span| span.service.contains(BROWSER)) && !password.is_match(&traces.bytes));
     let searched = search_files(&stack.root(), &password).join("\n");
-    [".sqlite", "chromium/Default"].iter().for_each(|kind| has(&searched, kind));
+    [".sqlite", "chromium/Default", "storage/http"].iter().for_each(|kind| has(&searched, kind));
     let carrying: Vec<_> = heard.lock().iter().filter(|(_, body)| password.is_match(body)).cloned().collect();
     let from_the_vault = |(subject, body): &(String, Vec<u8>)| {
         subject.starts_with("_INBOX_browser.") && String::from_utf8_lossy(body).contains("\"exact\":true")
     };
     assert!(!carrying.is_empty() && carrying.iter().all(from_the_vault));
+}
+
+#[tokio::test]
+async fn register_me_follows_the_confirmation_letter_and_sends_exactly_the_owners_values_through_others_widgets() {
+    let Some(dovecot) = Dovecot::start().await.filter(|_| has_packaged_widgets()) else { return };
+    let (site, mut keepassxc) = (Site::start().await, KeePassXc::with(&[]).await);
+    let more = json!({"keepassxc": {"socket": keepassxc.socket()}, "plugins": {"mail": {"config": dovecot.config()}}});
+    let stack = Stack::prepare(config(&site, more)).await;
+    KeePassXc::introduce(&stack);
+    let owner = Pilot::of(&stack);
+    stack.up().await;
+    keepassxc.start(true, &stack.bus().await).await;
+    eventually("mail is watched", async || stack.service("mail").await["lastWork"].is_object()).await;
+    let head = "From: org@example.org\nSubject: Meetup\nContent-Type: text/plain; charset=utf-8\n\n";
+    dovecot.receive(format!("{head}Слёт с 11 по 14 марта. Регистрация: {}\n", site.url("/join")));
+    has(&owner.chat.next_reply().await, "Зарегистрировать?");
+
+    let follow = |letter: u32| [json!({"tool": "mail_read", "with": {"id": letter}}), open(LAST_LINK)];
+    let signing_up = [json!({"action": "save_login", "text": USER}), submit("button \"Создать\"")];
+    owner.is_told(
+        "зарегистрируй меня: приеду 12-го, знаю Rust и SQL, без рекламы",
+        follow(1).into_iter().chain(signing_up),
+    );
+    owner.approve(&owner.question().await);
+    has(&owner.outcome().await, "Мы отправили вам письмо");
+    let password = keepassxc.saved("127.0.0.1").await;
+    assert_eq!(site.records.accounts.lock()[USER], password);
+    let token = site.records.links.lock().keys().next().cloned().unwrap();
+    dovecot.receive(format!("{head}Подтвердите почту: {}\n", site.url(&format!("/confirm/{token}"))));
+    owner.chat.next_reply().await;
+
+    let applying = [
+        enter("textbox \"Имя\"", "Иван Ёлкин"),
+        click("textbox \"День приезда\""),
+        click("clickable \"12\""),
+        click("button \"К навыкам\""),
+        json!({"action": "select", "ref": "combobox \"\"", "values": ["Rust", "SQL"]}),
+        click("switch \"Хочу получать рекламу\""),
+        click("button \"К отправке\""),
+        click("checkbox \"Принимаю правила\""),
+        submit("button \"Отправить заявку\""),
+    ];
+    owner.is_told("продолжай", follow(2).into_iter().chain(applying));
+    let question = owner.question().await;
+    let values = [
+        "Имя: Иван Ёлкин",
+        "День приезда: 2027-03-12",
+        "Навыки: Rust, SQL",
+        "Хочу получать рекламу: ✗",
+        "Принимаю правила: ✓",
+    ];
+    has(&question.text, &values.join("\n"));
+    owner.chat.until("both questions have a picture", |shown| shown.iter().flat_map(|m| &m.files).count() == 2).await;
+    assert!(site.registrations().is_empty() && site.records.links.lock().is_empty());
+    owner.approve(&question);
+    has(&owner.outcome().await, "Заявка принята");
+    let name = "%D0%98%D0%B2%D0%B0%D0%BD+%D0%81%D0%BB%D0%BA%D0%B8%D0%BD";
+    assert_eq!(site.registrations(), [format!("name={name}&day=2027-03-12&skills=Rust&skills=SQL&rules=on")]);
 }
 
 #[tokio::test]

@@ -1,30 +1,19 @@
 //! A skill's script drives the browser with real Playwright.
 
 use bus::{browser::Lend, names::BROWSER};
-use llmagent_tests::{OWNER, Output, Stack, process, repository, skipped};
+use llmagent_tests::{OWNER, Output, Stack, repository};
 use serde_json::json;
 
 use super::{
     FENCE, act,
     driver::{Driver, owner},
-    has, open,
+    has, open, python_with,
     site::Site,
 };
 
-/// The Python on the `PATH`, if it has Playwright.
-async fn python() -> Option<String> {
-    let asking = ["-c", "import playwright, sys; print(sys.executable)"];
-    let found = Output::of(process::command("python3").args(asking), b"").await;
-    if found.code != Some(0) {
-        skipped("Python has no playwright; tests/run installs it");
-        return None;
-    }
-    Some(found.ok())
-}
-
 #[tokio::test]
 async fn a_script_shares_the_cookies_and_the_guard_but_no_tab_and_no_file() {
-    let Some(python) = python().await else { return };
+    let Some(python) = python_with("playwright").await else { return };
     let site = Site::start().await;
     site.records.accounts.lock().insert("ivan".into(), "the script's own".into());
     let agent = Driver::start(&site, json!({})).await;
@@ -51,7 +40,7 @@ async fn a_script_shares_the_cookies_and_the_guard_but_no_tab_and_no_file() {
 
 #[tokio::test]
 async fn the_example_skill_gets_the_browser_once_an_owner_has_approved_it() {
-    let Some(python) = python().await else { return };
+    let Some(python) = python_with("playwright").await else { return };
     let site = Site::start().await;
     let python = std::path::Path::new(&python).parent().unwrap();
     let config = json!({"channels": {"telegram": {}}, "browser": {"args": FENCE}, "network": {"allowPrivate": site.hosts()},

@@ -10,7 +10,7 @@ use axum::{
     response::{Html, IntoResponse, Redirect, Response},
     routing::{get, post},
 };
-use llmagent_tests::{eventually, repository};
+use llmagent_tests::{eventually, repository, skipped};
 use parking_lot::Mutex;
 use tokio::{net::TcpListener, sync::watch, task::JoinSet};
 
@@ -25,6 +25,8 @@ pub(super) struct Records {
     /// Each user's password.
     pub(super) accounts: Mutex<Fields>,
     pub(super) registrations: Mutex<Vec<String>>,
+    /// The user of each link that has been sent in a letter, by its token.
+    pub(super) links: Mutex<Fields>,
     /// The host and path of each request.
     pub(super) requests: Mutex<Vec<String>>,
     /// While set, a registration is recorded but not answered.
@@ -80,6 +82,25 @@ impl Site {
     }
 }
 
+/// Says that the test is skipped where Debian's packages of widgets are not installed.
+pub(super) fn has_packaged_widgets() -> bool {
+    let folders = ["jquery-ui", "select2.js", "chosen", "selectize.js", "bootstrap5", "popperjs2", "bootstrap/files"];
+    let missing = folders.iter().find(|folder| !std::path::Path::new("/usr/share/javascript").join(folder).exists());
+    missing
+        .inspect(|folder| skipped(&format!("/usr/share/javascript has no {folder}; tests/run installs it")))
+        .is_none()
+}
+
+pub(super) fn packaged_files<S: Clone + Send + Sync + 'static>() -> Router<S> {
+    let file = async |Path(name): Path<String>| {
+        let kind = [(header::CONTENT_TYPE, mime_guess::from_path(&name).first_or_octet_stream().to_string())];
+        std::fs::read(format!("/usr/share/javascript/{name}"))
+            .map(|bytes| (kind, bytes))
+            .map_err(|_| StatusCode::NOT_FOUND)
+    };
+    Router::new().route("/share/javascript/{*name}", get(file))
+}
+
 fn routes(records: Arc<Records>) -> Router {
     let ticket =
         ([(header::CONTENT_DISPOSITION, "attachment; filename*=UTF-8''%D0%B1%D0%B8%D0%BB%D0%B5%D1%82.txt")], "Место 7");
@@ -93,10 +114,13 @@ fn routes(records: Arc<Records>) -> Router {
             .map(|_| ([(header::CONTENT_TYPE, "text/event-stream")], "data: 900\n\n"))
             .unwrap()
     };
-    Router::new()
+    packaged_files()
         .route("/signup", get(async |state| file(state, Path("signup".into())).await).post(sign_up))
         .route("/login", get(async |state| file(state, Path("login".into())).await).post(sign_in))
         .route("/code", get(async |state| file(state, Path("code".into())).await).post(check_code))
+        .route("/join", get(async |state| file(state, Path("join".into())).await).post(join))
+        .route("/confirm/{token}", get(confirm))
+        .route("/event", get(event))
         .route("/register", post(register))
         .route("/cabinet", get(cabinet))
         .route("/redirect", get(async |Query(query): Query<Fields>| Redirect::to(&query["to"])))
@@ -138,6 +162,25 @@ async fn sign_up(State(records): Shared, Form(form): Form<Fields>) -> Response {
     }
     records.accounts.lock().insert(form["email"].clone(), form["password"].clone());
     admit(&form["email"], "/apply")
+}
+
+/// The account works only once the link of its letter has been opened.
+async fn join(State(records): Shared, Form(form): Form<Fields>) -> Response {
+    records.accounts.lock().insert(form["email"].clone(), form["password"].clone());
+    records.links.lock().insert(bus::join::random_id(), form["email"].clone());
+    page("Мы отправили вам письмо")
+}
+
+async fn confirm(State(records): Shared, Path(token): Path<String>) -> Response {
+    records.links.lock().remove(&token).map_or_else(|| page("Ссылка устарела"), |user| admit(&user, "/event"))
+}
+
+async fn event(state: Shared, headers: HeaderMap) -> Response {
+    if headers.contains_key(header::COOKIE) {
+        file(state, Path("event".into())).await
+    } else {
+        page("Вы не вошли")
+    }
 }
 
 async fn sign_in(State(records): Shared, Form(form): Form<Fields>) -> Response {
