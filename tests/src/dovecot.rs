@@ -26,6 +26,11 @@ pub struct Dovecot {
 impl Dovecot {
     /// Says that the test is skipped where Dovecot is not installed.
     pub async fn start() -> Option<Self> {
+        Self::with("").await
+    }
+
+    /// With one more line in its config.
+    pub async fn with(setting: &str) -> Option<Self> {
         let Ok(program) = which::which("dovecot").or_else(|_| which::which("/usr/sbin/dovecot")) else {
             skipped("dovecot is not installed (Debian: dovecot-imapd)");
             return None;
@@ -34,7 +39,7 @@ impl Dovecot {
         let [port, starttls_port] = listeners.map(|listener| listener.local_addr().unwrap().port());
         let mut dovecot = Self { port, starttls_port, program, server: None, folder: tempfile::tempdir().unwrap() };
         dovecot.write_certificates();
-        dovecot.write_config();
+        dovecot.write_config(setting);
         dovecot.resume().await;
         Some(dovecot)
     }
@@ -44,11 +49,25 @@ impl Dovecot {
         json!({"host": "127.0.0.1", "port": self.port, "user": "me", "password": PASSWORD, "caFile": self.path("ca.pem")})
     }
 
+    /// Holds `ca.pem`, `server.pem` and `key.pem`.
+    pub fn keys(&self) -> &std::path::Path {
+        self.folder.path()
+    }
+
     pub fn receive(&self, letter: impl AsRef<[u8]>) {
+        self.deliver(letter, 0o644);
+    }
+
+    /// The server lists it, and cannot open its file.
+    pub fn receive_unreadable(&self, letter: impl AsRef<[u8]>) {
+        self.deliver(letter, 0);
+    }
+
+    fn deliver(&self, letter: impl AsRef<[u8]>, mode: u32) {
         let name = format!("{}.story", chrono::Utc::now().format("%s.M%6f"));
         let draft = self.path("mail/tmp").join(&name);
         fs::write(&draft, letter).unwrap();
-        fs::set_permissions(&draft, fs::Permissions::from_mode(0o644)).unwrap();
+        fs::set_permissions(&draft, fs::Permissions::from_mode(mode)).unwrap();
         fs::rename(draft, self.path("mail/new").join(name)).unwrap();
     }
 
@@ -98,7 +117,7 @@ impl Dovecot {
         authority.distinguished_name.push(DnType::CommonName, "A throwaway CA");
         let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
         let key = KeyPair::generate().unwrap();
-        let server = CertificateParams::new(["127.0.0.1".to_owned(), "mail.test".into()])
+        let server = CertificateParams::new(["127.0.0.1".to_owned(), "mail.test".into(), "localhost".into()])
             .unwrap()
             .signed_by(&key, &authority)
             .unwrap();
@@ -108,7 +127,7 @@ impl Dovecot {
         }
     }
 
-    fn write_config(&self) {
+    fn write_config(&self, setting: &str) {
         let id =
             |flag| String::from_utf8(Command::new("id").arg(flag).output().unwrap().stdout).unwrap().trim().to_owned();
         // Dovecot will not serve mail as root, and as anyone else it cannot change user.
@@ -132,6 +151,7 @@ impl Dovecot {
         let starttls_port = self.starttls_port;
         let config = format!(
             "{accounts}
+            {setting}
             base_dir = {folder}/run
             state_dir = {folder}/state
             log_path = {folder}/log

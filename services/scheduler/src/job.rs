@@ -167,8 +167,6 @@ impl Job {
             job: Some(self.id.clone()),
             kind: self.kind(),
             text: self.words().into(),
-            markdown: None,
-            outside: None,
             agent: self.spec.agent.clone(),
             to: self.spec.to.clone(),
             creator: self.creator().cloned(),
@@ -177,6 +175,7 @@ impl Job {
             quiet: self.origin == Origin::Heartbeat { suppress_ok: true },
             silent: self.spec.silent,
             was_due,
+            ..Wake::default()
         }
     }
 

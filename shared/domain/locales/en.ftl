@@ -202,6 +202,15 @@ job-unreadable = The stored job `{ $id }` cannot be read, so it does not run. Re
 mail-cannot-watch = I cannot watch the mailbox: { $why }.
 mail-watched-again = I am watching the mailbox again.
 mail-not-judged = There is new mail that I could not look through: { $why }. I will keep trying for three days.
+mail-withheld = The mail server does not give me letter { $id }: { $why }. I go on with the others, and will try this one for three days.
+mail-bad-host = `host` must be a bare name, such as imap.example.org
+mail-no-starttls = { $server } has no STARTTLS; set `starttls: false`, with the port for TLS
+mail-login-refused = { $host } refused the login ({ $words }); check `user` and `password`, and whether the mail service wants an app password
+mail-line-break = `user` or `password` has a line break in it
+mail-no-folder = the server does not open the folder { $folder } ({ $words }); check `mailbox`
+mail-bad-ca = `caFile` { $path } cannot be used: { $why }
+mail-ca-too-large = it is over { $mib } MiB; name the CA's own PEM file
+mail-ca-empty = it holds no PEM certificate
 mail-place-lost = My record of the mailbox was damaged, so I watch it from now on. Letters that came since my last check were not looked through.
 mail-flood = Too much mail came at once, so I look only at the newest. Letters passed over: { $count }.
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Time,
+    Phrase, Time,
     tool::{File, Scope},
 };
 
@@ -147,6 +147,9 @@ pub struct Wake {
     pub text: String,
     /// A reminder's or alert's words as Markdown, which a messenger shows in place of `text`.
     pub markdown: Option<String>,
+    /// An alert in the words of the catalogs, which its reader gets in their own language in place of `text`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub phrase: Option<Phrase>,
     /// What somebody else wrote, such as a letter. The model gets it marked as data.
     pub outside: Option<String>,
     /// Unset: the creator's agent, or the default one.

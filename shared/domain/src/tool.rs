@@ -147,7 +147,7 @@ pub struct ToolCall {
     pub scope: Scope,
     /// The `ticket` of this call's [`Approval`], once an owner has said yes.
     pub approved: Option<String>,
-    /// Workspace files that the arguments name. The core sends one for each property marked `"x-file": true`.
+    /// Workspace files that the arguments name. The core sends one for each path in a property marked `"x-file": true`.
     pub files: Vec<File>,
 }
 

@@ -142,7 +142,8 @@ impl Engine {
         let decisions = Arc::new(Decisions::new(people.clone(), approvals.clone(), outbox.clone()));
         let gateway = Arc::new(ModelGateway::new(env.clone(), store.clone(), budget.clone(), outbox.clone(), models));
         let own_tools = tools::own(people.clone(), outbox.clone(), budget.clone(), workspaces.clone());
-        let catalog = Arc::new(Catalog::new(env.clone(), facts, store.clone(), tools.clone(), own_tools));
+        let catalog =
+            Arc::new(Catalog::new(env.clone(), facts, store.clone(), tools.clone(), workspaces.clone(), own_tools));
 
         let reports = Arc::new(Reports {
             env: env.clone(),

@@ -58,7 +58,7 @@ pub(super) fn own_checks(home: &Home, config: &Config) -> Vec<Finding> {
                 let folder = has_its_files_here.then_some(home.root());
                 let settings = llmagent_mail::check::settings(&config.slice(name).config, folder);
                 note(settings, &format!("correct plugins.{name}.config"));
-                note(llmagent_mail::check::state(&state), in_state);
+                note(llmagent_mail::check::state(&config.slice(name).config, &state), in_state);
             }
             _ => {}
         }

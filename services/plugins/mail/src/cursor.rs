@@ -1,14 +1,13 @@
 //! How far the mailbox has been read, and which letters the agent has yet to judge. It holds nothing of a letter.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use chrono::TimeDelta;
-use domain::Time;
+use domain::{Time, address::DEFAULT_ACCOUNT};
 use serde::{Deserialize, Serialize};
 
 const FORMAT: u32 = 1;
-const FILE: &str = "cursor.json";
 /// The wait after each failed turn. It adds up to about three days, which outlasts a spent daily quota.
 const RETRY_MINUTES: [i64; 11] = [1, 5, 30, 120, 360, 360, 720, 720, 720, 720, 720];
 const TURNS_AT_ONCE: usize = 3;
@@ -34,6 +33,9 @@ pub(crate) struct Cursor {
     /// It stands in for a file that cannot be read, so the letters since the last check are unknown.
     #[serde(skip)]
     pub(crate) was_damaged: bool,
+    /// Sets its file and its wakes apart from other accounts'. Empty for the default account.
+    #[serde(skip)]
+    suffix: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -45,29 +47,38 @@ struct Waiting {
     failures: usize,
     not_before: Time,
     handed_at: Option<Time>,
+    /// Why its last try failed, if that was because the server did not give it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    withheld: Option<String>,
 }
 
 impl Cursor {
-    pub(crate) fn load(state: &Path) -> anyhow::Result<Self> {
-        let path = state.join(FILE);
+    pub(crate) fn load(state: &Path, account: &str) -> anyhow::Result<Self> {
+        let suffix = if account == DEFAULT_ACCOUNT { String::new() } else { format!("-{account}") };
+        let blank = Self { suffix, ..Self::default() };
+        let path = blank.path(state);
         let bytes = match std::fs::read(&path) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Self::default()),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(blank),
             bytes => bytes.with_context(|| format!("cannot read {}", path.display()))?,
         };
         let stored: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
         let is_known = stored["format"].as_u64() <= Some(FORMAT.into());
         ensure!(is_known, "{} is from a later release; upgrade llmagent", path.display());
         let cursor = Self::deserialize(stored).ok().filter(|cursor| cursor.format > 0);
-        Ok(cursor.unwrap_or(Self { was_damaged: true, ..Self::default() }))
+        Ok(Self { was_damaged: cursor.is_none(), suffix: blank.suffix, ..cursor.unwrap_or_default() })
     }
 
-    pub(crate) fn set_aside(state: &Path) -> std::io::Result<()> {
-        let path = state.join(FILE);
+    fn path(&self, state: &Path) -> PathBuf {
+        state.join(format!("cursor{}.json", self.suffix))
+    }
+
+    pub(crate) fn set_aside(&self, state: &Path) -> std::io::Result<()> {
+        let path = self.path(state);
         std::fs::rename(&path, path.with_extension("damaged"))
     }
 
     pub(crate) fn save(&self, state: &Path) -> anyhow::Result<()> {
-        let path = state.join(FILE);
+        let path = self.path(state);
         let json = serde_json::to_vec(&Self { format: FORMAT, ..self.clone() })?;
         service::write_atomically(&path, &json).with_context(|| format!("cannot write {}", path.display()))
     }
@@ -78,8 +89,17 @@ impl Cursor {
         if self.mailbox != mailbox {
             // The server's clock may be behind ours.
             let old_until = now - TimeDelta::days(1);
-            *self =
-                Self { mailbox: mailbox.into(), validity, epoch, last_uid, old_until, newest: now, ..Self::default() };
+            let suffix = std::mem::take(&mut self.suffix);
+            *self = Self {
+                mailbox: mailbox.into(),
+                suffix,
+                validity,
+                epoch,
+                last_uid,
+                old_until,
+                newest: now,
+                ..Self::default()
+            };
         } else if self.validity != validity {
             tracing::warn!("the server has renumbered the mailbox; going on by date");
             let unjudged = self.waiting.drain(..).map(|letter| letter.received.unwrap_or(self.newest)).min();
@@ -112,8 +132,13 @@ impl Cursor {
 
     pub(crate) fn handed(&mut self, wake: &str, now: Time) {
         if let Some(index) = self.position(wake) {
-            self.waiting[index].handed_at = Some(now);
+            (self.waiting[index].handed_at, self.waiting[index].withheld) = (Some(now), None);
         }
+    }
+
+    /// The letters that the server did not give at their last try, each with the reason.
+    pub(crate) fn withheld(&self) -> impl Iterator<Item = (u32, &str)> {
+        self.waiting.iter().filter_map(|letter| Some((letter.uid, letter.withheld.as_deref()?)))
     }
 
     /// Returns whether that wake was awaited.
@@ -122,14 +147,21 @@ impl Cursor {
     }
 
     /// Returns how often that letter has failed now.
-    pub(crate) fn failed(&mut self, wake: &str, now: Time) -> Option<usize> {
+    pub(crate) fn failed(&mut self, wake: &str, withheld: Option<String>, now: Time) -> Option<usize> {
         let Waiting { uid, received, failures, .. } = self.waiting.remove(self.position(wake)?);
         match RETRY_MINUTES.get(failures) {
             Some(&minutes) => {
                 let not_before = now + TimeDelta::minutes(minutes);
-                self.waiting.push(Waiting { uid, received, failures: failures + 1, not_before, handed_at: None });
+                self.waiting.push(Waiting {
+                    uid,
+                    received,
+                    failures: failures + 1,
+                    not_before,
+                    handed_at: None,
+                    withheld,
+                });
             }
-            None => tracing::warn!(uid, "gave up on a letter whose turns kept failing"),
+            None => tracing::warn!(uid, "gave up on a letter after three days"),
         }
         Some(failures + 1)
     }
@@ -139,7 +171,7 @@ impl Cursor {
     }
 
     fn wake_id(&self, letter: &Waiting) -> String {
-        format!("{}-{}-{}", self.epoch, letter.uid, letter.failures)
+        format!("{}-{}-{}{}", self.epoch, letter.uid, letter.failures, self.suffix)
     }
 }
 
@@ -163,12 +195,23 @@ mod tests {
         let mut cursor = with_letters(&[11]);
         let (_, first) = cursor.ready(at(1)).unwrap();
         cursor.handed(&first, at(1));
-        assert_eq!(cursor.failed(&first, at(2)), Some(1));
-        assert_eq!(cursor.failed(&first, at(2)), None, "a repeated event counts once");
+        assert_eq!(cursor.failed(&first, None, at(2)), Some(1));
+        assert_eq!(cursor.failed(&first, None, at(2)), None, "a repeated event counts once");
         assert_eq!((cursor.ready(at(2)), cursor.next_retry(at(2))), (None, Some(at(3))));
         let (uid, second) = cursor.ready(at(3)).unwrap();
         assert!(uid == 11 && second != first && cursor.done(&second));
         assert_eq!(cursor.ready(at(9999)), None);
+    }
+
+    #[test]
+    fn two_accounts_that_begin_at_one_instant_share_no_wake() {
+        let wakes = ["default", "work"].map(|account| {
+            let mut cursor = Cursor::load(Path::new("no-such-folder"), account).unwrap();
+            cursor.attach(account, 1, 10, at(0));
+            cursor.queue(11, None, at(1));
+            cursor.ready(at(1)).unwrap().1
+        });
+        assert_ne!(wakes[0], wakes[1]);
     }
 
     #[test]

@@ -5,62 +5,32 @@
 
 use std::time::Duration;
 
-use async_imap::imap_proto::{AttributeValue, MailboxDatum, RequestId, Response, Status};
+use async_imap::{
+    Client,
+    imap_proto::{AttributeValue, MailboxDatum, RequestId, Response, Status},
+};
 use base64::Engine;
 use chrono::DateTime;
-use domain::{Time, text::shorten};
+use domain::{Time, network::Network, phrase, text::shorten};
+use netguard::Stream;
 use tokio::time::timeout;
+use tokio_rustls::client::TlsStream;
 
 use crate::{
-    config::Config,
-    connect::{Session, log_in},
+    config::{Account, Server},
+    connect,
+    error::Error,
 };
 
 /// Text comes before attachments, so this much of a letter holds what it says.
 pub(crate) const MAX_LETTER_BYTES: usize = 2 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
+/// Services lock an account that logs in without end.
+const MAX_HANG_UPS: usize = 10;
+const HEADERS: &str = "BODY.PEEK[HEADER]<0.65536>";
 
-/// None of these quotes a letter or the password.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Error {
-    /// Only the owner can mend it.
-    #[error("{0}")]
-    Setup(String),
-    #[error("{0}")]
-    Connection(String),
-    #[error("the mail server refused: {0}")]
-    Refused(String),
-}
-
-impl From<std::io::Error> for Error {
-    fn from(error: std::io::Error) -> Self {
-        // The text of a parse error is whatever the server sent.
-        Self::Connection(format!("the connection to the mail server failed ({})", error.kind()))
-    }
-}
-
-impl From<async_imap::error::Error> for Error {
-    fn from(error: async_imap::error::Error) -> Self {
-        use async_imap::error::Error::{Bad, Io, No, Validate};
-        match error {
-            Io(error) => error.into(),
-            No(words) | Bad(words) if !words.contains("UNAVAILABLE") => Self::Refused(shorten(&words, 200)),
-            Validate(_) => Self::Setup("`user` or `password` has a line break in it".into()),
-            _ => lost(),
-        }
-    }
-}
-
-impl From<tokio::time::error::Elapsed> for Error {
-    fn from(_: tokio::time::error::Elapsed) -> Self {
-        Self::Connection("the mail server does not answer".into())
-    }
-}
-
-fn lost() -> Error {
-    std::io::Error::from(std::io::ErrorKind::ConnectionAborted).into()
-}
+type Session = async_imap::Session<TlsStream<Stream>>;
 
 #[derive(Debug, Default)]
 pub(crate) struct Fetched {
@@ -69,6 +39,8 @@ pub(crate) struct Fetched {
     pub(crate) unread: bool,
     pub(crate) size: usize,
     pub(crate) bytes: Vec<u8>,
+    /// The server's words, if it gave nothing of this letter.
+    pub(crate) refusal: Option<String>,
 }
 
 pub(crate) struct Mailbox {
@@ -78,17 +50,25 @@ pub(crate) struct Mailbox {
     pub(crate) last_uid: u32,
     /// The server has told of a new letter since the last search began.
     news: bool,
+    /// For logging in again.
+    way: (Account, Network),
+    hang_ups: usize,
 }
 
 impl Mailbox {
-    pub(crate) async fn open(config: &Config, network: &domain::network::Network) -> Result<Self, Error> {
-        let mut session = timeout(CONNECT_TIMEOUT, log_in(config, network)).await??;
-        let opened = timeout(REPLY_TIMEOUT, session.examine(folder_name(&config.mailbox))).await?;
-        let opened = opened.map_err(|error| match error.into() {
-            Error::Refused(_) => Error::Setup(format!("the server has no folder {}; check `mailbox`", config.mailbox)),
-            error => error,
-        })?;
-        let mut mailbox = Self { session, validity: opened.uid_validity.ok_or_else(lost)?, last_uid: 0, news: false };
+    pub(crate) async fn open(account: &Account, network: &Network) -> Result<Self, Error> {
+        let mut session = timeout(CONNECT_TIMEOUT, log_in(&account.imap, network)).await??;
+        let opened = timeout(REPLY_TIMEOUT, session.examine(folder_name(&account.mailbox))).await?;
+        let no_folder = |words: String| phrase!("mail-no-folder", folder = account.mailbox, words = words);
+        let opened = opened.map_err(|error| Error::from(error).busy_or(no_folder))?;
+        let mut mailbox = Self {
+            session,
+            validity: opened.uid_validity.ok_or_else(Error::lost)?,
+            last_uid: 0,
+            news: false,
+            way: (account.clone(), network.clone()),
+            hang_ups: 0,
+        };
         mailbox.last_uid = match opened.uid_next {
             Some(next) => next.saturating_sub(1),
             None => mailbox.search("ALL", &[]).await?.pop().unwrap_or(0),
@@ -129,29 +109,86 @@ impl Mailbox {
         Ok(())
     }
 
-    pub(crate) async fn letter(&mut self, uid: u32) -> Result<Option<Fetched>, Error> {
-        Ok(self.fetch(&[uid], &format!("BODY.PEEK[]<0.{MAX_LETTER_BYTES}>")).await?.pop())
+    /// Its first `bytes`. None: there is no such letter.
+    pub(crate) async fn letter(&mut self, uid: u32, bytes: usize) -> Result<Option<Fetched>, Error> {
+        self.fetch_one(uid, &format!("BODY.PEEK[]<0.{bytes}>")).await
+    }
+
+    pub(crate) async fn header(&mut self, uid: u32) -> Result<Option<Fetched>, Error> {
+        self.fetch_one(uid, HEADERS).await
     }
 
     pub(crate) async fn headers(&mut self, uids: &[u32]) -> Result<Vec<Fetched>, Error> {
-        self.fetch(uids, "BODY.PEEK[HEADER]<0.65536>").await
+        self.fetch_each(uids, HEADERS).await
     }
 
-    /// A letter that has been deleted meanwhile is left out.
-    async fn fetch(&mut self, uids: &[u32], section: &str) -> Result<Vec<Fetched>, Error> {
+    /// When each was received. It asks for nothing that a damaged letter could lack.
+    pub(crate) async fn dates(&mut self, uids: &[u32]) -> Result<Vec<Fetched>, Error> {
+        self.fetch_each(uids, "").await
+    }
+
+    async fn fetch_one(&mut self, uid: u32, section: &str) -> Result<Option<Fetched>, Error> {
+        if uid == 0 {
+            return Ok(None);
+        }
+        let letter = self.fetch(&[uid], section).await?.pop();
+        // Some servers answer OK and leave out what they cannot read.
+        if letter.is_none() && self.search(&format!("UID {uid}"), &[]).await?.contains(&uid) {
+            return Err(Error::Refused("it lists the letter, and gives nothing of it".into()));
+        }
+        Ok(letter)
+    }
+
+    /// One letter can make a server refuse the whole command, so then each is asked for alone. One that has been deleted
+    /// meanwhile is left out.
+    async fn fetch_each(&mut self, uids: &[u32], section: &str) -> Result<Vec<Fetched>, Error> {
         let mut letters = Vec::new();
-        for uids in uids.chunks(200) {
-            let set = uids.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
-            let line = format!("UID FETCH {set} (UID FLAGS INTERNALDATE RFC822.SIZE {section})");
-            self.command(&[line], |response| {
+        for uids in uids.chunks(100) {
+            let mut given = match self.fetch(uids, section).await {
+                Err(Error::Refused(_)) => Vec::new(),
+                given => given?,
+            };
+            for &uid in uids {
+                let letter = match given.iter().position(|letter| letter.uid == uid) {
+                    Some(index) => Ok(Some(given.swap_remove(index))),
+                    None => self.fetch_one(uid, section).await,
+                };
+                letters.extend(match letter {
+                    Err(Error::Refused(words)) => Some(Fetched { uid, refusal: Some(words), ..Fetched::default() }),
+                    letter => letter?,
+                });
+            }
+        }
+        Ok(letters)
+    }
+
+    async fn fetch(&mut self, uids: &[u32], section: &str) -> Result<Vec<Fetched>, Error> {
+        let set = uids.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
+        let items = match section {
+            "" => "UID INTERNALDATE".into(),
+            _ => format!("UID FLAGS INTERNALDATE RFC822.SIZE {section}"),
+        };
+        let mut letters = Vec::new();
+        let fetching = self
+            .command(&[format!("UID FETCH {set} ({items})")], |response| {
                 if let Response::Fetch(_, attributes) = response {
-                    letters.extend(fetched(attributes));
+                    letters
+                        .extend(fetched(attributes, !section.is_empty()).filter(|letter| uids.contains(&letter.uid)));
                 }
             })
-            .await?;
+            .await;
+        match fetching {
+            // Some servers hang up on a damaged letter. If a new login works, the server itself is well.
+            Err(Error::Connection(cause)) if self.hang_ups < MAX_HANG_UPS => {
+                let again = Self::open(&self.way.0, &self.way.1).await?;
+                if again.validity != self.validity {
+                    return Err(Error::Connection(cause));
+                }
+                (self.session, self.news, self.hang_ups) = (again.session, true, self.hang_ups + 1);
+                Err(Error::Refused("it drops the connection when asked for it".into()))
+            }
+            outcome => outcome.map(|()| letters),
         }
-        letters.sort_by_key(|letter| letter.uid);
-        Ok(letters)
     }
 
     /// Returns when the server tells of a new letter, or when `until` completes.
@@ -161,7 +198,7 @@ impl Mailbox {
         let mut until = std::pin::pin!(until);
         while !self.news {
             tokio::select! {
-                reply = self.session.read_response() => self.news = is_news(reply?.ok_or_else(lost)?.parsed()),
+                reply = self.session.read_response() => self.news = is_news(reply?.ok_or_else(Error::lost)?.parsed()),
                 () = &mut until => break,
             }
         }
@@ -187,7 +224,7 @@ impl Mailbox {
     /// Reads until the command is done, or the server asks for more of it.
     async fn replies(&mut self, id: &RequestId, take: &mut (impl FnMut(&Response<'_>) + Send)) -> Result<(), Error> {
         loop {
-            let reply = timeout(REPLY_TIMEOUT, self.session.read_response()).await??.ok_or_else(lost)?;
+            let reply = timeout(REPLY_TIMEOUT, self.session.read_response()).await??.ok_or_else(Error::lost)?;
             self.news |= is_news(reply.parsed());
             match reply.parsed() {
                 Response::Continue(_) => return Ok(()),
@@ -201,14 +238,42 @@ impl Mailbox {
     }
 }
 
+async fn log_in(server: &Server, network: &Network) -> Result<Session, Error> {
+    let start_tls = async |stream: Stream| {
+        let mut plain = Client::new(stream);
+        check_greeting(plain.read_response().await?.as_ref().map(|reply| reply.parsed()))?;
+        plain.run_command_and_check_ok("STARTTLS", None).await.map_err(|_| connect::no_starttls(server))?;
+        Ok(plain.into_inner())
+    };
+    let mut client = Client::new(connect::secure(server, network, 143, start_tls).await?);
+    if !server.starttls {
+        check_greeting(client.read_response().await?.as_ref().map(|reply| reply.parsed()))?;
+    }
+    client.login(&server.user, server.password.expose()).await.map_err(|(error, _)| match Error::from(error) {
+        Error::Refused(words) => Error::Refused(server.password.scrub(&words))
+            .busy_or(|words| phrase!("mail-login-refused", host = server.host, words = words)),
+        error => error,
+    })
+}
+
+fn check_greeting(greeting: Option<&Response<'_>>) -> Result<(), Error> {
+    match greeting.ok_or_else(Error::lost)? {
+        Response::Data { status: Status::Bye, outcome } => {
+            Err(Error::Busy(shorten(outcome.information.as_deref().unwrap_or_default(), 200)))
+        }
+        _ => Ok(()),
+    }
+}
+
 fn is_news(response: &Response<'_>) -> bool {
     matches!(response, Response::MailboxData(MailboxDatum::Exists(_)))
 }
 
-/// Nothing for a reply without a body, which is how a server tells that another client changed a flag.
-fn fetched(attributes: &[AttributeValue<'_>]) -> Option<Fetched> {
+/// Nothing for a reply without what was asked for, which is how a server tells that another client changed a flag.
+fn fetched(attributes: &[AttributeValue<'_>], wants_body: bool) -> Option<Fetched> {
     let mut letter = Fetched::default();
     let mut bytes = None;
+    let mut has_date = false;
     for attribute in attributes {
         match attribute {
             AttributeValue::Uid(uid) => letter.uid = *uid,
@@ -217,13 +282,14 @@ fn fetched(attributes: &[AttributeValue<'_>]) -> Option<Fetched> {
                 letter.unread = !flags.iter().any(|flag| flag.eq_ignore_ascii_case("\\Seen"))
             }
             AttributeValue::InternalDate(date) => {
+                has_date = true;
                 letter.received = DateTime::parse_from_str(date.trim(), "%d-%b-%Y %H:%M:%S %z").ok().map(Into::into);
             }
             AttributeValue::BodySection { data, .. } => bytes = data.as_deref().map(<[u8]>::to_vec),
             _ => {}
         }
     }
-    Some(Fetched { bytes: bytes?, ..letter })
+    if wants_body { Some(Fetched { bytes: bytes?, ..letter }) } else { has_date.then_some(letter) }
 }
 
 /// IMAP's modified UTF-7.

@@ -1,37 +1,49 @@
 //! A letter as the model reads it.
 
 use domain::text::shorten;
-use mail_parser::{Address, Message, MessageParser, MimeHeaders, PartType};
+use mail_parser::{Address, Message, MessageParser, PartType};
 
 use crate::{
-    html,
+    attachments::{self, Attachment},
+    calendar, html,
     imap::{Fetched, MAX_LETTER_BYTES},
 };
 
 const LINKS_BYTES: usize = 1200;
-const FORWARDS_READ: usize = 3;
+const LISTING_CHARS: usize = 1500;
+pub(crate) const FORWARDS_READ: usize = 3;
 
 /// The start of a letter's text, which its [`content`] continues.
-pub(crate) fn heading(letter: &Fetched) -> String {
+pub(crate) fn heading(letter: &Fetched, account: Option<&str>) -> String {
     let message = MessageParser::default().parse_headers(&letter.bytes).unwrap_or_default();
-    let cut = letter.size > MAX_LETTER_BYTES;
+    let cut = (letter.size > MAX_LETTER_BYTES)
+        .then(|| format!("only its first {} MiB were read, so it may have more attachments", MAX_LETTER_BYTES >> 20));
     fields(&[
         ("Id", letter.uid.to_string()),
+        ("Account", account.unwrap_or_default().into()),
         ("From", people(message.from())),
+        ("Reply-To", people(message.reply_to())),
         ("To", people(message.to())),
+        ("Cc", people(message.cc())),
         ("Date", date(&message, letter)),
         ("Subject", subject(&message)),
-        ("Note", if cut { format!("only its first {} MiB were read", MAX_LETTER_BYTES >> 20) } else { String::new() }),
+        ("Note", cut.unwrap_or_default()),
     ])
 }
 
-/// The links come before the text, so that an excerpt or a cut keeps them. Only [`crate::reader`] may call this.
+/// Links and events come before the text, so that an excerpt or a cut keeps them. Only [`crate::reader`] may call this.
 pub(crate) fn content(bytes: &[u8]) -> String {
     let message = MessageParser::default().parse(bytes).unwrap_or_default();
     let text = body(&message, FORWARDS_READ);
-    let attachments: Vec<_> = message.attachments().filter_map(|part| part.attachment_name()).collect();
-    let listed = fields(&[("Links", links(&text).join(" ")), ("Attachments", shorten(&attachments.join(", "), 300))]);
-    format!("{listed}\n{text}")
+    let attachments = attachments::of(&message, FORWARDS_READ);
+    let calendars = attachments.iter().filter(|file| file.is_calendar());
+    let events = calendar::describe(calendars.filter_map(|file| domain::text::read(&file.bytes())));
+    let listed = fields(&[("Links", links(&text).join(" ")), ("Attachments", listing(&attachments))]);
+    format!("{listed}{events}\n{text}")
+}
+
+pub(crate) fn listing(attachments: &[Attachment<'_>]) -> String {
+    shorten(&attachments.iter().map(|file| file.name.as_str()).collect::<Vec<_>>().join(", "), LISTING_CHARS)
 }
 
 fn fields(fields: &[(&str, String)]) -> String {
@@ -40,8 +52,28 @@ fn fields(fields: &[(&str, String)]) -> String {
 
 pub(crate) fn headline(letter: &Fetched) -> String {
     let message = MessageParser::default().parse_headers(&letter.bytes).unwrap_or_default();
+    if let Some(words) = &letter.refusal {
+        return format!("{} | the server does not give this letter: {words}", letter.uid);
+    }
     let unread = if letter.unread { " (unread)" } else { "" };
     format!("{} | {} | {} | {}{unread}", letter.uid, date(&message, letter), people(message.from()), subject(&message))
+}
+
+/// In full, for a search that the server cannot make.
+pub(crate) fn sender(letter: &Fetched) -> String {
+    let message = MessageParser::default().parse_headers(&letter.bytes).unwrap_or_default();
+    spelled_out(message.from())
+}
+
+pub(crate) fn searched_headers(letter: &Fetched) -> String {
+    let message = MessageParser::default().parse_headers(&letter.bytes).unwrap_or_default();
+    let people = [message.from(), message.to(), message.cc()].map(spelled_out).join("\n");
+    format!("{people}\n{}", message.subject().unwrap_or_default())
+}
+
+fn spelled_out(addresses: Option<&Address<'_>>) -> String {
+    let each = addresses.into_iter().flat_map(Address::iter);
+    each.map(|it| format!("{} <{}> ", it.name().unwrap_or_default(), it.address().unwrap_or_default())).collect()
 }
 
 /// The HTML version is preferred, because the plain one often lacks the links.
@@ -102,7 +134,7 @@ mod tests {
 
     fn rendered(bytes: impl Into<Vec<u8>>) -> String {
         let letter = Fetched { uid: 7, bytes: bytes.into(), ..Fetched::default() };
-        heading(&letter) + &content(&letter.bytes)
+        heading(&letter, None) + &content(&letter.bytes)
     }
 
     #[test]
@@ -140,6 +172,23 @@ mod tests {
              From: a@example.org\nSubject: Inner\n\nInside\n--b\nContent-Type: application/pdf; name=rules.pdf\n\n%PDF\n--b--\n",
         );
         assert!(text.ends_with("rules.pdf\n\nLook\n\nForwarded from <a@example.org>: Inner\nInside"), "{text}");
+    }
+
+    #[test]
+    fn an_invitation_is_read_however_it_is_attached() {
+        let event = "BEGIN:VEVENT\r\nSUMMARY:Review\r\nDTSTART:20270305T093000Z\r\nLOCATION:Room\r\n  7\r\nEND:VEVENT";
+        let beside_text = |kind: &str, part: &str| {
+            format!("Content-Type: multipart/{kind}; boundary=b\n\n--b\n\nCome\n--b\n{part}\n\n{event}\n--b--\n")
+        };
+        for letter in [
+            beside_text("alternative", "Content-Type: text/calendar; method=REQUEST"),
+            beside_text("mixed", "Content-Type: application/octet-stream; name=Invite.ICS"),
+            format!("Content-Type: text/calendar\n\n{event}"),
+            format!("Content-Type: message/rfc822\n\n{}", beside_text("mixed", "Content-Type: application/ics")),
+        ] {
+            let text = rendered(letter);
+            assert!(text.contains("Event: Review\n  Starts: Fri 2027-03-05 09:30 (UTC)\n  Place: Room 7\n"), "{text}");
+        }
     }
 
     #[test]

@@ -16,7 +16,7 @@ use tokio::time::Instant;
 
 use crate::{
     env::Env,
-    ports::{Tool, Tools},
+    ports::{Tool, Tools, Workspaces},
     records::{Actor, Change},
     store::Store,
     table::{Facts, Table},
@@ -29,6 +29,7 @@ pub(crate) struct Catalog {
     env: Env,
     store: Arc<Store>,
     tools: Arc<dyn Tools>,
+    workspaces: Arc<dyn Workspaces>,
     own_tools: Vec<(ToolSpec, Arc<dyn Tool>)>,
     /// By service. They are stored, so that the prompt stays the same while a service is down.
     offers: Table<Announcement>,
@@ -42,12 +43,14 @@ impl Catalog {
         facts: &Facts<'_>,
         store: Arc<Store>,
         tools: Arc<dyn Tools>,
+        workspaces: Arc<dyn Workspaces>,
         own_tools: Vec<(ToolSpec, Arc<dyn Tool>)>,
     ) -> Self {
         let catalog = Self {
             env,
             store,
             tools,
+            workspaces,
             own_tools,
             offers: facts.table("provider"),
             registry: RwLock::default(),
@@ -89,7 +92,7 @@ impl Catalog {
         for (service, offer) in offers {
             for spec in offer.into_iter().flat_map(|offer| offer.tools) {
                 let name = shorten(&spec.name, 80);
-                if let Err(problem) = registry.add_of_service(&service, spec, &self.tools) {
+                if let Err(problem) = registry.add_of_service(&service, spec, &self.tools, &self.workspaces) {
                     left_out.entry(service.clone()).or_default().push(format!("{name}: {problem}"));
                 }
             }

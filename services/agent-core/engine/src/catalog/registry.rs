@@ -12,7 +12,7 @@ use domain::{
 
 use crate::{
     history::spec_bytes,
-    ports::{Tool, Tools},
+    ports::{Tool, Tools, Workspaces},
     records::Actor,
     tools::{IndexTool, LoadTools, MESSAGE, READ, ServiceTool},
 };
@@ -82,12 +82,18 @@ impl Registry {
         service: &str,
         mut spec: ToolSpec,
         tools: &Arc<dyn Tools>,
+        workspaces: &Arc<dyn Workspaces>,
     ) -> Result<(), &'static str> {
         if spec.parameters.is_null() {
             spec.parameters = serde_json::json!({"type": "object", "properties": {}});
         }
         let spec = Arc::new(spec);
-        let tool = ServiceTool { service: service.into(), spec: spec.clone(), tools: tools.clone() };
+        let tool = ServiceTool {
+            service: service.into(),
+            spec: spec.clone(),
+            tools: tools.clone(),
+            workspaces: workspaces.clone(),
+        };
         let registered = Registered::new(spec.clone(), Arc::new(tool), Some(service));
         if !is_name(&spec.name) {
             return Err("a name has 1 to 64 letters, digits, `_` or `-`");

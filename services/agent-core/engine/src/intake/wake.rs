@@ -76,8 +76,9 @@ impl Intake {
 
     async fn plan_wake(&self, settings: &Settings, source: &str, mut wake: Box<Wake>) -> Result<Plan, Dropped> {
         let service = settings.tool_services.get(source).ok_or_else(|| phrase!("wake-source-off", source = source))?;
-        if wake.text.len() + wake.outside.iter().chain(&wake.markdown).map(String::len).sum::<usize>() > MAX_TEXT_BYTES
-        {
+        let worded = wake.phrase.as_ref().map(Phrase::to_string);
+        let texts = [&wake.text].into_iter().chain(&wake.outside).chain(&wake.markdown).chain(&worded);
+        if texts.map(String::len).sum::<usize>() > MAX_TEXT_BYTES {
             return Err(phrase!("wake-too-long", kib = (MAX_TEXT_BYTES >> 10)).into());
         }
         // Judged here, because a wake also waits while the core is down.
@@ -212,9 +213,10 @@ impl Intake {
 }
 
 fn announcement(settings: &Settings, wake: &Wake) -> Phrase {
-    let words = match wake.markdown.clone() {
-        Some(markdown) => Phrase::Styled { markdown, plain: Some(wake.text.clone()) },
-        None => wake.text.as_str().into(),
+    let words = match (wake.phrase.clone(), wake.markdown.clone()) {
+        (Some(phrase), _) => phrase,
+        (None, Some(markdown)) => Phrase::Styled { markdown, plain: Some(wake.text.clone()) },
+        (None, None) => wake.text.as_str().into(),
     };
     let text = if wake.kind == WakeKind::Reminder { Phrase::from("⏰ ") + words } else { words };
     match wake.was_due {

@@ -9,9 +9,11 @@ use domain::{
 };
 use serde_json::Value;
 
-use crate::ports::{Caller, NoAnswer, Outcome, Tool, Tools};
+use super::share;
+use crate::ports::{Caller, NoAnswer, Outcome, Tool, Tools, Workspaces};
 
 const MAX_OUTPUT_BYTES: usize = 64 << 10;
+const MAX_LISTED_FILES: usize = 10;
 const DEFAULT_TIMEOUT_SECONDS: u64 = 60;
 const MAX_TIMEOUT_SECONDS: u64 = 3600;
 pub(crate) const UNKNOWN_OUTCOME: &str =
@@ -21,6 +23,7 @@ pub(crate) struct ServiceTool {
     pub(crate) service: String,
     pub(crate) spec: Arc<ToolSpec>,
     pub(crate) tools: Arc<dyn Tools>,
+    pub(crate) workspaces: Arc<dyn Workspaces>,
 }
 
 #[async_trait]
@@ -30,9 +33,13 @@ impl Tool for ServiceTool {
     }
 
     async fn run(&self, call: &ToolCall, caller: &Caller<'_>) -> Result<Outcome, ToolError> {
-        let Self { service, spec, tools } = self;
+        let Self { service, spec, tools, workspaces } = self;
+        let mut call = call.clone();
+        for path in listed_files(spec, &call.arguments)? {
+            call.files.push(share(&**workspaces, caller, &path).await?);
+        }
         let seconds = spec.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS).clamp(1, MAX_TIMEOUT_SECONDS);
-        let attempt = || tools.call_service(caller.settings, service, call, Duration::from_secs(seconds));
+        let attempt = || tools.call_service(caller.settings, service, &call, Duration::from_secs(seconds));
         let mut answer = attempt().await;
         if spec.effect != Effect::Unknown && matches!(answer, Err(NoAnswer::Lost)) {
             answer = attempt().await.map_err(|_| NoAnswer::Lost);
@@ -50,4 +57,17 @@ impl Tool for ServiceTool {
         result.output.text = clip(&result.output.text, MAX_OUTPUT_BYTES);
         Ok(Outcome::Result(result))
     }
+}
+
+/// The paths in the lists that the schema marks as files. The call has the file of a single path already.
+fn listed_files(spec: &ToolSpec, arguments: &Value) -> Result<Vec<String>, ToolError> {
+    let properties = spec.parameters["properties"].as_object().into_iter().flatten();
+    let lists =
+        properties.filter(|(_, schema)| schema["x-file"] == true).filter_map(|(name, _)| arguments[name].as_array());
+    let paths = lists.flatten().filter_map(Value::as_str).filter(|path| !path.trim().is_empty());
+    let paths: Vec<_> = paths.map(String::from).collect();
+    if paths.len() > MAX_LISTED_FILES {
+        return Err(ToolError(format!("Not run: a call takes at most {MAX_LISTED_FILES} files.")));
+    }
+    Ok(paths)
 }

@@ -1,10 +1,14 @@
 //! The mail plugin with a real Dovecot.
 
+mod sending;
+mod troubles;
+
 use llmagent_tests::{
-    OWNER, Stack,
+    OWNER, Running, Stack,
     dovecot::{Dovecot, PASSWORD},
     eventually, merge,
     model::Answer,
+    repository,
 };
 use serde_json::{Value, json};
 
@@ -47,6 +51,23 @@ async fn has_checked(stack: &Stack) {
 
 async fn has_problem(stack: &Stack, words: &str) {
     eventually(words, async || stack.service("mail").await["problems"].to_string().contains(words)).await;
+}
+
+/// What the model is told when it calls a tool.
+async fn call(stack: &Stack, tool: &str, arguments: Value) -> String {
+    stack.model.will_call(tool, arguments).will_say("Done.");
+    stack.ask("Look in my mail").await;
+    stack.model.last_request().last_tool_result()
+}
+
+/// Starts a script of `tests/mail-servers`, which writes to a folder of its own name. Returns its ports.
+async fn python_server(stack: &Stack, dovecot: &Dovecot, name: &str, argument: &str) -> (Vec<u16>, Running) {
+    let script = repository().join(format!("tests/mail-servers/{name}.py"));
+    let mut command = stack.program(crate::mcp::installed("python"));
+    let running =
+        stack.background(command.arg("-B").arg(script).arg(dovecot.keys()).arg(stack.path(name)).arg(argument));
+    let ports = async || serde_json::from_slice::<Vec<u16>>(&std::fs::read(stack.path(name).join("ports")).ok()?).ok();
+    (eventually("the server listens", ports).await, running)
 }
 
 #[tokio::test]
@@ -99,12 +120,15 @@ async fn owners_search_and_read_mail_and_guests_cannot() {
     dovecot.receive(NEWSLETTER);
     dovecot.receive(announcement());
     dovecot.receive(format!("Subject: Nested\n{}", "Content-Type: message/rfc822\n\n".repeat(60_000)));
+    // The first file lies past what is read of a letter's text.
+    dovecot.receive(format!(
+        "Subject: Bill\nContent-Type: multipart/mixed; boundary=b\n\n--b\n\nSee the files.\n--b\n\
+         Content-Type: application/octet-stream; name=scan.bin\nContent-Transfer-Encoding: base64\n\n{}--b\n\
+         Content-Type: text/csv; name=\"Счёт.csv\"\nContent-Disposition: attachment\n\nTotal;4821\n--b--\n",
+        format!("{:A<76}\n", "").repeat(40_000)
+    ));
     let stack = watching(&dovecot, json!({"notify": false})).await;
-    let call = async |tool, arguments| {
-        stack.model.will_call(tool, arguments);
-        stack.ask("Look in my mail").await;
-        stack.model.last_request().last_tool_result()
-    };
+    let call = async |tool, arguments| call(&stack, tool, arguments).await;
     let found = call("mail_search", json!({"query": "хакатон МАРТА", "from": "org@", "since": "2020-01-01"})).await;
     assert!(found.contains("1 of 1") && found.contains("2 | ") && found.contains("Хакатон (unread)"), "{found}");
     assert!(call("mail_search", json!({"query": "\") {5}\r\nA1 LOGOUT"})).await.contains("No letter matches"));
@@ -112,7 +136,12 @@ async fn owners_search_and_read_mail_and_guests_cannot() {
     assert!(letter.contains(LINK) && letter.contains("from offset 12000"));
     assert!(call("mail_read", json!({"id": 3})).await.contains("Subject: Nested"));
     assert!(call("mail_read", json!({"id": 99})).await.contains("There is no letter 99"));
+    let missing = call("mail_read", json!({"id": 4, "attachment": "bill.pdf"})).await;
+    assert!(missing.contains("scan.bin, Счёт.csv"), "{missing}");
+    let bill = call("mail_read", json!({"id": 4, "attachment": "счёт.csv"})).await;
+    assert!(bill.contains("Saved as") && bill.contains("Total;4821"), "{bill}");
     assert_eq!(dovecot.letters_marked_read(), 0);
+    assert!(!stack.model.last_request().has_tool("mail_send"));
 
     let guest = "{channels: {telegram: {accounts: {default: {allowFrom: [1001, 1003]}}}}, \
                  agents: {list: [{id: main, tools: {allow: ['mail_*', cron]}}]}}";
