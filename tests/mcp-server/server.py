@@ -16,6 +16,7 @@ from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.shared.exceptions import MCPError
 from mcp.types import METHOD_NOT_FOUND, CallToolResult, ImageContent, TextContent
+from starlette.responses import Response
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 PAGE = 7
@@ -79,6 +80,32 @@ def add_tools(server: MCPServer[Any], marks: Path) -> None:
         return subprocess.Popen(["sh", "-c", "trap '' TERM; exec sleep 600"], stdin=subprocess.DEVNULL).pid
 
 
+def add_resources(server: MCPServer[Any]) -> None:
+    @server.resource("shed://stock", description="What is in the shed.")
+    def stock() -> str:
+        return "Seven rakes"
+
+    @server.resource("shed://shelves/{number}")
+    def shelf(number: str) -> str:
+        return f"Shelf {number} is empty"
+
+
+def with_refusals(app: Any, marks: Path) -> Any:
+    """Answers the next POSTs as the file `refusals` lists: a status and a JSON body on each line."""
+
+    async def serve(scope: Any, receive: Any, send: Any) -> None:
+        script = marks / "refusals"
+        lines = script.read_text().splitlines() if scope.get("method") == "POST" and script.exists() else []
+        if lines:
+            script.write_text("\n".join(lines[1:]))
+            status, body = lines[0].split(" ", 1)
+            await Response(body, int(status), {"Retry-After": "0"}, "application/json")(scope, receive, send)
+        else:
+            await app(scope, receive, send)
+
+    return serve
+
+
 def add_filler(server: MCPServer[Any], number: int) -> None:
     def report(account: str, year: int = 2026, tags: list[str] | None = None) -> str:
         return f"report {number} on {account}, {year}, {tags}"
@@ -108,6 +135,7 @@ def main() -> None:
     parser.add_argument("marks", type=Path, help="a folder for the files by which tests see what happened")
     parser.add_argument("--handshake", action="store_true", help="refuse the stateless revision")
     parser.add_argument("--reports", type=int, default=0, help="offer this many filler tools instead")
+    parser.add_argument("--shed", action="store_true", help="also have instructions and resources")
     parser.add_argument("--oauth", action="store_true")
     parser.add_argument("--origin", help="how clients name this server, if not by its loopback address")
     options = parser.parse_args()
@@ -122,7 +150,10 @@ def main() -> None:
         if options.oauth:
             origin = options.origin or f"http://127.0.0.1:{port}"
             settings |= Authority(options.marks).settings(origin, "sse" if options.transport == "sse" else "mcp")
-    server: MCPServer[Any] = MCPServer("stories", log_level="WARNING", **settings)
+    instructions = "Oil the hinge first." if options.shed else None
+    server: MCPServer[Any] = MCPServer("stories", instructions=instructions, log_level="WARNING", **settings)
+    if options.shed:
+        add_resources(server)
     if not options.reports:
         add_tools(server, options.marks)
     for number in range(options.reports):
@@ -138,7 +169,7 @@ def main() -> None:
         app = server.sse_app(host=host) if options.transport == "sse" else server.streamable_http_app(host=host)
         port_file.write_text(str(port))
         (options.marks / "listening").touch()
-        uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+        uvicorn.Server(uvicorn.Config(with_refusals(app, options.marks), log_level="warning")).run([listener])
 
 
 if __name__ == "__main__":

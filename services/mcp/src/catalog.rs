@@ -4,21 +4,34 @@ use std::{collections::HashSet, time::Duration};
 
 use bus::slices::McpServer;
 use domain::{
-    text::{head, shorten},
-    tool::{Effect, ToolSpec},
+    policy::glob,
+    text::{clip, head, outside, shorten},
+    tool::{Arguments, Effect, Instructions, ToolSpec},
 };
 use llm::schema::{Dialect, normalise};
 use serde_json::{Value, json};
 
-use crate::{connection::START_TIMEOUT, digest::digest};
+use crate::{connection::START_TIMEOUT, digest::digest, resources::Resources};
 
 const MAX_NAME_BYTES: usize = 64;
 const MAX_DESCRIPTION_BYTES: usize = 4096;
+const MAX_INSTRUCTIONS_BYTES: usize = 6 << 10;
 const MAX_SCHEMA_BYTES: usize = 64 << 10;
 const MAX_TOTAL_BYTES: usize = 1 << 20;
 
+/// What a server says that it offers.
+#[derive(Default, PartialEq)]
+pub(crate) struct Listing {
+    pub(crate) tools: Vec<Value>,
+    pub(crate) instructions: String,
+    pub(crate) has_resources: bool,
+}
+
 #[derive(Default)]
 pub(crate) struct Catalog {
+    /// Our tool for its resources, if it has any.
+    pub(crate) resources: Option<ToolSpec>,
+    pub(crate) instructions: Option<Instructions>,
     /// Each with the server's own name for it.
     pub(crate) tools: Vec<(ToolSpec, String)>,
     /// Each with the reason.
@@ -27,12 +40,16 @@ pub(crate) struct Catalog {
 
 impl Catalog {
     /// `servers` names all that are configured.
-    pub(crate) fn of(server: &str, config: &McpServer, listed: &[Value], servers: &[&str]) -> Self {
+    pub(crate) fn of(server: &str, config: &McpServer, listing: &Listing, servers: &[&str]) -> Self {
         let mut catalog = Self::default();
         let mut names = HashSet::new();
         let mut bytes = 0;
-        for tool in listed {
+        for tool in &listing.tools {
             let original = tool["name"].as_str().unwrap_or_default();
+            let is_among = |globs: &Vec<String>| globs.iter().any(|pattern| glob(pattern, original));
+            if is_among(&config.disabled_tools) || !config.only_tools.as_ref().is_none_or(is_among) {
+                continue;
+            }
             let admitted = spec(tool, tool_name(server, original, servers), config).and_then(|spec| {
                 let size = spec.parameters.to_string().len() + spec.description.len();
                 if original.is_empty() || !names.insert(spec.name.clone()) {
@@ -49,8 +66,43 @@ impl Catalog {
             }
         }
         catalog.tools.sort_by(|(one, _), (other, _)| one.name.cmp(&other.name));
+        let names_for_it = (0..).map(|taken| tool_name(server, &format!("resources{}", "_".repeat(taken)), servers));
+        let free = names_for_it.take(MAX_NAME_BYTES).find(|name| !names.contains(name));
+        catalog.resources = free.filter(|_| listing.has_resources).map(|name| ToolSpec {
+            name,
+            timeout_seconds: timeout_seconds(config),
+            deferrable: true,
+            ..Resources::spec()
+        });
+        catalog.instructions = Some(listing.instructions.trim()).filter(|text| !text.is_empty()).map(|text| {
+            let text = outside(&format!("MCP server {server}"), &clip(text, MAX_INSTRUCTIONS_BYTES));
+            let tools = catalog.tools.iter().map(|(spec, _)| spec).chain(&catalog.resources);
+            Instructions {
+                tools: tools.map(|spec| spec.name.clone()).collect(),
+                text: format!("How its server says to use the mcp_{server}_* tools:\n{text}"),
+            }
+        });
         catalog
     }
+}
+
+/// Takes the place of the tools of a server that has never listed any, so that the model does not make do without.
+pub(crate) fn stand_in(server: &str, servers: &[&str]) -> ToolSpec {
+    ToolSpec {
+        name: tool_name(server, "connect", servers),
+        description: format!(
+            "The MCP server {server} has not started, so its tools are missing. Try it, or learn why."
+        ),
+        parameters: json!({"type": "object", "properties": {}}),
+        effect: Effect::ReadOnly,
+        timeout_seconds: Some(START_TIMEOUT.as_secs() + 15),
+        ..ToolSpec::default()
+    }
+}
+
+/// The service's own limits end a call first, with a better message.
+fn timeout_seconds(config: &McpServer) -> Option<u64> {
+    Some(config.timeout.saturating_add(START_TIMEOUT + Duration::from_secs(15)).as_secs())
 }
 
 fn spec(tool: &Value, name: String, config: &McpServer) -> Result<ToolSpec, String> {
@@ -68,8 +120,7 @@ fn spec(tool: &Value, name: String, config: &McpServer) -> Result<ToolSpec, Stri
         parameters: normalise(&tool["inputSchema"], Dialect::Full)?,
         effect,
         owners_only: false,
-        // The service's own limits end a call first, with a better message.
-        timeout_seconds: Some(config.timeout.saturating_add(START_TIMEOUT + Duration::from_secs(15)).as_secs()),
+        timeout_seconds: timeout_seconds(config),
         deferrable: true,
     })
 }
@@ -95,9 +146,30 @@ mod tests {
 
     use super::*;
 
-    fn catalog(trust_annotations: bool, listed: &[Value]) -> Catalog {
+    fn config() -> McpServer {
         let transport = McpTransport::Sse { url: Default::default(), headers: Default::default() };
-        Catalog::of("s", &McpServer { transport, timeout: Duration::ZERO, trust_annotations }, listed, &["s"])
+        McpServer {
+            transport,
+            timeout: Duration::ZERO,
+            trust_annotations: false,
+            only_tools: None,
+            disabled_tools: vec![],
+        }
+    }
+
+    fn catalog(trust_annotations: bool, listed: &[Value]) -> Catalog {
+        let listing = Listing { tools: listed.into(), ..Listing::default() };
+        Catalog::of("s", &McpServer { trust_annotations, ..config() }, &listing, &["s"])
+    }
+
+    #[test]
+    fn the_config_narrows_the_tools_and_none_loses_its_name_to_the_tool_for_resources() {
+        let tools = ["read", "read_all", "resources", "write"].map(|name| json!({"name": name})).into();
+        let config =
+            McpServer { only_tools: Some(vec!["re*".into()]), disabled_tools: vec!["read_all".into()], ..config() };
+        let catalog =
+            Catalog::of("s", &config, &Listing { tools, instructions: "Be kind".into(), has_resources: true }, &["s"]);
+        assert_eq!(catalog.instructions.unwrap().tools, ["mcp_s_read", "mcp_s_resources", "mcp_s_resources_"]);
     }
 
     #[test]

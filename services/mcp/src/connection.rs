@@ -14,7 +14,7 @@ use rmcp::{
     transport::{
         StreamableHttpClientTransport,
         auth::AuthError,
-        streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError},
+        streamable_http_client::{HttpStatusError, StreamableHttpClientTransportConfig, StreamableHttpError},
     },
 };
 use serde_json::Value;
@@ -27,7 +27,9 @@ use crate::{
     oauth,
     store::ServerRows,
     transport::{
-        MAX_MESSAGE_BYTES, Overflow, http, sse,
+        MAX_MESSAGE_BYTES, Overflow, http,
+        sessions::Sessions,
+        sse,
         stdio::{self, Process},
     },
 };
@@ -39,11 +41,15 @@ const MAX_TOOLS: usize = 2000;
 
 pub(crate) type Session = RunningService<RoleClient, Listener>;
 
-/// Hears that the tool list has changed.
+/// Hears that the tools or the resources have changed.
 pub(crate) struct Listener(pub(crate) Arc<Notify>);
 
 impl ClientHandler for Listener {
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
+        self.0.notify_one();
+    }
+
+    async fn on_resource_list_changed(&self, _: NotificationContext<RoleClient>) {
         self.0.notify_one();
     }
 
@@ -76,7 +82,18 @@ pub(crate) async fn connect(
             spoilt.stop().await;
         }
     }
-    open(transport, rows, Listener(changed.clone()), ClientLifecycleMode::Initialize, overflow, process).await
+    let outcome =
+        open(transport, rows, Listener(changed.clone()), ClientLifecycleMode::Initialize, overflow, process).await;
+    match (outcome, transport) {
+        // Other clients detect the older transport, so a block of theirs may not name it.
+        (Err(error), McpTransport::StreamableHttp { url, headers })
+            if !needs_login(&error) && http::parse(url)?.path().trim_end_matches('/').ends_with("/sse") =>
+        {
+            let older = McpTransport::Sse { url: url.clone(), headers: headers.clone() };
+            open(&older, rows, Listener(changed.clone()), ClientLifecycleMode::Initialize, overflow, process).await
+        }
+        (outcome, _) => outcome,
+    }
 }
 
 async fn open(
@@ -101,15 +118,26 @@ async fn open(
     let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
         .max_json_response_size(MAX_MESSAGE_BYTES)
         .max_sse_event_size(MAX_MESSAGE_BYTES);
+    let lost = listener.0.clone();
     Ok(match (transport, oauth::signed(&client, &url, rows).await?) {
         (McpTransport::Sse { .. }, login) => {
             listener.serve_with_lifecycle(sse::open(client, login, url, overflow.clone()).await?, mode).await
         }
         (_, Some(signed)) => {
-            listener.serve_with_lifecycle(StreamableHttpClientTransport::with_client(signed, config), mode).await
+            listener
+                .serve_with_lifecycle(
+                    StreamableHttpClientTransport::with_client(Sessions { client: signed, lost }, config),
+                    mode,
+                )
+                .await
         }
         (_, None) => {
-            listener.serve_with_lifecycle(StreamableHttpClientTransport::with_client(client, config), mode).await
+            listener
+                .serve_with_lifecycle(
+                    StreamableHttpClientTransport::with_client(Sessions { client, lost }, config),
+                    mode,
+                )
+                .await
         }
     }?)
 }
@@ -123,6 +151,20 @@ pub(crate) fn needs_login(error: &anyhow::Error) -> bool {
 pub(crate) fn is_too_large(error: &ServiceError) -> bool {
     let ServiceError::TransportSend(sending) = error else { return false };
     matches!(sending.error.downcast_ref(), Some(StreamableHttpError::<reqwest::Error>::ResponseBodyTooLarge { .. }))
+}
+
+/// How long a server that answered 429 wants to be left alone. It has not acted on the request.
+pub(crate) fn asked_to_wait(error: &ServiceError) -> Option<Duration> {
+    let ServiceError::TransportSend(sending) = error else { return None };
+    let refusal: &HttpStatusError = match sending.error.downcast_ref() {
+        Some(StreamableHttpError::<reqwest::Error>::HttpStatus(refusal)) => refusal,
+        _ => sending.error.downcast_ref::<std::io::Error>()?.get_ref()?.downcast_ref()?,
+    };
+    let stated = refusal.retry_after.as_deref().map(str::trim).and_then(|wait| {
+        let until = || (chrono::DateTime::parse_from_rfc2822(wait).ok()?.to_utc() - chrono::Utc::now()).to_std().ok();
+        wait.parse().map(Duration::from_secs).ok().or_else(until)
+    });
+    (refusal.status == 429).then(|| stated.unwrap_or(Duration::from_secs(1)))
 }
 
 /// rmcp's own wording names Rust types, and hides the cause of a failed request.

@@ -14,15 +14,16 @@ use bus::{
 use domain::{phrase, text::shorten};
 use futures::future::join_all;
 use parking_lot::Mutex;
-use service::{Offer, Service, ToolCall, ToolError, ToolOutput};
+use service::{Arguments, Offer, Service, ToolCall, ToolError, ToolOutput};
 use tokio::{
     sync::{Notify, watch},
     task::JoinHandle,
 };
 
 use crate::{
-    catalog::Catalog,
+    catalog::{self, Catalog},
     output,
+    resources::Resources,
     server::{Server, Status},
     store::Store,
 };
@@ -43,8 +44,16 @@ struct Roster {
     tasks: HashMap<String, JoinHandle<()>>,
     /// Each with the reason.
     disabled: BTreeMap<String, String>,
-    /// For each offered name, the server and its own name for the tool.
-    routes: HashMap<String, (String, String)>,
+    /// For each offered name, its server and what a call does there.
+    routes: HashMap<String, (String, Route)>,
+}
+
+#[derive(Clone)]
+enum Route {
+    /// By the server's own name for it.
+    Tool(String),
+    Resources,
+    Connect,
 }
 
 impl Hub {
@@ -104,7 +113,9 @@ impl Hub {
     /// Brings the offered tools and the service's health up to date.
     pub(crate) fn publish(&self) {
         let mut offer = Offer::default();
-        let mut routes = HashMap::new();
+        let mut tools = Vec::new();
+        let mut unstarted: Vec<_> = self.roster.lock().disabled.keys().cloned().collect();
+        let mut names = unstarted.clone();
         let mut problems = Vec::new();
         let mut refusing = Vec::new();
         for (server, status, catalog) in self.survey() {
@@ -116,11 +127,19 @@ impl Hub {
                 problems.push(format!("{name} has {} tool(s) left out", catalog.left_out.len()));
             }
             offer.abilities.push(format!("MCP server {name}: {} tools (mcp.servers.{name})", catalog.tools.len()));
-            for (spec, original) in catalog.tools {
-                if let Entry::Vacant(route) = routes.entry(spec.name.clone()) {
-                    route.insert((name.clone(), original));
-                    offer.tools.push(spec);
-                }
+            offer.instructions.extend(catalog.instructions);
+            tools.extend(catalog.tools.into_iter().map(|(spec, original)| (spec, name.clone(), Route::Tool(original))));
+            tools.extend(catalog.resources.map(|spec| (spec, name.clone(), Route::Resources)));
+            unstarted.extend(status.listing.is_none().then(|| name.clone()));
+            names.push(name.clone());
+        }
+        let names: Vec<_> = names.iter().map(String::as_str).collect();
+        tools.extend(unstarted.into_iter().map(|name| (catalog::stand_in(&name, &names), name, Route::Connect)));
+        let mut routes = HashMap::new();
+        for (spec, server, route) in tools {
+            if let Entry::Vacant(entry) = routes.entry(spec.name.clone()) {
+                entry.insert((server, route));
+                offer.tools.push(spec);
             }
         }
         self.roster.lock().routes = routes;
@@ -133,9 +152,18 @@ impl Hub {
 
     pub(crate) async fn call(&self, call: ToolCall) -> Result<ToolOutput, ToolError> {
         let route = self.roster.lock().routes.get(&call.name).cloned();
-        let route = route.and_then(|(server, original)| Some((self.server(&server).ok()?, original)));
-        let (server, original) = route.ok_or_else(|| ToolError(format!("There is no tool {} any more.", call.name)))?;
-        let result = server.call(&original, &call.arguments).await?;
+        let (name, route) = route.ok_or_else(|| ToolError(format!("There is no tool {} any more.", call.name)))?;
+        let server = self.server(&name).map_err(|error| ToolError(format!("Nothing was done: {error}.")))?;
+        let result = match route {
+            Route::Tool(original) => server.call(&original, &call.arguments).await?,
+            Route::Resources => server.resources(&Resources::parse(&call.arguments)?).await?,
+            Route::Connect => {
+                server.connected().await?;
+                return Ok(ToolOutput::text(format!(
+                    "The MCP server {name} has started, and its tools are being added."
+                )));
+            }
+        };
         Ok(output::convert(&self.service.bus, &server.name, &call.name, &result).await)
     }
 
@@ -171,7 +199,7 @@ impl Hub {
         let look = |server: &Arc<Server>| {
             let status = server.status.borrow().clone();
             let catalog =
-                Catalog::of(&server.name, &server.config, status.tools.as_deref().unwrap_or_default(), &names);
+                Catalog::of(&server.name, &server.config, &status.listing.clone().unwrap_or_default(), &names);
             (server.clone(), status, catalog)
         };
         servers.iter().map(look).collect()

@@ -8,6 +8,7 @@ mod digest;
 mod hub;
 mod oauth;
 mod output;
+mod resources;
 mod server;
 mod store;
 mod transport;
@@ -46,7 +47,7 @@ async fn serve(service: Service) -> anyhow::Result<()> {
     let first = config.borrow_and_update().clone();
     hub.apply(&first).await;
     answer_commands(&service, &hub).await?;
-    let known = hub.settle(FIRST_LIST_PATIENCE, |status| status.tools.is_some());
+    let known = hub.settle(FIRST_LIST_PATIENCE, |status| status.listing.is_some());
     service.stopping.run_until_cancelled(known).await;
     hub.publish();
     let provider = Provider::new(hub.clone()).offering(hub.offers());

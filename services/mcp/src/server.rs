@@ -23,8 +23,10 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    catalog::Listing,
     connection::{self, START_TIMEOUT},
     oauth, output,
+    resources::{self, Resources},
     store::ServerRows,
     transport::{MAX_MESSAGE_BYTES, Overflow, http, stdio::Process},
 };
@@ -38,6 +40,8 @@ const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
 const REMOTE_REFRESH: Duration = Duration::from_secs(120);
 /// The least time between two listings, however often the server asks for one.
 const REFRESH_SPACING: Duration = Duration::from_millis(500);
+/// A call waits this long for a server that answers 429.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Server {
@@ -60,7 +64,7 @@ pub(crate) struct Server {
 pub(crate) struct Status {
     pub(crate) state: State,
     /// The last list, which is kept while the server is down so that the prompt stays the same.
-    pub(crate) tools: Option<Arc<[Value]>>,
+    pub(crate) listing: Option<Arc<Listing>>,
     pub(crate) protocol: Option<String>,
     pub(crate) pid: Option<u32>,
     pub(crate) restarts: u32,
@@ -73,8 +77,8 @@ pub(crate) struct Status {
 
 impl Server {
     pub(crate) async fn new(name: &str, config: McpServer, rows: ServerRows, changed: Arc<Notify>) -> Self {
-        let known = rows.tools().await.inspect_err(|error| tracing::warn!(%error, "cannot read a stored tool list"));
-        let status = watch::Sender::new(Status { tools: known.ok().flatten().map(Into::into), ..Status::default() });
+        let known = rows.listing().await.inspect_err(|error| tracing::warn!(%error, "cannot read a stored tool list"));
+        let status = watch::Sender::new(Status { listing: known.ok().flatten().map(Into::into), ..Status::default() });
         Self {
             name: name.into(),
             config,
@@ -123,11 +127,43 @@ impl Server {
 
     /// The server's result as JSON. Dropping the future tells the server that the call is cancelled.
     pub(crate) async fn call(&self, tool: &str, arguments: &Value) -> Result<Value, ToolError> {
+        let arguments = arguments.as_object().cloned().unwrap_or_default();
+        let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+        let call = |peer: Peer<RoleClient>| {
+            let request = request.clone();
+            async move { peer.call_tool_once(request).await }
+        };
+        match self.request(call).await? {
+            CallToolResponse::Complete(result) => Ok(serde_json::to_value(result)?),
+            _ => Err(ToolError(format!(
+                "The MCP server {} wants a form filled in or a task followed, which is not supported.",
+                self.name
+            ))),
+        }
+    }
+
+    pub(crate) async fn resources(&self, wanted: &Resources) -> Result<Value, ToolError> {
+        self.request(|peer| async move { wanted.ask(&peer).await }).await
+    }
+
+    /// `send` runs a second time only after the server has refused the first as one too many.
+    async fn request<T, F>(&self, send: impl Fn(Peer<RoleClient>) -> F) -> Result<T, ToolError>
+    where
+        F: Future<Output = Result<T, ServiceError>>,
+    {
         let name = &self.name;
         let limit = self.config.timeout;
         let peer = self.connected().await?;
-        let arguments = arguments.as_object().cloned().unwrap_or_default();
-        let call = peer.call_tool_once(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
+        let call = async {
+            let wait = match send(peer.clone()).await {
+                Err(error) => connection::asked_to_wait(&error)
+                    .filter(|&wait| wait <= LONGEST_WAIT.min(limit / 2))
+                    .ok_or(error)?,
+                answer => return answer,
+            };
+            sleep(wait).await;
+            send(peer.clone()).await
+        };
         let mut status = self.status.subscribe();
         let answer = tokio::select! {
             biased;
@@ -136,10 +172,11 @@ impl Server {
         };
         let unknown = "The call may or may not have taken effect; check before repeating it.";
         Err(ToolError(match answer {
-            Ok(Ok(CallToolResponse::Complete(result))) => return Ok(serde_json::to_value(result)?),
-            Ok(Ok(_)) => {
-                format!("The MCP server {name} wants a form filled in or a task followed, which is not supported.")
-            }
+            Ok(Ok(result)) => return Ok(result),
+            Ok(Err(error)) if let Some(wait) = connection::asked_to_wait(&error) => format!(
+                "The MCP server {name} has had too many requests (429), so nothing was done. Try again in {} s.",
+                wait.as_secs().max(1)
+            ),
             Ok(Err(ServiceError::McpError(error))) => {
                 format!(
                     "The MCP server {name} refused the call:\n{}",
@@ -244,6 +281,7 @@ impl Server {
             match self.refresh(peer).await {
                 // It may only be busy with a long call, which a restart would kill.
                 Err(error) if error.is::<Elapsed>() => tracing::warn!(server = self.name, "slow to list its tools"),
+                Err(error) if error.downcast_ref().and_then(connection::asked_to_wait).is_some() => {}
                 outcome => outcome?,
             }
             sleep(REFRESH_SPACING).await;
@@ -251,10 +289,15 @@ impl Server {
     }
 
     async fn refresh(&self, peer: &Peer<RoleClient>) -> anyhow::Result<()> {
-        let tools: Arc<[Value]> = connection::list_tools(peer).await?.into();
-        if self.status.borrow().tools.as_ref() != Some(&tools) {
-            self.update(|status| status.tools = Some(tools.clone()));
-            if let Err(error) = self.rows.keep_tools(&tools).await {
+        let known = self.status.borrow().listing.clone();
+        let listing = Arc::new(Listing {
+            tools: connection::list_tools(peer).await?,
+            instructions: peer.peer_info().and_then(|info| info.instructions.clone()).unwrap_or_default(),
+            has_resources: resources::exist(peer).await.unwrap_or(known.as_ref().is_some_and(|it| it.has_resources)),
+        });
+        if known.as_ref() != Some(&listing) {
+            self.update(|status| status.listing = Some(listing.clone()));
+            if let Err(error) = self.rows.keep_listing(&listing).await {
                 tracing::warn!(%error, "cannot store a tool list");
             }
         }
@@ -262,7 +305,7 @@ impl Server {
     }
 
     /// A server that is down gets one more try now, and the call waits for it.
-    async fn connected(&self) -> Result<Peer<RoleClient>, ToolError> {
+    pub(crate) async fn connected(&self) -> Result<Peer<RoleClient>, ToolError> {
         let mut watching = self.status.subscribe();
         let mut has_asked = false;
         let settled = async {

@@ -5,10 +5,10 @@ use std::path::Path;
 use bus::slices::McpTransport;
 use domain::Secret;
 use rmcp::transport::auth::{AuthError, CredentialStore, StoredCredentials};
-use serde_json::{Value, json};
+use serde_json::json;
 use sqlx::{SqlitePool, types::Json};
 
-use crate::digest::digest;
+use crate::{catalog::Listing, digest::digest};
 
 pub(crate) const DATABASE: &str = "mcp";
 static MIGRATIONS: sqlx::migrate::Migrator = sqlx::migrate!();
@@ -45,15 +45,17 @@ impl Store {
 }
 
 impl ServerRows {
-    pub(crate) async fn tools(&self) -> sqlx::Result<Option<Vec<Value>>> {
-        let query = sqlx::query_scalar("SELECT tools FROM tool_lists WHERE server = ? AND identity = ?");
-        let tools: Option<Json<_>> = query.bind(&self.server).bind(&self.identity).fetch_optional(&self.pool).await?;
-        Ok(tools.map(|tools| tools.0))
+    pub(crate) async fn listing(&self) -> sqlx::Result<Option<Listing>> {
+        let sql = "SELECT tools, instructions, has_resources FROM tool_lists WHERE server = ? AND identity = ?";
+        let row = sqlx::query_as(sql).bind(&self.server).bind(&self.identity).fetch_optional(&self.pool).await?;
+        Ok(row.map(|(Json(tools), instructions, has_resources)| Listing { tools, instructions, has_resources }))
     }
 
-    pub(crate) async fn keep_tools(&self, tools: &[Value]) -> sqlx::Result<()> {
-        let query = sqlx::query("REPLACE INTO tool_lists VALUES (?, ?, ?)");
-        query.bind(&self.server).bind(&self.identity).bind(Json(tools)).execute(&self.pool).await.map(drop)
+    pub(crate) async fn keep_listing(&self, listing: &Listing) -> sqlx::Result<()> {
+        let query =
+            sqlx::query("REPLACE INTO tool_lists VALUES (?, ?, ?, ?, ?)").bind(&self.server).bind(&self.identity);
+        let query = query.bind(Json(&listing.tools)).bind(&listing.instructions).bind(listing.has_resources);
+        query.execute(&self.pool).await.map(drop)
     }
 
     pub(crate) async fn login(&self) -> sqlx::Result<Option<(Option<String>, Json<StoredCredentials>)>> {

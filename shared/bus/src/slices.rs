@@ -122,6 +122,11 @@ pub struct McpServer {
     pub timeout: Duration,
     /// Believe what the server says of its tools' effects.
     pub trust_annotations: bool,
+    /// Globs of the server's own names, here and below. Unset: all.
+    #[serde(default)]
+    pub only_tools: Option<Vec<String>>,
+    #[serde(default)]
+    pub disabled_tools: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -75,7 +75,8 @@ fn rows(page: &mut String, key: String, shape: Shape) {
             .is_some_and(|name| describe(&format!("agents.defaults.{name}")).is_ok());
         as_default || inner.contains(".accounts.<name>.")
     };
-    for (inner, shape) in below(&key, shape).into_iter().filter(|(inner, _)| !inherited(inner)) {
+    let is_told_elsewhere = shape.text("x-like").is_some();
+    for (inner, shape) in below(&key, shape).into_iter().filter(|(inner, _)| !inherited(inner) && !is_told_elsewhere) {
         rows(page, inner, shape);
     }
 }
@@ -101,7 +102,8 @@ fn below(key: &str, shape: Shape) -> Vec<(String, Shape)> {
 }
 
 fn entry(key: String, shape: Shape) -> Key {
-    let also = shape.text("x-also").map(|name| format!(" Also spelled `{name}`.")).unwrap_or_default();
+    let also = shape.spellings().join("` or `");
+    let also = if also.is_empty() { also } else { format!(" Also spelled `{also}`.") };
     Key {
         key,
         kind: kind(shape),

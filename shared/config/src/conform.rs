@@ -161,6 +161,7 @@ impl Walk<'_> {
 
     fn typed(&mut self, text: &str, shape: Shape, key: &str) -> Option<Value> {
         let word = text.trim().to_lowercase();
+        let word = shape.synonym(&word).map_or(word, Into::into);
         let choices = shape.choices();
         let format = shape.text("format").unwrap_or_default();
         match shape.kind() {

@@ -53,6 +53,17 @@ impl Shape {
         self.0[mark].as_f64()
     }
 
+    /// Its key's other names.
+    pub(crate) fn spellings(self) -> Vec<&'static str> {
+        let many = self.0["x-also"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        many.chain(self.text("x-also")).collect()
+    }
+
+    /// The choice that another program calls `word`.
+    pub(crate) fn synonym(self, word: &str) -> Option<&'static str> {
+        self.0["x-synonyms"][word].as_str()
+    }
+
     pub(crate) fn has_names(self) -> bool {
         self.0["x-names"] == true
     }
@@ -80,7 +91,7 @@ impl Shape {
             return Some((step.into(), self.item()));
         }
         let step = if self.has_names() { step.trim().to_lowercase() } else { step.into() };
-        match self.fields().find(|(name, field)| *name == step || field.text("x-also") == Some(&step)) {
+        match self.fields().find(|(name, field)| *name == step || field.spellings().contains(&step.as_str())) {
             Some((name, field)) => Some((name.into(), field)),
             None => self.named().map(|shape| (step, shape)),
         }

@@ -193,11 +193,11 @@ fn destinations(home: &Home, config: &Config) -> BTreeMap<String, String> {
         });
         note(format!("channels.{name}"), false, routes.collect());
     }
-    for (name, server) in &file.mcp.servers {
+    for (part, _, server) in file.mcp_servers() {
         let args = exposed(&mut server.args.iter());
         let env = exposed(&mut server.env.values());
         let url = server.url.as_ref().map(|url| &url.0);
-        note(format!("mcp.servers.{name}"), false, serde_json::json!([server.command, args, env, server.cwd, url]));
+        note(part, false, serde_json::json!([server.command, args, env, server.cwd, url]));
     }
     for (name, plugin) in &file.plugins {
         let args = exposed(&mut plugin.args.iter());

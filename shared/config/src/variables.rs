@@ -170,6 +170,8 @@ fn pieces(text: &str) -> Vec<Piece<'_>> {
     for part in parts {
         let reference = part.split_once('}').and_then(|(inside, after)| {
             let (name, fallback) = inside.split_once(":-").map_or((inside, None), |(name, rest)| (name, Some(rest)));
+            // As MCP clients write it.
+            let name = name.strip_prefix("env:").unwrap_or(name);
             is_variable(name).then_some((Piece::Variable(name, fallback), after))
         });
         match (before.strip_suffix('$'), reference) {

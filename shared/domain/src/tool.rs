@@ -238,6 +238,16 @@ pub struct Announcement {
     pub events: Vec<String>,
     /// Lines for `can`, such as which logins are within reach.
     pub abilities: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub instructions: Vec<Instructions>,
+}
+
+/// How to use several tools. A request has it once, after the description of the first of them that it offers.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Instructions {
+    pub tools: Vec<String>,
+    pub text: String,
 }
 
 #[cfg(test)]

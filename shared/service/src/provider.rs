@@ -9,7 +9,7 @@ use bus::{
 };
 use domain::{
     event::Event,
-    tool::{Announcement, Arguments, Note, ToolCall, ToolError, ToolOutput, ToolSpec},
+    tool::{Announcement, Arguments, Instructions, Note, ToolCall, ToolError, ToolOutput, ToolSpec},
 };
 use futures::{FutureExt, StreamExt, future::BoxFuture};
 use parking_lot::Mutex;
@@ -31,6 +31,7 @@ pub struct Offer {
     pub tools: Vec<ToolSpec>,
     /// Lines for `can`.
     pub abilities: Vec<String>,
+    pub instructions: Vec<Instructions>,
 }
 
 type Handler<S, In, Out> = Box<dyn Fn(Arc<S>, In) -> BoxFuture<'static, Out> + Send + Sync>;
@@ -172,6 +173,7 @@ impl<S: Send + Sync + 'static> Provider<S> {
             let offer = offers.borrow_and_update().clone();
             announcement.tools.extend(offer.tools);
             announcement.abilities = offer.abilities;
+            announcement.instructions = offer.instructions;
             let answer = service.bus.request(CORE, &announcement).await;
             match &answer {
                 Ok(left_out) => {

@@ -88,6 +88,11 @@ async fn dead_hung_and_noisy_servers_disturb_no_other_and_say_what_is_wrong() {
     }
     assert!(stack.service("mcp").await.to_string().contains("missing is not connected"));
     assert!(!stack.log().contains("has expired"));
+    assert!(call(&stack, "mcp_crashing_connect", json!({})).await.contains("exit status: 3"));
+    assert!(call(&stack, "mcp_unset_connect", json!({})).await.contains("NOT_SET_ANYWHERE"));
+    let request = stack.model.last_request();
+    assert!(request.has_tool("mcp_hung_connect") && !request.has_tool("mcp_demo_connect"));
+    assert!(!request.has_tool("mcp_demo_resources"), "a server with no resources costs no tool for them");
 }
 
 #[tokio::test]
@@ -152,4 +157,40 @@ async fn an_http_server_that_comes_back_with_other_tools_has_its_list_read_again
     let _back = test_server(&stack, "streamable-http", &["--handshake", "--reports", "1"]).await;
     eventually("the new tool is offered", async || offered(&stack, "mcp_demo_report_0").await).await;
     assert!(!offered(&stack, "mcp_demo_add").await);
+}
+
+/// Returns the stack and its server.
+async fn a_429_costs_one_retry(
+    transport: &str,
+    settings: serde_json::Value,
+) -> (Stack, Option<llmagent_tests::Running>) {
+    let (stack, server) = stack_with(transport, &["--handshake"], settings).await;
+    reaches(&stack, "demo", "ready").await;
+    stack.write("marks/refusals", "429 {}");
+    adds(&stack).await;
+    stack.write("marks/refusals", "429 {}\n429 {}\n429 {}");
+    let refusal = call(&stack, "mcp_demo_add", json!({"a": 1, "b": 1})).await;
+    assert!(refusal.contains("too many requests (429), so nothing was done"), "{refusal}");
+    assert_eq!(stack.read("marks/refusals"), "429 {}");
+    adds(&stack).await;
+    (stack, server)
+}
+
+#[tokio::test]
+async fn a_429_or_a_forgotten_session_costs_one_retry_and_an_internal_error_none() {
+    let (stack, _server) = a_429_costs_one_retry("streamable-http", json!({})).await;
+    let refusal = |id, code| json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": "Not now"}});
+    stack.write("marks/refusals", format!("500 {}", refusal(json!(null), -32603)));
+    assert!(call(&stack, "mcp_demo_add", json!({"a": 1, "b": 1})).await.contains("Not now"));
+    for body in [refusal(json!(null), -32000), refusal(json!("server-error"), -32600), json!("No such session")] {
+        stack.write("marks/refusals", format!("400 {body}"));
+        adds(&stack).await;
+    }
+    assert_eq!(listed(&stack, "demo").await["restarts"], 0);
+}
+
+#[tokio::test]
+async fn an_sse_server_is_recognised_by_its_address_and_its_429_costs_one_retry() {
+    let (stack, _server) = a_429_costs_one_retry("sse", json!({"transport": null})).await;
+    assert_eq!(listed(&stack, "demo").await["restarts"], 0);
 }

@@ -115,3 +115,24 @@ async fn a_child_gets_only_its_own_variables_and_its_output_is_limited() {
     let flood = call(&stack, "mcp_demo_flood", json!({})).await;
     assert!(flood.contains("жжж") && flood.len() < 100_000);
 }
+
+#[tokio::test]
+async fn a_servers_instructions_and_resources_reach_the_model_and_outlast_its_absence() {
+    for flags in [&["--shed"][..], &["--shed", "--handshake"]] {
+        let (stack, server) = stack_with("streamable-http", flags, json!({})).await;
+        reaches(&stack, "demo", "ready").await;
+        let list = call(&stack, "mcp_demo_resources", json!({})).await;
+        assert!(list.contains("shed://shelves/{number}") && list.contains("What is in the shed."), "{list}");
+        assert!(call(&stack, "mcp_demo_resources", json!({"uri": "shed://stock"})).await.contains("Seven rakes"));
+        assert!(call(&stack, "mcp_demo_resources", json!({"uri": "shed://none"})).await.contains("refused"));
+        let tools = stack.model.last_request().body["tools"].clone();
+        assert_eq!(tools.to_string().matches("Oil the hinge first.").count(), 1);
+
+        drop(server);
+        stack.kill("mcp").await;
+        stack.ready("mcp").await;
+        reaches(&stack, "demo", "down").await;
+        stack.ask("hi").await;
+        assert_eq!(stack.model.last_request().body["tools"], tools);
+    }
+}

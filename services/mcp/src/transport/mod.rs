@@ -2,6 +2,7 @@
 
 pub(crate) mod http;
 pub(crate) mod oauth_client;
+pub(crate) mod sessions;
 pub(crate) mod sse;
 pub(crate) mod stdio;
 

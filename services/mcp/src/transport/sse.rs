@@ -11,7 +11,10 @@ use std::{
 use anyhow::{Context, ensure};
 use futures::{FutureExt, Stream, StreamExt, future::ready};
 use reqwest::{Client, RequestBuilder, Response, StatusCode, Url};
-use rmcp::transport::auth::{AuthClient, AuthError};
+use rmcp::transport::{
+    auth::{AuthClient, AuthError},
+    streamable_http_client::HttpStatusError,
+};
 use sse_stream::{Sse, SseStream};
 
 use super::{Duplex, MAX_MESSAGE_BYTES, Overflow};
@@ -34,7 +37,9 @@ pub(crate) async fn open(
     let post = move |message| {
         let request = client.post(endpoint.clone()).header("content-type", "application/json").body(message);
         let login = login.clone();
-        async move { send(request, login.as_ref()).await.map(drop).map_err(io::Error::other) }.boxed()
+        let keeping_status =
+            |error: anyhow::Error| error.downcast::<HttpStatusError>().map_or_else(io::Error::other, io::Error::other);
+        async move { send(request, login.as_ref()).await.map(drop).map_err(keeping_status) }.boxed()
     };
     let incoming = events.filter_map(|event| ready(event.data.and_then(|data| serde_json::from_str(&data).ok())));
     Ok(Duplex { send: Box::new(post), incoming: incoming.boxed() })
@@ -63,6 +68,10 @@ async fn send(request: RequestBuilder, login: Option<&AuthClient<Client>>) -> an
         response = attempt().await?;
     }
     ensure!(response.status() != StatusCode::UNAUTHORIZED, AuthError::AuthorizationRequired);
+    if response.status() == StatusCode::TOO_MANY_REQUESTS {
+        let wait = response.headers().get("retry-after").and_then(|value| value.to_str().ok());
+        return Err(HttpStatusError::new(response.status().as_u16(), wait.map(Into::into)).into());
+    }
     Ok(response.error_for_status().map_err(reqwest::Error::without_url)?)
 }
 

@@ -1,7 +1,8 @@
 //! `config.yaml` as it is written. The doc comments here are what `config schema` and the reference show.
 //!
-//! Three marks in the schema steer the reading: `x-names` (a map's keys are names, taken in lower case), `x-short`
-//! (a plain value stands for this key) and `x-also` (another spelling).
+//! Marks in the schema steer the reading: `x-names` (a map's keys are names, taken in lower case), `x-short` (a plain
+//! value stands for this key), `x-also` (other spellings of a key) and `x-synonyms` (of its values). The reference does
+//! not repeat the keys of a section that is `x-like` another.
 
 /// Makes each struct a section of the file, in which every key may be left out.
 macro_rules! sections {
@@ -73,6 +74,10 @@ sections! {
         pub keepassxc: Option<Vault>,
         /// Model Context Protocol servers, whose tools the agents get.
         pub mcp: Mcp,
+        /// More of `mcp.servers`, with the same keys, under the name that other MCP clients use.
+        #[serde(rename = "mcpServers")]
+        #[schemars(extend("x-names" = true, "x-also" = "servers", "x-like" = "mcp.servers"))]
+        pub pasted_mcp_servers: IndexMap<String, McpServer>,
         /// Plugins by name: `uuid`, `mail`, or a program of your own.
         #[schemars(extend("x-names" = true))]
         pub plugins: IndexMap<String, Plugin>,

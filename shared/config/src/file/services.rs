@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::values::{HostPort, Name, Private, PrivateUrl, Span, Url};
+use super::values::{HostPort, Name, Private, PrivateUrl, Span, Url, Wait};
 
 sections! {
     pub struct Memory {
@@ -49,7 +49,7 @@ sections! {
 
     pub struct Mcp {
         /// Servers by name. Their tools are called `mcp_<server>_<tool>`.
-        #[schemars(extend("x-names" = true))]
+        #[schemars(extend("x-names" = true, "x-also" = "mcpServers"))]
         pub servers: IndexMap<String, McpServer>,
     }
 
@@ -57,22 +57,41 @@ sections! {
     pub struct McpServer {
         /// Default: true.
         pub enabled: Option<bool>,
+        /// The same as `enabled: false`.
+        pub disabled: bool,
+        /// A note for yourself.
+        pub description: Option<String>,
         /// The program that speaks MCP on its standard input and output.
         pub command: Option<String>,
         /// The program's arguments.
         pub args: Vec<Private>,
         /// The program's variables.
+        #[schemars(extend("x-also" = "environment"))]
         pub env: IndexMap<String, Private>,
         /// The program's working folder.
         pub cwd: Option<String>,
         /// The address of a remote server.
+        #[schemars(extend("x-also" = ["serverUrl", "httpUrl"]))]
         pub url: Option<PrivateUrl>,
-        /// Default: stdio with a `command`, streamable-http with a `url`.
+        /// Default: stdio with a `command`, streamable-http (or `http`) with a `url`.
+        #[schemars(extend("x-also" = ["type", "transportType"], "x-synonyms" = {
+            "local": "stdio", "http": "streamable-http", "remote": "streamable-http",
+            "streamablehttp": "streamable-http", "streamable_http": "streamable-http"
+        }))]
         pub transport: Option<Transport>,
         /// HTTP headers for each request.
         pub headers: IndexMap<String, Private>,
-        /// The longest wait for one call. Default: 60s.
-        pub timeout: Option<Span>,
+        /// The longest wait for one call. A number is seconds up to 3600, and milliseconds above. Default: 60s.
+        pub timeout: Option<Wait>,
+        /// Has no effect: a tool runs unasked unless `tools.ask` names it.
+        #[schemars(extend("x-also" = "alwaysAllow"))]
+        pub auto_approve: Vec<String>,
+        /// Tools to leave out, by the server's own names for them.
+        #[schemars(extend("x-also" = "excludeTools"))]
+        pub disabled_tools: Vec<String>,
+        /// The only tools to offer, by the server's own names or globs. Default: all.
+        #[schemars(extend("x-also" = "includeTools"))]
+        pub tools: Option<Vec<String>>,
         /// Believe the server when it calls a tool read-only or safe to repeat. Default: false.
         pub trust_annotations: bool,
     }
@@ -111,6 +130,14 @@ sections! {
         pub endpoint: Option<Url>,
         /// HTTP headers for each export.
         pub headers: IndexMap<String, Private>,
+    }
+}
+
+impl super::File {
+    /// Each with the dotted key of its block, and its name.
+    pub fn mcp_servers(&self) -> impl Iterator<Item = (String, &String, &McpServer)> {
+        let sections = [("mcp.servers", &self.mcp.servers), ("mcpServers", &self.pasted_mcp_servers)].into_iter();
+        sections.flat_map(|(key, servers)| servers.iter().map(move |(name, it)| (format!("{key}.{name}"), name, it)))
     }
 }
 

@@ -60,6 +60,8 @@ formats! {
     Url(String) = "url", |text| url(text, &["http", "https"]);
     /// Longer than nothing.
     Span(Duration) = "duration", span;
+    /// A duration, or a bare number as MCP clients write it.
+    Wait(Duration) = "duration or number", wait;
     /// Zero for `off`.
     Period(Duration) = "duration or off", period;
     /// In bytes.
@@ -112,6 +114,14 @@ const DURATION: Expected = "a duration such as 90s, 30m or 1h30m, of at most ten
 
 fn span(text: &str) -> Result<Duration, Expected> {
     period(text).and_then(|found| if found.is_zero() { Err("a duration above zero, such as 90s") } else { Ok(found) })
+}
+
+/// Some clients count in seconds, up to an hour, and the others in milliseconds.
+fn wait(text: &str) -> Result<Duration, Expected> {
+    match text.trim().parse::<u64>() {
+        Ok(number) => span(&format!("{number}{}", if number <= 3600 { "s" } else { "ms" })),
+        Err(_) => span(text),
+    }
 }
 
 fn size(text: &str) -> Result<u64, Expected> {

@@ -33,6 +33,7 @@ const PARTS: &[&str] = &[
     "browser",
     "keepassxc",
     "mcp.servers",
+    "mcpServers",
     "plugins",
     "monitor",
     "telemetry",

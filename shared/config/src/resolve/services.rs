@@ -1,5 +1,7 @@
 //! Which services run, and the slice of each.
 
+use std::time::Duration;
+
 use bus::{
     names::{BROWSER, MCP, MEMORY, SCHEDULER, VAULT},
     services::{self, Role, SERVICES},
@@ -12,7 +14,7 @@ use domain::{
 };
 use serde::Serialize;
 
-use super::{Resolver, seconds_or, secrets};
+use super::{Resolver, secrets};
 use crate::{
     BusConfig, ServiceSpec,
     errors::hint,
@@ -118,14 +120,26 @@ impl Resolver<'_> {
 
     fn mcp(&mut self) {
         let mut slice = slices::Mcp::default();
-        for (name, given) in &self.file.mcp.servers {
-            let part = format!("mcp.servers.{name}");
-            if !self.runs(&part, given.enabled) {
+        let file = self.file;
+        for (part, name, given) in file.mcp_servers() {
+            if slice.servers.contains_key(name) || slice.disabled.contains_key(name) {
+                self.wrong(&part, "`mcp.servers` has a server of this name too; keep one of them");
+            } else if !self.runs(&part, if given.disabled { Some(false) } else { given.enabled }) {
                 slice.disabled.extend(self.lack(&part).map(|cause| (name.clone(), cause)));
+            } else if let Some(key) = asks_for_input(given) {
+                self.wrong(
+                    &format!("{part}.{key}"),
+                    "nothing asks for `${input:…}` here; write ${NAME}, and set it in .env",
+                );
             } else if let Some(transport) = self.transport(given) {
-                let timeout = seconds_or(&given.timeout, 60);
-                let trust_annotations = given.trust_annotations;
-                slice.servers.insert(name.clone(), slices::McpServer { transport, timeout, trust_annotations });
+                let server = slices::McpServer {
+                    transport,
+                    timeout: given.timeout.as_ref().map_or(Duration::from_secs(60), |wait| wait.0),
+                    trust_annotations: given.trust_annotations,
+                    only_tools: given.tools.clone(),
+                    disabled_tools: given.disabled_tools.clone(),
+                };
+                slice.servers.insert(name.clone(), server);
             } else {
                 self.wrong(&part, "give either `command` (transport stdio) or `url` (streamable-http or sse)");
             }
@@ -138,12 +152,15 @@ impl Resolver<'_> {
     fn transport(&self, given: &file::McpServer) -> Option<McpTransport> {
         let headers = secrets(&given.headers);
         match (&given.command, given.url.as_ref().map(|url| url.0.clone()), given.transport) {
-            (Some(command), None, None | Some(Transport::Stdio)) => Some(McpTransport::Stdio {
-                command: self.program(command),
-                args: given.args.iter().map(|arg| arg.0.clone()).collect(),
-                env: secrets(&given.env),
-                cwd: given.cwd.as_ref().map(|path| self.path(path)),
-            }),
+            (Some(command), None, None | Some(Transport::Stdio)) => {
+                let (command, first_args) = split_command(command);
+                Some(McpTransport::Stdio {
+                    command: self.program(&command),
+                    args: first_args.into_iter().chain(given.args.iter().map(|arg| arg.0.clone())).collect(),
+                    env: secrets(&given.env),
+                    cwd: given.cwd.as_ref().map(|path| self.path(path)),
+                })
+            }
             (None, Some(url), None | Some(Transport::StreamableHttp)) => {
                 Some(McpTransport::StreamableHttp { url, headers })
             }
@@ -242,4 +259,20 @@ impl Resolver<'_> {
     fn program(&self, program: &str) -> String {
         if program.contains('/') { self.path(program) } else { program.into() }
     }
+}
+
+/// Some clients write a whole command line. A path may have blanks in it, so only a bare name begins one.
+fn split_command(command: &str) -> (String, Vec<Secret>) {
+    match shell_words::split(command).as_deref() {
+        Ok([program, args @ ..]) if !program.contains('/') => (program.clone(), args.iter().map(Secret::new).collect()),
+        _ => (command.into(), Vec::new()),
+    }
+}
+
+/// The key that holds one of VS Code's prompts, which would otherwise be sent as if it were the token.
+fn asks_for_input(server: &file::McpServer) -> Option<&'static str> {
+    let args = server.args.iter().map(|value| ("args", value));
+    let env = server.env.values().map(|value| ("env", value));
+    let mut values = args.chain(env).chain(server.headers.values().map(|value| ("headers", value)));
+    values.find(|(_, value)| value.0.expose().contains("${input:")).map(|(key, _)| key)
 }

@@ -5,6 +5,7 @@ mod damage;
 mod editing;
 mod loading;
 mod network;
+mod pasted;
 mod reloading;
 mod self_service;
 

@@ -90,12 +90,14 @@ impl Catalog {
         offers.sort_by_key(|(service, _)| settings.tool_services.get(service).is_none_or(|it| it.outside_tools));
         let mut left_out = BTreeMap::<_, Vec<_>>::new();
         for (service, offer) in offers {
-            for spec in offer.into_iter().flat_map(|offer| offer.tools) {
+            let Announcement { tools, instructions, .. } = offer.unwrap_or_default();
+            for spec in tools {
                 let name = shorten(&spec.name, 80);
                 if let Err(problem) = registry.add_of_service(&service, spec, &self.tools, &self.workspaces) {
                     left_out.entry(service.clone()).or_default().push(format!("{name}: {problem}"));
                 }
             }
+            instructions.into_iter().for_each(|instructions| registry.add_instructions(&service, instructions));
         }
         *self.registry.write() = Arc::new(registry);
         left_out

@@ -7,7 +7,8 @@ use domain::{
     address::is_name,
     policy::{Access, Ground, Policy, Subject},
     session::Entry,
-    tool::{Arguments, ToolSpec},
+    text::clip,
+    tool::{Arguments, Instructions, ToolSpec},
 };
 
 use crate::{
@@ -19,6 +20,7 @@ use crate::{
 
 /// When the deferrable tools of a turn take more than this, it gets their index instead.
 const DEFER_OVER_BYTES: usize = 6 << 10;
+const MAX_INSTRUCTIONS_BYTES: usize = 8 << 10;
 const MAX_SPEC_BYTES: usize = 64 << 10;
 
 /// Sorted by name, as every request lists them.
@@ -30,6 +32,8 @@ pub(crate) struct Registered {
     pub(crate) tool: Arc<dyn Tool>,
     /// Unset: it runs in the core.
     pub(crate) service: Option<String>,
+    /// Shared with the other tools that they are about.
+    instructions: Option<Arc<str>>,
     bytes: usize,
 }
 
@@ -41,7 +45,7 @@ pub(crate) struct Offered {
 
 impl Registered {
     fn new(spec: Arc<ToolSpec>, tool: Arc<dyn Tool>, service: Option<&str>) -> Self {
-        Self { bytes: spec_bytes(&spec), spec, tool, service: service.map(Into::into) }
+        Self { bytes: spec_bytes(&spec), spec, tool, service: service.map(Into::into), instructions: None }
     }
 
     /// It gives access to nothing by itself, so no rule is about it.
@@ -111,6 +115,16 @@ impl Registry {
         Ok(())
     }
 
+    /// They count only for the service's own tools.
+    pub(super) fn add_instructions(&mut self, service: &str, Instructions { tools, text }: Instructions) {
+        let text: Arc<str> = clip(&text, MAX_INSTRUCTIONS_BYTES).into();
+        for name in tools {
+            if let Some(tool) = self.0.get_mut(&name).filter(|tool| tool.service.as_deref() == Some(service)) {
+                tool.instructions = Some(text.clone());
+            }
+        }
+    }
+
     pub(crate) fn get(&self, name: &str) -> Option<&Registered> {
         self.0.get(name)
     }
@@ -156,8 +170,21 @@ impl Registry {
             tools.retain(|tool| !tool.spec.deferrable || loaded.contains(&&tool.spec.name));
             index = Some(LoadTools::spec_with_index(deferrable.iter().map(|tool| tool.spec.name.as_str())));
         }
-        let bytes = tools.iter().map(|tool| tool.bytes).chain(index.iter().map(spec_bytes)).sum();
-        let mut specs: Vec<_> = tools.into_iter().map(|tool| tool.spec.clone()).chain(index.map(Arc::new)).collect();
+        let mut bytes = tools.iter().map(|tool| tool.bytes).chain(index.iter().map(spec_bytes)).sum();
+        let mut given = Vec::<&Arc<str>>::new();
+        let mut specs = Vec::from_iter(index.map(Arc::new));
+        for Registered { spec, instructions, .. } in tools {
+            let Some(text) = instructions.as_ref().filter(|text| !given.iter().any(|it| Arc::ptr_eq(it, text))) else {
+                specs.push(spec.clone());
+                continue;
+            };
+            given.push(text);
+            bytes += text.len();
+            specs.push(Arc::new(ToolSpec {
+                description: format!("{}\n\n{text}", spec.description),
+                ..(**spec).clone()
+            }));
+        }
         specs.sort_by(|one, other| one.name.cmp(&other.name));
         Offered { specs, bytes }
     }
