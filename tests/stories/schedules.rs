@@ -194,3 +194,21 @@ async fn a_job_that_is_removed_in_mid_turn_stops_unless_the_turn_removed_it() {
     assert_eq!(stack.telegram.user(OWNER).next_reply().await, "It has come.");
     assert_eq!(cron(&stack, "list").await, json!([]));
 }
+
+#[tokio::test]
+async fn a_reminder_is_put_off_by_its_button_and_a_watching_job_is_edited_and_knows_its_last_run() {
+    let stack = Stack::start(TELEGRAM).await;
+    let chat = stack.telegram.user(OWNER);
+    cron(&stack, "add --name oven --at 1s --text Oven").await;
+    chat.presses(&chat.sees("⏰ Oven").await, "Later");
+    chat.sees("I will remind you again").await;
+    eventually("it is a job again", async || cron(&stack, "list").await[0]["source"] == "me").await;
+
+    cron(&stack, "add --name price --every 1d --count 7 --message Watch --disabled").await;
+    let edited = cron(&stack, "edit price --every 14d --from 2030-01-02T09:00 --count 0 --disabled=false").await;
+    assert_eq!([&edited["schedule"], &edited["nextRun"]], ["every 14d from 2030-01-02 09:00", "2030-01-02T06:00:00Z"]);
+    stack.model.will_say("It costs 48271.").will_say("The same. NO_REPLY");
+    assert_eq!(cron(&stack, "run price").await["outcome"], "sent");
+    assert_eq!(cron(&stack, "run price").await["outcome"], "quiet");
+    assert!(stack.model.last_request().contains("It costs 48271."));
+}

@@ -140,7 +140,7 @@ impl Listeners {
 
 fn is_for(event: &Event, listener: &str, kinds: &[String]) -> bool {
     let addressed = match &event.what {
-        Happening::WakeEnded { source, .. } => source == listener,
+        Happening::WakeEnded { source, .. } | Happening::Postponed { source, .. } => source == listener,
         Happening::NoteFile { .. } => listener == bus::names::MEMORY,
         _ => true,
     };

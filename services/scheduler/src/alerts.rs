@@ -12,12 +12,12 @@ use crate::job::Job;
 pub(crate) fn job_failed(job: &Job, run: &Run, config: &slices::Scheduler) -> Wake {
     let name = &job.spec.name;
     let why = run.reason.trim_end_matches('.');
-    let text = match job.schedule.repeats() {
+    let text = match job.goes_on() {
         true => phrase!("job-keeps-failing", name = name, id = job.id, why = why),
         false => phrase!("job-failed", name = name, id = job.id, why = why),
     };
     // Whoever asked for a one-off job is waiting for it, unless they have lost the right to hear.
-    let creator = job.creator().filter(|_| !job.schedule.repeats() && run.outcome == RunOutcome::Failed).cloned();
+    let creator = job.creator().filter(|_| !job.goes_on() && run.outcome == RunOutcome::Failed).cloned();
     let language =
         creator.as_ref().and_then(|creator| config.languages.get(&creator.person)).unwrap_or(&config.language);
     Wake { creator, ..alert(format!("{}-alert", run.id), &job.spec.name, &text, *language) }

@@ -2,13 +2,16 @@
 
 use std::collections::HashMap;
 
-use bus::scheduler::RunOutcome;
+use bus::{
+    scheduler::{JobSpec, RunOutcome},
+    slices,
+};
 use chrono::{SubsecRound, TimeDelta};
 use domain::Time;
 
 use crate::{
     alerts,
-    job::{Job, Origin, home_zone},
+    job::{Job, Origin},
     jobs_file,
     ledger::{Ledger, PUNCTUAL, Result},
     schedule::Schedule,
@@ -32,7 +35,7 @@ impl Ledger {
         for declared in file.into_iter().chain(beats) {
             let old = stored.remove(&declared.id);
             let mut job = match &old {
-                Some(old) => carried_over(old, declared, self.now),
+                Some(old) => carried_over(old, with_edits(old, declared, &config), self.now),
                 None => declared,
             };
             if old.as_ref().is_none_or(|old| old.schedule != job.schedule) {
@@ -55,8 +58,10 @@ impl Ledger {
                 } else {
                     self.stop_runs(&job, None).await?;
                 }
-            } else if job.spec.tz.is_none() && job.zone != home_zone(&config) {
-                self.move_home(&mut job);
+            } else if job.follow_home_zone(&config) {
+                if matches!(job.schedule, Schedule::Cron { .. } | Schedule::Days { .. }) && !job.is_due(self.now) {
+                    job.plan(job.schedule.first(self.now), self.now);
+                }
             } else if !is_renamed {
                 continue;
             }
@@ -91,30 +96,42 @@ impl Ledger {
         }
         Ok(())
     }
-
-    fn move_home(&self, job: &mut Job) {
-        job.zone = home_zone(&self.config);
-        if let Schedule::Cron { zone, .. } = &mut job.schedule {
-            *zone = job.zone;
-            if !job.is_due(self.now) {
-                job.plan(job.schedule.first(self.now), self.now);
-            }
-        }
-    }
 }
 
-fn carried_over(old: &Job, declared: Job, now: Time) -> Job {
-    // `at: 40m` names another instant each time it is read.
-    let same_instant =
-        declared.spec.at.is_some() && (&old.spec.at, &old.spec.tz) == (&declared.spec.at, &declared.spec.tz);
-    let schedule = if same_instant { old.schedule.clone() } else { declared.schedule.clone() };
+/// The file's job, or what it has been edited into if its entry is still the same. `enabled` has its own rule.
+fn with_edits(old: &Job, declared: Job, config: &slices::Scheduler) -> Job {
+    let disabled = declared.spec.disabled;
+    if old.edited_from.clone().is_none_or(|entry| JobSpec { disabled, ..entry } != declared.spec) {
+        return declared;
+    }
+    let spec = JobSpec { disabled, ..old.spec.clone() };
+    let mut job = Job { spec, enabled: !disabled, removed_at: None, kept_plan: None, stop_at: None, ..old.clone() };
+    job.follow_home_zone(config);
+    job
+}
+
+/// `declared`, with as much of the state of `old` as still applies.
+pub(crate) fn carried_over(old: &Job, declared: Job, now: Time) -> Job {
+    let (was, is) = (&old.spec, &declared.spec);
+    // `at: 40m` names another instant each time it is read, and so may `from` and `until`.
+    let same_start = (is.at.is_some() || is.from.is_some())
+        && [&was.at, &was.from, &was.cron, &was.every, &was.tz] == [&is.at, &is.from, &is.cron, &is.every, &is.tz];
+    let mut schedule = if same_start { old.schedule.clone() } else { declared.schedule.clone() };
+    schedule.move_to(declared.zone);
+    let until =
+        if is.until.is_some() && (&was.until, &was.tz) == (&is.until, &is.tz) { old.until } else { declared.until };
     let same_schedule = schedule == old.schedule;
+    let same_count = was.count == is.count;
+    let same_audience = (&was.to, &was.agent) == (&is.to, &is.agent);
     let mut job = Job {
         schedule,
-        enabled: if old.spec.disabled == declared.spec.disabled { old.enabled } else { declared.enabled },
-        done_at: old.done_at.filter(|_| same_schedule),
+        until,
+        counted: if same_count { old.counted } else { 0 },
+        results: if same_audience { old.results.clone() } else { Vec::new() },
+        enabled: if was.disabled == is.disabled { old.enabled } else { declared.enabled },
+        done_at: old.done_at.filter(|_| same_schedule && same_count && until == old.until),
         runs: old.runs,
-        failures: if old.spec == declared.spec { old.failures } else { 0 },
+        failures: if was == is { old.failures } else { 0 },
         ..declared
     };
     let planned = old.next_run.or(old.kept_plan.filter(|&planned| planned > now - PUNCTUAL));

@@ -4,17 +4,21 @@ use bus::{
     scheduler::{JobSpec, JobSummary},
     slices::{self, Heartbeat},
 };
+use chrono::TimeDelta;
 use chrono_tz::Tz;
-use domain::{Address, Time, text::shorten};
+use domain::{Address, Time, inbound::RunResult, text::shorten};
 use serde::{Deserialize, Serialize};
 use service::{Scope, Wake, WakeKind};
 
-use crate::schedule::Schedule;
+use crate::schedule::{self, Schedule};
 
 pub(crate) const MAX_JOBS: usize = 10_000;
 const MAX_NAME_CHARS: usize = 100;
 const MAX_TEXT_BYTES: usize = 32 << 10;
 const MAX_TOOLS: usize = 200;
+const ALERTS_REMEMBERED: usize = 5;
+/// After this, a heartbeat may tell of a trouble that lasts once more.
+const ALERTS_REMEMBERED_FOR: TimeDelta = TimeDelta::days(1);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -31,16 +35,27 @@ pub(crate) struct Job {
     pub(crate) id: String,
     pub(crate) origin: Origin,
     pub(crate) spec: JobSpec,
+    /// Its entry in `jobs.yaml` when it was edited. The edits hold for as long as the entry stays so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) edited_from: Option<JobSpec>,
     /// The key of the person whom `spec.to` names. A name can pass to somebody else, and this cannot.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) reader: Option<String>,
     pub(crate) schedule: Schedule,
     pub(crate) zone: Tz,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) until: Option<Time>,
+    /// The runs that its schedule has started since `spec.count` was set.
+    #[serde(default)]
+    pub(crate) counted: u32,
+    /// What its latest runs came to, the oldest first, each with its run's id.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) results: Vec<(String, RunResult)>,
     pub(crate) enabled: bool,
     pub(crate) next_run: Option<Time>,
     /// When `next_run` was worked out. If that is in the future, the clock has been set back.
     pub(crate) planned_at: Time,
-    /// When a one-off job's time was used.
+    /// When its last time was used.
     pub(crate) done_at: Option<Time>,
     /// When it left its file. An editor may empty a file for a moment, so its state is kept.
     pub(crate) removed_at: Option<Time>,
@@ -70,7 +85,10 @@ impl Job {
             None => home_zone(config),
         };
         let schedule = Schedule::of(&spec, zone, now)?;
-        Ok(Self::starting(id, origin, spec, schedule, zone, now))
+        let until = schedule::end_of(&spec, zone, now)?;
+        let mut job = Self { until, ..Self::starting(id, origin, spec, schedule, zone, now) };
+        job.plan(job.next_run, now);
+        Ok(job)
     }
 
     pub(crate) fn heartbeat(beat: &Heartbeat, config: &slices::Scheduler, now: Time) -> Self {
@@ -84,7 +102,7 @@ impl Job {
             ..JobSpec::default()
         };
         let seconds = beat.every.as_secs().clamp(1, u32::MAX.into()).cast_signed();
-        let schedule = Schedule::Every { seconds, hours: beat.active_hours.clone() };
+        let schedule = Schedule::Every { seconds, hours: beat.active_hours.clone(), from: None };
         Self::starting(id, Origin::Heartbeat { suppress_ok: beat.suppress_ok }, spec, schedule, home_zone(config), now)
     }
 
@@ -95,6 +113,10 @@ impl Job {
             id,
             origin,
             spec,
+            edited_from: None,
+            until: None,
+            counted: 0,
+            results: Vec::new(),
             reader: None,
             schedule,
             zone,
@@ -118,14 +140,59 @@ impl Job {
         self.reader.replace(key.clone()).is_none() || *name != to
     }
 
+    /// A time past the job's `until` or `count` ends it.
     pub(crate) fn plan(&mut self, next_run: Option<Time>, now: Time) {
         self.next_run = next_run.filter(|_| self.enabled && self.done_at.is_none() && self.removed_at.is_none());
         self.planned_at = now;
+        if self.next_run.is_some_and(|next| self.until.is_some_and(|until| next > until) || self.runs_left() == Some(0))
+        {
+            (self.next_run, self.done_at) = (None, Some(now));
+        }
+    }
+
+    pub(crate) fn goes_on(&self) -> bool {
+        self.schedule.repeats() && self.done_at.is_none()
+    }
+
+    fn runs_left(&self) -> Option<u32> {
+        self.spec.count.map(|count| count.saturating_sub(self.counted))
+    }
+
+    /// A job with no zone of its own is in the config's. Returns whether that has changed.
+    pub(crate) fn follow_home_zone(&mut self, config: &slices::Scheduler) -> bool {
+        let has_moved = self.spec.tz.is_none() && self.zone != home_zone(config);
+        if has_moved {
+            self.zone = home_zone(config);
+            self.schedule.move_to(self.zone);
+        }
+        has_moved
+    }
+
+    /// Keeps what it last told its reader, and the latest remark since. A heartbeat keeps several alerts.
+    pub(crate) fn remember(&mut self, run: &str, result: RunResult) {
+        let kept = if self.kind() == WakeKind::Heartbeat { ALERTS_REMEMBERED } else { 1 };
+        self.results.retain(|(_, earlier)| earlier.was_sent);
+        self.results.drain(..(self.results.len() + usize::from(result.was_sent)).saturating_sub(kept));
+        self.results.push((run.into(), result));
+    }
+
+    pub(crate) fn forget_old_alerts(&mut self, now: Time) {
+        if self.kind() == WakeKind::Heartbeat {
+            self.results.retain(|(_, result)| now - result.at < ALERTS_REMEMBERED_FOR);
+        }
     }
 
     /// False for a row whose damage still parses, and would break the arithmetic of its schedule.
     pub(crate) fn is_sound(&self) -> bool {
-        !matches!(self.schedule, Schedule::Every { seconds, .. } if !(1..=u32::MAX.into()).contains(&seconds))
+        match self.schedule {
+            Schedule::Every { seconds, .. } => (1..=u32::MAX.into()).contains(&seconds),
+            Schedule::Days { days, .. } => days > 0,
+            Schedule::Cron { .. } | Schedule::At { .. } => true,
+        }
+    }
+
+    pub(crate) fn is_called(&self, name: &str) -> bool {
+        self.spec.name.to_lowercase() == name.to_lowercase()
     }
 
     pub(crate) fn is_due(&self, now: Time) -> bool {
@@ -156,7 +223,7 @@ impl Job {
         }
     }
 
-    fn words(&self) -> &str {
+    pub(crate) fn words(&self) -> &str {
         self.spec.text.as_deref().or(self.spec.message.as_deref()).unwrap_or_default()
     }
 
@@ -175,6 +242,7 @@ impl Job {
             quiet: self.origin == Origin::Heartbeat { suppress_ok: true },
             silent: self.spec.silent,
             was_due,
+            earlier: self.results.iter().map(|(_, result)| result.clone()).collect(),
             ..Wake::default()
         }
     }
@@ -185,10 +253,16 @@ impl Job {
             WakeKind::Turn => "turn",
             WakeKind::Reminder | WakeKind::Alert | WakeKind::Stop => "reminder",
         };
+        let mut schedule = self.schedule.describe(self.zone);
+        schedule.extend(self.until.map(|until| format!(" until {}", schedule::short(until, self.zone))));
+        schedule.extend(
+            self.runs_left().zip(self.spec.count).map(|(left, count)| format!(", {left} of {count} runs left")),
+        );
         JobSummary {
             id: self.id.clone(),
             name: self.spec.name.clone(),
-            schedule: self.schedule.describe(self.zone),
+            schedule,
+            edited: self.edited_from.is_some(),
             enabled: self.enabled,
             next_run: self.next_run,
             timezone: self.zone.to_string(),
@@ -202,15 +276,15 @@ impl Job {
     }
 }
 
-pub(crate) fn home_zone(config: &slices::Scheduler) -> Tz {
+fn home_zone(config: &slices::Scheduler) -> Tz {
     config.timezone.parse().unwrap_or(Tz::UTC)
 }
 
 /// Models fill the arguments that they do not need with empty strings.
 fn tidied(mut spec: JobSpec) -> JobSpec {
-    let JobSpec { name, cron, every, at, tz, message, text, to, agent, model, .. } = &mut spec;
+    let JobSpec { name, cron, every, at, tz, from, until, message, text, to, agent, model, .. } = &mut spec;
     *name = name.split_whitespace().collect::<Vec<_>>().join(" ");
-    for field in [cron, every, at, tz, message, text, to, agent, model] {
+    for field in [cron, every, at, tz, from, until, message, text, to, agent, model] {
         *field = field.as_deref().map(str::trim).filter(|value| !value.is_empty()).map(Into::into);
     }
     spec
@@ -229,6 +303,9 @@ fn checked(mut spec: JobSpec, config: &slices::Scheduler) -> Result<JobSpec, Str
     }
     if !(1..=MAX_NAME_CHARS).contains(&spec.name.chars().count()) || spec.name.contains(char::is_control) {
         return Err(format!("`name` must have 1 to {MAX_NAME_CHARS} printable characters"));
+    }
+    if spec.count == Some(0) {
+        return Err("`count` must be 1 or more; leave it out for no end".into());
     }
     let tools = spec.tools.as_deref().unwrap_or_default();
     if tools.len() > MAX_TOOLS || tools.iter().chain(&spec.model).any(|name| name.len() > 200) {

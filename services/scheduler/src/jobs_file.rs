@@ -15,8 +15,10 @@ use serde_saphyr::Spanned;
 
 use crate::job::{Job, MAX_JOBS, Origin};
 
-const KEYS: &[&str] =
-    &["name", "cron", "every", "at", "tz", "message", "text", "to", "agent", "model", "tools", "silent", "enabled"];
+const KEYS: &[&str] = &[
+    "name", "cron", "every", "at", "tz", "from", "until", "count", "message", "text", "to", "agent", "model", "tools",
+    "silent", "enabled",
+];
 const MISTAKES_SHOWN: usize = 5;
 
 /// Every job of the file, or its mistakes, each with its job and line.
@@ -117,6 +119,9 @@ impl<'de> Visitor<'de> for Entry {
                 "every" => spec.every = map.next_value()?,
                 "at" => spec.at = map.next_value()?,
                 "tz" => spec.tz = map.next_value()?,
+                "from" => spec.from = map.next_value()?,
+                "until" => spec.until = map.next_value()?,
+                "count" => spec.count = map.next_value()?,
                 "message" => spec.message = map.next_value()?,
                 "text" => spec.text = map.next_value()?,
                 "to" => spec.to = map.next_value()?,

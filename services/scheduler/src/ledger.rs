@@ -14,6 +14,7 @@ use service::Scope;
 
 use crate::{
     job::{Job, MAX_JOBS, Origin},
+    rights::{may_read, may_touch},
     schedule::{Schedule, local},
     store::Transaction,
 };
@@ -43,25 +44,79 @@ pub(crate) fn refuse<T>(reason: impl Into<String>) -> Result<T> {
 }
 
 impl Ledger {
-    pub(crate) async fn add(&mut self, spec: JobSpec, origin: Origin) -> Result<Job> {
-        if self.db.count_jobs(None).await? >= MAX_JOBS {
-            return refuse(format!("there are {MAX_JOBS} jobs, which is the limit; remove some"));
-        }
+    /// Adding a job that exists already changes nothing. With no name of its own, it is named after its words.
+    pub(crate) async fn add(&mut self, mut spec: JobSpec, origin: Origin) -> Result<Job> {
         let id = loop {
             let id = domain::text::head(&bus::join::random_id(), 8).to_owned();
             if self.db.job(&id).await?.is_none() {
                 break id;
             }
         };
+        let is_unnamed = spec.name.trim().is_empty() && origin != Origin::Terminal;
+        if is_unnamed {
+            spec.name =
+                shorten(spec.text.iter().chain(&spec.message).find(|it| !it.trim().is_empty()).map_or("", |it| it), 60);
+        }
         let mut job = Job::new(id, origin, spec, &self.config, self.now).map_err(Error::Refused)?;
         job.follow_reader(&self.config);
-        if let Schedule::At { time } = job.schedule
-            && time < self.now - PUNCTUAL
-        {
-            return refuse(format!("{} is past: it is now {}", local(time, job.zone), local(self.now, job.zone)));
+        self.check_has_a_future(&job)?;
+        let rivals = self.rivals(job.creator()).await?;
+        if let Some(twin) = rivals.iter().find(|it| (is_unnamed || it.is_called(&job.spec.name)) && is_twin(it, &job)) {
+            return Ok(twin.clone());
+        } else if is_unnamed {
+            job.spec.name = free_name(&job.spec.name, &rivals);
+        } else if let Some(other) = rivals.iter().find(|other| other.is_called(&job.spec.name)) {
+            let how = if job.creator().is_some() { "the action update" } else { "`llmagent cron edit`" };
+            let Job { id, spec, .. } = other;
+            return refuse(format!(
+                "there is a job `{}` already ({id}); change it with {how}, or choose another name",
+                spec.name
+            ));
+        }
+        if self.db.count_jobs(None).await? >= MAX_JOBS {
+            return refuse(format!("there are {MAX_JOBS} jobs, which is the limit; remove some"));
         }
         self.db.save_job(&job).await?;
         Ok(job)
+    }
+
+    /// Brings a reminder once more. No limit refuses it, since its reader has been promised it.
+    pub(crate) async fn postpone(&mut self, code: &str, spec: JobSpec, scope: Box<Scope>) -> Result<()> {
+        let id = code.to_lowercase();
+        if self.db.job(&id).await?.is_some() {
+            return Ok(());
+        }
+        let name = free_name(&shorten(&spec.name, 90), &self.rivals(Some(&scope)).await?);
+        match Job::new(id, Origin::Chat(scope), JobSpec { name, ..spec }, &self.config, self.now) {
+            Ok(job) => self.db.save_job(&job).await?,
+            // The reason may quote the reminder, and an error would hold up every later event.
+            Err(_) => tracing::error!(code, "a postponed reminder is not a valid job"),
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check_has_a_future(&self, job: &Job) -> Result<()> {
+        let now = local(self.now, job.zone);
+        match job.schedule {
+            Schedule::At { time } if time < self.now - PUNCTUAL => {
+                refuse(format!("{} is past: it is now {now}", local(time, job.zone)))
+            }
+            _ if job.done_at.is_some() => refuse(format!(
+                "it would never run ({}): it is now {now}; check `until` and `count`",
+                job.summary().schedule
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// The jobs whose names one of this maker's must not have. No maker: the terminal. Nobody learns of a name that
+    /// they could not list.
+    pub(crate) async fn rivals(&mut self, maker: Option<&Scope>) -> Result<Vec<Job>> {
+        let is_known = |job: &Job| match maker {
+            Some(maker) => may_touch(job, maker) && may_read(job, maker),
+            None => job.creator().is_none_or(|creator| creator.owner),
+        };
+        Ok(self.jobs().await?.into_iter().filter(|job| job.done_at.is_none() && is_known(job)).collect())
     }
 
     /// The soonest first, with the one-off jobs that are over.
@@ -92,14 +147,15 @@ impl Ledger {
         match change {
             Change::Remove => {
                 if let Some(file) = job.file() {
-                    return refuse(format!("`{}` comes from {file}; remove it there", job.spec.name));
+                    let name = &job.spec.name;
+                    return refuse(format!("`{name}` comes from {file}; disable it here, or remove it there"));
                 }
                 self.stop_runs(&job, by).await?;
                 self.db.delete_job(&job.id).await?;
                 return Ok(Job { next_run: None, ..job });
             }
             Change::Enable if job.done_at.is_some() => {
-                return refuse(format!("`{}` was a one-off job and is over; run it, or add another", job.spec.name));
+                return refuse(format!("`{}` is over; run it, or give it a new time", job.spec.name));
             }
             Change::Enable if job.enabled && (job.failures == 0 || job.is_due(self.now)) => {}
             Change::Enable | Change::Disable => {
@@ -122,4 +178,20 @@ impl Ledger {
         let job = self.find(wanted, |_| true).await?;
         Ok(self.db.runs(Some(&job.id), limit).await?)
     }
+}
+
+/// Whether both would do the same, at the same times, in the same place.
+fn is_twin(one: &Job, other: &Job) -> bool {
+    let deed = |job: &Job| {
+        let JobSpec { message, text, to, agent, model, tools, silent, count, .. } = job.spec.clone();
+        let maker = job.creator().map(|it| (it.chat.clone(), it.agent.clone(), it.filed_under().to_owned()));
+        (message, text, to, agent, model, tools, silent, count, maker)
+    };
+    (&one.schedule, one.until, one.enabled) == (&other.schedule, other.until, other.enabled) && deed(one) == deed(other)
+}
+
+fn free_name(wanted: &str, rivals: &[Job]) -> String {
+    let taken: std::collections::HashSet<_> = rivals.iter().map(|job| job.spec.name.to_lowercase()).collect();
+    let mut names = [wanted.to_owned()].into_iter().chain((2..).map(|number| format!("{wanted} {number}")));
+    names.find(|name| !taken.contains(&name.to_lowercase())).unwrap_or_default()
 }

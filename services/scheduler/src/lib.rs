@@ -8,10 +8,12 @@ mod alarm;
 mod alerts;
 pub mod check;
 mod declared;
+mod edit;
 mod job;
 mod jobs_file;
 mod ledger;
 mod requests;
+mod rights;
 mod runs;
 mod schedule;
 mod store;
@@ -53,7 +55,8 @@ pub fn main() -> std::process::ExitCode {
         // No request may see the jobs of an earlier `jobs.yaml`.
         drop(scheduler.ledger().await?);
         requests::serve(&scheduler).await?;
-        let provider = Provider::new(scheduler.clone()).tool::<tool::Cron>().events(&["wakeEnded"], take_events);
+        let provider =
+            Provider::new(scheduler.clone()).tool::<tool::Cron>().events(&["wakeEnded", "postponed"], take_events);
         tokio::select! {
             outcome = provider.serve(service) => outcome,
             () = scheduler.keep_time() => Ok(()),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bus::{
     Request,
-    scheduler::{AddJob, Change, ChangeJob, JobSummary, Jobs, ListJobs, ListRuns, RunJob},
+    scheduler::{AddJob, Change, ChangeJob, EditJob, JobSummary, Jobs, ListJobs, ListRuns, RunJob},
 };
 
 use crate::{
@@ -19,6 +19,13 @@ pub(crate) async fn serve(scheduler: &Arc<Scheduler>) -> anyhow::Result<()> {
     answer(scheduler, |scheduler, AddJob { job }| async move {
         let mut ledger = scheduler.ledger().await?;
         let job = ledger.add(job, Origin::Terminal).await?;
+        scheduler.commit(ledger).await.map(|()| job.summary())
+    })
+    .await?;
+    answer(scheduler, |scheduler, EditJob { job, edit }| async move {
+        let mut ledger = scheduler.ledger().await?;
+        let job = ledger.find(&job, |_| true).await?;
+        let job = ledger.edit(job, edit, None).await?;
         scheduler.commit(ledger).await.map(|()| job.summary())
     })
     .await?;

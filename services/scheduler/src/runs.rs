@@ -1,10 +1,11 @@
 //! Starting runs, and what follows from how they end.
 
-use bus::scheduler::{Run, RunOutcome};
+use bus::scheduler::{JobSpec, Run, RunOutcome};
 use chrono::{SubsecRound, TimeDelta};
 use domain::{
     Time,
     event::{WakeFailure, WakeOutcome},
+    inbound::RunResult,
 };
 use service::{Event, Happening, Scope, Wake, WakeKind};
 
@@ -35,7 +36,7 @@ impl Ledger {
                 self.db.save_job(&job).await?;
             }
             let Some(first) = job.next_run else { continue };
-            let due = job.schedule.latest(first, self.now);
+            let due = job.schedule.latest(first, job.until.map_or(self.now, |until| until.clamp(first, self.now)));
             let active = job.schedule.is_active(self.now);
             let stale = job.schedule.repeats() && job.kind() != WakeKind::Reminder && self.now - due > GRACE;
             if stale || due > first {
@@ -48,6 +49,7 @@ impl Ledger {
                     self.skip(&mut job, due).await?;
                 } else {
                     self.start(&mut job, due, false).await?;
+                    job.counted += u32::from(job.spec.count.is_some());
                 }
             }
             job.done_at = (!job.schedule.repeats()).then_some(self.now);
@@ -96,7 +98,13 @@ impl Ledger {
 
     /// Events may be repeated, and alerts end too: only the first end of a run counts, and the loss of its message.
     pub(crate) async fn take_event(&mut self, event: Event) -> Result<()> {
-        let Happening::WakeEnded { wake, outcome, failure, reason, turn, .. } = event.what else { return Ok(()) };
+        if let Happening::Postponed { code, name, text, until, scope, .. } = event.what {
+            let spec = JobSpec { name, text: Some(text), at: Some(until.to_rfc3339()), ..JobSpec::default() };
+            return self.postpone(&code, spec, scope).await;
+        }
+        let Happening::WakeEnded { wake, outcome, failure, reason, turn, result, .. } = event.what else {
+            return Ok(());
+        };
         let Some(run) = self.db.run(&wake).await? else { return Ok(()) };
         let outcome = match (outcome, failure) {
             (_, Some(WakeFailure::Stopped)) => RunOutcome::Stopped,
@@ -115,10 +123,11 @@ impl Ledger {
                 Run { outcome: RunOutcome::Failed, turn, ended, ..run }
             }
             _ if run.ended.is_none() => {
-                return self.end(Run { outcome, reason, turn, ended, ..run }).await;
+                return self.end(Run { outcome, reason, turn, ended, ..run }, result).await;
             }
             // The core has told the job's author, so no alert follows.
             before if went_well(before) && matches!(failure, Some(WakeFailure::Undelivered | WakeFailure::Stopped)) => {
+                self.forget_result(&run).await?;
                 Run { outcome, reason, ..run }
             }
             _ => return Ok(()),
@@ -126,10 +135,18 @@ impl Ledger {
         Ok(self.db.save_run(&run).await?)
     }
 
-    async fn end(&mut self, run: Run) -> Result<()> {
+    /// Its reader never got it, so the next run must not take it for told.
+    async fn forget_result(&mut self, run: &Run) -> Result<()> {
+        let Some(mut job) = self.db.job(&run.job).await? else { return Ok(()) };
+        job.results.retain(|(id, _)| *id != run.id);
+        Ok(self.db.save_job(&job).await?)
+    }
+
+    async fn end(&mut self, run: Run, result: Option<RunResult>) -> Result<()> {
         self.db.save_run(&run).await?;
         self.db.unqueue_wake(&run.id).await?;
         let Some(mut job) = self.db.job(&run.job).await? else { return Ok(()) };
+        result.into_iter().for_each(|result| job.remember(&run.id, result));
         match run.outcome {
             RunOutcome::Failed | RunOutcome::Refused => self.count_failure(&mut job, &run).await?,
             RunOutcome::Sent | RunOutcome::Quiet => job.failures = 0,
@@ -144,10 +161,14 @@ impl Ledger {
             let Some(planned) = job.next_run else { continue };
             let ahead = job.planned_at - self.now;
             let next = match job.schedule {
-                Schedule::Every { .. } if by.max(ahead) > TimeDelta::zero() => {
+                Schedule::Every { from: None, .. } if by.max(ahead) > TimeDelta::zero() => {
                     Some((planned - by.max(ahead)).round_subsecs(0))
                 }
-                Schedule::Cron { .. } if by.max(ahead) > LARGEST_CORRECTION => job.schedule.first(self.now),
+                Schedule::Cron { .. } | Schedule::Every { .. } | Schedule::Days { .. }
+                    if by.max(ahead) > LARGEST_CORRECTION =>
+                {
+                    job.schedule.first(self.now)
+                }
                 _ => continue,
             };
             job.plan(next, self.now);
@@ -158,7 +179,8 @@ impl Ledger {
 
     async fn count_failure(&mut self, job: &mut Job, run: &Run) -> Result<()> {
         job.failures += 1;
-        if job.failures == if job.schedule.repeats() { FAILURES_TO_ALERT } else { 1 } {
+        // A job that is over has no second chance.
+        if job.failures == FAILURES_TO_ALERT && job.schedule.repeats() || job.failures == 1 && !job.goes_on() {
             self.db.queue_wake(&alerts::job_failed(job, run, &self.config), false).await?;
         }
         let step = (job.failures as usize).min(BACKOFF_SECONDS.len()) - 1;
@@ -186,6 +208,7 @@ impl Ledger {
 
     async fn start(&mut self, job: &mut Job, due: Time, by_hand: bool) -> Result<Run> {
         let run = self.record(job, due, RunOutcome::Running, String::new()).await?;
+        job.forget_old_alerts(self.now);
         let was_due = (!by_hand).then_some(due);
         self.db.queue_wake(&job.wake(run.id.clone(), was_due), by_hand).await?;
         Ok(run)

@@ -14,6 +14,9 @@ pub struct JobSpec {
     pub every: Option<String>,
     pub at: Option<String>,
     pub tz: Option<String>,
+    pub from: Option<String>,
+    pub until: Option<String>,
+    pub count: Option<u32>,
     pub message: Option<String>,
     pub text: Option<String>,
     pub to: Option<String>,
@@ -22,6 +25,28 @@ pub struct JobSpec {
     pub tools: Option<Vec<String>>,
     pub silent: bool,
     pub disabled: bool,
+}
+
+/// What to change in a job. An empty text, or a `count` of 0, takes its key away.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct JobEdit {
+    pub name: Option<String>,
+    pub cron: Option<String>,
+    pub every: Option<String>,
+    pub at: Option<String>,
+    pub tz: Option<String>,
+    pub from: Option<String>,
+    pub until: Option<String>,
+    pub count: Option<u32>,
+    pub message: Option<String>,
+    pub text: Option<String>,
+    pub to: Option<String>,
+    pub agent: Option<String>,
+    pub model: Option<String>,
+    pub tools: Option<Vec<String>>,
+    pub silent: Option<bool>,
+    pub disabled: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -40,6 +65,8 @@ pub struct JobSummary {
     pub text: String,
     /// `jobs.yaml`, `config.yaml`, `cli`, or the person who asked for it.
     pub source: String,
+    /// It has been changed since, so it differs from its entry in `jobs.yaml`.
+    pub edited: bool,
     pub to: Option<String>,
     pub agent: Option<String>,
     /// How many of its latest runs failed in a row.
@@ -96,6 +123,13 @@ pub struct AddJob {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct EditJob {
+    /// An id or a name, here and below.
+    pub job: String,
+    pub edit: JobEdit,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ListJobs {
     /// Also the one-off jobs that are over.
@@ -105,7 +139,6 @@ pub struct ListJobs {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ChangeJob {
-    /// An id or a name, here and below.
     pub job: String,
     pub change: Change,
 }
@@ -135,6 +168,7 @@ pub struct ListRuns {
 terminal_requests! {
     within Duration::from_secs(15);
     AddJob => JobSummary, "admin.{to}.add-job";
+    EditJob => JobSummary, "admin.{to}.edit-job";
     ListJobs => Jobs, "admin.{to}.list-jobs";
     ChangeJob => JobSummary, "admin.{to}.change-job";
     RunJob => Run, "admin.{to}.run-job";

@@ -74,6 +74,7 @@ pub struct Scheduler {
     /// By contact.
     pub languages: BTreeMap<String, Language>,
     pub agents: Vec<String>,
+    pub default_agent: String,
     pub contacts: Vec<String>,
     /// What each person is called now, by the key of their data.
     pub people: BTreeMap<String, String>,

@@ -112,6 +112,7 @@ fn requests_to_each_service_still_parse() {
         .and_no_more();
     Samples::of("scheduler")
         .request::<scheduler::AddJob>()
+        .request::<scheduler::EditJob>()
         .request::<scheduler::ListJobs>()
         .request::<scheduler::ChangeJob>()
         .request::<scheduler::RunJob>()

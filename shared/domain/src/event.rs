@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Time, tool::Scope};
+use crate::{Time, inbound::RunResult, tool::Scope};
 
 /// Events reach each listener in order, at least once: `id` only grows, so a repeat can be told.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,6 +44,20 @@ pub enum Happening {
         /// For `why`.
         #[serde(default)]
         turn: Option<String>,
+        /// Of a job's turn, for the `earlier` of its next wakes.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        result: Option<RunResult>,
+    },
+    /// The reader of a reminder wants it once more. Goes only to the reminder's source.
+    Postponed {
+        source: String,
+        /// Unique to this request.
+        code: String,
+        name: String,
+        text: String,
+        until: Time,
+        /// The reader's, in the chat where they asked.
+        scope: Box<Scope>,
     },
     /// `MEMORY.md` or a file in `memory/` changed. These belong to the space's owners. Goes only to the memory.
     NoteFile {
@@ -73,6 +87,7 @@ impl Happening {
             Self::Message { .. } => "message",
             Self::TurnEnded { .. } => "turnEnded",
             Self::WakeEnded { .. } => "wakeEnded",
+            Self::Postponed { .. } => "postponed",
             Self::NoteFile { .. } => "noteFile",
             Self::Other => "other",
         }

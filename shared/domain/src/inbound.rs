@@ -168,6 +168,19 @@ pub struct Wake {
     pub silent: bool,
     /// When it should happen. The core says so if it gets to the wake noticeably later.
     pub was_due: Option<Time>,
+    /// What earlier runs of the job came to, the oldest first. The model is shown them, and a heartbeat sends none twice.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<RunResult>,
+}
+
+/// The words with which a job's turn ended.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RunResult {
+    pub at: Time,
+    pub text: String,
+    /// False: the turn kept quiet, and this is its remark.
+    pub was_sent: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -10,6 +10,7 @@ mod burst;
 mod format;
 mod ids;
 mod silence;
+mod wake_answers;
 mod wake_texts;
 
 mod error;
@@ -43,6 +44,7 @@ mod gateway;
 mod tools;
 
 mod catalog;
+mod reminders;
 
 // The parts that do the work.
 mod context;
@@ -82,6 +84,7 @@ use crate::{
     ports::{JournalError, Ports},
     progress::ProgressSender,
     queue::Queue,
+    reminders::Reminders,
     reports::Reports,
     runner::ToolRunner,
     sessions::Sessions,
@@ -206,6 +209,7 @@ impl Engine {
             decisions,
             catalog: catalog.clone(),
             overheard: Overheard::new(facts),
+            reminders: Reminders::new(env.clone(), facts, outbox.clone(), catalog.clone()),
             reports,
             workspaces,
         };

@@ -2,7 +2,7 @@
 
 use domain::{
     event::{Happening, WakeFailure, WakeOutcome},
-    inbound::{Wake, WakeKind},
+    inbound::{RunResult, Wake, WakeKind},
     text::{clip, outside, shorten},
 };
 
@@ -23,12 +23,21 @@ pub(crate) fn briefing(source: &str, wake: &Wake) -> String {
         shorten(&wake.name, 80)
     );
     text.extend(wake.was_due.map(|due| format!(" It is late: it was due at {}.", due.to_rfc3339())));
-    match wake.kind {
-        WakeKind::Heartbeat => text += " If nothing needs attention, reply HEARTBEAT_OK.",
-        _ if wake.quiet => text += " If there is nothing to tell them, reply NO_REPLY.",
-        _ => {}
+    text += match wake.kind {
+        WakeKind::Heartbeat => " If nothing needs attention, or they have been told of it, reply HEARTBEAT_OK.",
+        _ if wake.job.is_some() => {
+            " If the task is to write only when something is new and nothing is, reply NO_REPLY. A short note before \
+             that word is not sent, and the next run sees it."
+        }
+        _ => " If there is nothing to tell them, reply NO_REPLY.",
+    };
+    text += "]";
+    for RunResult { at, text: words, was_sent } in &wake.earlier {
+        let did = if *was_sent { "told them" } else { "sent nothing, and noted" };
+        let at = at.to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
+        text += &format!("\n[The run at {at} {did}:]\n{}", outside("an earlier run", words));
     }
-    text + "]"
+    text
 }
 
 pub(crate) fn request(source: &str, wake: &Wake) -> String {
@@ -40,18 +49,24 @@ pub(crate) struct End {
     pub(crate) outcome: WakeOutcome,
     pub(crate) failure: Option<WakeFailure>,
     pub(crate) reason: String,
+    pub(crate) result: Option<RunResult>,
 }
 
 impl End {
     pub(crate) fn new(outcome: WakeOutcome, reason: String) -> Self {
-        Self { outcome, failure: None, reason }
+        Self { outcome, failure: None, reason, result: None }
     }
 }
 
-pub(crate) fn ended(source: &str, wake: &Wake, End { outcome, failure, reason }: End, turn: Option<&str>) -> Happening {
+pub(crate) fn ended(
+    source: &str,
+    wake: &Wake,
+    End { outcome, failure, reason, result }: End,
+    turn: Option<&str>,
+) -> Happening {
     if matches!(outcome, WakeOutcome::Failed | WakeOutcome::Refused) && failure.is_none() {
         tracing::warn!(source, wake = wake.id, ?outcome, "a wake came to nothing");
     }
     let (source, turn) = (source.into(), turn.map(Into::into));
-    Happening::WakeEnded { source, wake: wake.id.clone(), outcome, failure, reason, turn }
+    Happening::WakeEnded { source, wake: wake.id.clone(), outcome, failure, reason, turn, result }
 }

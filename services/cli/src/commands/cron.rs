@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use bus::{
     names::SCHEDULER,
-    scheduler::{AddJob, Change, ChangeJob, JobSpec, JobSummary, ListJobs, ListRuns, Run, RunJob, RunOutcome},
+    scheduler::{
+        AddJob, Change, ChangeJob, EditJob, JobEdit, JobSpec, JobSummary, ListJobs, ListRuns, Run, RunJob, RunOutcome,
+    },
 };
 use chrono_tz::Tz;
 use config::Home;
@@ -38,12 +40,17 @@ pub(crate) struct Args {
 enum Action {
     /// Add a job
     #[command(after_help = "Examples:\n  llmagent cron add --name oven --at 40m --text 'Turn off the oven'\n  \
-        llmagent cron add --name digest --cron '30 8 * * 1-5' --message 'Summarise the news on Rust'")]
+        llmagent cron add --name digest --cron '30 8 * * 1-5' --message 'Summarise the news on Rust'\n  \
+        llmagent cron add --name bins --every 14d --from '2027-03-03 19:00' --text 'Put out the bins'")]
     Add(Box<Add>),
+    /// Change a job. An empty value, or --count 0, takes that setting away
+    #[command(after_help = "Examples:\n  llmagent cron edit digest --cron '0 9 * * 1-5'\n  \
+        llmagent cron edit pills --until ''")]
+    Edit(Box<Edit>),
     /// List the jobs, the soonest first
     #[command(after_help = "Example:\n  llmagent cron list --json | jq '.[] | {name, nextRun}'")]
     List {
-        /// Also the one-off jobs that are over
+        /// Also the jobs that are over
         #[arg(long)]
         all: bool,
     },
@@ -83,11 +90,29 @@ struct Target {
 }
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("when").required(true), group = clap::ArgGroup::new("what").required(true))]
+#[command(mut_group("when", |group| group.required(true)), mut_group("what", |group| group.required(true)))]
 struct Add {
     /// What to call it
     #[arg(long)]
     name: String,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(clap::Args)]
+struct Edit {
+    /// An id or a name
+    job: String,
+    /// A new name
+    #[arg(long)]
+    name: Option<String>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("when"), group = clap::ArgGroup::new("what"))]
+struct Flags {
     /// Five crontab fields: minute, hour, day, month, weekday
     #[arg(long, group = "when", value_name = "EXPR")]
     cron: Option<String>,
@@ -97,7 +122,16 @@ struct Add {
     /// One time, such as '2027-03-01 10:00', 10:00 or 'tomorrow 10:00', or a delay such as 40m
     #[arg(long, group = "when", value_name = "TIME")]
     at: Option<String>,
-    /// The zone of --cron or --at. Default: the config's
+    /// When a repeating job begins: a time or a day. With --every, its first run
+    #[arg(long, value_name = "TIME", conflicts_with = "at")]
+    from: Option<String>,
+    /// When it ends: a time, its last day, or a delay such as 7d
+    #[arg(long, value_name = "TIME", conflicts_with = "at")]
+    until: Option<String>,
+    /// It ends after so many runs
+    #[arg(long, value_name = "N", conflicts_with = "at")]
+    count: Option<u32>,
+    /// The zone of its times. Default: the config's
     #[arg(long, value_name = "ZONE")]
     tz: Option<String>,
     /// A prompt for the agent, whose answer is sent
@@ -119,11 +153,37 @@ struct Add {
     #[arg(long, value_delimiter = ',', value_name = "TOOL,...", conflicts_with = "text")]
     tools: Option<Vec<String>>,
     /// Send the turn's answer to nobody
-    #[arg(long, conflicts_with = "text")]
-    silent: bool,
-    /// Add it without letting it run
-    #[arg(long)]
-    disabled: bool,
+    #[arg(long, conflicts_with = "text", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    silent: Option<bool>,
+    /// Keep it without letting it run
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    disabled: Option<bool>,
+}
+
+impl Flags {
+    fn into_edit(self, name: Option<String>) -> JobEdit {
+        let Self { cron, every, at, from, until, count, tz, message, text, to, agent, model, tools, silent, disabled } =
+            self;
+        let tools = tools.map(|tools| tools.iter().flat_map(|tool| tool.split_whitespace()).map(Into::into).collect());
+        JobEdit {
+            name,
+            cron,
+            every,
+            at,
+            tz,
+            from,
+            until,
+            count,
+            message,
+            text,
+            to,
+            agent,
+            model,
+            tools,
+            silent,
+            disabled,
+        }
+    }
 }
 
 pub(crate) async fn run(Args { action, format }: Args, home: &Home) -> anyhow::Result<()> {
@@ -134,6 +194,15 @@ pub(crate) async fn run(Args { action, format }: Args, home: &Home) -> anyhow::R
     };
     match action {
         Action::Add(add) => self::add(&stack, *add, format).await,
+        Action::Edit(edit) => {
+            let Edit { job, name, flags } = *edit;
+            let job = stack.request(SCHEDULER, &EditJob { job, edit: flags.into_edit(name) }).await?;
+            format.show(&job, || changed("Changed", &job))?;
+            if job.edited {
+                output::remark("jobs.yaml is not rewritten. This change holds until you change the job's entry there.");
+            }
+            Ok(())
+        }
         Action::List { all } => {
             let listing = stack.request(SCHEDULER, &ListJobs { all, limit: None }).await?;
             format.show(&listing.jobs, || jobs_table(&listing.jobs))?;
@@ -160,15 +229,50 @@ fn jobs_table(jobs: &[JobSummary]) -> String {
         let failing = if job.failures > 0 { format!(" ({} failed)", job.failures) } else { String::new() };
         let to = job.to.as_ref().map(|to| format!(" to {to}")).unwrap_or_default();
         let does = format!("{}{to} {}", job.kind, shorten(&job.text, 40));
-        [job.id.clone(), job.name.clone(), job.schedule.clone(), next_run(job) + &failing, job.source.clone(), does]
+        let source = if job.edited { format!("{}, edited", job.source) } else { job.source.clone() };
+        [job.id.clone(), job.name.clone(), job.schedule.clone(), next_run(job) + &failing, source, does]
     });
     output::table(["ID", "JOB", "SCHEDULE", "NEXT RUN", "FROM", "DOES"], rows)
 }
 
 async fn add(stack: &Stack, add: Add, format: Format) -> anyhow::Result<()> {
-    let Add { name, cron, every, at, tz, message, text, to, agent, model, tools, silent, disabled } = add;
-    let tools = tools.map(|tools| tools.iter().flat_map(|tool| tool.split_whitespace()).map(Into::into).collect());
-    let job = JobSpec { name, cron, every, at, tz, message, text, to, agent, model, tools, silent, disabled };
+    let JobEdit {
+        cron,
+        every,
+        at,
+        tz,
+        from,
+        until,
+        count,
+        message,
+        text,
+        to,
+        agent,
+        model,
+        tools,
+        silent,
+        disabled,
+        ..
+    } = add.flags.into_edit(None);
+    let (name, silent, disabled) = (add.name, silent == Some(true), disabled == Some(true));
+    let job = JobSpec {
+        name,
+        cron,
+        every,
+        at,
+        tz,
+        from,
+        until,
+        count,
+        message,
+        text,
+        to,
+        agent,
+        model,
+        tools,
+        silent,
+        disabled,
+    };
     let job = stack.request(SCHEDULER, &AddJob { job }).await?;
     format.show(&job, || changed("Added", &job))?;
     if stack.overview().await.is_some_and(|overview| overview.private) {

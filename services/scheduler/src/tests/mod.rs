@@ -1,15 +1,18 @@
 //! The scheduler's rules on a controlled clock, over its real database.
 
+mod bounds;
 mod clocks;
+mod editing;
 mod failures;
 mod file;
+mod results;
 mod rights;
 mod stopping;
 
 use std::sync::Arc;
 
 use bus::{
-    scheduler::{JobSpec, RunOutcome},
+    scheduler::{JobEdit, JobSpec, RunOutcome},
     slices,
 };
 use domain::{
@@ -43,6 +46,7 @@ impl World {
         let config = slices::Scheduler {
             timezone: "Europe/Berlin".into(),
             agents: vec!["main".into(), "family".into()],
+            default_agent: "main".into(),
             contacts: vec!["me".into(), "anna".into()],
             ..slices::Scheduler::default()
         };
@@ -66,6 +70,11 @@ impl World {
         let mut spec: JobSpec = serde_json::from_value(spec).unwrap();
         spec.name = if spec.name.is_empty() { "job".into() } else { spec.name };
         self.step(async |ledger| ledger.add(spec, Origin::Terminal).await).await
+    }
+
+    async fn edit(&self, name: &str, edit: Value) -> Result<Job, String> {
+        let (job, edit) = (self.job(name).await, serde_json::from_value::<JobEdit>(edit).unwrap());
+        self.step(async |ledger| ledger.edit(job, edit, None).await).await
     }
 
     async fn job(&self, name: &str) -> Job {
@@ -103,7 +112,8 @@ impl World {
     async fn report(&self, wake: &Wake, outcome: WakeOutcome, failure: Option<WakeFailure>) {
         let source = "scheduler".into();
         let reason = "the key was refused".into();
-        let what = Happening::WakeEnded { source, wake: wake.id.clone(), outcome, failure, reason, turn: None };
+        let what =
+            Happening::WakeEnded { source, wake: wake.id.clone(), outcome, failure, reason, turn: None, result: None };
         self.step(async |ledger| ledger.take_event(Event { id: 1, at: self.now, what }).await).await.unwrap();
     }
 

@@ -4,7 +4,7 @@ use service::{Arguments, Scope, ToolCall};
 use super::*;
 use crate::tool::Cron;
 
-fn person(name: &str) -> Scope {
+pub(super) fn person(name: &str) -> Scope {
     Scope {
         agent: "main".into(),
         person: name.into(),
@@ -28,11 +28,11 @@ impl World {
         self.step(async |ledger| Cron::parse(&arguments).unwrap().answer(ledger, &call).await).await
     }
 
-    async fn call(&self, scope: &Scope, arguments: Value) -> Result<String, String> {
+    pub(super) async fn call(&self, scope: &Scope, arguments: Value) -> Result<String, String> {
         self.call_as(&bus::join::random_id(), scope, arguments).await
     }
 
-    async fn seen_by(&self, scope: &Scope) -> String {
+    pub(super) async fn seen_by(&self, scope: &Scope) -> String {
         self.call(scope, json!({"action": "list"})).await.unwrap()
     }
 }
@@ -41,7 +41,7 @@ impl World {
 fn the_tool_is_cheap_to_describe() {
     let spec = Cron::spec();
     let bytes = spec.description.len() + spec.parameters.to_string().len();
-    assert!(bytes < 800, "{bytes}");
+    assert!(bytes < 1000, "{bytes}");
 }
 
 #[tokio::test]
@@ -97,8 +97,11 @@ async fn a_guest_cannot_aim_at_others_flood_or_hoard() {
         arguments[key] = value.into();
         assert!(world.call(&anna, arguments).await.unwrap_err().contains(expected), "{key}");
     }
-    for _ in 0..20 {
-        world.call(&anna, json!({"action": "add", "every": "1h", "text": "x", "to": "Anna"})).await.unwrap();
+    for number in 0..20 {
+        world
+            .call(&anna, json!({"action": "add", "every": "1h", "text": number.to_string(), "to": "Anna"}))
+            .await
+            .unwrap();
     }
     assert!(world.call(&anna, reminder("x")).await.unwrap_err().contains("20 jobs"));
 }
@@ -113,12 +116,14 @@ async fn a_jobs_turn_may_set_some_one_off_reminders_and_starts_nothing_else() {
         json!({"action": "add", "cron": "0 9 * * *", "message": "x"}),
         json!({"action": "add", "at": "1s", "message": "x"}),
         json!({"action": "run", "name": "digest"}),
+        json!({"action": "update", "name": "digest", "every": "1s"}),
+        json!({"action": "enable", "name": "digest"}),
     ] {
         assert!(world.call(&job, arguments).await.unwrap_err().contains("a job"));
     }
     assert_eq!(world.seen_by(&job).await.lines().count(), 1);
-    for _ in 0..50 {
-        world.call(&job, reminder("x")).await.unwrap();
+    for number in 0..50 {
+        world.call(&job, reminder(&number.to_string())).await.unwrap();
     }
     assert!(world.call(&job, reminder("x")).await.unwrap_err().contains("50 reminders"));
     world.call(&person("me"), reminder("x")).await.unwrap();

@@ -108,6 +108,7 @@ impl Resolver<'_> {
             language: self.settings.language_of(&self.settings.owners_to_tell()[0]),
             languages: contacts.iter().map(|it| (it.name.clone(), self.settings.language_of(&it.name))).collect(),
             agents: self.settings.agents.iter().map(|agent| agent.id.clone()).collect(),
+            default_agent: self.settings.default_agent().into(),
             contacts: contacts.iter().map(|contact| contact.name.clone()).collect(),
             people: self.settings.people_by_key(),
             heartbeats,

@@ -60,7 +60,7 @@ pub(super) fn is_for_a_bot(text: &str) -> bool {
 }
 
 fn is_built_in(name: &str) -> bool {
-    name == "seen" || COMMANDS.iter().any(|known| known.name == name)
+    ["seen", "done", "later"].contains(&name) || COMMANDS.iter().any(|known| known.name == name)
 }
 
 /// A messenger's commands have no hyphen, so `/shopping_list` stands for the skill `shopping-list`.
@@ -147,6 +147,8 @@ impl Handler<'_> {
             "stop" => Ok(self.stop()),
             "missed" => self.missed().await,
             "seen" => Ok("✓".into()),
+            "done" => Ok(intake.reminders.close(actor, rest, &mut self.changes)),
+            "later" => intake.reminders.postpone(actor, session, rest, &mut self.changes),
             "model" | "agent" | "space" => self.choose(name, rest),
             "think" => self.think(rest),
             "approve" | "deny" => self.decide(name == "approve", rest),

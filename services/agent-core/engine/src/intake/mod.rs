@@ -27,6 +27,7 @@ use crate::{
     ports::{Measure, Workspaces},
     queue::Queue,
     records::{Actor, Change, Input, Task},
+    reminders::Reminders,
     reports::Reports,
     stops::Stops,
     store::{Durable, Store},
@@ -45,6 +46,7 @@ pub(crate) struct Intake {
     pub(crate) decisions: Arc<Decisions>,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) overheard: Overheard,
+    pub(crate) reminders: Reminders,
     pub(crate) reports: Arc<Reports>,
     pub(crate) workspaces: Arc<dyn Workspaces>,
 }

@@ -70,7 +70,7 @@ impl Intake {
             return None;
         }
         let reason = phrase!("wake-end-unknown").in_language(self.env.settings().language);
-        let end = End { outcome: WakeOutcome::Failed, failure: Some(WakeFailure::Unknown), reason };
+        let end = End { outcome: WakeOutcome::Failed, failure: Some(WakeFailure::Unknown), reason, result: None };
         self.catalog.event(wake_texts::ended(source, wake, end, None))
     }
 
@@ -78,6 +78,7 @@ impl Intake {
         let service = settings.tool_services.get(source).ok_or_else(|| phrase!("wake-source-off", source = source))?;
         let worded = wake.phrase.as_ref().map(Phrase::to_string);
         let texts = [&wake.text].into_iter().chain(&wake.outside).chain(&wake.markdown).chain(&worded);
+        let texts = texts.chain(wake.earlier.iter().map(|result| &result.text));
         if texts.map(String::len).sum::<usize>() > MAX_TEXT_BYTES {
             return Err(phrase!("wake-too-long", kib = (MAX_TEXT_BYTES >> 10)).into());
         }
@@ -97,9 +98,14 @@ impl Intake {
         }));
         if matches!(wake.kind, WakeKind::Reminder | WakeKind::Alert) {
             let item = self.outbox.to_recipient(&to, &actor.agent, announcement(settings, &wake));
-            let mut item = self.outbox.important(item.ok_or_else(|| phrase!("wake-no-address"))?);
+            let mut item = item.ok_or_else(|| phrase!("wake-no-address"))?;
             item.cause = Cause::result(&actor, None);
-            return Ok(Plan::Send(self.outbox.send_and_log(settings, item, wake_texts::occasion(source, &wake))));
+            // Only a source that acts for people can bring a reminder again in its reader's name.
+            let has_buttons = wake.kind == WakeKind::Reminder && service.acts_for_people;
+            let mut changes = if has_buttons { self.reminders.open(source, &wake, &mut item) } else { Vec::new() };
+            let item = self.outbox.important(item);
+            changes.extend(self.outbox.send_and_log(settings, item, wake_texts::occasion(source, &wake)));
+            return Ok(Plan::Send(changes));
         }
         if wake.kind == WakeKind::Heartbeat {
             let checklist = self.checklist(settings, &actor, &wake).await?;
@@ -145,7 +151,22 @@ impl Intake {
         actor.route.rule =
             format!("{} “{}”", if wake.kind == WakeKind::Heartbeat { "heartbeat" } else { "job" }, wake.name);
         actor.route.line = None;
+        let to = if wake.creator.is_some() { self.in_its_topic(settings, &actor, to) } else { to };
         Ok((actor, to))
+    }
+
+    /// A job follows its maker to another messenger. In the chat where it was made, it keeps to the topic.
+    fn in_its_topic(&self, settings: &Settings, maker: &Actor, to: Recipient) -> Recipient {
+        let latest = match &to {
+            Recipient::Person(person) if *person == maker.person => {
+                self.people.best_address(settings, person, &maker.agent)
+            }
+            _ => None,
+        };
+        match latest.filter(|latest| latest.same_peer(&maker.chat) && latest.topic != maker.chat.topic) {
+            Some(_) => Recipient::Direct(maker.chat.clone()),
+            None => to,
+        }
     }
 
     /// Rights are those of the creator as of now: one who has been shut out since fires nothing.

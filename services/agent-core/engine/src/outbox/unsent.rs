@@ -116,6 +116,7 @@ impl Outbox {
             failure: Some(failure),
             reason: why.in_language(actor.language(&self.env.settings())),
             turn: turn.clone(),
+            result: None,
         };
         Some(Change::Event(self.env.now(), corrected))
     }

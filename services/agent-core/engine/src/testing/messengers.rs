@@ -67,7 +67,7 @@ impl Messengers {
         self.last_id.fetch_add(1, Ordering::Relaxed).to_string()
     }
 
-    pub(super) fn delivered_to(&self, chat: &Address) -> Vec<Delivery> {
+    pub(crate) fn delivered_to(&self, chat: &Address) -> Vec<Delivery> {
         let shows = |message: &&Delivery| message.to == *chat && message.kind != DeliveryKind::Retract;
         self.delivered.borrow().iter().filter(shows).cloned().collect()
     }

@@ -57,7 +57,8 @@ impl Toolbox {
     }
 
     pub(super) fn announcement_of(&self, service: &str) -> Announcement {
-        let listener = || Announcement { events: vec!["wakeEnded".into()], ..Announcement::default() };
+        let listener =
+            || Announcement { events: vec!["wakeEnded".into(), "postponed".into()], ..Announcement::default() };
         self.announcements.lock().get(service).cloned().unwrap_or_else(listener)
     }
 

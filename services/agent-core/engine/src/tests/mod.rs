@@ -16,6 +16,7 @@ mod money;
 mod people;
 mod quoting;
 mod repeats;
+mod routines;
 mod sessions;
 mod stops;
 mod structure;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use domain::{
-    Phrase, phrase,
+    Phrase, Settings, phrase,
     text::outside,
     tool::{Arguments, Effect, ToolCall, ToolError, ToolOutput},
 };
@@ -17,6 +17,7 @@ use crate::{
     people::People,
     ports::{Caller, Outcome, Said, Tool, ToolResult, Workspaces},
     records::{Cause, OutboxItem, Purpose, Recipient},
+    wake_answers::is_old_alert,
 };
 
 pub(crate) const MESSAGE: &str = Send::NAME;
@@ -81,10 +82,11 @@ impl Tool for MessageTool {
         let actor = &turn.actor;
         let to = self.recipient(caller, &send.target)?;
         let is_answer = match (&to, &turn.purpose) {
-            (Some(to), Purpose::Wake { to: reader, .. }) => to == reader,
+            (Some(to), Purpose::Wake { to: reader, .. }) => is_same_reader(settings, to, reader),
             (to, _) => to.is_none(),
         };
-        let is_repeat = is_answer && turn.has_said(&send.message);
+        let is_old = matches!(&turn.purpose, Purpose::Wake { wake, .. } if is_old_alert(wake, &send.message));
+        let is_repeat = is_answer && (is_old || turn.has_said(&send.message));
         if is_repeat && paths.is_empty() {
             return Ok(ToolOutput::text("They have these very words already.").into());
         }
@@ -126,6 +128,15 @@ impl Tool for MessageTool {
             ..output.into()
         }))
     }
+}
+
+/// A person is the same by their name and by each of their addresses.
+fn is_same_reader(settings: &Settings, one: &Recipient, other: &Recipient) -> bool {
+    let reader = |recipient: &Recipient| match recipient {
+        Recipient::Direct(address) => Recipient::Person(settings.person(address)),
+        other => other.clone(),
+    };
+    reader(one) == reader(other)
 }
 
 impl MessageTool {

@@ -4,10 +4,10 @@ use domain::{
     Phrase, Settings,
     chat::Message,
     event::{Happening, WakeFailure, WakeOutcome},
-    inbound::{Wake, WakeKind},
+    inbound::Wake,
     outbound::DeliveryKind,
     phrase,
-    session::About,
+    session::{About, Entry},
 };
 
 use super::{Answer, Turns};
@@ -16,13 +16,12 @@ use crate::{
     ports::Measure,
     progress::Progress,
     records::{Cause, Change, Ending, OutboxItem, Purpose, Recipient, Task, Turn},
-    silence::{is_silence, without_silence},
+    silence::is_silence,
     state::TurnState,
+    tools::MESSAGE,
+    wake_answers::{self, Verdict},
     wake_texts::{self, End},
 };
-
-/// A remark this short beside the token of silence is still "all is well".
-const MAX_QUIET_CHARS: usize = 300;
 
 impl Turns {
     pub(super) async fn end(&self, state: &mut TurnState, outcome: Result<Answer, TurnError>) -> Ending {
@@ -47,6 +46,7 @@ impl Turns {
                         outcome: WakeOutcome::Failed,
                         failure: matches!(error, TurnError::Stopped).then_some(WakeFailure::Stopped),
                         reason: error.explain(&settings, false).in_language(language),
+                        result: None,
                     },
                 };
                 quiet = end.outcome == WakeOutcome::Quiet;
@@ -112,7 +112,12 @@ impl Turns {
     /// Sends a wake's answer, if it has one to send.
     fn answer_wake(&self, state: &mut TurnState, source: &str, wake: &Wake, to: &Recipient, answer: &Answer) -> End {
         let settings = self.env.settings();
-        let Some(text) = worth_saying(wake, &answer.shown) else { return End::new(WakeOutcome::Quiet, String::new()) };
+        let sent = sent_on_the_way(state);
+        let Verdict { send, result } =
+            wake_answers::judge(wake, &answer.shown, !answer.files.is_empty(), &sent, self.env.now());
+        let outcome = if send.is_none() && sent.is_empty() { WakeOutcome::Quiet } else { WakeOutcome::Sent };
+        let end = End { result, ..End::new(outcome, String::new()) };
+        let Some(text) = send else { return end };
         let Some(item) = self.outbox.to_recipient(to, &state.turn().actor.agent, text) else {
             return End::new(
                 WakeOutcome::Failed,
@@ -124,7 +129,7 @@ impl Turns {
         item.delivery.files.clone_from(&answer.files);
         item.cause = Cause::result(&state.turn().actor, Some(&state.turn().id));
         state.stage(self.outbox.send_and_log(&settings, item, wake_texts::occasion(source, wake)));
-        End::new(WakeOutcome::Sent, String::new())
+        end
     }
 
     /// A turn that ends early drops the messages that it holds, and still owes the log what was sent meanwhile.
@@ -169,12 +174,16 @@ fn log_outcome(state: &mut TurnState, outcome: &Result<Answer, TurnError>) {
     }
 }
 
-fn worth_saying(wake: &Wake, answer: &str) -> Option<Phrase> {
-    let (had_token, rest) = without_silence(answer);
-    let nothing_to_say = had_token && rest.chars().count() <= if wake.quiet { MAX_QUIET_CHARS } else { 0 };
-    match nothing_to_say {
-        _ if wake.silent => None,
-        true => (wake.kind == WakeKind::Heartbeat && !wake.quiet).then(|| phrase!("all-is-well")),
-        false => Some(Phrase::by_model(rest)),
-    }
+/// What a wake's turn has sent its reader with the `message` tool.
+fn sent_on_the_way(state: &TurnState) -> Vec<String> {
+    let replies = state.own_entries().filter_map(Entry::message).filter_map(|(message, _)| match message {
+        Message::Assistant(reply) => Some(reply),
+        _ => None,
+    });
+    let calls = replies.flat_map(|reply| &reply.calls).filter(|call| call.name == MESSAGE);
+    let arguments = calls.filter_map(|call| serde_json::from_str::<serde_json::Value>(&call.arguments).ok());
+    let texts = arguments.filter_map(|arguments| arguments["message"].as_str().map(|text| text.trim().to_owned()));
+    let mut sent: Vec<_> = texts.filter(|text| !text.is_empty() && state.turn().has_said(text)).collect();
+    sent.dedup();
+    sent
 }

@@ -17,7 +17,7 @@ use crate::{
     history,
     ports::Said,
     records::{Purpose, Turn},
-    silence::{NO_REPLY, is_silence, without_silence},
+    silence::{NO_REPLY, is_silence, remark_beside_silence},
     state::TurnState,
     tools::MAX_FILES,
 };
@@ -70,7 +70,7 @@ impl Turns {
                 return Ok(Answer { shown: reply.text.clone(), reply, about, ..Answer::default() });
             }
             // Nobody watches a job at work, so what it wrote on its way comes with its answer.
-            Purpose::Wake { .. } if is_last && !without_silence(&reply.text).0 => {
+            Purpose::Wake { .. } if is_last && remark_beside_silence(&reply.text).is_none() => {
                 let others = earlier.into_iter().filter(|earlier| !reply.text.contains(earlier.trim()));
                 clip(&others.chain([reply.text.clone()]).collect::<Vec<_>>().join("\n\n"), MAX_ANSWER_BYTES)
             }
