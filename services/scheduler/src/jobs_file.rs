@@ -121,7 +121,10 @@ impl<'de> Visitor<'de> for Entry {
                 "tz" => spec.tz = map.next_value()?,
                 "from" => spec.from = map.next_value()?,
                 "until" => spec.until = map.next_value()?,
-                "count" => spec.count = map.next_value()?,
+                "count" => match map.next_value::<Option<String>>()?.map(|count| count.trim().parse()).transpose() {
+                    Ok(count) => spec.count = count,
+                    Err(_) => drop(self.mistake.get_or_insert_with(|| "`count` must be a whole number".into())),
+                },
                 "message" => spec.message = map.next_value()?,
                 "text" => spec.text = map.next_value()?,
                 "to" => spec.to = map.next_value()?,

@@ -183,11 +183,13 @@ impl Ledger {
 /// Whether both would do the same, at the same times, in the same place.
 fn is_twin(one: &Job, other: &Job) -> bool {
     let deed = |job: &Job| {
-        let JobSpec { message, text, to, agent, model, tools, silent, count, .. } = job.spec.clone();
+        let JobSpec { message, text, to, agent, model, tools, silent, count, tz, .. } = job.spec.clone();
         let maker = job.creator().map(|it| (it.chat.clone(), it.agent.clone(), it.filed_under().to_owned()));
-        (message, text, to, agent, model, tools, silent, count, maker)
+        (message, text, to, agent, model, tools, silent, count, tz, job.enabled, maker)
     };
-    (&one.schedule, one.until, one.enabled) == (&other.schedule, other.until, other.enabled) && deed(one) == deed(other)
+    // A delay names another instant each time it is read.
+    let same_end = one.until == other.until || one.spec.until == other.spec.until;
+    one.schedule == other.schedule && same_end && deed(one) == deed(other)
 }
 
 fn free_name(wanted: &str, rivals: &[Job]) -> String {

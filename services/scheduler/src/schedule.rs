@@ -10,6 +10,8 @@ use croner::{
 use domain::{Time, text::shorten};
 use serde::{Deserialize, Serialize};
 
+/// Not `01/02/2027`, which is another day in each country.
+const DATE_FORMS: [&str; 3] = ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y"];
 const LONGEST_INTERVAL: TimeDelta = TimeDelta::days(3653);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -195,7 +197,7 @@ fn bound(key: &str, text: &str, clock: NaiveTime, zone: Tz, now: Time) -> Result
         "now" => return Ok(now.round_subsecs(0)),
         "today" => Some(today),
         "tomorrow" => today.succ_opt(),
-        text => ["%Y-%m-%d", "%d.%m.%Y"].iter().find_map(|form| NaiveDate::parse_from_str(text, form).ok()),
+        text => DATE_FORMS.iter().find_map(|form| NaiveDate::parse_from_str(text, form).ok()),
     };
     let day = day.filter(|day| (1970..=9999).contains(&chrono::Datelike::year(day)));
     let time = day.map_or_else(|| instant(text, zone, now), |day| resolve(day.and_time(clock), zone));
@@ -249,7 +251,7 @@ fn instant(text: &str, zone: Tz, now: Time) -> Option<Time> {
         _ => {}
     }
     let text = text.replace("UTC", "Z").replacen('T', " ", 1);
-    let dates = ["%Y-%m-%d", "%d.%m.%Y"].into_iter();
+    let dates = DATE_FORMS.into_iter();
     let mut forms = dates.flat_map(|date| ["%H:%M:%S%.f", "%H:%M"].map(|clock| format!("{date} {clock}")));
     let time = forms.find_map(|form| match DateTime::parse_from_str(&text, &format!("{form} %#z")) {
         Ok(time) => Some(time.to_utc()),

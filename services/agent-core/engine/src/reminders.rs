@@ -87,7 +87,8 @@ impl Reminders {
             self.find(actor, code).ok_or_else(|| phrase!("reminder-unknown"))?;
         let is_off = phrase!("wake-source-off", source = source);
         let is_on = settings.tool_services.contains_key(&source);
-        let scope = Box::new(actor.scope(&settings, session, ""));
+        // A job whose maker names no turn counts as set up in the terminal, and may go to any agent.
+        let scope = Box::new(actor.scope(&settings, session, &code));
         let event = self.catalog.event(Happening::Postponed { source, code: code.clone(), name, text, until, scope });
         changes.push(event.filter(|_| is_on).ok_or(is_off)?);
         changes.extend(self.open.remove(&code));

@@ -14,7 +14,7 @@ pub(crate) enum Error {
     #[error("the mail server is busy: {0}")]
     Busy(String),
     #[error("the mail server refused: {0}")]
-    Refused(String),
+    Refused(Phrase),
 }
 
 impl Error {
@@ -25,8 +25,8 @@ impl Error {
     /// For a step that a wrong setting fails, and an overloaded server too. `mistake` gets the server's words.
     pub(crate) fn busy_or(self, mistake: impl FnOnce(String) -> Phrase) -> Self {
         match self {
-            Self::Refused(words) if means_busy(&words) => Self::Busy(words),
-            Self::Refused(words) => Self::Setup(mistake(words)),
+            Self::Refused(words) if means_busy(&words.to_string()) => Self::Busy(words.to_string()),
+            Self::Refused(words) => Self::Setup(mistake(words.to_string())),
             other => other,
         }
     }
@@ -68,7 +68,7 @@ impl From<async_imap::error::Error> for Error {
             No(debug) | Bad(debug) => {
                 // The library gives the server's words only inside the debug form of its reply.
                 let quoted = debug.split_once('"').and_then(|(_, rest)| rest.rsplit_once('"'));
-                Self::Refused(shorten(quoted.map_or("", |(words, _)| words), 200))
+                Self::Refused(shorten(quoted.map_or("", |(words, _)| words), 200).into())
             }
             Validate(_) => Self::Setup(phrase!("mail-line-break")),
             _ => Self::lost(),

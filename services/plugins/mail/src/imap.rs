@@ -134,7 +134,7 @@ impl Mailbox {
         let letter = self.fetch(&[uid], section).await?.pop();
         // Some servers answer OK and leave out what they cannot read.
         if letter.is_none() && self.search(&format!("UID {uid}"), &[]).await?.contains(&uid) {
-            return Err(Error::Refused("it lists the letter, and gives nothing of it".into()));
+            return Err(Error::Refused(phrase!("mail-given-empty")));
         }
         Ok(letter)
     }
@@ -154,7 +154,9 @@ impl Mailbox {
                     None => self.fetch_one(uid, section).await,
                 };
                 letters.extend(match letter {
-                    Err(Error::Refused(words)) => Some(Fetched { uid, refusal: Some(words), ..Fetched::default() }),
+                    Err(Error::Refused(words)) => {
+                        Some(Fetched { uid, refusal: Some(words.to_string()), ..Fetched::default() })
+                    }
                     letter => letter?,
                 });
             }
@@ -185,7 +187,7 @@ impl Mailbox {
                     return Err(Error::Connection(cause));
                 }
                 (self.session, self.news, self.hang_ups) = (again.session, true, self.hang_ups + 1);
-                Err(Error::Refused("it drops the connection when asked for it".into()))
+                Err(Error::Refused(phrase!("mail-hangs-up")))
             }
             outcome => outcome.map(|()| letters),
         }
@@ -230,7 +232,9 @@ impl Mailbox {
                 Response::Continue(_) => return Ok(()),
                 Response::Done { tag, status: Status::Ok, .. } if tag == id => return Ok(()),
                 Response::Done { outcome, .. } => {
-                    return Err(Error::Refused(shorten(outcome.information.as_deref().unwrap_or_default(), 200)));
+                    return Err(Error::Refused(
+                        shorten(outcome.information.as_deref().unwrap_or_default(), 200).into(),
+                    ));
                 }
                 response => take(response),
             }
@@ -250,7 +254,7 @@ async fn log_in(server: &Server, network: &Network) -> Result<Session, Error> {
         check_greeting(client.read_response().await?.as_ref().map(|reply| reply.parsed()))?;
     }
     client.login(&server.user, server.password.expose()).await.map_err(|(error, _)| match Error::from(error) {
-        Error::Refused(words) => Error::Refused(server.password.scrub(&words))
+        Error::Refused(words) => Error::Refused(server.password.scrub(&words.to_string()).into())
             .busy_or(|words| phrase!("mail-login-refused", host = server.host, words = words)),
         error => error,
     })

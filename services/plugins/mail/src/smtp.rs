@@ -80,7 +80,7 @@ fn explain(server: &Server, error: &smtp::Error) -> Error {
     let words = shorten(&server.password.scrub(&error.to_string()), 300);
     match error {
         _ if error.is_transient() => Error::Busy(words),
-        _ if error.is_permanent() || error.is_client() => Error::Refused(words),
+        _ if error.is_permanent() || error.is_client() => Error::Refused(words.into()),
         _ => Error::lost(),
     }
 }
@@ -102,7 +102,7 @@ async fn start_tls(server: &Server, stream: Stream) -> Result<Stream, Error> {
             b'2' => {}
             b'4' => return Err(Error::Busy(shorten(&line, 200))),
             _ if command.starts_with("STARTTLS") => return Err(connect::no_starttls(server)),
-            _ => return Err(Error::Refused(shorten(&line, 200))),
+            _ => return Err(Error::Refused(shorten(&line, 200).into())),
         }
     }
     // Whatever else has come in the clear goes with the buffer.

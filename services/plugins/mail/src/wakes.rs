@@ -33,7 +33,7 @@ pub(crate) enum Alert<'a> {
     Setup(&'a Phrase),
     Mended,
     Unjudged(&'a str),
-    Withheld(u32, &'a str),
+    Withheld(u32, &'a Phrase),
     Flood(usize),
     PlaceLost,
 }

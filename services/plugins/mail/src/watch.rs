@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use chrono::{TimeDelta, Utc};
-use domain::event::WakeOutcome;
+use domain::{Phrase, event::WakeOutcome};
 use parking_lot::Mutex;
 use service::{Event, Happening, Service};
 use tokio::{
@@ -157,9 +157,9 @@ impl Watcher {
     }
 
     /// One letter that the server does not give must not hold up the rest.
-    async fn put_off(&self, account: &Account, uid: u32, wake: &str, why: String) -> anyhow::Result<()> {
-        if self.update(|cursor| cursor.failed(wake, Some(why.clone()), Utc::now()))? >= Some(FAILURES_TO_ALERT) {
-            self.alert_once(account, "letters", Alert::Withheld(uid, why.trim_end_matches('.'))).await?;
+    async fn put_off(&self, account: &Account, uid: u32, wake: &str, why: Phrase) -> anyhow::Result<()> {
+        if self.update(|cursor| cursor.failed(wake, Some(why.to_string()), Utc::now()))? >= Some(FAILURES_TO_ALERT) {
+            self.alert_once(account, "letters", Alert::Withheld(uid, &why)).await?;
         }
         Ok(())
     }

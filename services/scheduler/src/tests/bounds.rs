@@ -55,7 +55,7 @@ async fn downtime_past_the_end_brings_no_run_from_after_it() {
 #[tokio::test]
 async fn a_files_delays_and_count_do_not_start_again_each_time_it_is_read() {
     let file = "jobs:\n- {name: a, every: 1d, from: 'tomorrow 9:00', until: 3d, text: x}\n\
-                - {name: b, cron: '0 10 * * *', count: 2, text: x}";
+                - {name: b, cron: '0 10 * * *', count: '2', text: x}";
     let mut world = World::at("2027-01-04 12:00").await;
     let mut times = Vec::new();
     for day in 5..12 {

@@ -62,7 +62,11 @@ async fn times_are_read_as_people_write_them_and_nonsense_is_refused() {
         ("Tomorrow 14:00", "2027-03-28 12:00"),
         ("in 1h30m", "2027-03-27 13:30"),
     ] {
-        assert_eq!(world.add(json!({"at": at, "text": "x"})).await.unwrap().next_run, Some(utc(expected)), "{at}");
+        assert_eq!(
+            world.add(json!({"name": at, "at": at, "text": "x"})).await.unwrap().next_run,
+            Some(utc(expected)),
+            "{at}"
+        );
     }
     for (spec, expected) in [
         (json!({"at": "2027-03-27 10:00", "text": "x"}), "it is now Sat 2027-03-27 13:00:00 Europe/Berlin"),
@@ -167,7 +171,7 @@ async fn a_clock_that_was_years_ahead_does_not_silence_jobs_once_corrected() {
 async fn jobs_without_a_zone_move_with_the_owner() {
     let mut world = World::at("2027-01-04 00:00").await;
     world.add(json!({"cron": "0 9 * * *", "text": "x"})).await.unwrap();
-    world.add(json!({"cron": "0 9 * * *", "tz": "europe/berlin", "text": "x"})).await.unwrap();
+    world.add(json!({"name": "fixed", "cron": "0 9 * * *", "tz": "europe/berlin", "text": "x"})).await.unwrap();
     world.config.timezone = "Europe/Moscow".into();
     world.apply("").await;
     assert_eq!(world.times_until("2027-01-04 12:00").await, ["04 06:00", "04 08:00"]);

@@ -135,7 +135,8 @@ impl World {
     /// The day, hour and minute of each run until `end`.
     async fn times_until(&mut self, end: &str) -> Vec<String> {
         let fired = self.live_until(end, WakeOutcome::Sent).await;
-        fired.iter().map(|(time, _)| time.format("%d %H:%M").to_string()).collect()
+        let runs = fired.iter().filter(|(_, wake)| wake.kind != service::WakeKind::Stop);
+        runs.map(|(time, _)| time.format("%d %H:%M").to_string()).collect()
     }
 
     /// The oldest first.

@@ -58,6 +58,25 @@ async fn many_tools_are_offered_as_an_index_and_loaded_on_demand() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn instructions_come_once_with_whichever_of_their_tools_is_offered() {
+    let report = |number| ToolSpec {
+        description: "Builds a report. ".repeat(20),
+        deferrable: true,
+        ..tool(&format!("report_{number}"), Effect::ReadOnly)
+    };
+    let tools: Vec<_> = (0..30).map(report).collect();
+    let names = tools.iter().map(|tool| tool.name.clone()).chain(["read".into()]).collect();
+    let instructions = vec![domain::tool::Instructions { tools: names, text: "MIND-THE-YEAR".into() }];
+    let world = with_plugin(Announcement { tools, instructions, ..Announcement::default() }).await;
+    world.model.will_call("load_tools", json!({"names": ["report_7", "report_8"]}));
+    world.owner().asks("go").await;
+    let times = |request: &crate::testing::Request| {
+        request.prompt.tools.iter().filter(|it| it.description.contains("MIND-THE-YEAR")).count()
+    };
+    assert_eq!(world.model.requests().iter().map(times).collect::<Vec<_>>(), [0, 1]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_note_rides_on_its_message_once_and_only_while_its_services_tools_are_allowed() {
     let tools = vec![tool("recall", Effect::ReadOnly)];
     let world = with_plugin(Announcement { tools, notes: true, ..Announcement::default() }).await;
