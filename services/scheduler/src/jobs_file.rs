@@ -15,8 +15,10 @@ use serde_saphyr::Spanned;
 
 use crate::job::{Job, MAX_JOBS, Origin};
 
-const KEYS: &[&str] =
-    &["name", "cron", "every", "at", "tz", "message", "text", "to", "agent", "model", "tools", "silent", "enabled"];
+const KEYS: &[&str] = &[
+    "name", "cron", "every", "at", "tz", "from", "until", "count", "message", "text", "to", "agent", "model", "tools",
+    "silent", "enabled",
+];
 const MISTAKES_SHOWN: usize = 5;
 
 /// Every job of the file, or its mistakes, each with its job and line.
@@ -117,6 +119,12 @@ impl<'de> Visitor<'de> for Entry {
                 "every" => spec.every = map.next_value()?,
                 "at" => spec.at = map.next_value()?,
                 "tz" => spec.tz = map.next_value()?,
+                "from" => spec.from = map.next_value()?,
+                "until" => spec.until = map.next_value()?,
+                "count" => match map.next_value::<Option<String>>()?.map(|count| count.trim().parse()).transpose() {
+                    Ok(count) => spec.count = count,
+                    Err(_) => drop(self.mistake.get_or_insert_with(|| "`count` must be a whole number".into())),
+                },
                 "message" => spec.message = map.next_value()?,
                 "text" => spec.text = map.next_value()?,
                 "to" => spec.to = map.next_value()?,

@@ -74,6 +74,7 @@ pub struct Scheduler {
     /// By contact.
     pub languages: BTreeMap<String, Language>,
     pub agents: Vec<String>,
+    pub default_agent: String,
     pub contacts: Vec<String>,
     /// What each person is called now, by the key of their data.
     pub people: BTreeMap<String, String>,
@@ -122,6 +123,11 @@ pub struct McpServer {
     pub timeout: Duration,
     /// Believe what the server says of its tools' effects.
     pub trust_annotations: bool,
+    /// Globs of the server's own names, here and below. Unset: all.
+    #[serde(default)]
+    pub only_tools: Option<Vec<String>>,
+    #[serde(default)]
+    pub disabled_tools: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

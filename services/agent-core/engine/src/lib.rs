@@ -10,6 +10,7 @@ mod burst;
 mod format;
 mod ids;
 mod silence;
+mod wake_answers;
 mod wake_texts;
 
 mod error;
@@ -44,6 +45,7 @@ mod gateway;
 mod tools;
 
 mod catalog;
+mod reminders;
 
 // The parts that do the work.
 mod context;
@@ -84,6 +86,7 @@ use crate::{
     ports::{JournalError, Ports},
     progress::ProgressSender,
     queue::Queue,
+    reminders::Reminders,
     reports::Reports,
     runner::ToolRunner,
     sessions::Sessions,
@@ -150,7 +153,8 @@ impl Engine {
         let decisions = Arc::new(Decisions::new(people.clone(), approvals.clone(), outbox.clone()));
         let gateway = Arc::new(ModelGateway::new(env.clone(), store.clone(), budget.clone(), outbox.clone(), models));
         let own_tools = tools::own(people.clone(), outbox.clone(), budget.clone(), workspaces.clone());
-        let catalog = Arc::new(Catalog::new(env.clone(), facts, store.clone(), tools.clone(), own_tools));
+        let catalog =
+            Arc::new(Catalog::new(env.clone(), facts, store.clone(), tools.clone(), workspaces.clone(), own_tools));
 
         let reports = Arc::new(Reports {
             env: env.clone(),
@@ -215,6 +219,7 @@ impl Engine {
             decisions,
             catalog: catalog.clone(),
             overheard: Overheard::new(facts),
+            reminders: Reminders::new(env.clone(), facts, outbox.clone(), catalog.clone()),
             reports,
             workspaces,
         };

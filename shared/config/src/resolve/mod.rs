@@ -34,6 +34,7 @@ const PARTS: &[&str] = &[
     "browser",
     "keepassxc",
     "mcp.servers",
+    "mcpServers",
     "plugins",
     "monitor",
     "telemetry",

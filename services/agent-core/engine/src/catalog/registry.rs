@@ -8,18 +8,20 @@ use domain::{
     policy::{Access, EXEC, Ground, PROCESS, Policy, Subject},
     session::Entry,
     settings::Security,
-    tool::{Arguments, ToolSpec},
+    text::clip,
+    tool::{Arguments, Instructions, ToolSpec},
 };
 
 use crate::{
     history::spec_bytes,
-    ports::{Tool, Tools},
+    ports::{Tool, Tools, Workspaces},
     records::Actor,
     tools::{IndexTool, LoadTools, MESSAGE, READ, ServiceTool},
 };
 
 /// When the deferrable tools of a turn take more than this, it gets their index instead.
 const DEFER_OVER_BYTES: usize = 6 << 10;
+const MAX_INSTRUCTIONS_BYTES: usize = 8 << 10;
 const MAX_SPEC_BYTES: usize = 64 << 10;
 
 /// Sorted by name, as every request lists them.
@@ -31,6 +33,8 @@ pub(crate) struct Registered {
     pub(crate) tool: Arc<dyn Tool>,
     /// Unset: it runs in the core.
     pub(crate) service: Option<String>,
+    /// Shared with the other tools that they are about.
+    instructions: Option<Arc<str>>,
     bytes: usize,
 }
 
@@ -42,7 +46,7 @@ pub(crate) struct Offered {
 
 impl Registered {
     fn new(spec: Arc<ToolSpec>, tool: Arc<dyn Tool>, service: Option<&str>) -> Self {
-        Self { bytes: spec_bytes(&spec), spec, tool, service: service.map(Into::into) }
+        Self { bytes: spec_bytes(&spec), spec, tool, service: service.map(Into::into), instructions: None }
     }
 
     /// It gives access to nothing by itself, so no rule is about it.
@@ -86,12 +90,18 @@ impl Registry {
         service: &str,
         mut spec: ToolSpec,
         tools: &Arc<dyn Tools>,
+        workspaces: &Arc<dyn Workspaces>,
     ) -> Result<(), &'static str> {
         if spec.parameters.is_null() {
             spec.parameters = serde_json::json!({"type": "object", "properties": {}});
         }
         let spec = Arc::new(spec);
-        let tool = ServiceTool { service: service.into(), spec: spec.clone(), tools: tools.clone() };
+        let tool = ServiceTool {
+            service: service.into(),
+            spec: spec.clone(),
+            tools: tools.clone(),
+            workspaces: workspaces.clone(),
+        };
         let registered = Registered::new(spec.clone(), Arc::new(tool), Some(service));
         if !is_name(&spec.name) {
             return Err("a name has 1 to 64 letters, digits, `_` or `-`");
@@ -107,6 +117,16 @@ impl Registry {
         }
         self.0.insert(spec.name.clone(), registered);
         Ok(())
+    }
+
+    /// They count only for the service's own tools.
+    pub(super) fn add_instructions(&mut self, service: &str, Instructions { tools, text }: Instructions) {
+        let text: Arc<str> = clip(&text, MAX_INSTRUCTIONS_BYTES).into();
+        for name in tools {
+            if let Some(tool) = self.0.get_mut(&name).filter(|tool| tool.service.as_deref() == Some(service)) {
+                tool.instructions = Some(text.clone());
+            }
+        }
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&Registered> {
@@ -154,8 +174,21 @@ impl Registry {
             tools.retain(|tool| !tool.spec.deferrable || loaded.contains(&&tool.spec.name));
             index = Some(LoadTools::spec_with_index(deferrable.iter().map(|tool| tool.spec.name.as_str())));
         }
-        let bytes = tools.iter().map(|tool| tool.bytes).chain(index.iter().map(spec_bytes)).sum();
-        let mut specs: Vec<_> = tools.into_iter().map(|tool| tool.spec.clone()).chain(index.map(Arc::new)).collect();
+        let mut bytes = tools.iter().map(|tool| tool.bytes).chain(index.iter().map(spec_bytes)).sum();
+        let mut given = Vec::<&Arc<str>>::new();
+        let mut specs = Vec::from_iter(index.map(Arc::new));
+        for Registered { spec, instructions, .. } in tools {
+            let Some(text) = instructions.as_ref().filter(|text| !given.iter().any(|it| Arc::ptr_eq(it, text))) else {
+                specs.push(spec.clone());
+                continue;
+            };
+            given.push(text);
+            bytes += text.len();
+            specs.push(Arc::new(ToolSpec {
+                description: format!("{}\n\n{text}", spec.description),
+                ..(**spec).clone()
+            }));
+        }
         specs.sort_by(|one, other| one.name.cmp(&other.name));
         Offered { specs, bytes }
     }
