@@ -61,3 +61,18 @@ async fn the_browser_goes_through_socks_and_trusts_the_authority_for_its_own_nam
     stack.edit_config(json!({"network": {"caFile": null}})).await;
     eventually("the trust ends", async || open(&page).await.contains("ERR_CERT_AUTHORITY_INVALID")).await;
 }
+
+#[tokio::test]
+async fn a_program_goes_through_socks_and_trusts_the_authority_without_learning_the_proxy() {
+    let (stack, authority) = prepare(json!({})).await;
+    let Some(socks) = Socks::prepare(&stack).await else { return };
+    let (_proxy, private) = (socks.start(&stack).await, site().await);
+    let page = authority.front("page.test", &private).await;
+    let exec = json!({"security": "full", "hosts": ["page.test"]});
+    stack.edit_config(json!({"network": {"proxy": socks.url(), "caFile": "ca.crt"}, "tools": {"exec": exec}})).await;
+    stack.up().await;
+    let told = result_of(&stack, "exec", json!({"command": format!("curl -sS {page} https://alias.test; env")})).await;
+    has(&told, "Borscht");
+    has(&told, "alias.test:443 is not among the hosts");
+    assert!(!told.contains("socks5"), "{told}");
+}

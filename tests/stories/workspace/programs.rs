@@ -147,3 +147,32 @@ async fn always_puts_the_programs_into_the_config_and_into_the_agents_own_list()
     assert_eq!(result_of(&stack, "exec", json!({"command": "seq 3 | tac"})).await, "3\n2\n1");
     assert_eq!(stack.cli_json(&["can"]).await["programs"], json!(["git", "seq", "tac"]));
 }
+
+/// Runs its arguments under a seccomp filter that has a listener, as WSL does. A process can have only one such.
+const WITH_A_LISTENER: &str = "
+import ctypes, platform, struct, subprocess, sys
+libc = ctypes.CDLL(None)
+allow = ctypes.create_string_buffer(struct.pack('HBBI', 6, 0, 0, 0x7fff0000))
+libc.prctl(38, 1, 0, 0, 0)
+seccomp = {'x86_64': 317, 'aarch64': 277}[platform.machine()]
+assert libc.syscall(seccomp, 1, 8, struct.pack('HP', 1, ctypes.addressof(allow))) >= 0
+sys.exit(subprocess.call(sys.argv[1:]))";
+
+#[tokio::test]
+async fn where_the_guard_cannot_work_a_program_has_no_network_until_the_owner_grants_all_of_it() {
+    let stack = Stack::prepare("tools: {exec: {allow: [curl]}}").await;
+    let cli = async |arguments: &[&str]| {
+        let mut python = stack.program("python3");
+        python.args(["-c", WITH_A_LISTENER]).arg(llmagent_tests::binary("llmagent")).args(arguments);
+        llmagent_tests::Output::of(&mut python, b"").await.ok()
+    };
+    let address = stack.model.url().split('/').nth(2).unwrap().to_owned();
+    stack.edit_config(json!({"network": {"allowPrivate": [address]}})).await;
+    for (network, can, told) in [("guarded", "cannot hold a program", "sandbox.network: open"), ("open", "WHOLE", "HTTP")] {
+        stack.edit_config(json!({"agents": {"defaults": {"sandbox": {"network": network}}}})).await;
+        has(&cli(&["can"]).await, can);
+        stack.model.will_call("exec", json!({"command": format!("curl -sI {address}")})).will_say("Done.");
+        cli(&["ask", "Try."]).await;
+        has(&stack.model.last_request().last_tool_result(), told);
+    }
+}
