@@ -168,7 +168,9 @@ async fn where_the_guard_cannot_work_a_program_has_no_network_until_the_owner_gr
     };
     let address = stack.model.url().split('/').nth(2).unwrap().to_owned();
     stack.edit_config(json!({"network": {"allowPrivate": [address]}})).await;
-    for (network, can, told) in [("guarded", "cannot hold a program", "sandbox.network: open"), ("open", "WHOLE", "HTTP")] {
+    for (network, can, told) in
+        [("guarded", "cannot hold a program", "sandbox.network: open"), ("open", "WHOLE", "HTTP")]
+    {
         stack.edit_config(json!({"agents": {"defaults": {"sandbox": {"network": network}}}})).await;
         has(&cli(&["can"]).await, can);
         stack.model.will_call("exec", json!({"command": format!("curl -sI {address}")})).will_say("Done.");
