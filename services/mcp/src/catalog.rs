@@ -44,10 +44,13 @@ impl Catalog {
         let mut catalog = Self::default();
         let mut names = HashSet::new();
         let mut bytes = 0;
+        let is_wanted = |name: &str| {
+            let is_among = |globs: &Vec<String>| globs.iter().any(|pattern| glob(pattern, name));
+            !is_among(&config.disabled_tools) && config.only_tools.as_ref().is_none_or(is_among)
+        };
         for tool in &listing.tools {
             let original = tool["name"].as_str().unwrap_or_default();
-            let is_among = |globs: &Vec<String>| globs.iter().any(|pattern| glob(pattern, original));
-            if is_among(&config.disabled_tools) || !config.only_tools.as_ref().is_none_or(is_among) {
+            if !is_wanted(original) {
                 continue;
             }
             let admitted = spec(tool, tool_name(server, original, servers), config).and_then(|spec| {
@@ -68,7 +71,7 @@ impl Catalog {
         catalog.tools.sort_by(|(one, _), (other, _)| one.name.cmp(&other.name));
         let names_for_it = (0..).map(|taken| tool_name(server, &format!("resources{}", "_".repeat(taken)), servers));
         let free = names_for_it.take(MAX_NAME_BYTES).find(|name| !names.contains(name));
-        catalog.resources = free.filter(|_| listing.has_resources).map(|name| ToolSpec {
+        catalog.resources = free.filter(|_| listing.has_resources && is_wanted("resources")).map(|name| ToolSpec {
             name,
             timeout_seconds: timeout_seconds(config),
             deferrable: true,

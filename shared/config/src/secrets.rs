@@ -50,9 +50,14 @@ pub(crate) fn is_secret(shape: Shape, key: &str, text: &str) -> bool {
     let named = key.rsplit('.').next().is_some_and(sounds_secret) && !plain_value(text).is_boolean();
     // A password that breaks the URL is a password all the same.
     let has_login = shape.text("format") == Some("proxy") && text.contains('@');
+    let is_in_arguments = key.ends_with("command")
+        && text.split_whitespace().map(|word| word.trim_matches(['"', '\''])).any(|word| {
+            is_secret_flag(word) || carries_secret(word) || word.split_once('=').is_some_and(|it| sounds_secret(it.0))
+        });
     !text.trim().is_empty()
         && (shape.text("format") == Some("secret")
             || has_login
+            || is_in_arguments
             || may_be_secret(shape) && named
             || carries_secret(text))
 }

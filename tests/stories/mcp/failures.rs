@@ -177,12 +177,18 @@ async fn a_429_costs_one_retry(
 }
 
 #[tokio::test]
-async fn a_429_or_a_forgotten_session_costs_one_retry_and_an_internal_error_none() {
+async fn a_429_or_a_forgotten_session_costs_one_retry_and_another_failure_none() {
     let (stack, _server) = a_429_costs_one_retry("streamable-http", json!({})).await;
-    let refusal = |id, code| json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": "Not now"}});
-    stack.write("marks/refusals", format!("500 {}", refusal(json!(null), -32603)));
-    assert!(call(&stack, "mcp_demo_add", json!({"a": 1, "b": 1})).await.contains("Not now"));
-    for body in [refusal(json!(null), -32000), refusal(json!("server-error"), -32600), json!("No such session")] {
+    let refusal = |id, code, words| json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": words}});
+    for (status, code, words) in [(500, -32603, "The session broke"), (504, -32001, "Request timed out")] {
+        stack.write("marks/refusals", format!("{status} {}", refusal(json!(null), code, words)));
+        assert!(call(&stack, "mcp_demo_add", json!({"a": 1, "b": 1})).await.contains(words));
+    }
+    for body in [
+        refusal(json!(null), -32000, "Bad Request: Server not initialized"),
+        refusal(json!("server-error"), -32600, "Bad Request: No valid session ID provided"),
+        json!("No such session"),
+    ] {
         stack.write("marks/refusals", format!("400 {body}"));
         adds(&stack).await;
     }

@@ -28,15 +28,17 @@ pub(crate) struct Sessions<C> {
     pub(crate) lost: Arc<Notify>,
 }
 
+/// After any other failure the request may have had its effect, so it must not be repeated.
 fn is_session_lost(answer: &Answer, asked: Option<&RequestId>) -> bool {
+    let says = |words: &str, signs: &[&str]| signs.iter().any(|sign| words.to_lowercase().contains(sign));
+    let of_session = ["session", "not initialized"];
     match answer {
         Ok(StreamableHttpPostResponse::Json(JsonRpcMessage::Error(refusal), _)) => {
-            let is_for_nobody = asked.is_some() && refusal.id.as_ref() != asked;
-            // After an internal error the request may have had its effect, so it must not be repeated.
-            refusal.error.code != ErrorCode::INTERNAL_ERROR
-                && (is_for_nobody || refusal.error.message.to_lowercase().contains("valid session id"))
+            // An error with the request's own id may be the tool's, about some session of its own.
+            let signs: &[_] = if refusal.id.as_ref() == asked { &["no valid session id"] } else { &of_session };
+            refusal.error.code != ErrorCode::INTERNAL_ERROR && says(&refusal.error.message, signs)
         }
-        Err(Failure::UnexpectedServerResponse(words)) => words.starts_with("HTTP 400"),
+        Err(Failure::UnexpectedServerResponse(words)) => words.starts_with("HTTP 400") && says(words, &of_session),
         other => matches!(other, Err(Failure::SessionExpired)),
     }
 }

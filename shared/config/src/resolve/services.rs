@@ -154,7 +154,7 @@ impl Resolver<'_> {
         let headers = secrets(&given.headers);
         match (&given.command, given.url.as_ref().map(|url| url.0.clone()), given.transport) {
             (Some(command), None, None | Some(Transport::Stdio)) => {
-                let (command, first_args) = split_command(command);
+                let (command, first_args) = self.split_command(command);
                 Some(McpTransport::Stdio {
                     command: self.program(&command),
                     args: first_args.into_iter().chain(given.args.iter().map(|arg| arg.0.clone())).collect(),
@@ -256,24 +256,31 @@ impl Resolver<'_> {
         self.home.locate(path).display().to_string()
     }
 
+    /// Some clients write a whole command line, but a path may have blanks in it too.
+    fn split_command(&self, command: &str) -> (String, Vec<Secret>) {
+        let is_program = |word: &str, args: &[String]| {
+            !word.contains('/')
+                || self.home.locate(word).is_file()
+                || args.first().is_some_and(|it| it.starts_with("--"))
+        };
+        match shell_words::split(command).as_deref() {
+            Ok([word, args @ ..]) if is_program(word, args) => (word.clone(), args.iter().map(Secret::new).collect()),
+            _ => (command.into(), Vec::new()),
+        }
+    }
+
     /// A bare name is left for the PATH of whoever runs it.
     fn program(&self, program: &str) -> String {
         if program.contains('/') { self.path(program) } else { program.into() }
     }
 }
 
-/// Some clients write a whole command line. A path may have blanks in it, so only a bare name begins one.
-fn split_command(command: &str) -> (String, Vec<Secret>) {
-    match shell_words::split(command).as_deref() {
-        Ok([program, args @ ..]) if !program.contains('/') => (program.clone(), args.iter().map(Secret::new).collect()),
-        _ => (command.into(), Vec::new()),
-    }
-}
-
 /// The key that holds one of VS Code's prompts, which would otherwise be sent as if it were the token.
 fn asks_for_input(server: &file::McpServer) -> Option<&'static str> {
-    let args = server.args.iter().map(|value| ("args", value));
-    let env = server.env.values().map(|value| ("env", value));
-    let mut values = args.chain(env).chain(server.headers.values().map(|value| ("headers", value)));
-    values.find(|(_, value)| value.0.expose().contains("${input:")).map(|(key, _)| key)
+    let mut values = (server.args.iter().map(|value| ("args", value.0.expose())))
+        .chain(server.env.values().map(|value| ("env", value.0.expose())))
+        .chain(server.headers.values().map(|value| ("headers", value.0.expose())))
+        .chain(server.command.iter().map(|value| ("command", value.as_str())))
+        .chain(server.url.iter().map(|value| ("url", value.0.expose())));
+    values.find(|(_, value)| value.contains("${input:")).map(|(key, _)| key)
 }

@@ -151,7 +151,7 @@ fn a_new_owner_is_the_only_one_and_a_contact_gains_addresses() {
 fn reading_hides_literal_secrets_and_shows_references() {
     let draft = Draft::new(
         "channels: {telegram: {botToken: s3cret, proxy: \"socks5://u:s3cret@h:1\", botTokn: s3cret}, vk: {token: \"${VK}\"}}\n\
-         mcp: {servers: {a: {args: [--token, s3cret, --api-key=s3cret, -v], env: {X: s3cret}}}}\n\
+         mcp: {servers: {a: {args: [--token, s3cret, --api-key=s3cret, -v], env: {X: s3cret}}, b: {command: x --key s3cret}}}\n\
          plugins: {mail: {config: {host: example.org, password: s3cret}}}",
     );
     let shown = draft.get("").unwrap().unwrap().to_string();

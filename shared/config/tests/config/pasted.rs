@@ -22,6 +22,9 @@ fn each_spelling_gives_the_same_server() {
     ] {
         assert_eq!(servers(block), Ok(local.clone()), "{block}");
     }
+    let whole = servers("mcpServers: {a: {command: '/bin/sh serve'}}");
+    assert_eq!(whole, servers("mcpServers: {a: {command: /bin/sh, args: [serve]}}"));
+    assert!(format!("{:?}", servers("mcpServers: {a: {command: /opt/My Tools/x}}")).contains("/opt/My Tools/x"));
     let remote = servers("mcp: {servers: {a: {url: 'https://example.org/mcp'}}}").unwrap();
     for keys in ["type: http, url", "type: streamableHttp, alwaysAllow: [], url", "serverUrl", "httpUrl"] {
         assert_eq!(servers(&format!("mcpServers: {{a: {{{keys}: 'https://example.org/mcp'}}}}")), Ok(remote.clone()));
@@ -33,6 +36,8 @@ fn each_spelling_gives_the_same_server() {
 fn what_cannot_be_honoured_is_named() {
     for (block, expected) in [
         ("mcpServers: {a: {command: x, env: {K: '${input:key}'}}}", "mcpServers.a.env: nothing asks for"),
+        ("mcpServers: {a: {url: 'https://a.example/mcp?key=${input:key}'}}", "mcpServers.a.url: nothing asks for"),
+        ("mcpServers: {a: {command: 'x --key ${input:key}'}}", "mcpServers.a.command: nothing asks for"),
         ("mcpServers: {a: {command: x}}\nmcp: {servers: {a: {command: y}}}", "has a server of this name too"),
         ("mcpServers: {a: {type: ws, url: 'https://example.org'}}", "mcpServers.a.transport: unknown value"),
     ] {
