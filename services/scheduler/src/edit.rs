@@ -1,6 +1,7 @@
 //! Changing a job, which keeps its id, its history and its maker's rights.
 
 use bus::scheduler::{Change, JobEdit, JobSpec};
+use chrono::NaiveTime;
 use domain::Time;
 use service::{Scope, WakeKind};
 
@@ -26,7 +27,7 @@ impl Ledger {
         }
     }
 
-    async fn rewrite(&mut self, mut old: Job, edit: JobEdit, by: Option<&Scope>) -> Result<Job> {
+    async fn rewrite(&mut self, mut old: Job, mut edit: JobEdit, by: Option<&Scope>) -> Result<Job> {
         if old.kind() == WakeKind::Heartbeat {
             return refuse("a heartbeat is changed in config.yaml, under its agent's `heartbeat`");
         }
@@ -34,12 +35,14 @@ impl Ledger {
             [&edit.cron, &edit.every, &edit.at, &edit.tz, &edit.from, &edit.until].iter().any(|it| it.is_some())
                 || edit.count.is_some();
         let restarts_count = edit.count.is_some();
+        edit.from = edit.from.map(|from| on_next_day_of(&old, from));
         let spec = changed(pinned(&old, edit.tz.is_some()), edit);
         let mut new =
             Job::new(old.id.clone(), old.origin.clone(), spec, &self.config, self.now).map_err(Error::Refused)?;
         new.edited_from = old.edited_from.clone().or_else(|| (old.origin == Origin::File).then(|| old.spec.clone()));
         new.follow_reader(&self.config);
-        if new.spec.name.to_lowercase() != old.spec.name.to_lowercase()
+        // The name of a job that is over is free for others.
+        if (new.spec.name.to_lowercase() != old.spec.name.to_lowercase() || (retimes && old.done_at.is_some()))
             && let Some(other) = self.rivals(by).await?.iter().find(|other| other.is_called(&new.spec.name))
         {
             return refuse(format!("`{}` is the name of job {} already", other.spec.name, other.id));
@@ -62,6 +65,17 @@ fn pinned(job: &Job, for_new_zone: bool) -> JobSpec {
     let spelled = |time: Time| time.with_timezone(&job.zone).format(form).to_string();
     let at = if let Schedule::At { time } = job.schedule { Some(spelled(time)) } else { None };
     JobSpec { at, from: job.schedule.start().map(spelled), until: job.until.map(spelled), ..job.spec.clone() }
+}
+
+/// A bare time of day moves the hour of a job that repeats by days, and not its day.
+fn on_next_day_of(job: &Job, from: String) -> String {
+    let is_clock = NaiveTime::parse_from_str(from.trim(), "%H:%M").is_ok();
+    match job.next_run.or(job.schedule.start()) {
+        Some(next) if is_clock && matches!(job.schedule, Schedule::Days { .. }) => {
+            format!("{} {from}", next.with_timezone(&job.zone).date_naive())
+        }
+        _ => from,
+    }
 }
 
 /// A key takes the place of those that it rules out.
@@ -91,7 +105,7 @@ fn changed(mut spec: JobSpec, edit: JobEdit) -> JobSpec {
         to: edit.to.or(spec.to),
         agent: edit.agent.or(spec.agent),
         model: edit.model.or(spec.model),
-        tools: edit.tools.or(spec.tools),
+        tools: edit.tools.map_or(spec.tools, |tools| (!tools.is_empty()).then_some(tools)),
         silent: edit.silent.unwrap_or(spec.silent),
         disabled: spec.disabled,
     }

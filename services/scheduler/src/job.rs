@@ -13,6 +13,7 @@ use service::{Scope, Wake, WakeKind};
 use crate::schedule::{self, Schedule};
 
 pub(crate) const MAX_JOBS: usize = 10_000;
+pub(crate) const MAX_GUEST_JOBS: usize = 20;
 const MAX_NAME_CHARS: usize = 100;
 const MAX_TEXT_BYTES: usize = 32 << 10;
 const MAX_TOOLS: usize = 200;

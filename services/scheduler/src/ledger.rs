@@ -13,7 +13,7 @@ use domain::{Time, text::shorten};
 use service::Scope;
 
 use crate::{
-    job::{Job, MAX_JOBS, Origin},
+    job::{Job, MAX_GUEST_JOBS, MAX_JOBS, Origin},
     rights::{may_read, may_touch},
     schedule::{Schedule, local},
     store::Transaction,
@@ -80,13 +80,26 @@ impl Ledger {
         Ok(job)
     }
 
-    /// Brings a reminder once more. No limit refuses it, since its reader has been promised it.
+    /// Brings a reminder once more. No limit refuses it, since its reader has been promised it; past one, it takes the
+    /// place of the same reminder that waits already.
     pub(crate) async fn postpone(&mut self, code: &str, spec: JobSpec, scope: Box<Scope>) -> Result<()> {
         let id = code.to_lowercase();
         if self.db.job(&id).await?.is_some() {
             return Ok(());
         }
-        let name = free_name(&shorten(&spec.name, 90), &self.rivals(Some(&scope)).await?);
+        let mut rivals = self.rivals(Some(&scope)).await?;
+        let is_full = self.db.count_jobs(None).await? >= MAX_JOBS
+            || (!scope.owner && self.db.count_jobs(Some(&scope)).await? >= MAX_GUEST_JOBS);
+        let is_same = |job: &Job| {
+            job.spec.at.is_some()
+                && job.spec.text == spec.text
+                && job.creator().is_some_and(|it| scope.is_same_person(it))
+        };
+        if let Some(at) = rivals.iter().position(is_same).filter(|_| is_full) {
+            // Not deleted, so that a repeat of its event does not bring it back.
+            self.db.save_job(&Job { removed_at: Some(self.now), next_run: None, ..rivals.remove(at) }).await?;
+        }
+        let name = free_name(&shorten(&spec.name, 90), &rivals);
         match Job::new(id, Origin::Chat(scope), JobSpec { name, ..spec }, &self.config, self.now) {
             Ok(job) => self.db.save_job(&job).await?,
             // The reason may quote the reminder, and an error would hold up every later event.

@@ -9,13 +9,12 @@ use service::{Arguments, Effect, Scope, Tool, ToolCall, ToolError, ToolOutput, W
 
 use crate::{
     Scheduler,
-    job::{Job, Origin},
+    job::{Job, MAX_GUEST_JOBS, Origin},
     ledger::{Ledger, Result, refuse},
     rights::{may_read, may_reword, may_touch},
     schedule::local,
 };
 
-const MAX_GUEST_JOBS: usize = 20;
 const GUEST_INTERVAL: TimeDelta = TimeDelta::minutes(5);
 /// Of the reminders that wait and that one person's jobs have set.
 const MAX_REMINDERS_OF_JOBS: usize = 50;
@@ -149,7 +148,7 @@ impl Cron {
         if ledger.db.count_jobs(Some(scope)).await? == before {
             return Ok(format!("It exists already: {}", line(&job, scope)));
         }
-        check_guests_limits(ledger, &job, scope).await?;
+        check_guests_limits(ledger, &job, scope, before).await?;
         if scope.unattended {
             check_made_by_job(ledger, &job, scope).await?;
         }
@@ -181,6 +180,7 @@ impl Cron {
         };
         check_aim(scope, given(&edit.to).is_some() || edit.agent.is_some())?;
         let rewords = [&edit.name, &edit.text, &edit.message, &edit.to, &edit.agent].iter().any(|it| it.is_some());
+        let before = ledger.db.count_jobs(Some(scope)).await?;
         let job = ledger.edit(old.clone(), edit, Some(scope)).await?;
         if rewords && ![&old, &job].iter().all(|job| may_reword(job, scope, &ledger.config)) {
             return refuse(
@@ -188,7 +188,7 @@ impl Cron {
                  here; `llmagent cron edit` changes the rest",
             );
         }
-        check_guests_limits(ledger, &job, scope).await?;
+        check_guests_limits(ledger, &job, scope, before).await?;
         Ok(format!("Changed {}", line(&job, scope)))
     }
 
@@ -225,9 +225,10 @@ fn check_aim(scope: &Scope, aims_elsewhere: bool) -> Result<()> {
     Ok(())
 }
 
-/// With `job` saved. A refusal undoes that, since the step is one transaction.
-async fn check_guests_limits(ledger: &mut Ledger, job: &Job, scope: &Scope) -> Result<()> {
-    if !scope.owner && ledger.db.count_jobs(Some(scope)).await? > MAX_GUEST_JOBS {
+/// With `job` saved. A refusal undoes that, since the step is one transaction. Reminders that were put off may
+/// have taken them past the limit `before`.
+async fn check_guests_limits(ledger: &mut Ledger, job: &Job, scope: &Scope, before: usize) -> Result<()> {
+    if !scope.owner && ledger.db.count_jobs(Some(scope)).await? > MAX_GUEST_JOBS.max(before) {
         return refuse(format!("a guest may have {MAX_GUEST_JOBS} jobs; remove one first"));
     }
     if !scope.owner && job.schedule.is_denser_than(GUEST_INTERVAL, ledger.now) {

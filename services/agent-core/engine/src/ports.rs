@@ -134,6 +134,7 @@ pub struct Caller<'a> {
     pub(crate) tools: Vec<Arc<ToolSpec>>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly every outcome is the large one")]
 pub enum Outcome {
     Result(ToolResult),
     /// The turn's loop is to run a nested turn, whose answer is the result.

@@ -108,3 +108,16 @@ async fn a_name_has_one_job_and_nobody_learns_anothers_names() {
     assert_eq!(world.seen_by(&me).await.lines().count(), 5);
     assert!(world.call(&anna, pills("Утро", "0 9 * * *")).await.unwrap().starts_with("Added"));
 }
+
+#[tokio::test]
+async fn a_new_hour_keeps_the_day_an_empty_list_lifts_the_limit_and_a_revived_job_gets_no_twin() {
+    let mut world = World::at("2027-01-04 12:00").await;
+    let bins = json!({"name": "bins", "every": "14d", "from": "2027-01-06 19:00", "message": "x", "tools": ["read"]});
+    world.add(bins).await.unwrap();
+    assert_eq!(world.edit("bins", json!({"from": "20:00", "tools": []})).await.unwrap().spec.tools, None);
+    let oven = json!({"name": "oven", "at": "1h", "text": "Off"});
+    let over = world.add(oven.clone()).await.unwrap().id;
+    assert_eq!(world.times_until("2027-01-21 12:00").await, ["04 13:00", "06 19:00", "20 19:00"]);
+    world.add(oven).await.unwrap();
+    assert!(world.edit(&over, json!({"at": "2h"})).await.unwrap_err().contains("already"));
+}

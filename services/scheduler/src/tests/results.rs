@@ -84,3 +84,14 @@ async fn a_postponed_reminder_comes_once_however_often_the_event_does() {
     world.take(event).await;
     assert!(world.times_until("2027-01-05 14:00").await.is_empty());
 }
+
+#[tokio::test]
+async fn a_guest_who_keeps_putting_a_reminder_off_fills_no_more_than_their_share() {
+    let mut world = World::at("2027-01-04 12:00").await;
+    for number in 0..30 {
+        let (source, code, name, text) = ("scheduler".into(), format!("R{number}"), "pills".into(), "Take".into());
+        let (until, scope) = (utc("2027-01-04 13:00"), Box::new(service::Scope { owner: false, ..person("anna") }));
+        world.take(Happening::Postponed { source, code, name, text, until, scope }).await;
+    }
+    assert_eq!(world.times_until("2027-01-05 14:00").await.len(), crate::job::MAX_GUEST_JOBS);
+}

@@ -71,15 +71,42 @@ async fn a_heartbeat_repeats_no_alert_even_if_its_model_does_and_a_job_may() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_heartbeat_tells_of_a_fault_that_is_back_and_of_none_that_still_stands() {
+    let world = World::start("").await;
+    let beat = || Wake { kind: WakeKind::Heartbeat, quiet: true, earlier: results(&world), ..job("Check") };
+    for news in ["The NAS is down.", "The NAS is back.", "The NAS is down."] {
+        world.model.will_say(news);
+        world.wake(SCHEDULER, beat()).await;
+    }
+    for _ in 0..3 {
+        world.model.will_call("message", json!({"target": "me", "message": "The NAS is down."}));
+        world.model.will_call("message", json!({"target": "me", "message": "The disk is full."})).will_say("Told.");
+        world.wake(SCHEDULER, beat()).await;
+    }
+    let expected = ["The NAS is down.", "The NAS is back.", "The NAS is down.", "The disk is full.", "Told."];
+    assert_eq!(world.owner().texts(), expected);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_digest_sent_with_the_tool_is_not_sent_again_as_the_answer() {
     const DIGEST: &str = "Rain at noon; two letters wait.";
     for (to, target, answer, extra) in [
         (None, "telegram:1001", DIGEST, None),
         (Some("telegram:1001"), "me", "Here it is:\n\n**Rain at noon**; two letters wait", None),
         (None, "here", "The bank wrote too.", Some("The bank wrote too.")),
+        (None, "here", "Rain at noon; two letters wait. The disk is full!", Some("The disk is full!")),
+        (
+            None,
+            "here",
+            "This is all that I found in the forecast, the mailbox and the calendar:\nRain at noon; two letters wait.",
+            None,
+        ),
+        (None, "here", "Rain at noon; two letters wait for you.", Some("Rain at noon; two letters wait for you.")),
     ] {
         let world = World::start("").await;
-        world.model.will(Answer::call("message", json!({"target": target, "message": DIGEST}))).will_say(answer);
+        let sends =
+            Answer::say("I will send it now.").and_call("message", json!({"target": target, "message": DIGEST}));
+        world.model.will(sends).will_say(answer);
         world.wake(SCHEDULER, Wake { to: to.map(Into::into), ..job("Send the digest") }).await;
         assert_eq!(world.owner().texts(), Vec::from_iter([DIGEST].into_iter().chain(extra)));
         assert_eq!(wake_ends(&world), [(WakeOutcome::Sent, None)]);

@@ -112,9 +112,10 @@ impl Turns {
     /// Sends a wake's answer, if it has one to send.
     fn answer_wake(&self, state: &mut TurnState, source: &str, wake: &Wake, to: &Recipient, answer: &Answer) -> End {
         let settings = self.env.settings();
-        let sent = sent_on_the_way(state);
+        let written = messages_written(state);
+        let sent: Vec<_> = written.iter().filter(|text| state.turn().has_said(text)).cloned().collect();
         let Verdict { send, result } =
-            wake_answers::judge(wake, &answer.shown, !answer.files.is_empty(), &sent, self.env.now());
+            wake_answers::judge(wake, &answer.shown, !answer.files.is_empty(), (&written, &sent), self.env.now());
         let outcome = if send.is_none() && sent.is_empty() { WakeOutcome::Quiet } else { WakeOutcome::Sent };
         let end = End { result, ..End::new(outcome, String::new()) };
         let Some(text) = send else { return end };
@@ -174,8 +175,8 @@ fn log_outcome(state: &mut TurnState, outcome: &Result<Answer, TurnError>) {
     }
 }
 
-/// What a wake's turn has sent its reader with the `message` tool.
-fn sent_on_the_way(state: &TurnState) -> Vec<String> {
+/// What a wake's turn has given the `message` tool.
+fn messages_written(state: &TurnState) -> Vec<String> {
     let replies = state.own_entries().filter_map(Entry::message).filter_map(|(message, _)| match message {
         Message::Assistant(reply) => Some(reply),
         _ => None,
@@ -183,7 +184,7 @@ fn sent_on_the_way(state: &TurnState) -> Vec<String> {
     let calls = replies.flat_map(|reply| &reply.calls).filter(|call| call.name == MESSAGE);
     let arguments = calls.filter_map(|call| serde_json::from_str::<serde_json::Value>(&call.arguments).ok());
     let texts = arguments.filter_map(|arguments| arguments["message"].as_str().map(|text| text.trim().to_owned()));
-    let mut sent: Vec<_> = texts.filter(|text| !text.is_empty() && state.turn().has_said(text)).collect();
-    sent.dedup();
-    sent
+    let mut written: Vec<_> = texts.filter(|text| !text.is_empty()).collect();
+    written.dedup();
+    written
 }

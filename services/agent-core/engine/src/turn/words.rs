@@ -50,7 +50,9 @@ impl Turns {
         let turn = state.turn();
         reply.text = clip(&reply.text, MAX_ANSWER_BYTES);
         let is_last = reply.calls.is_empty();
-        let earlier = if is_last && !matches!(turn.purpose, Purpose::Chat) { unshown(state) } else { Vec::new() };
+        // A job that has sent a message has itself chosen what its reader gets.
+        let is_unheard = is_last && !matches!(turn.purpose, Purpose::Chat) && turn.said.is_empty();
+        let earlier = if is_unheard { unshown(state) } else { Vec::new() };
         if is_last && reply.text.trim().is_empty() {
             if cut_short {
                 return Err(TurnError::NoRoomToAnswer);
@@ -149,5 +151,5 @@ fn unshown(state: &TurnState) -> Vec<String> {
         Message::Assistant(reply) => Some(reply.text.clone()),
         _ => None,
     });
-    replies.filter(|text| !text.trim().is_empty() && !is_silence(text) && !state.turn().has_said(text)).collect()
+    replies.filter(|text| !text.trim().is_empty() && !is_silence(text)).collect()
 }
