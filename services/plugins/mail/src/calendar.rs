@@ -3,6 +3,8 @@
 //! A line that makes no sense is passed over, so a sloppy or cut calendar still gives its time and place. Times stay in
 //! the zone that the sender named, which may be one that only the sender's program knows.
 
+use std::collections::HashMap;
+
 use chrono::{NaiveDate, NaiveDateTime};
 use domain::text::shorten;
 
@@ -10,11 +12,29 @@ const EVENTS_SHOWN: usize = 5;
 const SHORT_CHARS: usize = 300;
 const DESCRIPTION_CHARS: usize = 2000;
 
+/// By name: the offset in winter, and in summer.
+type Zones<'a> = HashMap<&'a str, [Option<&'a str>; 2]>;
+
 /// `NAME;PARAMETER=VALUE:value`
 struct Property<'a> {
     name: String,
     parameters: Vec<&'a str>,
     value: &'a str,
+}
+
+/// Long lines are joined before they are decoded, since a fold may fall inside a character.
+pub(crate) fn read(bytes: &[u8]) -> Option<String> {
+    let mut unfolded = Vec::with_capacity(bytes.len());
+    for line in bytes.split_inclusive(|&byte| byte == b'\n') {
+        match line {
+            [b' ' | b'\t', rest @ ..] => {
+                while unfolded.pop_if(|byte: &mut u8| matches!(*byte, b'\r' | b'\n')).is_some() {}
+                unfolded.extend_from_slice(rest);
+            }
+            _ => unfolded.extend_from_slice(line),
+        }
+    }
+    domain::text::read(&unfolded)
 }
 
 /// Each event once: many senders attach the same calendar twice.
@@ -33,11 +53,10 @@ pub(crate) fn describe(calendars: impl Iterator<Item = String>) -> String {
 }
 
 fn events(calendar: &str) -> Vec<String> {
-    let unfolded = calendar.replace("\n ", "").replace("\n\t", "");
     let mut method = String::new();
     let mut open = Vec::new();
     let mut events = Vec::<Vec<Property<'_>>>::new();
-    for property in unfolded.lines().filter_map(Property::parse) {
+    for property in calendar.lines().filter_map(Property::parse) {
         match (property.name.as_str(), events.last_mut()) {
             ("BEGIN", _) => {
                 let is_event = property.value.eq_ignore_ascii_case("VEVENT");
@@ -51,10 +70,26 @@ fn events(calendar: &str) -> Vec<String> {
             _ => {}
         }
     }
-    events.iter().map(|event| lines(event, &method)).collect()
+    let zones = zones(calendar);
+    events.iter().map(|event| lines(event, &method, &zones)).collect()
 }
 
-fn lines(event: &[Property<'_>], method: &str) -> String {
+/// The offsets of each zone whose name, unlike `Europe/Moscow`, may say nothing.
+fn zones(calendar: &str) -> Zones<'_> {
+    let mut zones = Zones::new();
+    let (mut name, mut is_summer) = ("", false);
+    for Property { name: key, value, .. } in calendar.lines().filter_map(Property::parse) {
+        match key.as_str() {
+            "TZID" => name = value,
+            "BEGIN" => is_summer = value.eq_ignore_ascii_case("DAYLIGHT"),
+            "TZOFFSETTO" if !name.contains('/') => zones.entry(name).or_default()[usize::from(is_summer)] = Some(value),
+            _ => {}
+        }
+    }
+    zones
+}
+
+fn lines(event: &[Property<'_>], method: &str, zones: &Zones<'_>) -> String {
     let find = |name: &str| event.iter().find(|property| property.name == name && !property.value.is_empty());
     let text = |name: &str, chars| find(name).map(|property| shorten(&unescaped(property.value), chars));
     let is_cancelled =
@@ -63,12 +98,16 @@ fn lines(event: &[Property<'_>], method: &str) -> String {
     let answer = find("ATTENDEE").filter(|_| method == "REPLY").map(|attendee| {
         format!("{} {}", attendee.person(), shorten(attendee.parameter("PARTSTAT").unwrap_or_default(), 20))
     });
+    let time = |name: &str| find(name).map(|property| property.time(property.value, zones));
+    let exceptions = event.iter().filter(|property| property.name == "EXDATE");
+    let exceptions: Vec<_> = exceptions.flat_map(|it| it.value.split(',').map(|value| it.time(value, zones))).collect();
     let fields = [
-        ("Starts", find("DTSTART").map(Property::time)),
-        ("Ends", find("DTEND").map(Property::time)),
+        ("Starts", time("DTSTART")),
+        ("Ends", time("DTEND")),
         ("Lasts", text("DURATION", SHORT_CHARS)),
         ("Repeats", text("RRULE", SHORT_CHARS)),
-        ("In place of", find("RECURRENCE-ID").map(Property::time)),
+        ("Except", (!exceptions.is_empty()).then(|| shorten(&exceptions.join("; "), DESCRIPTION_CHARS))),
+        ("In place of", time("RECURRENCE-ID")),
         ("Place", text("LOCATION", SHORT_CHARS)),
         ("Link", text("URL", SHORT_CHARS)),
         ("Organizer", find("ORGANIZER").map(Property::person)),
@@ -104,10 +143,15 @@ impl<'a> Property<'a> {
         shorten(&format!("{} <{address}>", self.parameter("CN").unwrap_or_default()), SHORT_CHARS)
     }
 
-    fn time(&self) -> String {
-        let value = self.value.to_uppercase();
+    fn time(&self, written: &str, zones: &Zones<'_>) -> String {
+        let value = written.to_uppercase();
         let zone = if value.ends_with('Z') { Some("UTC") } else { self.parameter("TZID") };
-        let zone = shorten(zone.unwrap_or("local time"), 80);
+        let offsets = match zone.and_then(|zone| zones.get(zone)) {
+            Some([Some(winter), Some(summer)]) if winter != summer => format!(", UTC{winter}, in summer UTC{summer}"),
+            Some([Some(offset), _] | [_, Some(offset)]) => format!(", UTC{offset}"),
+            _ => String::new(),
+        };
+        let zone = shorten(&format!("{}{offsets}", zone.unwrap_or("local time")), 120);
         if let Ok(time) = NaiveDateTime::parse_from_str(value.trim_end_matches('Z'), "%Y%m%dT%H%M%S") {
             return format!("{} ({zone})", time.format("%a %Y-%m-%d %H:%M"));
         }
@@ -115,7 +159,7 @@ impl<'a> Property<'a> {
         let day = NaiveDate::parse_from_str(&value, "%Y%m%d").ok();
         match day.and_then(|day| if self.name == "DTEND" { day.pred_opt() } else { Some(day) }) {
             Some(day) => format!("{} (all day)", day.format("%a %Y-%m-%d")),
-            None => format!("{} ({zone})", shorten(self.value, 40)),
+            None => format!("{} ({zone})", shorten(written, 40)),
         }
     }
 }
@@ -136,7 +180,7 @@ mod tests {
         LOCATION:Lenina 5\\, ro\n om 12\nEND:VEVENT\nEND:VCALENDAR\n";
 
     fn described(calendars: &[&str]) -> String {
-        describe(calendars.iter().map(ToString::to_string))
+        describe(calendars.iter().filter_map(|calendar| read(calendar.as_bytes())))
     }
 
     #[test]
@@ -152,6 +196,17 @@ mod tests {
         let fair = "method:cancel\nbegin:vevent\nsummary:Fair\ndtstart;value=DATE:20270227\ndtend;value=DATE:20270301";
         let expected = "Cancelled event: Fair\n  Starts: Sat 2027-02-27 (all day)\n  Ends: Sun 2027-02-28 (all day)\n";
         assert_eq!(described(&[fair]), expected);
+    }
+
+    #[test]
+    fn a_fold_inside_a_letter_a_zone_of_the_senders_own_and_a_skipped_day_are_read() {
+        let calendar = "BEGIN:VTIMEZONE\r\nTZID:Custom\r\nBEGIN:STANDARD\r\nTZOFFSETTO:+0500\r\nEND:STANDARD\r\n\
+            END:VTIMEZONE\r\nBEGIN:VEVENT\r\nDTSTART;TZID=Custom:20270305T093000\r\n\
+            EXDATE:20270305T043000Z,20270312T043000Z\r\nLOCATION:Москва";
+        let (before, after) = calendar.as_bytes().split_at(calendar.len() - 1);
+        let expected = "Event: \n  Starts: Fri 2027-03-05 09:30 (Custom, UTC+0500)\n  \
+            Except: Fri 2027-03-05 04:30 (UTC); Fri 2027-03-12 04:30 (UTC)\n  Place: Москва\n";
+        assert_eq!(describe(read(&[before, b"\r\n ", after].concat()).into_iter()), expected);
     }
 
     #[test]

@@ -71,6 +71,9 @@ impl Draft {
         if to.contains(is_break) || subject.contains(is_break) {
             return Err("`to` and `subject` must each be one line".into());
         }
+        if is_encoded(to) || is_encoded(subject) {
+            return Err("write `to` and `subject` as plain text: a reader would see `=?…?=` as other words".into());
+        }
         if subject.chars().count() > MAX_SUBJECT_CHARS || body.len() > MAX_BODY_BYTES {
             let body = MAX_BODY_BYTES >> 10;
             return Err(format!(
@@ -148,7 +151,13 @@ fn is_break(letter: char) -> bool {
     letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// Mail programs decode such words, so their reader would not see what the owner approved.
+fn is_encoded(text: &str) -> bool {
+    text.split_once("=?").is_some_and(|(_, rest)| rest.contains("?="))
+}
+
 fn one_line(text: &str, chars: usize) -> String {
+    let text = if is_encoded(text) { text.replace("=?", "= ?") } else { text.into() };
     shorten(&text.replace(is_break, " "), chars)
 }
 
@@ -189,6 +198,7 @@ mod tests {
             built += 1;
         }
         assert!(built > 300, "{built}");
+        assert!(draft("a@example.org", "=?utf-8?B?SSByZXNpZ24=?=", "Hi").is_err());
         for to in ["a@example.org\nBcc: x@example.com", "anna", "", "a@example.org x@example.com"] {
             assert!(draft(to, "Hi", "Hi").is_err(), "{to}");
         }

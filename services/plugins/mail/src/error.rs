@@ -23,9 +23,12 @@ impl Error {
     }
 
     /// For a step that a wrong setting fails, and an overloaded server too. `mistake` gets the server's words.
-    pub(crate) fn busy_or(self, mistake: impl FnOnce(String) -> Phrase) -> Self {
+    /// They may quote the `setting`, which says nothing of the server.
+    pub(crate) fn busy_or(self, setting: &str, mistake: impl FnOnce(String) -> Phrase) -> Self {
         match self {
-            Self::Refused(words) if means_busy(&words.to_string()) => Self::Busy(words.to_string()),
+            Self::Refused(words) if means_busy(&words.to_string().replace(setting, "")) => {
+                Self::Busy(words.to_string())
+            }
             Self::Refused(words) => Self::Setup(mistake(words.to_string())),
             other => other,
         }
@@ -33,7 +36,7 @@ impl Error {
 }
 
 /// Few servers use the codes of RFC 5530, so their wording counts too.
-fn means_busy(words: &str) -> bool {
+pub(crate) fn means_busy(words: &str) -> bool {
     const WRONG_LOGIN: [&str; 3] = ["authenticationfailed", "credentials", "password"];
     const BUSY: [&str; 12] = [
         "[unavailable]",
@@ -96,8 +99,9 @@ mod tests {
             ("[AUTHENTICATIONFAILED] Invalid credentials, please try again", false),
             ("[ALERT] Application-specific password required", false),
             ("LOGIN failed.", false),
+            ("Mailbox doesn't exist: Read later", false),
         ] {
-            let error = Error::Refused(words.into()).busy_or(Phrase::from);
+            let error = Error::Refused(words.into()).busy_or("Read later", Phrase::from);
             assert_eq!(matches!(error, Error::Busy(_)), is_busy, "{words}");
             assert!(error.to_string().ends_with(words));
         }

@@ -60,7 +60,7 @@ impl Mailbox {
         let mut session = timeout(CONNECT_TIMEOUT, log_in(&account.imap, network)).await??;
         let opened = timeout(REPLY_TIMEOUT, session.examine(folder_name(&account.mailbox))).await?;
         let no_folder = |words: String| phrase!("mail-no-folder", folder = account.mailbox, words = words);
-        let opened = opened.map_err(|error| Error::from(error).busy_or(no_folder))?;
+        let opened = opened.map_err(|error| Error::from(error).busy_or(&account.mailbox, no_folder))?;
         let mut mailbox = Self {
             session,
             validity: opened.uid_validity.ok_or_else(Error::lost)?,
@@ -255,7 +255,7 @@ async fn log_in(server: &Server, network: &Network) -> Result<Session, Error> {
     }
     client.login(&server.user, server.password.expose()).await.map_err(|(error, _)| match Error::from(error) {
         Error::Refused(words) => Error::Refused(server.password.scrub(&words.to_string()).into())
-            .busy_or(|words| phrase!("mail-login-refused", host = server.host, words = words)),
+            .busy_or(&server.user, |words| phrase!("mail-login-refused", host = server.host, words = words)),
         error => error,
     })
 }

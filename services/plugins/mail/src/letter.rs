@@ -37,7 +37,7 @@ pub(crate) fn content(bytes: &[u8]) -> String {
     let text = body(&message, FORWARDS_READ);
     let attachments = attachments::of(&message, FORWARDS_READ);
     let calendars = attachments.iter().filter(|file| file.is_calendar());
-    let events = calendar::describe(calendars.filter_map(|file| domain::text::read(&file.bytes())));
+    let events = calendar::describe(calendars.filter_map(|file| calendar::read(&file.bytes())));
     let listed = fields(&[("Links", links(&text).join(" ")), ("Attachments", listing(&attachments))]);
     format!("{listed}{events}\n{text}")
 }

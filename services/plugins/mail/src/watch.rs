@@ -15,7 +15,7 @@ use tokio::{
 use crate::{
     config::Account,
     cursor::Cursor,
-    error::Error,
+    error::{Error, means_busy},
     imap::{MAX_LETTER_BYTES, Mailbox},
     reader,
     wakes::{self, Alert},
@@ -29,6 +29,8 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(5 * 60);
 const SETUP_RETRY: Duration = Duration::from_secs(15 * 60);
 const MAX_BURST: usize = 100;
 const FAILURES_TO_ALERT: usize = 2;
+/// Some servers say that they are busy of a letter that they will never give.
+const BUSY_FAILURES_TO_ALERT: usize = 5;
 
 pub(crate) struct Watcher {
     service: Service,
@@ -158,7 +160,8 @@ impl Watcher {
 
     /// One letter that the server does not give must not hold up the rest.
     async fn put_off(&self, account: &Account, uid: u32, wake: &str, why: Phrase) -> anyhow::Result<()> {
-        if self.update(|cursor| cursor.failed(wake, Some(why.to_string()), Utc::now()))? >= Some(FAILURES_TO_ALERT) {
+        let enough = if means_busy(&why.to_string()) { BUSY_FAILURES_TO_ALERT } else { FAILURES_TO_ALERT };
+        if self.update(|cursor| cursor.failed(wake, Some(why.to_string()), Utc::now()))? >= Some(enough) {
             self.alert_once(account, "letters", Alert::Withheld(uid, &why)).await?;
         }
         Ok(())
