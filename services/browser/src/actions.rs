@@ -117,6 +117,10 @@ impl Visit<'_> {
         {
             return Ok(question);
         }
+        // Reaching an element, or a key, may scroll a pane, which the window's own position does not show.
+        if line.is_some() || arguments.action == Action::Press {
+            page.with_tab(|tab| tab.memory.view = None);
+        }
         let done = match (arguments.action, line) {
             (Action::Click, _) => aim.reach(&page, Gesture::Click).await.map(|()| "Clicked."),
             (Action::Hover, _) => aim.reach(&page, Gesture::Hover).await.map(|()| "The mouse is on it."),
@@ -130,7 +134,9 @@ impl Visit<'_> {
             }
             (Action::Wait, _) => self.wait(&page).await,
             (Action::Login, _) => return self.login(&page, line).await,
-            (Action::SaveLogin, _) => return self.save_login(&page, line).await,
+            (Action::SaveLogin, _) => {
+                return self.save_login(&page, line).await.inspect(|_| page.with_tab(|tab| tab.entered.begin()));
+            }
             (Action::Screenshot, _) => return self.screenshot(&page, line).await,
             (Action::Close, _) => {
                 self.browser.tabs.change(|state| state.close(page.number));
@@ -144,8 +150,8 @@ impl Visit<'_> {
     }
 
     fn needs_approval(&self, aim: &Aim) -> bool {
-        let acts = matches!(self.arguments.action, Action::Click | Action::Press);
-        let changes = acts || matches!(self.arguments.action, Action::Type | Action::Select | Action::Upload);
+        let acts = matches!(self.arguments.action, Action::Click | Action::Press | Action::Select | Action::Upload);
+        let changes = acts || self.arguments.action == Action::Type;
         (changes && self.arguments.confirm == Some(true)) || (acts && aim.may_be_captcha())
     }
 

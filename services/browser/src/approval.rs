@@ -70,7 +70,9 @@ impl Visit<'_> {
         let mut files = vec![self.put_picture(&picture?).await?];
         let second = page.snapshot().await?;
         let pairs = first.lines.iter().zip(&second.lines).enumerate();
-        let ticks = |old: &Line, new: &Line| old.name != new.name && old.role == new.role && !new.control;
+        // A page that listens for clicks at its root makes its plain text clickable.
+        let is_text = |line: &Line| !line.control || matches!(line.role.as_str(), "clickable" | "heading");
+        let ticks = |old: &Line, new: &Line| old.name != new.name && old.role == new.role && is_text(new);
         let restless = pairs.filter(|(_, (old, new))| ticks(old, new)).map(|(at, _)| at).collect();
         let summary =
             self.with_values(page, format!("{}\n{}", second.url, self.deed(aim, &second)), &mut files).await?;

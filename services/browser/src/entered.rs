@@ -30,8 +30,8 @@ enum Kind {
 struct Entry {
     node: Node,
     kind: Kind,
-    /// The page's address, without its query.
-    page: String,
+    /// The page's address.
+    url: String,
     /// The text that stands before it.
     section: String,
     name: String,
@@ -39,6 +39,10 @@ struct Entry {
     value: String,
     /// It was on the page at the last look.
     present: bool,
+    /// It is no value of the form if it leaves in mid-step: a list's search box, or the day that a calendar opened on.
+    passing: bool,
+    /// It left while the rest of its step stayed, so it may or may not be sent.
+    withdrawn: bool,
 }
 
 /// An action whose outcome has not been seen yet.
@@ -59,10 +63,12 @@ pub(crate) struct Entered {
     dropped: usize,
     input: Option<Input>,
     /// The address, and the section of each control, at the last look.
-    page: String,
+    url: String,
     sections: HashMap<Node, String>,
     /// The agent has entered something since it last opened an address.
     begun: bool,
+    /// The last action was a click on a point, which names no field.
+    pointed: bool,
     /// The last action was one that an owner confirmed, as a submit is.
     confirmed: bool,
     has_fields: bool,
@@ -88,7 +94,7 @@ fn held_by(line: &Line) -> Option<(Kind, &str)> {
     let chosen = ["checked", "selected", "pressed", LOOKS_CHOSEN].iter().any(|state| line.is(state));
     let tick = if chosen { TICKED } else { "" };
     match line.role.as_str() {
-        "textbox" | "spinbutton" | "slider" | "combobox" | "selection" => Some((Kind::Text, &line.value)),
+        "textbox" | "searchbox" | "spinbutton" | "slider" | "combobox" | "selection" => Some((Kind::Text, &line.value)),
         "checkbox" | "switch" | "menuitemcheckbox" => Some((Kind::Box, tick)),
         "clickable" if line.name.is_empty() => Some((Kind::Box, tick)),
         _ if line.control && is_choice(line) => Some((Kind::Choice, tick)),
@@ -98,8 +104,22 @@ fn held_by(line: &Line) -> Option<(Kind, &str)> {
 }
 
 impl Entry {
+    fn page(&self) -> &str {
+        without_query(&self.url)
+    }
+
     fn is_like(&self, other: &Self) -> bool {
-        (self.kind, &self.page, &self.section, &self.name) == (other.kind, &other.page, &other.section, &other.name)
+        (self.kind, self.page(), &self.section, &self.name) == (other.kind, other.page(), &other.section, &other.name)
+    }
+
+    /// Whether the page has given its element to another question, as React does from step to step. A name may also
+    /// grow by a hint, or hold the value.
+    fn is_reused_for(&self, field: &Self, after_input: bool) -> bool {
+        let is_renamed = !self.name.starts_with(&field.name)
+            && !field.name.starts_with(&self.name)
+            && !self.name.contains(&self.value);
+        let has_moved = self.page() != field.page() || self.section != field.section;
+        !self.value.is_empty() && (is_renamed || (has_moved && !after_input && self.value != field.value))
     }
 
     fn line(&self) -> Option<String> {
@@ -110,6 +130,7 @@ impl Entry {
             Kind::Box => Some(format!("{label}: {}", if value.is_empty() { UNTICKED } else { TICKED })),
             _ if value.is_empty() => None,
             Kind::Choice if !section.is_empty() => Some(format!("{section} › {name}: {value}")),
+            _ if self.withdrawn => Some(format!("{label}: {value} (no longer on the page)")),
             _ => Some(format!("{label}: {value}")),
         }
     }
@@ -126,6 +147,7 @@ impl Entered {
             _ => return,
         };
         self.confirmed = call.confirm == Some(true) && value.is_none();
+        self.pointed = call.point().is_some();
         let chooses = |line: &Line| {
             call.action == Action::Click && (is_choice(line) || matches!(held_by(line), Some((Kind::Box, _))))
         };
@@ -141,32 +163,52 @@ impl Entered {
         });
     }
 
-    /// What was entered on another site, or on the page that is opened anew, is no part of what follows.
+    /// Something was entered that no snapshot shows.
+    pub(crate) fn begin(&mut self) {
+        self.begun = true;
+    }
+
+    /// What was entered on another site, or on the page that is opened anew, is no part of what follows. A reload
+    /// keeps the steps that differ in their query.
     pub(crate) fn leave_for(&mut self, url: &url::Url) {
         let same_site = |page: &str| url::Url::parse(page).is_ok_and(|page| page.host() == url.host());
-        if !same_site(&self.page) {
+        if !same_site(&self.url) {
             *self = Self::default();
         }
-        self.entries.retain(|entry| entry.page != without_query(url.as_str()));
+        let is_reload = self.url == url.as_str();
+        self.entries
+            .retain(|entry| entry.page() != without_query(url.as_str()) || (is_reload && entry.url != url.as_str()));
         self.input = None;
         self.begun = false;
     }
 
     pub(crate) fn observe(&mut self, snapshot: &Snapshot) {
-        let page = without_query(&snapshot.url);
-        let (fields, sections) = fields(snapshot, page);
+        let (fields, sections) = fields(snapshot);
         let on_page: HashSet<_> = fields.iter().map(|field| field.node.clone()).collect();
-        self.has_fields = fields.iter().any(|field| field.kind != Kind::Choice);
+        self.has_fields = fields.iter().any(|field| field.kind != Kind::Choice && !field.passing);
         self.has_controls = snapshot.lines.iter().any(|line| line.control && line.role != "link");
         let order: HashMap<_, _> = fields.iter().enumerate().map(|(at, field)| (field.node.clone(), at)).collect();
         let input = self.input.take();
+        let is_new_step = fields.iter().any(|it| it.kind != Kind::Choice && !self.sections.contains_key(&it.node));
+        // A choice that ended its step, and whose element now asks the next question, has left the page.
+        let mut staying = on_page.clone();
+        for (input, field) in input.iter().filter_map(|input| Some((input, fields.get(*order.get(&input.node)?)?))) {
+            let asks_anew = field.name != input.name || self.sections.get(&field.node) != Some(&field.section);
+            if input.shows && field.kind == Kind::Choice && field.value.is_empty() && asks_anew {
+                staying.remove(&input.node);
+            }
+        }
         let mut changed = false;
         for field in fields {
             changed |= self.update(field, &on_page, input.as_ref());
         }
+        self.begun |= std::mem::take(&mut self.pointed) && changed;
         if let Some(input) = input {
             self.begun |= changed || input.value.is_some();
-            self.note(input, &on_page, changed, page == self.page);
+            self.note(input, &staying, changed, without_query(&snapshot.url) == without_query(&self.url));
+        }
+        if !is_new_step {
+            self.note_leavers(&on_page);
         }
         self.entries.iter_mut().for_each(|entry| entry.present = on_page.contains(&entry.node));
         // Each step reads as its page does, whatever the order in which it was filled.
@@ -174,11 +216,27 @@ impl Entered {
         self.entries[step..].sort_by_key(|entry| order.get(&entry.node));
         let excess = self.entries.len().saturating_sub(MAX_ENTRIES);
         self.dropped += self.entries.drain(..excess).count();
-        (self.page, self.sections) = (page.into(), sections);
+        (self.url, self.sections) = (snapshot.url.clone(), sections);
+    }
+
+    /// For what has left the page while a filled field of its step is still there.
+    fn note_leavers(&mut self, on_page: &HashSet<Node>) {
+        if self.entries.iter().any(|it| it.kind == Kind::Text && !it.passing && on_page.contains(&it.node)) {
+            self.entries.retain_mut(|entry| {
+                let has_left = entry.present && !on_page.contains(&entry.node);
+                entry.withdrawn |= has_left && entry.kind == Kind::Text;
+                !(has_left && entry.passing)
+            });
+        }
     }
 
     /// Returns whether a value has changed. A page may draw a field anew, but a later step may also have its like.
-    fn update(&mut self, field: Entry, on_page: &HashSet<Node>, input: Option<&Input>) -> bool {
+    fn update(&mut self, mut field: Entry, on_page: &HashSet<Node>, input: Option<&Input>) -> bool {
+        for entry in &mut self.entries {
+            if entry.node == field.node && entry.is_reused_for(&field, input.is_some()) {
+                (entry.node, entry.present) = (Node::default(), false);
+            }
+        }
         let redrawn = |entry: &Entry| {
             entry.is_like(&field)
                 && !on_page.contains(&entry.node)
@@ -186,11 +244,17 @@ impl Entered {
         };
         let known = self.entries.iter().position(|entry| entry.node == field.node && entry.kind == field.kind);
         match known.or_else(|| self.entries.iter().position(redrawn)) {
-            Some(at) => std::mem::replace(&mut self.entries[at], field).value != self.entries[at].value,
+            Some(at) => {
+                let changed = field.value != self.entries[at].value;
+                field.passing &= field.kind == Kind::Text || (self.entries[at].passing && !changed);
+                self.entries[at] = field;
+                changed
+            }
             None if field.value.is_empty() => false,
             None => {
                 let was_there =
                     self.sections.contains_key(&field.node) || input.is_some_and(|input| input.name == field.name);
+                field.passing &= field.kind == Kind::Text || !was_there;
                 self.entries.push(field);
                 was_there
             }
@@ -222,7 +286,8 @@ impl Entered {
             None => (Kind::Choice, if shows { TICKED } else { CLICKED }.into()),
         };
         self.begun |= same_page || shows;
-        self.entries.push(Entry { node: own, kind, page: self.page.clone(), section, name, value, present: false });
+        let (url, present, passing, withdrawn) = (self.url.clone(), false, false, false);
+        self.entries.push(Entry { node: own, kind, url, section, name, value, present, passing, withdrawn });
     }
 
     fn opened(&self, node: &Node, on_page: &HashSet<Node>) -> bool {
@@ -237,10 +302,10 @@ impl Entered {
     /// For an owner. The address of a page is given where the values are not all from the present one.
     pub(crate) fn lines(&self) -> Vec<String> {
         let mut lines = Vec::from_iter((self.dropped > 0).then(|| format!("… +{}", self.dropped)));
-        let mut page = &self.page;
+        let mut page = without_query(&self.url);
         for (entry, line) in self.entries.iter().filter_map(|entry| Some((entry, entry.line()?))) {
-            if entry.page != *page {
-                page = &entry.page;
+            if entry.page() != page {
+                page = entry.page();
                 lines.push(format!("— {page}"));
             }
             lines.push(line);
@@ -250,7 +315,7 @@ impl Entered {
 }
 
 /// Each line that can hold a value, and the text before each line.
-fn fields(snapshot: &Snapshot, page: &str) -> (Vec<Entry>, HashMap<Node, String>) {
+fn fields(snapshot: &Snapshot) -> (Vec<Entry>, HashMap<Node, String>) {
     let (mut fields, mut sections) = (Vec::new(), HashMap::new());
     let mut section = String::new();
     // The depth of a drawn list whose choices the `selection` before it has given already.
@@ -270,8 +335,9 @@ fn fields(snapshot: &Snapshot, page: &str) -> (Vec<Entry>, HashMap<Node, String>
                 .map(String::as_str));
             let section = around.map_or_else(|| section.clone(), String::from);
             sections.insert(line.node.clone(), section.clone());
-            let (node, page, name, value) = (line.node.clone(), page.into(), name.clone(), value.into());
-            fields.push(Entry { node, kind, page, section, name, value, present: true });
+            let (node, url, name, value) = (line.node.clone(), snapshot.url.clone(), name.clone(), value.into());
+            let passing = line.role == "searchbox" || (kind == Kind::Choice && line.role != "radio");
+            fields.push(Entry { node, kind, url, section, name, value, present: true, passing, withdrawn: false });
         }
         if (!line.control || line.role == "listbox") && !name.is_empty() {
             section = name;
@@ -337,6 +403,35 @@ mod tests {
         form.sees(&["10 combobox City=Tver"]).does(json!({"action": "select", "values": ["Omsk"]}), "10 combobox City");
         form.sees(&["11 button Send"]);
         assert_eq!(form.lines(), ["Day › 12: click", "Lunch? › Yes: ✓", "Hotel? › No: ✓", "City: Omsk"]);
+    }
+
+    #[test]
+    fn steps_that_share_their_elements_are_all_kept() {
+        let mut form = Entered::default();
+        form.sees(&["1 textbox Name=Anna"]).sees(&["1 textbox City"]).sees(&["1 textbox City=Omsk"]);
+        form.sees(&["1 textbox Name=Anna"]).sees(&["1 textbox City=Omsk"]);
+        form.sees(&["2 text Lunch?", "3 radio Yes"]).clicks("3 radio Yes").sees(&["2 text Hotel?", "3 radio Yes"]);
+        assert_eq!(form.lines(), ["Name: Anna", "City: Omsk", "Lunch? › Yes: ✓"]);
+    }
+
+    #[test]
+    fn a_calendars_old_day_is_dropped_a_removed_row_is_marked_and_a_search_field_counts() {
+        let mut form = Entered::default();
+        let (old, new, city) = ("1 textbox Day=03-11", "1 textbox Day=04-12", "2 searchbox City=Kazan");
+        form.sees(&[old, city, "3 textbox Guest=Boris"]).sees(&[old, city]);
+        form.sees(&[old, city, "4 link 11+"]).sees(&[old, city, "5 link 12"]).clicks("5 link 12").sees(&[new, city]);
+        assert_eq!(form.lines(), ["Day: 04-12", "City: Kazan", "Guest: Boris (no longer on the page)"]);
+    }
+
+    #[test]
+    fn a_reload_keeps_the_earlier_steps_and_a_point_can_begin_a_form() {
+        let mut form = Entered::default();
+        form.sees(&["1 textbox Seat"]).acted(&Call::parse(&json!({"action": "click", "x": 5, "y": 5})).unwrap(), None);
+        assert!(form.sees(&["1 textbox Seat=7"]).is_unfinished());
+        let second = "https://a.org/form?step=2";
+        form.observe(&Snapshot { url: second.into(), lines: vec![line("2 textbox Age=30")], ..Snapshot::default() });
+        form.leave_for(&second.parse().unwrap());
+        assert_eq!(form.lines(), ["Seat: 7"]);
     }
 
     #[test]

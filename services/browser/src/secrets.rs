@@ -70,6 +70,9 @@ impl Secrets {
     }
 }
 
+/// A shorter piece of Base64 would be found by chance.
+const MIN_ENCODED_CHARS: usize = 7;
+
 /// Matches in any case, spaced out, escaped for a URL, JSON or HTML, and in Base64.
 fn pattern(value: &str) -> Result<Regex, regex::Error> {
     let spellings = |c: char| {
@@ -90,7 +93,14 @@ fn pattern(value: &str) -> Result<Regex, regex::Error> {
         format!(r"(?:{percent}|\\u{code:04x}|&#0*{code};|&#x0*{code:x};{special}|\\?{})", regex::escape(&plain))
     };
     let spelled = value.chars().map(spellings).collect::<Vec<_>>().join(r"[\s\u{200b}\u{ad}]*");
-    let encoded = regex::escape(&STANDARD_NO_PAD.encode(value));
+    // Inside a longer text, such as `user:password`, it starts at any of three offsets and shares its end characters.
+    let within = (0..3).filter_map(|offset: usize| {
+        let encoded = STANDARD_NO_PAD.encode([&[0; 2][..offset], value.as_bytes()].concat());
+        let own = encoded.get((offset * 4).div_ceil(3)..(offset + value.len()) * 4 / 3)?;
+        (own.len() >= MIN_ENCODED_CHARS).then(|| own.to_owned())
+    });
+    let encoded = [STANDARD_NO_PAD.encode(value)].into_iter().chain(within);
+    let encoded = encoded.map(|text| regex::escape(&text)).collect::<Vec<_>>().join("|");
     RegexBuilder::new(&format!("{spelled}|{encoded}")).case_insensitive(true).size_limit(64 << 20).build()
 }
 
@@ -123,6 +133,10 @@ mod tests {
             ];
             for spelling in spellings {
                 assert_eq!(secrets.scrub(&format!("Пароль: {spelling}!")), "Пароль: [secret]!", "{spelling}");
+            }
+            for user in ["a", "an", "ann"] {
+                let token = STANDARD_NO_PAD.encode(format!("{user}:{password}:1"));
+                assert!(secrets.scrub(&token).contains("[secret]"), "{token}");
             }
         }
     }

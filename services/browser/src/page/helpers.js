@@ -103,6 +103,9 @@
 
   // Returns false for anything but a native list.
   choose(element, values) {
+    const acts = 'button, a[href], [role=button], [role=link], input[type=submit], input[type=button], input[type=image]';
+    const opens = '[aria-haspopup], [aria-expanded], [role=combobox], [data-toggle], [data-bs-toggle]';
+    if (element.matches(acts) && !element.matches(opens)) throw 'It is no list. If it opens one, click it, and then an option.';
     if (element.localName !== 'select') return false;
     if (element.disabled) throw 'It is disabled.';
     if (values.length > 1 && !element.multiple) throw 'It takes one value.';

@@ -17,7 +17,7 @@ use chromiumoxide::{
 use serde_json::json;
 use service::ToolError;
 
-use super::Page;
+use super::{LOOKS_CHOSEN, Page};
 use crate::{
     cdp,
     outline::{Line, Node},
@@ -162,12 +162,26 @@ impl Page<'_> {
             let missing =
                 || ToolError::new("The list is open, but has no such option. Take a snapshot, and click one.");
             let option = option.ok_or_else(missing)?;
-            // A second click would take a choice back.
-            if !option.is("selected") {
-                self.click(&option.node).await?;
+            // Among several choices a second click takes one back. In a list of one, `selected` may be a mere highlight.
+            let takes_several = after.iter().any(|line| line.is("multiselectable"));
+            if !(option.is("checked") || (takes_several && option.is("selected"))) {
+                self.choose(option).await?;
             } else if opens {
                 // A list that covers its own button stays open, and the report shows that.
                 self.click(&list.node).await.ok();
+            }
+        }
+        Ok(())
+    }
+
+    /// Only a click tells whether a look means a choice or a highlight.
+    async fn choose(&self, option: &Line) -> Result<(), ToolError> {
+        self.click(&option.node).await?;
+        if option.is(LOOKS_CHOSEN) {
+            self.settle().await;
+            let lines = self.snapshot().await?.lines;
+            if lines.iter().any(|line| line.node == option.node && !line.is(LOOKS_CHOSEN)) {
+                self.click(&option.node).await?;
             }
         }
         Ok(())

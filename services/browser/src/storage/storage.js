@@ -73,9 +73,9 @@
     for (const { name } of await indexedDB.databases()) {
       // Finding that out is costly, so it is done once for each page.
       if ((globalThis.leftOut ??= new Set()).has(name)) continue;
-      const { schema, rows } = await this.readDatabase(name, maxRecords);
       const room = { left: maxChars };
       try {
+        const { schema, rows } = await this.readDatabase(name, maxRecords);
         if (!rows) throw 'too large';
         const records = [];
         for (const row of rows) records.push(JSON.stringify(await this.pack(row, room)));
@@ -92,7 +92,13 @@
     const opening = indexedDB.open(name);
     // It has been deleted meanwhile, and must not come back empty.
     opening.onupgradeneeded = () => opening.transaction.abort();
-    const database = await this.done(opening);
+    // It waits for ever behind an upgrade that the site's own connection blocks.
+    const opened = this.done(opening);
+    const database = await Promise.race([opened, new Promise(resolve => setTimeout(resolve, 3000))]);
+    if (!database) {
+      opened.then(late => late.close(), () => {});
+      throw 'blocked';
+    }
     try {
       const names = [...database.objectStoreNames];
       const transaction = names.length && database.transaction(names);

@@ -17,6 +17,8 @@ use crate::{
     secrets::Secrets,
 };
 
+const STATES: [&str; 9] =
+    ["checked", "pressed", "selected", "multiselectable", "expanded", "disabled", "readonly", "required", "invalid"];
 const CONTROLS: &[&str] = &[
     "button",
     "checkbox",
@@ -236,8 +238,16 @@ impl<'a> Reader<'a> {
     }
 
     fn control(&self, node: &'a Value, mut line: Line) -> Line {
-        for state in ["checked", "pressed", "selected", "expanded", "disabled", "readonly", "required", "invalid"] {
+        // Chromium calls an option selected as soon as a list highlights it.
+        let markup = self.place(node).map(|at| &self.dom.nodes[at]);
+        let is_unchosen = markup.is_some_and(|it| {
+            it.attribute("role") == Some("option")
+                && it.tag != "OPTION"
+                && it.attribute("aria-selected") != Some("true")
+        });
+        for state in STATES {
             match property(node, state) {
+                _ if state == "selected" && is_unchosen => {}
                 value if value == true || value == "true" => line.states.push(state.into()),
                 value if value == "mixed" => line.states.push("mixed".into()),
                 _ => {}
