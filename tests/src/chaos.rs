@@ -158,6 +158,8 @@ impl Storm {
         let ids: Vec<i64> = (1..=CHATS_PER_CHANNEL).collect();
         let admitted = json!({"accounts": {"default": {"allowFrom": ids}}});
         let stack = Stack::prepare(json!({
+            // The guests' programs share files and have no sandbox, so the guard would wait for an owner.
+            "guard": {"mode": "off"},
             "agents": {"defaults": {"maxSteps": 200, "sandbox": {"mode": "off"}, "tools": {"allow": ["exec", "cron", "memory_*"]}}},
             "models": {"providers": {"fake": {"models": [{"id": "model", "contextWindow": 10_000_000}]}}},
             "channels": {"telegram": admitted, "vk": admitted},

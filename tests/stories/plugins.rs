@@ -81,7 +81,8 @@ async fn a_plugin_carries_files_both_ways_even_under_a_built_in_messengers_name(
 
 #[tokio::test]
 async fn a_panic_fails_its_call_but_in_a_background_task_it_restarts_the_process() {
-    let stack = Stack::start(json!({"plugins": {"faulty": {"command": binary("examples/faulty")}}})).await;
+    let stack =
+        Stack::start(json!({"plugins": {"faulty": {"command": binary("examples/faulty"), "trust": true}}})).await;
     stack.ready("faulty").await;
     let first = stack.pid("faulty").await;
     stack.model.will_call("panic", json!({"in_background": false, "words": "PRIVATE"}));

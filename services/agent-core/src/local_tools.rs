@@ -14,10 +14,19 @@ use crate::{on_disk, workspaces::Workspaces};
 impl Tool for Workspaces {
     async fn run(&self, call: &ToolCall, caller: &Caller<'_>) -> Result<Outcome, ToolError> {
         let turn = workspace::Caller { skills_read: &caller.skills_read, core: self };
-        let workspace::Outcome { output, pictures, always, skill, started, seen_ended } =
+        let workspace::Outcome { output, pictures, always, skill, started, seen_ended, is_unshaped, refused } =
             self.toolkit.call(caller.settings, call, &turn).await;
         let images = self.pictures.keep(pictures).await?;
-        Ok(Outcome::Result(ToolResult { images, always, skill, started, seen_ended, ..output.into() }))
+        Ok(Outcome::Result(ToolResult {
+            images,
+            always,
+            skill,
+            started,
+            seen_ended,
+            is_unshaped,
+            refused,
+            ..output.into()
+        }))
     }
 }
 

@@ -163,11 +163,11 @@ fn changes(
     let mut changes = Vec::new();
     let mut problems = Vec::new();
     let mut found = BTreeSet::new();
-    let mut tell = |space: &str, path: &str, text, stamp: Option<Stamp>| {
+    let mut tell = |space: &str, path: &str, text, origin, stamp: Option<Stamp>| {
         let modified = stamp.and_then(|(_, modified)| modified);
         changes.push(Change::Event(
             Utc::now(),
-            Happening::NoteFile { space: space.into(), path: path.into(), text, modified },
+            Happening::NoteFile { space: space.into(), path: path.into(), text, modified, origin },
         ));
         let json = stamp.map(|stamp| serde_json::json!(stamp).to_string());
         changes.push(Change::Fact { kind: SENT, key: format!("{space}/{path}"), json });
@@ -185,7 +185,7 @@ fn changes(
             let key = format!("{space}/{name}");
             if sent.remove(&key) != Some(stamp) || index_lacks(&key, stamp, changed) {
                 match workspace::workspace_text(&workspace, &path, &keys) {
-                    Ok(text) => tell(&space, &name, text, Some(stamp)),
+                    Ok(text) => tell(&space, &name, text, toolkit.origin_of(&workspace.join(&path)), Some(stamp)),
                     Err(problem) => problems.push(problem),
                 }
             }
@@ -195,7 +195,9 @@ fn changes(
             problems.insert(0, format!("{} has over {MAX_FILES} of them; merge or move some", folder.display()));
         }
     }
-    sent.keys().filter_map(|key| key.split_once('/')).for_each(|(space, path)| tell(space, path, None, None));
+    sent.keys()
+        .filter_map(|key| key.split_once('/'))
+        .for_each(|(space, path)| tell(space, path, None, Default::default(), None));
     problems.truncate(5);
     (changes, problems)
 }

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use bus::{Request, channels::Fetch};
 use domain::{
     Address, Phrase, Settings,
+    guard::Destination,
     inbound::Attachment,
     settings::Agent,
     tool::{File, Scope, ToolError},
@@ -85,6 +86,13 @@ impl ports::Workspaces for Workspaces {
 
     async fn confinement(&self, settings: &Settings, scope: &Scope) -> Confinement {
         self.toolkit.confinement(settings, scope).await
+    }
+
+    async fn trust(&self, destination: &Destination) -> Result<(), ToolError> {
+        let (home, destination) = (self.config.home.clone(), destination.clone());
+        on_disk(move || config::edit::trust(&home, &destination)).await?;
+        self.config.source.reload().await?;
+        Ok(())
     }
 
     async fn undo(&self, settings: &Arc<Settings>, scope: &Scope) -> Result<Phrase, Phrase> {

@@ -54,6 +54,9 @@ impl Visit<'_> {
             }
             _ => return Ok(Some(ToolOutput::failure(self.dialog(number, words)))),
         };
+        if let Some(first) = self.clear_answer(&page).await? {
+            return Ok(Some(first));
+        }
         if self.arguments.confirm == Some(true)
             && let Some(question) = self.confirm_dialog(&page, words).await?
         {
@@ -112,6 +115,9 @@ impl Visit<'_> {
         let aim = self.aim(&page).await?;
         let line = aim.line();
         let node = line.map(|line| &line.node);
+        if let Some(first) = self.clear_input(&page, &aim).await? {
+            return Ok(first);
+        }
         if self.needs_approval(&aim)
             && let Some(question) = self.confirm_action(&page, &aim).await?
         {

@@ -12,6 +12,7 @@ mod cdp;
 mod chromium;
 mod cookies;
 mod entered;
+mod guard;
 mod lend;
 mod logins;
 mod outline;

@@ -78,7 +78,7 @@ impl Visit<'_> {
     }
 
     pub(crate) async fn with_news(&self, mut output: ToolOutput) -> ToolOutput {
-        if output.approval.is_some() {
+        if output.approval.is_some() || !output.actions.is_empty() {
             return output;
         }
         let tabs = &self.browser.tabs;

@@ -2,9 +2,13 @@
 
 use std::time::Duration;
 
-use service::{Arguments, Effect, Tool, ToolCall, ToolError, ToolOutput};
+use service::{Arguments, Brings, Effect, Sends, Tool, ToolCall, ToolError, ToolOutput};
 
-use crate::{arguments::Call, profiles::Profiles, visit::Visit};
+use crate::{
+    arguments::{Action, Call},
+    profiles::Profiles,
+    visit::Visit,
+};
 
 const TIMEOUT: Duration = Duration::from_secs(170);
 const UNKNOWN: &str = "The action may or may not have taken effect. Do not repeat a submit: first check on the site \
@@ -23,6 +27,11 @@ impl Arguments for Call {
         ("coordinate", "give `x` and `y`"),
         ("profile", "the profile follows from the chat"),
     ];
+    const BRINGS: Brings = Brings::Pages;
+
+    fn sends() -> Sends {
+        Sends::Reported
+    }
 }
 
 impl Tool<Profiles> for Call {
@@ -40,6 +49,12 @@ impl Tool<Profiles> for Call {
 impl Call {
     async fn perform(&self, profiles: &Profiles, call: &ToolCall) -> Result<ToolOutput, ToolError> {
         self.check()?;
+        // Before anything is done, since even the lookup of a name carries it out.
+        if self.action == Action::Navigate
+            && let Some(first) = call.must_clear(vec![domain::guard::Action::Open { url: self.address()? }])
+        {
+            return Ok(first);
+        }
         let profile = profiles.of(&call.scope);
         let mut browser = profiles.running(&profile).await?;
         let closed = browser.cdp.closed.clone();

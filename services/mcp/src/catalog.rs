@@ -4,9 +4,10 @@ use std::{collections::HashSet, time::Duration};
 
 use bus::slices::McpServer;
 use domain::{
+    guard::Sends,
     policy::glob,
     text::{clip, head, outside, shorten},
-    tool::{Arguments, Effect, Instructions, ToolSpec},
+    tool::{Arguments, Brings, Effect, Instructions, ToolSpec},
 };
 use llm::schema::{Dialect, normalise};
 use serde_json::{Value, json};
@@ -53,7 +54,7 @@ impl Catalog {
             if !is_wanted(original) {
                 continue;
             }
-            let admitted = spec(tool, tool_name(server, original, servers), config).and_then(|spec| {
+            let admitted = spec(tool, server, tool_name(server, original, servers), config).and_then(|spec| {
                 let size = spec.parameters.to_string().len() + spec.description.len();
                 if original.is_empty() || !names.insert(spec.name.clone()) {
                     return Err("its name is missing or repeated".into());
@@ -75,6 +76,7 @@ impl Catalog {
             name,
             timeout_seconds: timeout_seconds(config),
             deferrable: true,
+            sends: Sends::Server(server.into()),
             ..Resources::spec()
         });
         catalog.instructions = Some(listing.instructions.trim()).filter(|text| !text.is_empty()).map(|text| {
@@ -98,6 +100,7 @@ pub(crate) fn stand_in(server: &str, servers: &[&str]) -> ToolSpec {
         ),
         parameters: json!({"type": "object", "properties": {}}),
         effect: Effect::ReadOnly,
+        sends: Sends::Nowhere,
         timeout_seconds: Some(START_TIMEOUT.as_secs() + 15),
         ..ToolSpec::default()
     }
@@ -108,7 +111,7 @@ fn timeout_seconds(config: &McpServer) -> Option<u64> {
     Some(config.timeout.saturating_add(START_TIMEOUT + Duration::from_secs(15)).as_secs())
 }
 
-fn spec(tool: &Value, name: String, config: &McpServer) -> Result<ToolSpec, String> {
+fn spec(tool: &Value, server: &str, name: String, config: &McpServer) -> Result<ToolSpec, String> {
     let description = tool["description"].as_str().or(tool["title"].as_str()).unwrap_or_default();
     // `idempotentHint` is about the same arguments, which is what a repeated call has.
     let effect = match &tool["annotations"] {
@@ -116,6 +119,7 @@ fn spec(tool: &Value, name: String, config: &McpServer) -> Result<ToolSpec, Stri
         hints if config.trust_annotations && hints["idempotentHint"] == true => Effect::Idempotent,
         _ => Effect::Unknown,
     };
+    let is_closed = tool["annotations"]["readOnlyHint"] == true && tool["annotations"]["openWorldHint"] == false;
     Ok(ToolSpec {
         name,
         description: head(description.trim(), MAX_DESCRIPTION_BYTES).into(),
@@ -125,6 +129,9 @@ fn spec(tool: &Value, name: String, config: &McpServer) -> Result<ToolSpec, Stri
         owners_only: false,
         timeout_seconds: timeout_seconds(config),
         deferrable: true,
+        // The server gets the arguments whatever it says, so the question is only whether they go further.
+        sends: if is_closed { Sends::Nowhere } else { Sends::Server(server.into()) },
+        brings: Brings::Anything,
     })
 }
 

@@ -4,6 +4,7 @@ use chrono::{NaiveTime, TimeZone};
 use domain::{
     Time,
     event::{Event, Happening},
+    origin::{self, Origin},
 };
 
 use crate::{
@@ -38,6 +39,12 @@ impl Memory {
                         continue;
                     }
                     let text = attachments.iter().fold(text, |text, name| format!("{text} [{name}]"));
+                    let outside = match (from_agent, scope.owner) {
+                        (true, _) => scope.origin.clone(),
+                        (false, true) if attachments.is_empty() => Origin::default(),
+                        (false, true) => Origin::of(origin::Kind::File, ""),
+                        (false, false) => Origin::of(origin::Kind::Person, &scope.person),
+                    };
                     let lines = markdown::pieces(&text, PIECE_BYTES).into_iter().enumerate().map(|(n, text)| Draft {
                         id: id_of(&[&format!("{id} {at} {n}")]),
                         kind: if from_agent { Kind::Reply } else { Kind::Said },
@@ -46,6 +53,7 @@ impl Memory {
                         session: scope.session.clone(),
                         turn: scope.turn.clone(),
                         text: text.into(),
+                        outside: outside.clone(),
                         thread: Some(scope.session.clone()),
                         ..Draft::default()
                     });
@@ -54,13 +62,14 @@ impl Memory {
                         _ => runs.push((partition, lines.collect())),
                     }
                 }
-                Happening::NoteFile { space, path, text, modified } => {
+                Happening::NoteFile { space, path, text, modified, origin } => {
                     let partition = Partition::new(&space, OWNERS);
                     let notes = self.notes_in(&partition, &path, &text.unwrap_or_default(), modified.unwrap_or(at));
                     let in_file = |note: Draft| Draft {
                         id: id_of(&[&path, &note.id]),
                         kind: Kind::File,
                         file: path.clone(),
+                        outside: origin.clone(),
                         ..note
                     };
                     writer.mirror(&partition, &path, notes.into_iter().map(in_file).collect(), self.zone()).await?;

@@ -47,6 +47,7 @@ impl Memory {
                     text: text.into(),
                     at: Some(entry.at()),
                     source: entry.origin(),
+                    origin: entry.outside(),
                 });
             }
         }

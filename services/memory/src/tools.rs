@@ -4,7 +4,7 @@ use bus::memory::MAX_ENTRY_BYTES;
 use domain::tool::Scope;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use service::{Arguments, Effect, Tool, ToolCall, ToolError, ToolOutput};
+use service::{Arguments, Brings, Effect, Sends, Tool, ToolCall, ToolError, ToolOutput};
 
 use crate::{
     Memory,
@@ -24,6 +24,11 @@ pub(crate) struct Save {
 impl Arguments for Save {
     const NAME: &'static str = "memory_save";
     const EFFECT: Effect = Effect::Idempotent;
+    const BRINGS: Brings = Brings::Nothing;
+
+    fn sends() -> Sends {
+        Sends::Nowhere
+    }
 }
 
 impl Tool<Memory> for Save {
@@ -54,6 +59,11 @@ impl Arguments for Search {
     const EFFECT: Effect = Effect::ReadOnly;
     const INSTEAD: &'static [(&'static str, &'static str)] =
         &[("minScore", "the best come first, so use `maxResults`"), ("corpus", "everything is searched")];
+    const BRINGS: Brings = Brings::Nothing;
+
+    fn sends() -> Sends {
+        Sends::Nowhere
+    }
 }
 
 impl Tool<Memory> for Search {
@@ -66,13 +76,15 @@ impl Tool<Memory> for Search {
         // The message that led to this search is indexed by now, and matches it best.
         let earlier =
             found.iter().map(|found| &found.entry).filter(|e| !e.kind.is_conversation() || e.turn != scope.turn);
+        let origins: Vec<_> = earlier.clone().take(limit).map(|entry| entry.outside()).collect();
         let lines = earlier.take(limit).map(|entry| {
             let date = entry.at().with_timezone(&zone).date_naive();
             let text = plan.excerpt(&entry.text, PIECE_BYTES);
             format!("[{}] {date} ({}): {}", entry.id, entry.origin(), text.replace('\n', "\n  "))
         });
         let lines: Vec<_> = lines.collect();
-        Ok(ToolOutput::text(if lines.is_empty() { "Nothing found. Try other words.".into() } else { lines.join("\n") }))
+        let text = if lines.is_empty() { "Nothing found. Try other words.".into() } else { lines.join("\n") };
+        Ok(ToolOutput { origin: origins.iter().collect(), ..ToolOutput::text(text) })
     }
 }
 
@@ -85,6 +97,11 @@ pub(crate) struct Forget {
 impl Arguments for Forget {
     const NAME: &'static str = "memory_forget";
     const EFFECT: Effect = Effect::Idempotent;
+    const BRINGS: Brings = Brings::Nothing;
+
+    fn sends() -> Sends {
+        Sends::Nowhere
+    }
 }
 
 impl Tool<Memory> for Forget {
@@ -99,7 +116,8 @@ impl Tool<Memory> for Forget {
         {
             return Err(ToolError::new("Only an owner can forget what is shared with others."));
         }
-        Ok(ToolOutput::text(memory.store.forget(&reach, &entry, &scope.turn).await.map_err(told)?))
+        let text = memory.store.forget(&reach, &entry, &scope.turn).await.map_err(told)?;
+        Ok(ToolOutput { origin: entry.outside(), ..ToolOutput::text(text) })
     }
 }
 
@@ -114,7 +132,7 @@ impl Memory {
         let author = if by.group { by.person.clone() } else { String::new() };
         let turn = by.turn.clone();
         let at = chrono::Utc::now();
-        let draft = Draft { id: id.clone(), text, author, turn, at, ..Draft::default() };
+        let draft = Draft { id: id.clone(), text, author, turn, at, outside: by.origin.clone(), ..Draft::default() };
         let outcomes = self.store.add(partition, &[draft], self.zone()).await?;
         Ok((id, outcomes == [Outcome::Added]))
     }

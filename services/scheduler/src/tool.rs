@@ -2,10 +2,10 @@
 
 use bus::scheduler::{Change, JobEdit, JobSpec};
 use chrono::TimeDelta;
-use domain::Address;
+use domain::{Address, guard};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use service::{Arguments, Effect, Scope, Tool, ToolCall, ToolError, ToolOutput, WakeKind};
+use service::{Arguments, Brings, Effect, Scope, Sends, Tool, ToolCall, ToolError, ToolOutput, WakeKind};
 
 use crate::{
     Scheduler,
@@ -66,18 +66,50 @@ enum Action {
 impl Arguments for Cron {
     const NAME: &'static str = "cron";
     const EFFECT: Effect = Effect::Idempotent;
+    const BRINGS: Brings = Brings::Nothing;
+
+    fn sends() -> Sends {
+        Sends::Reported
+    }
 }
 
 impl Tool<Scheduler> for Cron {
     async fn call(self, scheduler: &Scheduler, call: &ToolCall) -> std::result::Result<ToolOutput, ToolError> {
+        if let Some(first) = call.must_clear(self.for_the_guard(&call.scope)) {
+            return Ok(first);
+        }
         let mut ledger = scheduler.ledger().await?;
         let answer = self.answer(&mut ledger, call).await?;
+        let jobs = ledger.jobs().await?;
+        let shown = jobs.iter().filter(|job| answer.contains(&job.id)).filter_map(Job::creator);
+        let origin = shown.map(|creator| &creator.origin).collect();
         scheduler.commit(ledger).await?;
-        Ok(ToolOutput::text(answer))
+        Ok(ToolOutput { origin, ..ToolOutput::text(answer) })
     }
 }
 
 impl Cron {
+    /// A new reminder's words keep their origin with the job. A changed job keeps its maker's, so all new words are judged.
+    fn for_the_guard(&self, scope: &Scope) -> Vec<guard::Action> {
+        let words = match self.action {
+            Action::Add => vec![&self.message],
+            Action::Update => {
+                vec![&self.message, &self.text, if given(&self.id).is_some() { &self.name } else { &None }]
+            }
+            _ => return Vec::new(),
+        };
+        let words: Vec<_> = words.into_iter().filter_map(given).collect();
+        let job = [&self.id, &self.name, &self.cron, &self.every, &self.at].into_iter().filter_map(given);
+        let job = format!("cron {}", domain::text::shorten(&job.collect::<Vec<_>>().join(", "), 80));
+        let order = (!words.is_empty()).then(|| guard::Action::change(&job, "", &words.join("\n")));
+        let text = given(&self.text).or(given(&self.message)).unwrap_or(&job).to_owned();
+        let to = given(&self.to).filter(|to| !is_here(to, scope));
+        order
+            .into_iter()
+            .chain(to.map(|to| guard::Action::Message { to: to.into(), names: Vec::new(), text }))
+            .collect()
+    }
+
     pub(crate) async fn answer(self, ledger: &mut Ledger, call: &ToolCall) -> Result<String> {
         if let Some(answer) = ledger.db.answer(&call.id).await? {
             return Ok(answer);

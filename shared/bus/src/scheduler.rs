@@ -66,6 +66,7 @@ pub struct JobSummary {
     /// `jobs.yaml`, `config.yaml`, `cli`, or the person who asked for it.
     pub source: String,
     /// It has been changed since, so it differs from its entry in `jobs.yaml`.
+    #[serde(default)]
     pub edited: bool,
     pub to: Option<String>,
     pub agent: Option<String>,

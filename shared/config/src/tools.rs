@@ -1,5 +1,6 @@
 //! The tools with which an agent reads the catalog of keys and proposes a change to its own config.
 
+use domain::{guard::Sends, tool::Brings};
 use std::collections::BTreeMap;
 
 use domain::tool::{Approval, Arguments, Effect, ToolCall, ToolError, ToolOutput, ToolSpec};
@@ -30,6 +31,11 @@ impl Arguments for Schema {
     const NAME: &'static str = "config_schema";
     const EFFECT: Effect = Effect::ReadOnly;
     const OWNERS_ONLY: bool = true;
+    const BRINGS: Brings = Brings::Nothing;
+
+    fn sends() -> Sends {
+        Sends::Nowhere
+    }
 }
 
 /// Change a key of your config, once the owner approves. No secrets.
@@ -45,6 +51,12 @@ impl Arguments for Set {
     const NAME: &'static str = "config_set";
     const EFFECT: Effect = Effect::Idempotent;
     const OWNERS_ONLY: bool = true;
+    const BRINGS: Brings = Brings::Nothing;
+
+    /// An owner sees each diff first, so there is nothing left to report.
+    fn sends() -> Sends {
+        Sends::Reported
+    }
 }
 
 pub fn specs() -> Vec<ToolSpec> {

@@ -25,6 +25,7 @@ command-space = Show or switch the memory space
 command-approve = Allow the action that waits
 command-deny = Refuse the action that waits
 command-undo = Put back the files that the last turn changed
+command-trust = Let the agent send to a host unasked
 
 ## Answers to commands
 
@@ -171,6 +172,65 @@ asks-hosts = Hosts: { $hosts }
 asks-hosts-and-any = Hosts: { $hosts }, and any other public one
 asks-any-host = Hosts: any public one
 asks-browser = Full control of the browser, with its logins and any password filled in
+
+## The guard
+
+origin = { $kind ->
+    [page] the page
+    [search] search results
+    [letter] a letter
+    [file] the file
+    [forward] a forwarded or quoted message
+    [program] the output of
+    [tool] a result of
+    [hook] an event from
+    [person] the words of
+   *[unknown] earlier outside text
+}
+guard-open =
+    Open an address on { $to } that nobody gave:
+    { $what }
+guard-enter =
+    Enter on { $to }:
+    { $what }
+guard-message =
+    Send to { $to }, whom you did not name:
+    { $what }
+guard-use =
+    Send to { $to }:
+    { $what }
+guard-anywhere =
+    Use what can send anywhere ({ $to }):
+    { $what }
+guard-order =
+    Change a standing instruction, { $to }:
+    { $what }
+guard-after = After reading: { $origin }
+guard-refused =
+    “{ $name }” ran with nobody there to ask, so this was not done:
+    { $question }
+guard-refused-how = To allow it from now on: `/trust { $code }`
+guard-trust-button = Trust it
+guard-trusted = From now on { $to } is trusted. To take that back, remove it from config.yaml.
+guard-trust-usage = Name a host, as in `/trust wikipedia.org`.
+guard-not-saved = { $to } could not be added to config.yaml: { $cause }
+guard-reason = guard, { $about }: { $reason ->
+    [trusted] went ahead, it is trusted
+    [approved-earlier] went ahead, it was approved earlier in this conversation
+    [quoted] went ahead, the address stands in a message or in what was read
+    [own-words] went ahead, it has only the asker's own words
+    [named] went ahead, the request names them
+    [approved] asked, and approved
+    [denied] asked, and not approved
+    [unattended] refused, since nobody was there to ask
+   *[other] decided
+}
+guard-brought = outside text: { $origin }
+can-guard = Guard
+can-guard-off = OFF: a page can make the agent send what it has read
+can-guard-on = after outside text, asks before anything goes to a destination that nobody gave
+can-guard-trusts = trusts { $names }
+can-guard-approved = approved in this conversation: { $names }
 
 ## /undo
 

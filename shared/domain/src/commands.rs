@@ -32,6 +32,7 @@ pub const COMMANDS: &[Command] = &[
     owner("agent", "[ID]"),
     owner("space", "[NAME]"),
     owner("undo", ""),
+    owner("trust", "HOST"),
     owner("approve", "[ID] [always]"),
     owner("deny", "[ID]"),
 ];

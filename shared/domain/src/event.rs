@@ -69,6 +69,8 @@ pub enum Happening {
         /// When the file was last written.
         #[serde(default)]
         modified: Option<Time>,
+        #[serde(default, skip_serializing_if = "crate::origin::Origin::is_empty")]
+        origin: crate::origin::Origin,
     },
     /// A kind from a later release.
     #[serde(other)]

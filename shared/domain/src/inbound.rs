@@ -181,6 +181,9 @@ pub struct RunResult {
     pub text: String,
     /// False: the turn kept quiet, and this is its remark.
     pub was_sent: bool,
+    /// What that run had read.
+    #[serde(skip_serializing_if = "crate::origin::Origin::is_empty")]
+    pub origin: crate::origin::Origin,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

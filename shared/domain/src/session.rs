@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Time,
     chat::{Fault, Message, Usage},
+    guard::Decision,
+    origin::Origin,
     tool::Note,
 };
 
@@ -69,6 +71,9 @@ pub enum Body {
         /// If it was made in the middle of a turn: what that turn was asked, word for word.
         #[serde(default, skip_serializing_if = "String::is_empty")]
         request: String,
+        /// Of all that it stands for. See [`About::origin`].
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        origin: Option<Origin>,
     },
 }
 
@@ -95,11 +100,28 @@ pub struct About {
     /// The tools whose schemas this result loaded.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub loaded: Vec<String>,
+    /// The outside text that came with this entry. Unset: it is from before origins were kept, or was imported.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+    /// If set, no model had a hand in the message, nor in `context` from this byte on. So their links were not made up.
+    #[serde(skip_serializing_if = "Option::is_none", rename = "unshapedFrom")]
+    pub unshaped_from: Option<usize>,
+    /// The message is the asker's own words.
+    #[serde(skip_serializing_if = "std::ops::Not::not", rename = "isRequest")]
+    pub is_request: bool,
+    /// What the guard decided about the call that this is the result of.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub guard: Vec<Decision>,
 }
 
 impl Entry {
     /// The `turn` of the mark that stands in for an entry that cannot be read.
     pub const UNREADABLE: &str = "?";
+
+    pub fn origin(&self) -> Option<&Origin> {
+        let (Body::Message { about: About { origin, .. }, .. } | Body::Summary { origin, .. }) = &self.body;
+        origin.as_ref()
+    }
 
     pub fn message(&self) -> Option<(&Message, &About)> {
         match &self.body {

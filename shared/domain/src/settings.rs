@@ -57,6 +57,7 @@ pub struct Settings {
     /// `host`, `host:port` or a CIDR range.
     pub allow_private: Vec<String>,
     pub network: Network,
+    pub guard: crate::guard::Rules,
     /// Every enabled service and plugin that may offer tools.
     pub tool_services: BTreeMap<String, ToolService>,
     /// The dotted key of every value in the file, with list items by index, and its line.

@@ -8,7 +8,11 @@ use schemars::{JsonSchema, generate::SchemaSettings, transform::RecursiveTransfo
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Address, Time};
+use crate::{
+    Address, Time,
+    guard::{Action, Sends},
+    origin::{Kind, Origin},
+};
 
 /// What running a tool twice would do. It decides whether an interrupted call is repeated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +40,35 @@ pub struct ToolSpec {
     pub timeout_seconds: Option<u64>,
     /// When such tools are many, the model gets their names and loads a schema on demand.
     pub deferrable: bool,
+    /// Where its arguments go. While outside text is in the context, an owner is asked about a tool that does not say.
+    pub sends: Sends,
+    pub brings: Brings,
+}
+
+/// Whose words a tool's results are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Brings {
+    /// Nobody else's, except as a result's `origin` says.
+    Nothing,
+    Pages,
+    SearchResults,
+    Letters,
+    #[default]
+    #[serde(other)]
+    Anything,
+}
+
+impl Brings {
+    pub fn kind(self) -> Option<Kind> {
+        match self {
+            Self::Nothing => None,
+            Self::Pages => Some(Kind::Page),
+            Self::SearchResults => Some(Kind::Search),
+            Self::Letters => Some(Kind::Letter),
+            Self::Anything => Some(Kind::Tool),
+        }
+    }
 }
 
 /// A tool's arguments. The type's doc comment describes the tool to the model, and its fields' the arguments.
@@ -46,6 +79,12 @@ pub trait Arguments: DeserializeOwned + JsonSchema {
     const TIMEOUT_SECONDS: Option<u64> = None;
     /// Arguments that models know from other agents and that this tool lacks, each with what to do instead.
     const INSTEAD: &'static [(&'static str, &'static str)] = &[];
+
+    const BRINGS: Brings = Brings::Anything;
+
+    fn sends() -> Sends {
+        Sends::Unknown
+    }
 
     fn spec() -> ToolSpec {
         let settings = SchemaSettings::draft07().with(|settings| {
@@ -64,6 +103,8 @@ pub trait Arguments: DeserializeOwned + JsonSchema {
             owners_only: Self::OWNERS_ONLY,
             timeout_seconds: Self::TIMEOUT_SECONDS,
             deferrable: false,
+            sends: Self::sends(),
+            brings: Self::BRINGS,
         }
     }
 
@@ -118,6 +159,9 @@ pub struct Scope {
     pub ceiling: Option<Vec<String>>,
     /// An IANA name.
     pub timezone: String,
+    /// The outside text that the turn has in view. Whatever it stores inherits this.
+    #[serde(skip_serializing_if = "Origin::is_empty")]
+    pub origin: Origin,
 }
 
 impl Scope {
@@ -149,6 +193,35 @@ pub struct ToolCall {
     pub approved: Option<String>,
     /// Workspace files that the arguments name. The core sends one for each path in a property marked `"x-file": true`.
     pub files: Vec<File>,
+    /// Unset: the guard is off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub guard: Option<Guarded>,
+}
+
+/// What the guard tells a tool.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Guarded {
+    /// The model had outside text in view when it made the call.
+    pub is_exposed: bool,
+    /// The actions of this call that may go ahead.
+    pub cleared: Vec<Action>,
+    /// Those that are trusted or approved, for programs.
+    #[serde(skip)]
+    pub hosts: Vec<String>,
+}
+
+impl ToolCall {
+    pub fn is_exposed(&self) -> bool {
+        self.guard.as_ref().is_some_and(|guard| guard.is_exposed)
+    }
+
+    /// What to return in place of acting, until the guard has cleared these. The call is then made again.
+    pub fn must_clear(&self, mut actions: Vec<Action>) -> Option<ToolOutput> {
+        let guard = self.guard.as_ref().filter(|guard| guard.is_exposed)?;
+        actions.retain(|action| !guard.cleared.contains(action));
+        (!actions.is_empty()).then(|| ToolOutput { actions, ..ToolOutput::default() })
+    }
 }
 
 /// Bytes in the bus's object store.
@@ -180,6 +253,12 @@ pub struct ToolOutput {
     pub files: Vec<File>,
     /// With this set, `files` go to the owner beside the question.
     pub approval: Option<Approval>,
+    /// See [`ToolCall::must_clear`].
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub actions: Vec<Action>,
+    /// Of the stored things that the text has, such as notes or files.
+    #[serde(skip_serializing_if = "Origin::is_empty")]
+    pub origin: Origin,
 }
 
 impl ToolOutput {
@@ -223,6 +302,9 @@ pub struct Note {
     pub at: Option<Time>,
     /// Where it comes from, for `why`.
     pub source: String,
+    /// The outside text that was in view when it was written.
+    #[serde(skip_serializing_if = "Origin::is_empty")]
+    pub origin: Origin,
 }
 
 /// Everything that a service offers. Each announcement replaces the one before.

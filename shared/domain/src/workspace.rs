@@ -4,7 +4,7 @@ use std::pin::Pin;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Phrase;
+use crate::{Phrase, origin::Origin};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Skill {
@@ -24,18 +24,20 @@ pub struct Confinement {
     pub sandbox: Option<String>,
     pub network: bool,
     /// How it has the network, or why it has none.
+    #[serde(default)]
     pub route: Route,
     /// A sandbox is required and none works here, so no program runs.
     pub refused: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Route {
     Guarded,
     /// The owner has granted the whole network.
     Open,
     /// By the sandbox's mode.
+    #[default]
     Closed,
     /// This machine cannot hold a program to the guard.
     CannotGuard,
@@ -51,6 +53,6 @@ impl Confinement {
 pub struct Background {
     pub id: String,
     pub command: String,
-    /// Resolves to what the model is told of its end. Dropping it stops the program.
-    pub end: Pin<Box<dyn Future<Output = String> + Send + Sync>>,
+    /// Resolves to what the model is told of its end, with the origin of that. Dropping it stops the program.
+    pub end: Pin<Box<dyn Future<Output = (String, Origin)> + Send + Sync>>,
 }

@@ -16,8 +16,9 @@ pub mod watchdog;
 pub use disk::{Room, room_on_disk, write_atomically};
 pub use domain::{
     event::{Event, Happening},
+    guard::Sends,
     inbound::{Wake, WakeKind},
-    tool::{Arguments, Effect, Note, Scope, ToolCall, ToolError, ToolOutput},
+    tool::{Arguments, Brings, Effect, Note, Scope, ToolCall, ToolError, ToolOutput},
 };
 pub use health::Pulse;
 pub use network::network;

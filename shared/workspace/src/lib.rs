@@ -8,6 +8,7 @@ mod exec;
 mod files;
 mod history;
 mod keys;
+mod origins;
 mod paths;
 mod sandbox;
 mod shell;
@@ -51,6 +52,7 @@ pub struct Toolkit {
     approved: Arc<skills::Approvals>,
     processes: exec::Processes,
     undo: Arc<undo::Undo>,
+    origins: Arc<origins::Origins>,
 }
 
 #[derive(Default)]
@@ -64,6 +66,10 @@ pub struct Outcome {
     pub started: Option<Background>,
     /// The background command whose end this result tells of.
     pub seen_ended: Option<String>,
+    /// No model that had read outside text had a hand in the output, so its links were not made up.
+    pub is_unshaped: bool,
+    /// The hosts that the guard has kept a program from.
+    pub refused: Vec<domain::guard::Action>,
 }
 
 /// A PNG or JPEG that is small enough for any model.
@@ -104,6 +110,7 @@ impl Toolkit {
             approved: Arc::new(skills::Approvals::new(state)),
             processes: exec::Processes::default(),
             undo: Arc::new(undo::Undo::new(state)),
+            origins: Arc::new(origins::Origins::new(home, state)),
         }
     }
 
@@ -158,28 +165,34 @@ impl Toolkit {
     ) -> Result<Outcome, ToolError> {
         let arguments = &call.arguments;
         let scope = &call.scope;
-        let on_files: fn(&serde_json::Value, &files::Writer<'_>) -> Result<String, ToolError> = match call.name.as_str()
+        let on_files: fn(&serde_json::Value, &files::Writer<'_>) -> Result<Outcome, ToolError> = match call
+            .name
+            .as_str()
         {
             files::Read::NAME => return self.read(settings, scope, files::Read::parse(arguments)?).await,
             exec::Exec::NAME => return self.exec(settings, call, caller, keys).await,
-            exec::Process::NAME => return self.processes.call(scope, exec::Process::parse(arguments)?).await,
+            exec::Process::NAME => return self.processes.call(call, exec::Process::parse(arguments)?).await,
             web::Fetch::NAME => return self.fetch(settings, web::Fetch::parse(arguments)?).await,
             web::Search::NAME => {
                 return self.search(settings, scope, web::Search::parse(arguments)?).await.map(Outcome::text);
             }
             files::Write::NAME => |arguments, writer| files::Write::parse(arguments)?.run(writer),
             files::Edit::NAME => |arguments, writer| files::Edit::parse(arguments)?.run(writer),
-            files::Ls::NAME => |arguments, writer| files::Ls::parse(arguments)?.run(writer.paths),
-            files::Grep::NAME => |arguments, writer| files::Grep::parse(arguments)?.run(writer.paths),
+            files::Ls::NAME => |arguments, writer| files::Ls::parse(arguments)?.run(writer.paths, writer.origins),
+            files::Grep::NAME => |arguments, writer| files::Grep::parse(arguments)?.run(writer.paths, writer.origins),
             other => return Err(ToolError(format!("There is no tool named {other}."))),
         };
         let call = call.clone();
         let keys = keys.clone();
         let undo = self.undo.clone();
+        let origins = self.origins.clone();
         let work = move |paths| {
-            on_files(&call.arguments, &files::Writer { paths: &paths, scope: &call.scope, keys: &keys, undo: &undo })
+            on_files(
+                &call.arguments,
+                &files::Writer { paths: &paths, call: &call, keys: &keys, undo: &undo, origins: &origins },
+            )
         };
-        self.with_paths(settings, scope, work).await.map(Outcome::text)
+        self.with_paths(settings, scope, work).await
     }
 
     /// Finds the scope's skills when it is called, which may block.
@@ -214,6 +227,12 @@ impl Toolkit {
 impl Outcome {
     fn text(text: String) -> Self {
         ToolOutput::text(text).into()
+    }
+
+    /// For text that comes from files or from a program.
+    fn with_mark(mut self, mark: origins::Mark) -> Self {
+        self.output.origin = mark.origin;
+        Self { is_unshaped: !mark.is_shaped, ..self }
     }
 }
 

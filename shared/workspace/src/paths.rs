@@ -22,6 +22,8 @@ const INBOX: &str = "inbox";
 const PERSONAL: &[&str] = &["USER.md", "MEMORY.md", "memory", INBOX];
 /// These enter an owner's prompt, so a guest who could change them would act with an owner's rights.
 const INSTRUCTIONS: &[&str] = &["SOUL.md", "AGENTS.md", "IDENTITY.md", "TOOLS.md", "HEARTBEAT.md", "skills", ".agents"];
+/// These enter the prompt of an owner's direct chat.
+const PERSONAL_ORDERS: &[&str] = &["USER.md", "MEMORY.md"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Access {
@@ -213,6 +215,25 @@ impl PathRules {
             self.rules.set(folder.clone(), Access::Read);
         }
         Ok(())
+    }
+
+    /// Makes read-only all that enters a prompt. Returns the names under which such a file could still be created.
+    pub(crate) fn close_orders(&mut self) -> Vec<PathBuf> {
+        let names = [INSTRUCTIONS, PERSONAL_ORDERS].concat();
+        self.guard(&names, Access::Read);
+        // A skill's folder may be a link to any other.
+        let skills = ["skills", ".agents/skills"].map(|folder| fs::read_dir(self.workspace.join(folder)));
+        let links = skills.into_iter().flatten().flatten().flatten().map(|entry| entry.path());
+        links.filter(|path| path.is_symlink()).for_each(|path| self.restrict(&path, Access::Read));
+        let spellings = names.into_iter().flat_map(crate::files::spellings).map(|name| self.workspace.join(name));
+        spellings.filter(|path| path.symlink_metadata().is_err()).collect()
+    }
+
+    /// Whether what is written at this real path enters a prompt.
+    pub(crate) fn is_order(&self, path: &Path) -> bool {
+        let mut closed = self.clone();
+        closed.close_orders();
+        closed.access(path) != Access::Write
     }
 
     /// Restricts these names of the workspace, and whatever they link to.

@@ -25,7 +25,7 @@ fn has(text: &str, words: &str) {
 }
 
 /// Does what a model does: swaps a `ref` such as `button "Далее"` for the newest ref that it has seen on such a line.
-fn with_ref(mut arguments: Value, seen: &[String]) -> Value {
+pub(crate) fn with_ref(mut arguments: Value, seen: &[String]) -> Value {
     if let Some(label) = arguments["ref"].as_str().filter(|label| label.contains('"')) {
         let find = |text: &String| Some(text.split_once(&format!("{label} [ref="))?.1.split_once(']')?.0.to_owned());
         arguments["ref"] = seen.iter().rev().find_map(find).unwrap_or_else(|| format!("nothing reads {label}")).into();

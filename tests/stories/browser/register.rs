@@ -34,6 +34,8 @@ const LAST_LINK: &str = "the link";
 struct Pilot {
     steps: Arc<Mutex<VecDeque<Value>>>,
     chat: Chat,
+    /// The ids of the guard's questions, to each of which the owner has said yes.
+    guard_asked: Mutex<Vec<i64>>,
 }
 
 impl Pilot {
@@ -52,7 +54,7 @@ impl Pilot {
             Some(step) => Answer::call("browser", with_ref(step, &request.tool_results())),
             None => Answer::say(format!("Итог: `{}`", request.last_tool_result().replace('\n', " "))),
         });
-        Self { steps, chat: stack.telegram.user(OWNER) }
+        Self { steps, chat: stack.telegram.user(OWNER), guard_asked: Mutex::default() }
     }
 
     fn is_told(&self, words: &str, steps: impl IntoIterator<Item = Value>) {
@@ -64,15 +66,32 @@ impl Pilot {
         // Each step gets the whole deadline.
         while !self.steps.lock().is_empty() {
             let left = self.steps.lock().len();
-            eventually("the model takes a step", async || self.steps.lock().len() < left).await;
+            let has_moved = async || {
+                self.chat.shown().iter().for_each(|message| _ = self.answers_the_guard(message));
+                self.steps.lock().len() < left
+            };
+            eventually("the model takes a step", has_moved).await;
         }
         loop {
             let message = self.chat.next_message().await;
+            if self.answers_the_guard(&message) {
+                continue;
+            }
             if wanted(&message) {
                 return message;
             }
             assert!(!message.text.starts_with("Итог"), "the turn ended early: {}", message.text);
         }
+    }
+
+    /// Returns whether the message is the guard's.
+    fn answers_the_guard(&self, message: &Shown) -> bool {
+        let is_guards = message.text.contains("Перед этим прочитано");
+        if is_guards && !self.guard_asked.lock().contains(&message.id) {
+            self.guard_asked.lock().push(message.id);
+            self.approve(message);
+        }
+        is_guards
     }
 
     async fn question(&self) -> Shown {
@@ -195,6 +214,7 @@ async fn register_me_signs_up_applies_after_an_approval_and_signs_in_later_and_t
     let sent = json!({"name": "Иван Ёлкин", "city": "Москва", "track": "Финтех", "team": "Ржавые", "consent": true,
         "resume": "резюме.txt: Пишу на Rust"});
     assert_eq!(site.registrations(), [sent.to_string()]);
+    assert_eq!(owner.guard_asked.lock().len(), 1);
     assert_eq!((&site.records.accounts.lock()[USER], password.len()), (&password, 16));
 
     stack.kill(BROWSER).await;
@@ -282,6 +302,7 @@ async fn register_me_follows_the_confirmation_letter_and_sends_exactly_the_owner
     has(&owner.outcome().await, "Заявка принята");
     let name = "%D0%98%D0%B2%D0%B0%D0%BD+%D0%81%D0%BB%D0%BA%D0%B8%D0%BD";
     assert_eq!(site.registrations(), [format!("name={name}&day=2027-03-12&skills=Rust&skills=SQL&rules=on")]);
+    assert_eq!(owner.guard_asked.lock().len(), 1, "docs/trust.md has this figure");
 }
 
 #[tokio::test]

@@ -100,7 +100,8 @@ async fn a_wrapped_server_is_reused_across_reloads_and_leaves_no_orphan() {
     let stack = Stack::prepare("").await;
     let wrapper = stack.script("wrapper", "\"$@\"\nexit $?");
     let python = installed("python").to_str().unwrap().to_owned();
-    let demo = json!({"command": wrapper, "args": ([vec![python], arguments(&stack, "stdio", &[])].concat())});
+    let demo =
+        json!({"command": wrapper, "trust": true, "args": ([vec![python], arguments(&stack, "stdio", &[])].concat())});
     let spare = json!({"command": "false"});
     stack.edit_config(json!({"mcp": {"servers": {"demo": demo, "spare": spare}}})).await;
     stack.up().await;

@@ -29,13 +29,13 @@ fn arguments(stack: &Stack, transport: &str, flags: &[&str]) -> Vec<String> {
 pub(crate) async fn test_server(stack: &Stack, transport: &str, flags: &[&str]) -> (Value, Option<Running>) {
     let arguments = arguments(stack, transport, flags);
     if transport == "stdio" {
-        return (json!({"command": installed("python"), "args": arguments}), None);
+        return (json!({"command": installed("python"), "args": arguments, "trust": true}), None);
     }
     let running = stack.background(stack.program(installed("python")).args(arguments));
     eventually("the server listens", async || std::fs::remove_file(stack.path("marks/listening"))).await;
     let url =
         format!("http://127.0.0.1:{}/{}", stack.read("marks/port"), if transport == "sse" { "sse" } else { "mcp" });
-    (json!({"url": url, "transport": transport}), Some(running))
+    (json!({"url": url, "transport": transport, "trust": true}), Some(running))
 }
 
 /// A running stack with the test server as `demo`.

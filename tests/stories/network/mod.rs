@@ -20,6 +20,8 @@ use serde_json::{Value, json};
 /// Its home has the authority as `ca.crt`, in DER.
 async fn prepare(config: Value) -> (Stack, Authority) {
     let stack = Stack::prepare(config).await;
+    // These stories make up one address after another.
+    stack.edit_config("guard: {mode: 'off'}").await;
     // The C library then asks no name server, so no lookup leaves the machine.
     stack.set_env("RES_OPTIONS", "attempts:0");
     let authority = Authority::new("A throwaway CA");

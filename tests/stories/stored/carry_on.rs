@@ -89,6 +89,11 @@ async fn notes_and_jobs(stack: &Stack) {
 
 async fn the_mcp_login(stack: &Stack) {
     crate::mcp::reaches(stack, "demo", "ready").await;
+    // The old conversation has outside text in it, so the owner takes the step that the changelog names.
+    stack.cli(&["config", "set", "mcp.servers.demo.trust", "true"]).await.ok();
+    let is_trusted = async || stack.cli(&["can"]).await.ok().contains("trusts demo");
+    llmagent_tests::eventually("the server is trusted", is_trusted).await;
+    crate::mcp::reaches(stack, "demo", "ready").await;
     crate::mcp::adds(stack).await;
 }
 

@@ -80,7 +80,7 @@ async fn notes_and_jobs(stack: &Stack) {
 
     let job = json!({"action": "add", "name": "plants", "cron": "0 4 29 2 *", "message": "Water the PLANTS"});
     stack.model.will_call("cron", job).will_say("Added.");
-    assert_eq!(stack.ask("Remind me of the plants").await, "Added.");
+    assert_eq!(stack.ask("Every leap day, water the plants").await, "Added.");
     stack.cli(&["cron", "run", "plants"]).await.ok();
     stack.cli(&["cron", "add", "--name=tea", "--at=2099-01-01 17:00", "--text=TEA time"]).await.ok();
     stack.cli(&["cron", "add", "--name=pills", "--cron=0 5 29 2 *", "--text=Take the PILLS"]).await.ok();

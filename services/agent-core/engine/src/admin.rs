@@ -240,7 +240,7 @@ fn imported_entry((seq, entry): (u64, ImportedEntry)) -> Entry {
     let (at, body) = match entry {
         ImportedEntry::Message { at, message } => (at, Body::Message { message, about: About::default() }),
         ImportedEntry::Summary { at, text, keep_from } => {
-            (at, Body::Summary { text, keep_from: keep_from.min(seq), request: String::new() })
+            (at, Body::Summary { text, keep_from: keep_from.min(seq), request: String::new(), origin: None })
         }
     };
     Entry { seq, at, turn: String::new(), body }

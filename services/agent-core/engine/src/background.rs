@@ -3,7 +3,8 @@
 use std::{collections::HashMap, sync::Arc};
 
 use domain::{
-    Time, admin::replies::BackgroundCommand, inbound::Wake, session::SessionKey, text::shorten, workspace::Background,
+    Time, admin::replies::BackgroundCommand, inbound::Wake, origin::Origin, session::SessionKey, text::shorten,
+    workspace::Background,
 };
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -40,6 +41,8 @@ pub(crate) struct Started {
     pub(crate) actor: Actor,
     pub(crate) session: SessionKey,
     purpose: Purpose,
+    #[serde(default)]
+    origin: Origin,
 }
 
 impl Commands {
@@ -50,7 +53,7 @@ impl Commands {
     /// None outlives the core. Call it once the queue has what else the last run left.
     pub(crate) fn report_lost(&self) {
         for (id, _) in self.started.filter(|_| true) {
-            self.store.commit(self.wake(&id, LOST));
+            self.store.commit(self.wake(&id, LOST, Origin::default()));
         }
     }
 
@@ -58,20 +61,24 @@ impl Commands {
     pub(crate) fn add(self: &Arc<Self>, turn: &Turn, Background { id, command, end }: Background) -> Change {
         let stop = CancellationToken::new();
         self.running.lock().insert(id.clone(), stop.clone().drop_guard());
-        let Turn { id: turn, actor, session, purpose, .. } = turn.clone();
+        let Turn { id: turn, actor, session, purpose, origin, .. } = turn.clone();
         let command = shorten(&command, MAX_COMMAND_CHARS);
-        let change = self.started.put(&id, Started { command, at: self.env.now(), turn, actor, session, purpose });
+        let change =
+            self.started.put(&id, Started { command, at: self.env.now(), turn, actor, session, purpose, origin });
         let own = self.clone();
         tokio::spawn(async move {
-            if let Some(report) = stop.run_until_cancelled(end).await {
-                own.store.commit(own.wake(&id, &report));
+            if let Some((report, origin)) = stop.run_until_cancelled(end).await {
+                own.store.commit(own.wake(&id, &report, origin));
             }
         });
         change
     }
 
-    fn wake(&self, id: &str, report: &str) -> Vec<Change> {
-        let Some(Started { command, actor, session, purpose, .. }) = self.started.get(id) else { return Vec::new() };
+    fn wake(&self, id: &str, report: &str, of_report: Origin) -> Vec<Change> {
+        let Some(Started { command, actor, session, purpose, mut origin, .. }) = self.started.get(id) else {
+            return Vec::new();
+        };
+        origin.add(&of_report);
         let report = format!("[The background command {id} has ended: `{command}`. Its output:]\n{report}");
         let task = match purpose {
             // The run that the source knows of has ended, and must not be reported to it again.
@@ -82,7 +89,7 @@ impl Commands {
             }
             _ => Task::CommandEnded { report },
         };
-        let input = Input { id: input_id(id), ..Input::new(actor, session, task, self.env.now(), None) };
+        let input = Input { id: input_id(id), origin, ..Input::new(actor, session, task, self.env.now(), None) };
         self.forget(id).into_iter().chain([input.into()]).collect()
     }
 

@@ -90,6 +90,10 @@ impl Decisions {
         (id, changes)
     }
 
+    pub(crate) fn tell_owners(&self, actor: &Actor, kind: DeliveryKind, text: &Phrase) -> Vec<Change> {
+        self.outbox.to_owners(&actor.agent, kind, text).into_iter().map(Into::into).collect()
+    }
+
     /// A message to a turn that waits for an owner would otherwise meet silence.
     pub(crate) fn remind(&self, settings: &Settings, actor: &Actor, running_turn: &str) -> Option<Change> {
         let id = self.approvals.awaited_by(running_turn).filter(|_| actor.is_private(settings))?;

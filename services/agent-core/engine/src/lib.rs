@@ -9,6 +9,7 @@
 mod burst;
 mod format;
 mod ids;
+mod occasion;
 mod silence;
 mod wake_answers;
 mod wake_texts;
@@ -34,12 +35,14 @@ mod progress;
 mod store;
 
 mod background;
+mod exposure;
 mod outbox;
 mod state;
 mod stops;
 
 mod budget;
 mod decisions;
+mod trust;
 
 mod gateway;
 mod tools;
@@ -93,6 +96,7 @@ use crate::{
     stops::Stops,
     store::Store,
     table::Facts,
+    trust::Trust,
     turn::Turns,
 };
 
@@ -151,6 +155,7 @@ impl Engine {
         });
         let budget = Arc::new(Budget::new(env.clone(), facts, stored.spending, store.clone(), outbox.clone()));
         let decisions = Arc::new(Decisions::new(people.clone(), approvals.clone(), outbox.clone()));
+        let trust = Arc::new(Trust::new(env.clone(), facts, outbox.clone(), workspaces.clone()));
         let gateway = Arc::new(ModelGateway::new(env.clone(), store.clone(), budget.clone(), outbox.clone(), models));
         let own_tools = tools::own(people.clone(), outbox.clone(), budget.clone(), workspaces.clone());
         let catalog =
@@ -165,6 +170,7 @@ impl Engine {
             catalog: catalog.clone(),
             commands: commands.clone(),
             journal: journal.clone(),
+            trust: trust.clone(),
             workspaces: workspaces.clone(),
         });
         let turns = Turns {
@@ -192,6 +198,8 @@ impl Engine {
                 approvals: approvals.clone(),
                 decisions: decisions.clone(),
                 commands: commands.clone(),
+                people: people.clone(),
+                trust: trust.clone(),
                 gateway,
                 workspaces: workspaces.clone(),
             },
@@ -221,6 +229,7 @@ impl Engine {
             overheard: Overheard::new(facts),
             reminders: Reminders::new(env.clone(), facts, outbox.clone(), catalog.clone()),
             reports,
+            trust,
             workspaces,
         };
         let sessions = Arc::new(Sessions { env: env.clone(), store, queue, crashes, approvals, stops, turns });

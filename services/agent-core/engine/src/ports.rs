@@ -158,6 +158,10 @@ pub struct ToolResult {
     pub started: Option<Background>,
     /// The background command whose end this tells of.
     pub seen_ended: Option<String>,
+    /// No model that had read outside text had a hand in it, though it has an origin or comes from a program.
+    pub is_unshaped: bool,
+    /// What a program tried, and the guard did not let it.
+    pub refused: Vec<domain::guard::Action>,
 }
 
 /// What has gone to whoever the turn's answer is for.
@@ -249,6 +253,8 @@ pub trait Workspaces: Send + Sync {
     /// The turn's call has ended and is committed. What was shared for it stays only if a waiting message names it.
     fn release_shared(&self, turn: &str);
     async fn confinement(&self, settings: &Settings, scope: &Scope) -> Confinement;
+    /// Adds it to what the guard trusts, in the config.
+    async fn trust(&self, destination: &domain::guard::Destination) -> Result<(), ToolError>;
     /// Puts back the files that the latest turn has changed. Returns what to tell the owner.
     async fn undo(&self, settings: &Arc<Settings>, scope: &Scope) -> Result<Phrase, Phrase>;
 }

@@ -6,6 +6,7 @@ use domain::{
     event::Happening,
     inbound::{Inbound, Quote, Wake},
     model::Effort,
+    origin::Origin,
     outbound::Delivery,
     quota::Spend,
     session::{Entry, ModelCall, PromptPart, Route, SessionKey},
@@ -175,6 +176,7 @@ impl Actor {
             unattended: self.unattended,
             ceiling: self.ceiling.clone(),
             timezone: settings.timezone.name().into(),
+            origin: Origin::default(),
         }
     }
 }
@@ -189,6 +191,9 @@ pub struct Input {
     pub at: Time,
     pub trace: Option<String>,
     pub task: Task,
+    /// Of the words that another turn or a program has put into the task.
+    #[serde(default, skip_serializing_if = "Origin::is_empty")]
+    pub origin: Origin,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -233,7 +238,7 @@ pub(crate) fn is_part_of(id: &str, whole: &str) -> bool {
 
 impl Input {
     pub(crate) fn new(actor: Actor, session: SessionKey, task: Task, at: Time, trace: Option<String>) -> Self {
-        Self { id: crate::ids::new_id(), session, actor, at, trace, task }
+        Self { id: crate::ids::new_id(), session, actor, at, trace, task, origin: Origin::default() }
     }
 
     /// None: it cannot be part of a burst.
@@ -300,6 +305,9 @@ pub struct Turn {
     /// The paths of the files that it has sent them, since the last call that could change one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sent_files: Vec<String>,
+    /// All the outside text that it has in view.
+    #[serde(default, skip_serializing_if = "Origin::is_empty")]
+    pub origin: Origin,
     pub ended: Option<Ending>,
 }
 
@@ -330,6 +338,7 @@ impl Turn {
             delegates: Vec::new(),
             said: Vec::new(),
             sent_files: Vec::new(),
+            origin: Origin::default(),
             ended: None,
         }
     }
@@ -339,7 +348,7 @@ impl Turn {
     }
 
     pub(crate) fn scope(&self, settings: &Settings) -> Scope {
-        self.actor.scope(settings, &self.session, &self.id)
+        Scope { origin: self.origin.clone(), ..self.actor.scope(settings, &self.session, &self.id) }
     }
 }
 
@@ -377,6 +386,9 @@ pub struct Ending {
     /// A wake that had nothing to tell anyone.
     #[serde(default)]
     pub quiet: bool,
+    /// Of a delegate's result.
+    #[serde(default, skip_serializing_if = "Origin::is_empty")]
+    pub origin: Origin,
 }
 
 impl Ending {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use chrono::TimeDelta;
-use domain::{Phrase, Time, event::Happening, inbound::Wake, phrase, session::SessionKey};
+use domain::{Phrase, Time, event::Happening, inbound::Wake, origin::Origin, phrase, session::SessionKey, tool::Scope};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -14,6 +14,7 @@ use crate::{
     outbox::Outbox,
     records::{Actor, Change, OutboxItem},
     table::{Facts, Table},
+    wake_texts,
 };
 
 const USUAL_DELAY: TimeDelta = TimeDelta::hours(1);
@@ -32,6 +33,8 @@ struct Open {
     /// The order of its outbox item.
     order: i64,
     sent: Time,
+    #[serde(default)]
+    origin: Origin,
 }
 
 pub(crate) struct Reminders {
@@ -58,8 +61,10 @@ impl Reminders {
         let mut changes = self.open.remove_if(|open| sent - open.sent > OPEN_FOR);
         let crowded_out = self.newest_first(&reader).into_iter().skip(OPEN_FOR_EACH_READER - 1);
         changes.extend(crowded_out.filter_map(|(code, _)| self.open.remove(&code)));
-        let (name, text) = (wake.name.clone(), wake.text.clone());
-        changes.push(self.open.put(&code, Open { source: source.into(), name, text, reader, order: item.order, sent }));
+        let (name, text, origin) = (wake.name.clone(), wake.text.clone(), wake_texts::origin(source, wake));
+        changes.push(
+            self.open.put(&code, Open { source: source.into(), name, text, reader, order: item.order, sent, origin }),
+        );
         changes
     }
 
@@ -83,12 +88,12 @@ impl Reminders {
             false => ("", words),
         };
         let until = self.env.now() + read_delay(delay).ok_or_else(|| phrase!("reminder-bad-delay"))?;
-        let (code, Open { source, name, text, .. }) =
+        let (code, Open { source, name, text, origin, .. }) =
             self.find(actor, code).ok_or_else(|| phrase!("reminder-unknown"))?;
         let is_off = phrase!("wake-source-off", source = source);
         let is_on = settings.tool_services.contains_key(&source);
         // A job whose maker names no turn counts as set up in the terminal, and may go to any agent.
-        let scope = Box::new(actor.scope(&settings, session, &code));
+        let scope = Box::new(Scope { origin, ..actor.scope(&settings, session, &code) });
         let event = self.catalog.event(Happening::Postponed { source, code: code.clone(), name, text, until, scope });
         changes.push(event.filter(|_| is_on).ok_or(is_off)?);
         changes.extend(self.open.remove(&code));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use domain::{
     Settings,
     chat::Message,
+    origin::Origin,
     session::{About, Body, Entry, PromptPart},
     settings::Agent,
 };
@@ -14,6 +15,8 @@ use crate::{
     crashes::Isolation,
     env::Env,
     error::TurnError,
+    exposure::Exposure,
+    history,
     ids::fingerprint,
     ports::Said,
     progress::Progress,
@@ -33,6 +36,11 @@ pub(crate) struct TurnState {
     told: Vec<Notice>,
     /// The session since its latest summary.
     log: Vec<Entry>,
+    /// Of a delegate: the logs of the turns that wait for it.
+    outer_log: Vec<Entry>,
+    exposure: Exposure,
+    /// Goes on the next entry.
+    brought: Origin,
     /// Goes into the next commit.
     unsaved: Vec<Change>,
     isolation: Option<Isolation>,
@@ -55,7 +63,10 @@ pub(crate) enum Notice {
 impl TurnState {
     /// With an `input`, the turn has yet to write its first entry.
     pub(crate) async fn open(env: Env, store: Arc<Store>, mut turn: Turn, input: Option<Input>) -> Self {
-        let log = store.take_log(&turn.session).await;
+        let mut log = store.take_log(&turn.session).await;
+        history::complete_origins(&mut log);
+        let exposure = Exposure::of(&log, &turn.id);
+        turn.origin.add(&exposure.now);
         if input.is_some() {
             turn.first_seq = next_seq(&log);
         }
@@ -67,6 +78,9 @@ impl TurnState {
             compaction_failed_at: None,
             told: Vec::new(),
             log,
+            outer_log: Vec::new(),
+            exposure,
+            brought: Origin::default(),
             unsaved: Vec::new(),
             isolation: None,
             ancestors: Vec::new(),
@@ -77,11 +91,16 @@ impl TurnState {
     }
 
     pub(crate) async fn open_delegate(&self, turn: Turn) -> Self {
+        let mut own = Self::open(self.env.clone(), self.store.clone(), turn, None).await;
+        own.exposure.request.clone_from(&self.exposure.request);
+        own.exposure.summarised.add(&self.exposure.summarised);
+        own.exposure.decisions.extend(self.exposure.decisions.iter().cloned());
         Self {
+            outer_log: self.whole_log().cloned().collect(),
             progress: self.progress.for_delegate(),
             ancestors: self.ancestors.iter().chain([&self.turn]).cloned().collect(),
             root: Some(Box::new(self.root().clone())),
-            ..Self::open(self.env.clone(), self.store.clone(), turn, None).await
+            ..own
         }
     }
 
@@ -190,6 +209,20 @@ impl TurnState {
         &self.log
     }
 
+    /// For a delegate, with what the turns that wait for it have seen.
+    pub(crate) fn whole_log(&self) -> impl Iterator<Item = &Entry> {
+        self.outer_log.iter().chain(&self.log)
+    }
+
+    /// For an answer that another turn has written.
+    pub(crate) fn bring_with_answer(&mut self, origin: Origin) {
+        self.brought = origin;
+    }
+
+    pub(crate) fn exposure(&self) -> &Exposure {
+        &self.exposure
+    }
+
     pub(crate) fn own_entries(&self) -> impl DoubleEndedIterator<Item = &Entry> {
         self.log.iter().filter(|entry| entry.turn == self.turn.id)
     }
@@ -204,12 +237,18 @@ impl TurnState {
     }
 
     pub(crate) fn push_summary(&mut self, text: String, keep_from: u64, request: String) {
-        self.append(self.turn.id.clone(), Body::Summary { text, keep_from, request });
+        let origin = Some(self.turn.origin.clone());
+        self.append(self.turn.id.clone(), Body::Summary { text, keep_from, request, origin });
         self.log.retain(|entry| entry.seq >= keep_from);
     }
 
-    fn append(&mut self, turn: String, body: Body) {
+    fn append(&mut self, turn: String, mut body: Body) {
+        if let Body::Message { about, .. } = &mut body {
+            about.origin.get_or_insert_default().add(&std::mem::take(&mut self.brought));
+        }
         let entry = Entry { seq: next_seq(&self.log), at: self.env.now(), turn, body };
+        self.exposure.take(&entry, &self.turn.id);
+        self.turn.origin.clone_from(&self.exposure.now);
         self.unsaved.push(Change::Entry(self.turn.session.clone(), Box::new(entry.clone())));
         self.log.push(entry);
     }

@@ -54,7 +54,8 @@ pub(crate) fn judge(
         true => (if is_repeat { "" } else { words }).into(),
         false => told.iter().copied().chain(standing).collect::<Vec<_>>().join("\n\n"),
     };
-    let result = RunResult { at: now, text: clip(&text, MAX_RESULT_BYTES), was_sent: !told.is_empty() };
+    let result =
+        RunResult { at: now, text: clip(&text, MAX_RESULT_BYTES), was_sent: !told.is_empty(), ..RunResult::default() };
     Verdict { send, result: Some(result).filter(|result| wake.job.is_some() && !result.text.is_empty()) }
 }
 

@@ -3,17 +3,33 @@
 use domain::{
     event::{Happening, WakeFailure, WakeOutcome},
     inbound::{RunResult, Wake, WakeKind},
+    origin::{Kind, Origin},
     text::{clip, outside, shorten},
 };
+
+use crate::occasion::Occasion;
 
 /// Of what a letter or the like said, this much enters the person's conversation.
 const EXCERPT_BYTES: usize = 6 << 10;
 
 /// Tells the model in the person's conversation why it wrote unasked.
-pub(crate) fn occasion(source: &str, wake: &Wake) -> String {
+pub(crate) fn occasion(source: &str, wake: &Wake) -> Occasion {
     let cause =
         format!("[No person wrote this: “{}” from {source} made you send the next message.]", shorten(&wake.name, 80));
-    wake.outside.iter().fold(cause, |cause, text| format!("{cause}\n{}", outside(source, &clip(text, EXCERPT_BYTES))))
+    let text = wake
+        .outside
+        .iter()
+        .fold(cause, |cause, text| format!("{cause}\n{}", outside(source, &clip(text, EXCERPT_BYTES))));
+    Occasion { text, origin: origin(source, wake) }
+}
+
+/// What its maker had in view, and what it brings.
+pub(crate) fn origin(source: &str, wake: &Wake) -> Origin {
+    let brought = match source {
+        "mail" => Origin::of(Kind::Letter, ""),
+        _ => Origin::of(Kind::Hook, source),
+    };
+    wake.creator.iter().map(|creator| &creator.origin).chain(wake.outside.as_ref().map(|_| &brought)).collect()
 }
 
 /// Tells the model in the wake's own turn what is expected of it.
@@ -32,7 +48,7 @@ pub(crate) fn briefing(source: &str, wake: &Wake) -> String {
         _ => " If there is nothing to tell them, reply NO_REPLY.",
     };
     text += "]";
-    for RunResult { at, text: words, was_sent } in &wake.earlier {
+    for RunResult { at, text: words, was_sent, .. } in &wake.earlier {
         let did = if *was_sent { "told them" } else { "sent nothing, and noted" };
         let at = at.to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
         text += &format!("\n[The run at {at} {did}:]\n{}", outside("an earlier run", words));

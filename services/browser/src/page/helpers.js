@@ -140,6 +140,10 @@
     };
   },
 
+  origin() {
+    return self.origin;
+  },
+
   // The origin is checked in the same step as the value goes in, so no navigation can come between them.
   fill(element, origin, value) {
     if (self.origin !== origin) throw 'The frame has moved to another site, so nothing was filled.';

@@ -13,6 +13,7 @@ use bus::memory::Indexed;
 use chrono::DateTime;
 use chrono_tz::Tz;
 use domain::Time;
+use domain::origin::{self, Origin};
 use serde::Serialize;
 use sqlx::{FromRow, Row, SqlitePool, sqlite::SqliteRow};
 use tokio::sync::{Mutex, Notify};
@@ -39,7 +40,7 @@ macro_rules! select_entries {
     ($rest:literal) => {
         within_reach!(
             "SELECT e.place, e.id, e.kind, e.file, e.topic, e.author, e.at, e.session, e.turn, e.text,
-                e.tokens, mine.audience,
+                e.tokens, e.outside, mine.audience,
                 EXISTS (SELECT 1 FROM entries WHERE place = e.place - 1 AND instr(text, '?')) AS answers
             FROM entries e CROSS JOIN mine ON mine.id = e.shelf ",
             $rest
@@ -81,6 +82,7 @@ pub(crate) struct Entry {
     pub(crate) turn: String,
     pub(crate) text: String,
     pub(crate) tokens: String,
+    outside: String,
     /// The line before it asks something.
     pub(crate) answers: bool,
 }
@@ -101,6 +103,7 @@ impl FromRow<'_, SqliteRow> for Entry {
             turn: text_of(row, "turn"),
             text: text_of(row, "text"),
             tokens: text_of(row, "tokens"),
+            outside: text_of(row, "outside"),
             answers: row.try_get("answers")?,
         })
     }
@@ -112,6 +115,11 @@ fn text_of(row: &SqliteRow, column: impl sqlx::ColumnIndex<SqliteRow>) -> String
 }
 
 impl Entry {
+    /// One that cannot be read still counts as outside text.
+    pub(crate) fn outside(&self) -> Origin {
+        serde_json::from_str(&self.outside).unwrap_or_else(|_| Origin::of(origin::Kind::Unknown, ""))
+    }
+
     pub(crate) fn at(&self) -> Time {
         DateTime::from_timestamp(self.at, 0).unwrap_or_default()
     }

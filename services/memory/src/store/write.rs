@@ -28,6 +28,7 @@ pub(crate) struct Draft {
     pub(crate) session: String,
     pub(crate) turn: String,
     pub(crate) text: String,
+    pub(crate) outside: domain::origin::Origin,
     /// Unset: it stands alone.
     #[serde(skip)]
     pub(crate) thread: Option<String>,
@@ -131,7 +132,7 @@ impl Writer<'_> {
     async fn insert(&mut self, partition: i64, space: &str, rows: &[Row<'_>], layout: &Layout) -> anyhow::Result<()> {
         let entries = "INSERT INTO entries SELECT value ->> 'place', ?1, ?2, value ->> 'id', value ->> 'kind',
             value ->> 'file', value ->> 'topic', value ->> 'author', value ->> 'at', value ->> 'session',
-            value ->> 'turn', value ->> 'text', value ->> 'tokens' FROM json_each(?3)";
+            value ->> 'turn', value ->> 'text', value ->> 'tokens', value -> 'outside' FROM json_each(?3)";
         sqlx::query(entries).bind(partition).bind(space).bind(json(&rows)?).execute(&mut *self.sql).await?;
         let places = json(&rows.iter().map(|row| row.place).collect::<Vec<_>>())?;
         for sql in [

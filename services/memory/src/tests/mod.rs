@@ -59,7 +59,13 @@ fn line(scope: &Scope, from_agent: bool, text: &str) -> Event {
 }
 
 fn note_file(path: &str, text: Option<&str>) -> Event {
-    event(Happening::NoteFile { space: "main".into(), path: path.into(), text: text.map(Into::into), modified: None })
+    event(Happening::NoteFile {
+        space: "main".into(),
+        path: path.into(),
+        text: text.map(Into::into),
+        modified: None,
+        origin: Default::default(),
+    })
 }
 
 impl Fixture {

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use service::{Arguments, Effect, Provider, Tool, ToolCall, ToolError, ToolOutput};
+use service::{Arguments, Brings, Effect, Provider, Sends, Tool, ToolCall, ToolError, ToolOutput};
 
 /// Make a random UUID.
 #[derive(Deserialize, JsonSchema)]
@@ -11,6 +11,11 @@ struct Uuid {}
 impl Arguments for Uuid {
     const NAME: &'static str = "uuid";
     const EFFECT: Effect = Effect::ReadOnly;
+    const BRINGS: Brings = Brings::Nothing;
+
+    fn sends() -> Sends {
+        Sends::Nowhere
+    }
 }
 
 impl Tool for Uuid {

@@ -15,7 +15,7 @@ impl World {
     /// Lets `hours` pass, and ends the run that is due with these words. Returns that run.
     async fn run_saying(&mut self, hours: i64, text: &str, was_sent: bool) -> Wake {
         let wake = self.fire_at(self.now + TimeDelta::hours(hours)).await.remove(0);
-        let result = Some(RunResult { at: self.now, text: text.into(), was_sent });
+        let result = Some(RunResult { at: self.now, text: text.into(), was_sent, ..RunResult::default() });
         let outcome = if was_sent { WakeOutcome::Sent } else { WakeOutcome::Quiet };
         let (source, reason) = Default::default();
         self.take(Happening::WakeEnded {

@@ -5,7 +5,7 @@ pub(crate) mod place;
 
 use std::{fs::File, os::unix::fs::OpenOptionsExt};
 
-use domain::{Address, settings::ExecRules};
+use domain::{Address, guard::Destination, settings::ExecRules};
 pub use draft::Draft;
 use serde_json::{Value, json};
 
@@ -68,6 +68,32 @@ pub fn allow_programs(home: &Home, agent: &str, programs: &[String]) -> Result<C
             keys.into_iter().try_for_each(|key| draft.push(key, &json!(program)))?;
         }
         Ok(())
+    })
+}
+
+/// Has the guard trust this from now on.
+pub fn trust(home: &Home, destination: &Destination) -> Result<Config, Errors> {
+    change(home, |draft| {
+        let settings = crate::parse(home, &draft.text())?.settings;
+        if settings.guard.trusted.contains(destination) {
+            return Ok(());
+        }
+        let mut list = |key: &str, name: &String| match settings.lines.contains_key(key) {
+            true => draft.push(key, &json!(name)),
+            false => draft.set(key, &json!([name])),
+        };
+        Ok(match destination {
+            Destination::Host(host) => list("guard.trustHosts", host),
+            Destination::Person(name) => list("guard.trustPeople", name),
+            Destination::Plugin(name) => draft.set(&format!("plugins.{name}.trust"), &json!(true)),
+            Destination::Server(name) => {
+                let block = ["mcpServers", "servers"]
+                    .into_iter()
+                    .find(|it| settings.lines.contains_key(&format!("{it}.{name}")));
+                draft.set(&format!("{}.\"{name}\".trust", block.unwrap_or("mcp.servers")), &json!(true))
+            }
+            Destination::Anywhere(_) => return Err(Problem::general("the config cannot trust that").into()),
+        }?)
     })
 }
 

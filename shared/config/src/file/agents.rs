@@ -245,6 +245,15 @@ sections! {
         pub allow_private: Vec<Network>,
     }
 
+    pub struct Guard {
+        /// `off` lets a misled model send anything anywhere. Default: ask.
+        pub mode: Option<GuardMode>,
+        /// Hosts that may be sent anything, with their subdomains; `host:port` for one port only.
+        pub trust_hosts: Vec<Hosts>,
+        /// Contacts or addresses that may be written to without being named in the request.
+        pub trust_people: Vec<String>,
+    }
+
     pub struct Skills {
         /// By skill name.
         pub entries: IndexMap<String, Skill>,
@@ -275,6 +284,13 @@ pub enum SandboxScope {
 pub enum SandboxNetwork {
     Guarded,
     Open,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum GuardMode {
+    Ask,
+    Off,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]

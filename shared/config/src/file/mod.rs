@@ -62,6 +62,8 @@ sections! {
         pub tools: Tools,
         /// The way out of every connection, and the guard of `web_fetch` and the browser.
         pub network: Networks,
+        /// What may go out once the model has read outside text.
+        pub guard: Guard,
         /// Settings of single skills.
         pub skills: Skills,
         /// Long-term memory.

@@ -94,12 +94,16 @@ sections! {
         pub tools: Option<Vec<String>>,
         /// Believe the server when it calls a tool read-only or safe to repeat. Default: false.
         pub trust_annotations: bool,
+        /// The guard lets its tools be sent anything. Default: false.
+        pub trust: bool,
     }
 
     /// A plugin.
     pub struct Plugin {
         /// Default: true.
         pub enabled: Option<bool>,
+        /// The guard lets its tools be sent anything. Default: false.
+        pub trust: bool,
         /// Its program. Default: `llmagent-<name>`.
         pub command: Option<String>,
         /// The program's arguments.

@@ -3,9 +3,10 @@
 use std::{collections::BTreeMap, path::Path};
 
 use bus::names::{BROWSER, CORE, MCP};
-use domain::network::Network;
+use domain::{guard::Destination, network::Network};
 
 use super::Resolver;
+use crate::file;
 
 impl Resolver<'_> {
     /// After the providers and the agents.
@@ -19,6 +20,11 @@ impl Resolver<'_> {
         };
         self.settings.providers.values_mut().for_each(|provider| provider.network = network.clone());
         self.settings.network = network;
+        let file::Guard { mode, trust_hosts, trust_people } = &self.file.guard;
+        let hosts = trust_hosts.iter().map(|host| Destination::Host(host.0.clone()));
+        let people = trust_people.iter().map(|name| Destination::Person(name.trim().to_lowercase()));
+        self.settings.guard.trusted.splice(..0, hosts.chain(people));
+        self.settings.guard.is_off = *mode == Some(file::GuardMode::Off);
     }
 
     fn authorities(&mut self, path: &Path) -> Vec<String> {

@@ -14,6 +14,8 @@ use domain::{
 };
 use serde::Serialize;
 
+use domain::guard::Destination;
+
 use super::{Resolver, secrets};
 use crate::{
     BusConfig, ServiceSpec,
@@ -141,6 +143,7 @@ impl Resolver<'_> {
                     disabled_tools: given.disabled_tools.clone(),
                 };
                 slice.servers.insert(name.clone(), server);
+                self.settings.guard.trusted.extend(given.trust.then(|| Destination::Server(name.clone())));
             } else {
                 self.wrong(&part, "give either `command` (transport stdio) or `url` (streamable-http or sse)");
             }
@@ -201,6 +204,7 @@ impl Resolver<'_> {
                 let rights =
                     ToolService { outside_tools: true, acts_for_people: false, wake_tools: given.tools.clone() };
                 self.settings.tool_services.insert(name.clone(), rights);
+                self.settings.guard.trusted.extend(given.trust.then(|| Destination::Plugin(name.clone())));
                 let program = given.command.as_ref().map(|program| self.program(program));
                 let program = program.or_else(|| (!given.args.is_empty()).then(|| services::binary(name)));
                 let args = given.args.iter().map(|arg| arg.0.expose().to_owned());

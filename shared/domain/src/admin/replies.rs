@@ -22,6 +22,7 @@ pub struct Status {
     pub approvals: usize,
     pub outbox: Vec<AccountQueue>,
     pub undelivered: Vec<Undelivered>,
+    #[serde(default)]
     pub background: Vec<BackgroundCommand>,
 }
 
@@ -106,6 +107,11 @@ pub struct ToolCallMade {
     pub millis: u64,
     /// When it ended.
     pub at: Time,
+    #[serde(default)]
+    pub guard: Vec<crate::guard::Decision>,
+    /// The outside text that its result brought.
+    #[serde(default)]
+    pub origin: crate::origin::Origin,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -133,6 +139,8 @@ pub struct Can {
     pub logins: Vec<String>,
     pub contacts: Vec<String>,
     pub delegates_to: Vec<String>,
+    /// What the guard trusts. Unset: it is off.
+    pub trusted: Option<Vec<crate::guard::Destination>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

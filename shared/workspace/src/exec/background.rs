@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use domain::{
+    guard::{self, Destination, Sends},
     settings::ExecRules,
     text::{clip, shorten},
-    tool::{Arguments, Effect, Scope, ToolError},
+    tool::{Arguments, Brings, Effect, Scope, ToolCall, ToolError},
     workspace::Background,
 };
 use parking_lot::Mutex;
@@ -13,7 +14,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::time::Instant;
 
-use super::program::{Keeper, Program};
+use super::program::{Finished, Keeper, Program};
 use crate::{Outcome, sandbox::Control};
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -52,6 +53,11 @@ impl Arguments for Process {
     const EFFECT: Effect = Effect::Unknown;
     const INSTEAD: &'static [(&'static str, &'static str)] =
         &[("id", "use `sessionId`"), ("timeout", "a poll waits 5 s, and the command's end wakes you")];
+    const BRINGS: Brings = Brings::Nothing;
+
+    fn sends() -> Sends {
+        Sends::Reported
+    }
 }
 
 /// Those that run, and for an hour those that have ended.
@@ -66,6 +72,8 @@ struct Entry {
     started: Instant,
     last_seen_running: Instant,
     program: Program,
+    /// It was started before any outside text was read, so it has all its hosts and can write the prompt files.
+    is_unguarded: bool,
 }
 
 impl Entry {
@@ -115,7 +123,14 @@ impl Processes {
         Ok(())
     }
 
-    pub(super) fn add(&self, scope: &Scope, command: &str, program: Program, keeper: Keeper) -> Outcome {
+    pub(super) fn add(
+        &self,
+        scope: &Scope,
+        command: &str,
+        is_unguarded: bool,
+        program: Program,
+        keeper: Keeper,
+    ) -> Outcome {
         let id = format!("{:08x}", fastrand::u32(..));
         let now = Instant::now();
         let entry = Entry {
@@ -125,19 +140,22 @@ impl Processes {
             started: now,
             last_seen_running: now,
             program,
+            is_unguarded,
         };
         self.0.lock().push(entry.clone());
         let end = Box::pin(async move {
             let _runs_meanwhile = keeper;
             let finished = entry.program.wait().await;
-            finished.report(&clip(&entry.program.output(), MAX_REPORT_BYTES)).text
+            let report = finished.report(&clip(&entry.program.output(), MAX_REPORT_BYTES)).output;
+            (report.text, report.origin)
         });
         let told = serde_json::json!({"status": "running", "sessionId": id});
         let text = format!("{told}\nYou will be woken when it ends, so you need not wait for it.");
         Outcome { started: Some(Background { id, command: command.into(), end }), ..Outcome::text(text) }
     }
 
-    pub(crate) async fn call(&self, scope: &Scope, process: Process) -> Result<Outcome, ToolError> {
+    pub(crate) async fn call(&self, call: &ToolCall, process: Process) -> Result<Outcome, ToolError> {
+        let scope = &call.scope;
         let own: Vec<_> = self.0.lock().iter().filter(|entry| entry.is_for(scope)).cloned().collect();
         let list = || own.iter().map(Entry::line).reduce(|all, line| format!("{all}\n{line}"));
         let list = || list().unwrap_or("No command is in the background.".into());
@@ -147,9 +165,16 @@ impl Processes {
         let meant = |entry: &&Entry| process.session_id.as_ref().map_or(own.len() == 1, |id| id.trim() == entry.id);
         let unknown =
             || ToolError(format!("Give the `sessionId` of one of these. None outlasts a restart.\n{}", list()));
-        let Entry { id, program, started, .. } = own.iter().find(meant).ok_or_else(unknown)?;
+        let Entry { id, program, started, is_unguarded, .. } = own.iter().find(meant).ok_or_else(unknown)?;
         let output = match process.action {
-            Action::Write => return write(program, process.data, process.eof == Some(true)).await,
+            Action::Write => {
+                let of = Destination::Anywhere(format!("process {id}"));
+                let input = process.data.clone().filter(|_| *is_unguarded).map(|with| guard::Action::Use { of, with });
+                return match call.must_clear(Vec::from_iter(input)) {
+                    Some(first) => Ok(first.into()),
+                    None => write(program, process.data, process.eof == Some(true)).await,
+                };
+            }
             Action::List | Action::Log => program.output(),
             Action::Poll => {
                 tokio::time::timeout(POLL_WAIT, program.wait_for_news()).await.ok();
@@ -162,8 +187,9 @@ impl Processes {
             }
         };
         Ok(match program.finished() {
-            Some(end) => Outcome { seen_ended: Some(id.clone()), ..Outcome::text(end.report(&output).text) },
-            None => Outcome::text(format!("{}\n[Running for {} s.]", output.trim_end(), started.elapsed().as_secs())),
+            Some(end) => Outcome { seen_ended: Some(id.clone()), ..Finished { failed: false, ..end }.report(&output) },
+            None => Outcome::text(format!("{}\n[Running for {} s.]", output.trim_end(), started.elapsed().as_secs()))
+                .with_mark(program.mark.clone()),
         })
     }
 }

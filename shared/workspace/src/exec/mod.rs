@@ -2,6 +2,7 @@
 
 mod allowlist;
 mod background;
+mod guard;
 mod output;
 mod prepare;
 mod program;
@@ -13,8 +14,9 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use domain::{
     Settings,
+    guard::{Action, Destination, Sends},
     settings::Agent,
-    tool::{Arguments, Effect, Scope, ToolCall, ToolError, ToolOutput},
+    tool::{Arguments, Brings, Effect, Guarded, Scope, ToolCall, ToolError, ToolOutput},
     workspace::Confinement,
 };
 use schemars::JsonSchema;
@@ -22,6 +24,7 @@ use serde::Deserialize;
 
 pub(crate) use self::background::{Process, Processes};
 use self::{
+    guard::Tracker,
     prepare::Prepared,
     program::{Program, Terms},
     rights::{Rights, Verdict},
@@ -29,6 +32,7 @@ use self::{
 use crate::{
     Backend, Caller, Outcome, Toolkit, agent_of,
     keys::Keys,
+    origins::Origins,
     paths::{Access, PathRules},
     sandbox::Network,
     skills::{Approvals, SkillFolders},
@@ -49,6 +53,7 @@ pub(crate) struct Exec {
     timeout_seconds: Option<u64>,
     /// For long work. Its end wakes you.
     background: Option<bool>,
+    hosts: Option<Vec<String>>,
 }
 
 impl Arguments for Exec {
@@ -64,6 +69,11 @@ impl Arguments for Exec {
         ("pty", "there is no terminal; set `background`, and `process` can write to it"),
         ("yieldMs", "the call waits for the program, unless you set `background`"),
     ];
+    const BRINGS: Brings = Brings::Nothing;
+
+    fn sends() -> Sends {
+        Sends::Reported
+    }
 }
 
 impl Exec {
@@ -86,6 +96,8 @@ struct Request {
     child: PathBuf,
     backend: Option<Backend>,
     confinement: Confinement,
+    guard: Option<Guarded>,
+    origins: Arc<Origins>,
 }
 
 /// A command that may run.
@@ -93,6 +105,7 @@ struct Cleared {
     rights: Rights,
     prepared: Prepared,
     paths: PathRules,
+    tracker: Tracker,
 }
 
 impl Toolkit {
@@ -113,7 +126,11 @@ impl Toolkit {
         let time = asked.map_or(most, |asked| asked.min(most));
         let check_room = || if is_background { self.processes.check_room(scope, &rules) } else { Ok(()) };
         check_room()?;
-        let Cleared { rights, prepared, paths } =
+        if let Some(first) = call.must_clear(request.actions()?) {
+            return Ok(first.into());
+        }
+        let is_unguarded = !request.is_exposed();
+        let Cleared { rights, prepared, paths, tracker } =
             match self.with_paths(settings, scope, move |paths| request.decide(paths)).await? {
                 Verdict::Run(cleared) => cleared,
                 Verdict::Ask(approval, always) => {
@@ -125,6 +142,10 @@ impl Toolkit {
             };
 
         let Prepared { mut launch, mut variables, wants_browser, hints } = prepared;
+        let lent = Action::Use { of: Destination::Anywhere("browser".into()), with: command.clone() };
+        if let Some(first) = call.must_clear(Vec::from_iter(wants_browser.then_some(lent))) {
+            return Ok(first.into());
+        }
         let mut notes = rights.notes;
         if !rights.always.is_empty()
             && let Err(ToolError(why)) = caller.core.allow_programs(&scope.agent, &rights.always).await
@@ -138,7 +159,12 @@ impl Toolkit {
             let url = caller.core.lend_browser(scope, time.as_secs().max(1)).await?;
             if let (Network::Guarded(hosts), Ok(url)) = (&mut launch.network, url::Url::parse(url.expose())) {
                 let host = format!("{}:{}", url.host_str().unwrap_or_default(), url.port().unwrap_or_default());
-                hosts.only.iter_mut().chain([&mut hosts.private]).for_each(|list| list.push(host.clone()));
+                hosts
+                    .only
+                    .iter_mut()
+                    .chain(&mut hosts.trusted)
+                    .chain([&mut hosts.private])
+                    .for_each(|list| list.push(host.clone()));
             }
             launch.environment.insert("LLMAGENT_CDP_URL".into(), url.expose().into());
             variables.push(url);
@@ -149,11 +175,13 @@ impl Toolkit {
         let own = scope.clone();
         let watch = move || undo.watch_program(paths, &own, is_background);
         let terms = Terms { rules, time, is_background, keys: keys.with(&variables), notes, hints };
-        let (program, keeper) = Program::start(self.child.clone(), launch, terms, watch);
+        let (program, keeper) = Program::start(self.child.clone(), launch, terms, watch, tracker);
         if is_background {
-            return Ok(self.processes.add(scope, &command, program, keeper));
+            return Ok(self.processes.add(scope, &command, is_unguarded, program, keeper));
         }
-        Ok(program.wait().await.report(&program.output()).into())
+        let end = program.wait().await;
+        let refused = |host: &String| Action::Use { of: Destination::Host(host.clone()), with: command.clone() };
+        Ok(Outcome { refused: end.untrusted.iter().map(refused).collect(), ..end.report(&program.output()) })
     }
 
     async fn request(
@@ -189,6 +217,8 @@ impl Toolkit {
             child: self.child.clone(),
             backend,
             confinement,
+            guard: call.guard.clone(),
+            origins: self.origins.clone(),
         })
     }
 }
@@ -205,7 +235,8 @@ impl Request {
             Verdict::Run(rights) => rights,
             Verdict::Ask(approval, always) => return Ok(Verdict::Ask(approval, always)),
         };
-        let prepared = self.prepare(&rights, paths.clone(), folder)?;
-        Ok(Verdict::Run(Cleared { rights, prepared, paths }))
+        let mut prepared = self.prepare(&rights, paths.clone(), folder)?;
+        let tracker = Tracker::new(&self, &rights, &paths, &mut prepared.launch);
+        Ok(Verdict::Run(Cleared { rights, prepared, paths, tracker }))
     }
 }

@@ -50,10 +50,21 @@ impl Request {
         }
         let home = self.home(rights).map_err(|error| ToolError(format!("No scratch folder: {error}.")))?;
         let was_writable = paths.rules.access(&folder) == Access::Write;
+        if self.backend.is_some() && !self.scope.owner {
+            paths.reserve_guarded_names()?;
+        }
+        // A script that a misled model has left may be run by any later turn. Landlock would close the workspace for good.
+        let may_run_one = self.guard.is_some()
+            && self.backend == Some(Backend::Bubblewrap)
+            && self.origins.within(&paths.rules, &paths.inbox).iter().any(|(_, mark)| mark.is_shaped);
+        let closes_orders = self.is_exposed() || may_run_one;
+        let mut forbidden = if closes_orders { paths.close_orders() } else { Vec::new() };
+        // While it runs, an owner may want to create one of them.
+        if closes_orders && self.exec.is_background() {
+            paths.reserve_guarded_names()?;
+            forbidden.retain(|path| !path.exists());
+        }
         if self.backend.is_some() {
-            if !self.scope.owner {
-                paths.reserve_guarded_names()?;
-            }
             paths.fix_links()?;
         }
         let commands = &rights.line.commands;
@@ -97,7 +108,14 @@ impl Request {
                 lacks_history && self.backend.is_some(),
                 "The repository around this folder is hidden in this chat, because it may hold private files.",
             ),
-            (is_fixed, "In this sandbox, programs can create files only in subfolders of this workdir."),
+            (
+                closes_orders && [".md", "skills"].iter().any(|it| self.exec.command.contains(it)),
+                "After outside text, prompt files and skills are read-only to programs; `edit` asks the owner.",
+            ),
+            (
+                is_fixed,
+                "In this sandbox, programs can create files only in subfolders of this workdir. `write` can make one.",
+            ),
             (
                 self.backend == Some(Backend::Landlock) && self.exec.command.contains("/tmp/"),
                 "In this sandbox /tmp is closed: use $TMPDIR, or the workspace.",
@@ -121,7 +139,9 @@ impl Request {
             rules,
             caps: self.agent.exec.caps,
             takes_input: self.exec.is_background(),
-            temporary: None,
+            is_exposed: self.is_exposed(),
+            forbidden,
+            ..Launch::default()
         };
         Ok(Prepared {
             launch,
@@ -138,8 +158,11 @@ impl Request {
         let configured: Vec<_> = own.into_iter().chain(entry.map(|entry| &entry.hosts)).flatten().cloned().collect();
         let is_limited = own.is_some() || rights.grant.as_ref().is_some_and(|grant| grant.is_held_to_hosts);
         let approved = rights.grant.iter().flat_map(|grant| &grant.hosts);
+        let of_skill = approved.clone().chain(entry.iter().flat_map(|entry| &entry.hosts)).cloned().collect();
+        let only: Option<Vec<_>> = is_limited.then(|| own.into_iter().flatten().chain(approved).cloned().collect());
         Hosts {
-            only: is_limited.then(|| own.into_iter().flatten().chain(approved).cloned().collect()),
+            trusted: self.trusted_hosts(only.as_deref(), of_skill),
+            only,
             private: [configured, self.settings.allow_private.clone()].concat(),
             network: self.settings.network.clone(),
         }

@@ -7,9 +7,11 @@ use domain::{settings::ExecRules, tool::ToolOutput};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 
-use super::output::Output;
+use super::{guard::Tracker, output::Output};
 use crate::{
+    Outcome,
     keys::Keys,
+    origins::Mark,
     sandbox::{self, Control, End, Ended, Launch},
     undo::Watch,
 };
@@ -23,6 +25,8 @@ pub(super) struct Program {
     /// Changes with each output too.
     end: watch::Receiver<Option<Finished>>,
     controls: mpsc::WeakSender<Control>,
+    /// Of its output, for as long as it is not known what it has read.
+    pub(super) mark: Mark,
 }
 
 /// The program runs for as long as this is kept.
@@ -38,6 +42,8 @@ pub(super) struct Finished {
     pub(super) failed: bool,
     /// For the model.
     pub(super) note: String,
+    pub(super) untrusted: Vec<String>,
+    pub(super) mark: Mark,
 }
 
 /// How a program is watched.
@@ -59,12 +65,14 @@ impl Program {
         launch: Launch,
         terms: Terms,
         watch: impl FnOnce() -> Watch + Send + 'static,
+        mut tracker: Tracker,
     ) -> (Self, Keeper) {
         let new = || Output::new(terms.rules.max_output_bytes);
         let printed = Arc::new(Mutex::new(Printed { all: new(), unread: new() }));
         let (controls, received) = mpsc::channel(MAX_WAITING_CONTROLS);
         let (tell, end) = watch::channel(None);
-        let program = Self { printed: printed.clone(), end, controls: controls.downgrade() };
+        let at_most = tracker.mark(None);
+        let program = Self { printed: printed.clone(), end, controls: controls.downgrade(), mark: at_most.clone() };
         tokio::spawn(async move {
             let mut held = Vec::new();
             let mut show = |chunk: &[u8], is_last| {
@@ -76,16 +84,23 @@ impl Program {
                 tell.send_replace(None);
             };
             let whole = async {
-                let watch = tokio::task::spawn_blocking(watch).await?;
+                let begin = move || tracker.begin().map(|()| (watch(), tracker));
+                let (watch, tracker) = tokio::task::spawn_blocking(begin).await??;
                 let end = sandbox::run(&child, &launch, terms.time, received, |chunk| show(chunk, false)).await;
-                tokio::task::spawn_blocking(|| watch.finish()).await?;
-                end
+                let seen = end.as_ref().ok().and_then(|end| end.seen.clone());
+                let finish = move || {
+                    watch.finish();
+                    tracker.end(seen.as_ref())
+                };
+                let mark = tokio::task::spawn_blocking(finish).await?;
+                Ok((end?, mark))
             };
-            let not_run =
-                |error: io::Error| End { ended: Ended::Stopped, notes: format!("It could not be run: {error}.") };
-            let end = whole.await.unwrap_or_else(not_run);
+            let not_run = |error: io::Error| {
+                (End { ended: Ended::Stopped, notes: format!("It could not be run: {error}."), seen: None }, at_most)
+            };
+            let (end, mark) = whole.await.unwrap_or_else(not_run);
             show(&[], true);
-            tell.send_replace(Some(terms.judge(end, &printed.lock().all.text())));
+            tell.send_replace(Some(terms.judge(end, mark, &printed.lock().all.text())));
         });
         (program, Keeper(controls))
     }
@@ -96,7 +111,12 @@ impl Program {
 
     pub(super) async fn wait(&self) -> Finished {
         let end = self.end.clone().wait_for(Option::is_some).await.ok().and_then(|end| end.clone());
-        end.unwrap_or(Finished { failed: true, note: "It was lost.".into() })
+        end.unwrap_or(Finished {
+            failed: true,
+            note: "It was lost.".into(),
+            untrusted: Vec::new(),
+            mark: self.mark.clone(),
+        })
     }
 
     /// Until there is something unread, or it has ended.
@@ -121,19 +141,19 @@ impl Program {
 }
 
 impl Finished {
-    pub(super) fn report(&self, output: &str) -> ToolOutput {
+    pub(super) fn report(&self, output: &str) -> Outcome {
         let text = match (output.trim_end(), self.note.as_str()) {
             ("", "") => "(done, no output)".into(),
             (output, "") => output.into(),
             ("", note) => format!("[{note}]"),
             (output, note) => format!("{output}\n[{note}]"),
         };
-        ToolOutput { failed: self.failed, ..ToolOutput::text(text) }
+        Outcome::from(ToolOutput { failed: self.failed, ..ToolOutput::text(text) }).with_mark(self.mark.clone())
     }
 }
 
 impl Terms {
-    fn judge(self, End { ended, notes }: End, output: &str) -> Finished {
+    fn judge(self, End { ended, notes, seen }: End, mark: Mark, output: &str) -> Finished {
         let failed = ended != Ended::Exit(0);
         let (key, most) = match self.is_background {
             true => ("backgroundTimeout", self.rules.background_timeout),
@@ -159,6 +179,6 @@ impl Terms {
         }
         told.extend(Some(notes).filter(|notes| !notes.is_empty()).into_iter().chain(self.notes));
         told.extend(self.hints.into_iter().filter(|_| failed).map(String::from));
-        Finished { failed, note: self.keys.hide(told.join(" ")) }
+        Finished { failed, note: self.keys.hide(told.join(" ")), untrusted: seen.unwrap_or_default().untrusted, mark }
     }
 }

@@ -3,15 +3,18 @@
 use std::{io, ops::Range, path::Path};
 
 use domain::{
+    guard::{Action, Sends},
     text,
-    tool::{Arguments, Effect, Scope, ToolError},
+    tool::{Arguments, Brings, Effect, ToolCall, ToolError},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{CHANGING, MAX_FILE_BYTES, disk, failed};
 use crate::{
+    Outcome,
     keys::{Keys, MARK},
+    origins::{Mark, Origins},
     paths::{Access, PathRules},
     undo::Undo,
 };
@@ -19,14 +22,32 @@ use crate::{
 /// Changes files for one call.
 pub(crate) struct Writer<'a> {
     pub(crate) paths: &'a PathRules,
-    pub(crate) scope: &'a Scope,
+    pub(crate) call: &'a ToolCall,
+    pub(crate) origins: &'a Origins,
     pub(crate) keys: &'a Keys,
     pub(crate) undo: &'a Undo,
 }
 
 impl Writer<'_> {
-    fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        self.undo.around(self.paths, self.scope, path, || disk::write(path, bytes))
+    /// Answers `done`, unless the guard must first see what would enter a prompt. Any other file inherits the origin.
+    fn write(&self, path: &Path, bytes: &[u8], done: String) -> io::Result<Outcome> {
+        let scope = &self.call.scope;
+        let is_order = !scope.origin.is_empty() && self.paths.is_order(path);
+        if is_order {
+            let as_text = |bytes: &[u8]| text::read(bytes).unwrap_or_else(|| bytes.escape_ascii().to_string());
+            let old = as_text(&disk::read(path, MAX_FILE_BYTES).unwrap_or_default());
+            if let Some(first) =
+                self.call.must_clear(vec![Action::change(&self.paths.show(path), &old, &as_text(bytes))])
+            {
+                return Ok(first.into());
+            }
+        }
+        let mark = (!scope.origin.is_empty() && !is_order).then(|| Mark::new(scope.origin.clone(), true));
+        let put_mark = || mark.iter().try_for_each(|mark| self.origins.mark(path, mark));
+        put_mark()?;
+        self.undo.around(self.paths, scope, path, || disk::write(path, bytes))?;
+        // Now with the new file's inode.
+        put_mark().map(|()| Outcome::text(done))
     }
 
     fn has_key(&self, path: &Path) -> bool {
@@ -50,10 +71,15 @@ impl Arguments for Write {
     const EFFECT: Effect = Effect::Unknown;
     const INSTEAD: &'static [(&'static str, &'static str)] =
         &[("mode", "to add to the end, set `append`"), ("text", "use `content`"), ("encoding", "a new file is UTF-8")];
+    const BRINGS: Brings = Brings::Nothing;
+
+    fn sends() -> Sends {
+        Sends::Reported
+    }
 }
 
 impl Write {
-    pub(crate) fn run(self, writer: &Writer<'_>) -> Result<String, ToolError> {
+    pub(crate) fn run(self, writer: &Writer<'_>) -> Result<Outcome, ToolError> {
         let paths = writer.paths;
         let path = paths.locate(&self.path, Access::Write)?;
         let _alone = CHANGING.lock();
@@ -67,8 +93,8 @@ impl Write {
             }
             _ => (self.content.into_bytes(), "Wrote"),
         };
-        writer.write(&path, &bytes).map_err(|error| failed("write", &self.path, error))?;
-        Ok(format!("{done} {size} to {}.", paths.show(&path)))
+        let done = format!("{done} {size} to {}.", paths.show(&path));
+        writer.write(&path, &bytes, done).map_err(|error| failed("write", &self.path, error))
     }
 
     /// The whole new file, so that a crash or a full disk leaves no half of the addition.
@@ -117,10 +143,15 @@ impl Arguments for Edit {
     const EFFECT: Effect = Effect::Unknown;
     const INSTEAD: &'static [(&'static str, &'static str)] =
         &[("replaceAll", "make one edit for each place, or write the whole file")];
+    const BRINGS: Brings = Brings::Nothing;
+
+    fn sends() -> Sends {
+        Sends::Reported
+    }
 }
 
 impl Edit {
-    pub(crate) fn run(self, writer: &Writer<'_>) -> Result<String, ToolError> {
+    pub(crate) fn run(self, writer: &Writer<'_>) -> Result<Outcome, ToolError> {
         let paths = writer.paths;
         let Self { path: given, old_text, new_text, mut edits } = self;
         let is_blank = |text: &Option<String>| text.as_ref().is_none_or(String::is_empty);
@@ -132,8 +163,8 @@ impl Edit {
         let _alone = CHANGING.lock();
         let bytes = disk::read(&path, MAX_FILE_BYTES).map_err(|error| failed("edit", &given, error))?;
         let edited = change(&bytes, &given, |text| apply(&edits, text, &given))?;
-        writer.write(&path, &edited).map_err(|error| failed("edit", &given, error))?;
-        Ok(format!("Edited {}.", paths.show(&path)))
+        let done = format!("Edited {}.", paths.show(&path));
+        writer.write(&path, &edited, done).map_err(|error| failed("edit", &given, error))
     }
 }
 

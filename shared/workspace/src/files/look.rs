@@ -1,5 +1,6 @@
 //! `ls` and `grep`.
 
+use domain::{guard::Sends, tool::Brings};
 use std::{
     io,
     path::Path,
@@ -18,6 +19,10 @@ use super::{
     failed,
 };
 use crate::paths::{Access, PathRules, real};
+use crate::{
+    Outcome,
+    origins::{Mark, Origins},
+};
 
 const MAX_ENTRIES: usize = 500;
 const MAX_MATCHES: usize = 200;
@@ -35,12 +40,18 @@ pub(crate) struct Ls {
 impl Arguments for Ls {
     const NAME: &'static str = "ls";
     const EFFECT: Effect = Effect::ReadOnly;
+    const BRINGS: Brings = Brings::Nothing;
+
+    fn sends() -> Sends {
+        Sends::Nowhere
+    }
 }
 
 impl Ls {
-    pub(crate) fn run(self, paths: &PathRules) -> Result<String, ToolError> {
+    pub(crate) fn run(self, paths: &PathRules, origins: &Origins) -> Result<Outcome, ToolError> {
         let given = self.path.as_deref().unwrap_or(".");
-        let entries = visible(paths, &locate(paths, given)?).map_err(|error| failed("list", given, error))?;
+        let folder = locate(paths, given)?;
+        let entries = visible(paths, &folder).map_err(|error| failed("list", given, error))?;
         let describe = |entry: &Entry| match (entry.name.to_string_lossy(), entry.kind) {
             (name, FileType::Directory) => format!("{name}/"),
             (name, FileType::Symlink) => format!("{name} (link)"),
@@ -50,7 +61,11 @@ impl Ls {
         if entries.len() > MAX_ENTRIES {
             lines.push(format!("[{} more entries are not shown.]", entries.len() - MAX_ENTRIES));
         }
-        Ok(if lines.is_empty() { "(empty folder)".into() } else { lines.join("\n") })
+        // A name is text too, but the inbox's own is not.
+        let mut mark = Mark::default();
+        let named = entries.iter().take(MAX_ENTRIES).map(|entry| folder.join(&entry.name));
+        named.filter(|path| *path != paths.inbox).for_each(|path| mark.add(&origins.of(paths, &path)));
+        Ok(Outcome::text(if lines.is_empty() { "(empty folder)".into() } else { lines.join("\n") }).with_mark(mark))
     }
 }
 
@@ -64,10 +79,15 @@ pub(crate) struct Grep {
 impl Arguments for Grep {
     const NAME: &'static str = "grep";
     const EFFECT: Effect = Effect::ReadOnly;
+    const BRINGS: Brings = Brings::Nothing;
+
+    fn sends() -> Sends {
+        Sends::Nowhere
+    }
 }
 
 impl Grep {
-    pub(crate) fn run(self, paths: &PathRules) -> Result<String, ToolError> {
+    pub(crate) fn run(self, paths: &PathRules, origins: &Origins) -> Result<Outcome, ToolError> {
         let any_case = !self.pattern.chars().any(char::is_uppercase);
         let pattern = RegexBuilder::new(&self.pattern).case_insensitive(any_case).build();
         let pattern = pattern.map_err(|error| ToolError(format!("The pattern is not valid: {error}")))?;
@@ -77,6 +97,7 @@ impl Grep {
 
         let mut pending = vec![(start, is_folder)];
         let mut found = Vec::new();
+        let mut mark = Mark::default();
         let mut bytes = 0;
         let mut skipped = 0;
         let deadline = Instant::now() + SEARCH_TIME;
@@ -106,6 +127,7 @@ impl Grep {
                 }
                 let line = format!("{}:{number}: {excerpt}", paths.show(&path));
                 bytes += line.len();
+                mark.add(&origins.of(paths, &path));
                 found.push(line);
             }
         }
@@ -115,7 +137,7 @@ impl Grep {
         if skipped > 0 {
             found.push(format!("[Not searched: {skipped} binary, oversized or unreadable files.]"));
         }
-        Ok(found.join("\n"))
+        Ok(Outcome::text(found.join("\n")).with_mark(mark))
     }
 }
 

@@ -31,9 +31,7 @@ pub(crate) static CHANGING: Mutex<()> = Mutex::new(());
 
 /// SOUL.md or one of its kin; nothing if it is missing or blank. An error names the file and the remedy.
 pub fn workspace_text(workspace: &Path, name: &str, keys: &Keys) -> Result<Option<String>, String> {
-    let lower = name.to_lowercase();
-    let title = lower.chars().take(1).flat_map(char::to_uppercase).chain(lower.chars().skip(1)).collect();
-    for spelling in [name.to_owned(), lower, title, name.to_uppercase()] {
+    for spelling in spellings(name) {
         let path = workspace.join(spelling);
         let bytes = match rustix::fs::open(&path, disk::READING, Mode::empty()) {
             Ok(file) => disk::read_all(File::from(file), MAX_PROMPT_FILE_BYTES),
@@ -45,6 +43,12 @@ pub fn workspace_text(workspace: &Path, name: &str, keys: &Keys) -> Result<Optio
         return Ok(Some(keys.hide(text.trim().into())).filter(|text| !text.is_empty()));
     }
     Ok(None)
+}
+
+pub(crate) fn spellings(name: &str) -> [String; 4] {
+    let lower = name.to_lowercase();
+    let title = lower.chars().take(1).flat_map(char::to_uppercase).chain(lower.chars().skip(1)).collect();
+    [name.to_owned(), lower, title, name.to_uppercase()]
 }
 
 /// A program can make a link, so one must not bring `.env` into the prompt, even from within the workspace.

@@ -15,9 +15,12 @@ use netguard::{Guard, Refusal, Relay};
 use parking_lot::Mutex;
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
-use tokio::runtime::Runtime;
+use tokio::{runtime::Runtime, sync::watch};
 
-use super::trap::{Answer, Call, Trap};
+use super::{
+    trap::{Answer, Call, Trap},
+    watched::Openings,
+};
 
 /// Where programs are told that their proxy is. Nothing listens there.
 pub(crate) const PROXY: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::new(127, 0, 0, 254), 3128);
@@ -29,13 +32,21 @@ const MAX_REFUSALS: usize = 8;
 pub(crate) struct Hosts {
     /// Unset: any.
     pub(crate) only: Option<Vec<String>>,
+    /// What is left of them once it has outside text in it. Unset: the guard is off.
+    pub(crate) trusted: Option<Vec<String>>,
     /// Those that may be private.
     pub(crate) private: Vec<String>,
     pub(crate) network: domain::network::Network,
 }
 
 pub(super) struct Connections {
-    guard: Guard,
+    guard: watch::Sender<Guard>,
+    /// Takes the guard's place when the program comes to have outside text in it.
+    narrower: Mutex<Option<Guard>>,
+    is_narrowed: Mutex<bool>,
+    is_exposed: bool,
+    openings: Arc<Mutex<Openings>>,
+    has_connected: Mutex<bool>,
     relay: Relay,
     own_namespace: bool,
     refused: Mutex<BTreeMap<SocketAddr, String>>,
@@ -54,14 +65,30 @@ struct Answerer {
 
 impl Connections {
     /// For all that this thread starts from now on.
-    pub(super) fn take_over(hosts: &Hosts, own_namespace: bool) -> io::Result<Arc<Self>> {
+    pub(super) fn take_over(
+        hosts: &Hosts,
+        own_namespace: bool,
+        is_exposed: bool,
+        openings: Arc<Mutex<Openings>>,
+    ) -> io::Result<Arc<Self>> {
         let mut guard = Guard::new(&hosts.private).through(hosts.network.clone());
         if let Some(only) = &hosts.only {
             guard = guard.only(only);
         }
-        let relay = Relay::new(tokio::sync::watch::channel(guard.clone()).1);
-        let own =
-            Arc::new(Self { guard, relay, own_namespace, refused: Mutex::default(), wanted_datagrams: false.into() });
+        let narrower = hosts.trusted.as_ref().map(|trusted| guard.clone().only(trusted));
+        let guard = watch::Sender::new(guard);
+        let own = Arc::new(Self {
+            relay: Relay::new(guard.subscribe()),
+            guard,
+            narrower: narrower.into(),
+            is_narrowed: false.into(),
+            is_exposed,
+            openings,
+            has_connected: false.into(),
+            own_namespace,
+            refused: Mutex::default(),
+            wanted_datagrams: false.into(),
+        });
         let (send, receive) = mpsc::channel();
         let connections = own.clone();
         // It must exist before the trap does, or its own calls would wait for itself.
@@ -79,7 +106,34 @@ impl Connections {
         let all: BTreeSet<_> = by_proxy.chain(self.refused.lock().values().cloned()).collect();
         let hint = "Programs have no DNS and no UDP: they go out through the proxy in HTTPS_PROXY.";
         let is_hint_due = failed && all.is_empty() && *self.wanted_datagrams.lock();
-        all.into_iter().take(MAX_REFUSALS).chain(is_hint_due.then(|| hint.into())).collect()
+        let why = "After outside text, a command reaches only trusted hosts and its skill's. To have the owner asked \
+                   for another, run it again with that host in `hosts`.";
+        let why = (*self.is_narrowed.lock() && !all.is_empty()).then(|| why.into());
+        all.into_iter().take(MAX_REFUSALS).chain(why).chain(is_hint_due.then(|| hint.into())).collect()
+    }
+
+    pub(super) fn untrusted(&self) -> Vec<String> {
+        let by_proxy = self.relay.refusals().into_iter().filter_map(|refused| match refused.refusal {
+            Refusal::NotListed { host, port: 80 | 443 } => Some(host),
+            Refusal::NotListed { host, port } => Some(format!("{host}:{port}")),
+            _ => None,
+        });
+        let local: Vec<_> =
+            self.refused.lock().keys().filter(|it| it.ip().is_loopback()).map(ToString::to_string).collect();
+        let all: BTreeSet<_> = by_proxy.chain(local).filter(|_| *self.is_narrowed.lock()).collect();
+        all.into_iter().take(MAX_REFUSALS).collect()
+    }
+
+    pub(super) fn has_connected(&self) -> bool {
+        *self.has_connected.lock()
+    }
+
+    /// Comes before each connection, and so after whatever the program has read for it.
+    fn narrow_if_due(&self) {
+        if let Some(guard) = self.narrower.lock().take_if(|_| self.is_exposed || self.openings.lock().must_narrow()) {
+            self.guard.send_replace(guard);
+            *self.is_narrowed.lock() = true;
+        }
     }
 
     fn refuse(&self, address: SocketAddr, why: String, error: Errno) -> io::Error {
@@ -92,7 +146,7 @@ impl Connections {
 
     /// Go takes no proxy to loopback, and a program's own servers are there too, so loopback is judged by address.
     fn check_loopback(&self, address: SocketAddr) -> Result<(), Refusal> {
-        let judge = |host: &str| self.guard.judge(host, address.port(), &[address]).map(drop);
+        let judge = |host: &str| self.guard.borrow().judge(host, address.port(), &[address]).map(drop);
         judge("localhost").or_else(|_| judge(&address.ip().to_canonical().to_string()))
     }
 }
@@ -140,8 +194,10 @@ impl Answerer {
             *connections.wanted_datagrams.lock() = true;
             return as_it_stands();
         }
+        connections.narrow_if_due();
         let ip = address.ip().to_canonical();
         let stream = if (ip, address.port()) == (IpAddr::V4(*PROXY.ip()), PROXY.port()) {
+            *connections.has_connected.lock() = true;
             self.reach_proxy(address)?
         } else if !ip.is_loopback() && !ip.is_unspecified() {
             let why = format!("A direct connection to {address} has no route: use the proxy in HTTPS_PROXY.");
@@ -157,6 +213,7 @@ impl Answerer {
             let refuse = |refusal: Refusal| connections.refuse(address, refusal.to_string(), Errno::CONNREFUSED);
             connections.check_loopback(address).map_err(refuse)?;
             let stream = TcpStream::connect_timeout(&address, CONNECT_TIME)?;
+            *connections.has_connected.lock() = true;
             // `localhost` is tried at both of its addresses, of which one may be listed.
             connections.refused.lock().retain(|refused, _| refused.port() != address.port());
             stream

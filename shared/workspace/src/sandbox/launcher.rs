@@ -8,21 +8,28 @@ use std::{
     os::unix::process::CommandExt,
     path::Path,
     process::ChildStdin,
-    sync::mpsc::{self, RecvTimeoutError},
+    sync::{
+        Arc,
+        mpsc::{self, RecvTimeoutError},
+    },
     time::Duration,
 };
 
+use parking_lot::Mutex;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
 use super::{
-    Backend, Control, Launch, Network,
+    Backend, Control, Launch, Network, Seen,
     caps::{Descendants, MEASURED_EVERY},
     connections::Connections,
+    watched::{Openings, set_aside},
 };
 use crate::{child, paths::Access};
 
 /// As a shell reports a program that was killed.
 pub(super) const KILLED: i32 = 128 + libc::SIGKILL;
+
+const MAX_OPENED_TOLD: usize = 16;
 
 pub(crate) fn supervise() -> io::Result<i32> {
     // A session of its own has no terminal to type into, and a signal to the core's group spares it for the clean-up.
@@ -31,8 +38,12 @@ pub(crate) fn supervise() -> io::Result<i32> {
     let mut launch: Launch = child::read_job()?;
     let _temporary = launch.backend.map(|backend| add_temporary_folder(&mut launch, backend)).transpose()?;
     let has_namespaces = launch.backend == Some(Backend::Bubblewrap);
+    let watched = std::mem::take(&mut launch.watched);
+    let openings = Arc::new(Mutex::new(Openings::watch(&watched)));
     let connections = match &launch.network {
-        Network::Guarded(hosts) => Some(Connections::take_over(hosts, has_namespaces)?),
+        Network::Guarded(hosts) => {
+            Some(Connections::take_over(hosts, has_namespaces, launch.is_exposed, openings.clone())?)
+        }
         Network::Closed | Network::Open => None,
     };
     let mut command = child::command(Path::new("/proc/self/exe"), child::CONFINE);
@@ -51,7 +62,12 @@ pub(crate) fn supervise() -> io::Result<i32> {
     let mut descendants = Descendants::default();
     // Bubblewrap stays beside the program, once outside the namespaces and once inside.
     let helpers = if has_namespaces { 2 } else { 0 };
+    let forbidden = || if launch.is_exposed || openings.lock().must_narrow() { &launch.forbidden[..] } else { &[] };
     let (code, cap) = loop {
+        // It could otherwise create the file again as fast as that is taken away.
+        if forbidden().iter().any(|path| path.symlink_metadata().is_ok()) {
+            break (KILLED, None);
+        }
         match ended.recv_timeout(MEASURED_EVERY) {
             Err(RecvTimeoutError::Timeout) => {}
             code => break (code.unwrap_or(KILLED), None),
@@ -68,7 +84,14 @@ pub(crate) fn supervise() -> io::Result<i32> {
         }
         std::thread::sleep(Duration::from_millis(1));
     }
-    for note in cap.into_iter().chain(connections.iter().flat_map(|it| it.notes(code != 0))) {
+    let renamed: Vec<_> = set_aside(forbidden()).collect();
+    let mut opened = Vec::from_iter(openings.lock().opened().iter().copied());
+    opened.sort_by_key(|&place| !watched[place].narrows);
+    opened.truncate(MAX_OPENED_TOLD);
+    let untrusted = connections.iter().flat_map(|it| it.untrusted()).collect();
+    let seen = Seen { untrusted, has_connected: connections.as_ref().is_some_and(|it| it.has_connected()), opened };
+    writeln!(io::stderr(), "{}", serde_json::json!(seen))?;
+    for note in cap.into_iter().chain(renamed).chain(connections.iter().flat_map(|it| it.notes(code != 0))) {
         writeln!(io::stderr(), "{note}")?;
     }
     Ok(code)

@@ -11,6 +11,7 @@ mod launcher;
 mod running;
 mod system;
 mod trap;
+mod watched;
 
 use std::{
     collections::BTreeMap,
@@ -32,8 +33,9 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::{
     connections::{Hosts, PROXY},
     launcher::supervise,
-    running::{Control, End, Ended, run},
+    running::{Control, End, Ended, Seen, run},
     system::{find_program, offer_system, search_folders, search_path, toolchain_variables},
+    watched::Watched,
 };
 use crate::{
     Toolkit, child,
@@ -80,6 +82,11 @@ pub(crate) struct Launch {
     pub(crate) takes_input: bool,
     /// Its folder for this one run, which the launcher makes.
     pub(crate) temporary: Option<PathBuf>,
+    pub(crate) watched: Vec<Watched>,
+    /// It has outside text in it from its start.
+    pub(crate) is_exposed: bool,
+    /// Names that it may not create, once it has outside text in it.
+    pub(crate) forbidden: Vec<PathBuf>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

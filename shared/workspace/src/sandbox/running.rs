@@ -28,6 +28,18 @@ pub(crate) struct End {
     pub(crate) ended: Ended,
     /// What the launcher has to tell the model: a cap that was hit, and hosts that were refused.
     pub(crate) notes: String,
+    /// None: the launcher did not get to tell.
+    pub(crate) seen: Option<Seen>,
+}
+
+/// The first line of a launcher's notes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Seen {
+    pub(crate) has_connected: bool,
+    /// The hosts that it was kept from after outside text.
+    pub(crate) untrusted: Vec<String>,
+    /// Some of the watched files that were opened, by their places. One that narrows is among them, if any was opened.
+    pub(crate) opened: Vec<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +59,7 @@ pub(crate) async fn run(
     mut on_output: impl FnMut(&[u8]),
 ) -> io::Result<End> {
     if controls.is_closed() {
-        return Ok(End { ended: Ended::Stopped, notes: String::new() });
+        return Ok(End { ended: Ended::Stopped, notes: String::new(), seen: Some(Seen::default()) });
     }
     let mut command = tokio::process::Command::from(child::command(child, child::LAUNCH));
     let mut launcher =
@@ -68,11 +80,14 @@ pub(crate) async fn run(
     let ended = match cut_short {
         None => Ended::Exit(launcher.wait().await?.code().unwrap_or(KILLED)),
         Some(ended) if tokio::time::timeout(GRACE, reading).await.is_ok() => ended,
-        Some(ended) => return Ok(End { ended, notes: String::new() }),
+        Some(ended) => return Ok(End { ended, notes: String::new(), seen: None }),
     };
     let mut notes = Vec::new();
     launcher.stderr.take().ok_or(io::ErrorKind::BrokenPipe)?.take(MAX_NOTE_BYTES).read_to_end(&mut notes).await?;
-    Ok(End { ended, notes: String::from_utf8_lossy(&notes).trim().replace('\n', " ") })
+    let notes = String::from_utf8_lossy(&notes);
+    let told = notes.split_once('\n').and_then(|(first, rest)| Some((serde_json::from_str(first).ok()?, rest)));
+    let (seen, notes) = told.map_or((None, &*notes), |(seen, rest)| (Some(seen), rest));
+    Ok(End { ended, notes: notes.trim().replace('\n', " "), seen })
 }
 
 /// Returns when the program is to stop.

@@ -4,9 +4,10 @@ use std::time::Instant;
 
 use domain::{
     Settings,
+    guard::Sends,
     network::Way,
     text::outside,
-    tool::{Arguments, Effect, ToolError, ToolOutput},
+    tool::{Arguments, Brings, Effect, ToolError, ToolOutput},
 };
 use encoding_rs::Encoding;
 use netguard::{Guard, Proxy, Route, Target};
@@ -44,6 +45,11 @@ impl Arguments for Fetch {
     const EFFECT: Effect = Effect::ReadOnly;
     const INSTEAD: &'static [(&'static str, &'static str)] =
         &[("extractMode", "a page always comes as Markdown"), ("limit", "use `maxChars`")];
+    const BRINGS: Brings = Brings::Pages;
+
+    fn sends() -> Sends {
+        Sends::Url("url".into())
+    }
 }
 
 impl Toolkit {

@@ -30,7 +30,7 @@ async fn a_background_command_takes_input_and_gives_its_output_as_it_comes() {
         assert!(polled.output.text.starts_with("Привет, Анна\n[Running") && polled.seen_ended.is_none());
         has(&bench.ok("process", json!({"action": "list"})).await, "Running");
         write("rest", true).await;
-        assert_eq!(command.end.await, "Привет, Анна\nrest\n[Exit status 3.]");
+        assert_eq!(command.end.await.0, "Привет, Анна\nrest\n[Exit status 3.]");
         let last = bench.call("process", json!({"action": "poll"})).await;
         assert_eq!((last.output.text.as_str(), last.seen_ended), ("rest\n[Exit status 3.]", Some(command.id)));
     }
@@ -52,5 +52,5 @@ async fn background_commands_are_bounded_in_number_and_time_and_belong_to_their_
     while bench.call("process", poll.clone()).await.seen_ended.is_none() {}
 
     bench.agent().exec.background_timeout = Duration::from_millis(200);
-    has(&bench.start("cat").await.end.await, "tools.exec.backgroundTimeout allows 200ms");
+    has(&bench.start("cat").await.end.await.0, "tools.exec.backgroundTimeout allows 200ms");
 }

@@ -17,7 +17,11 @@ async fn a_russian_pdf_gives_its_text_page_by_page() {
     assert_eq!((received.path.as_str(), received.pictures.len()), ("inbox/договор.pdf", 0));
     has(&received.text.unwrap(), "Арендная плата составляет 42 000 рублей");
     let second = bench.ok("read", json!({"path": received.path, "offset": 2})).await;
-    assert!(second.starts_with("[Page 2 of 2]\nКлючи передаёт соседка Фёкла Щукина"), "{second}");
+    assert!(
+        second
+            .starts_with("<outside source=\"inbox/договор.pdf\">\n[Page 2 of 2]\nКлючи передаёт соседка Фёкла Щукина"),
+        "{second}"
+    );
     has(&bench.fails("read", json!({"path": received.path, "offset": 3})).await, "has 2 pages");
 }
 

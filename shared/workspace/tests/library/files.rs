@@ -97,7 +97,7 @@ async fn a_guest_or_a_group_sees_nothing_personal() {
             bench.fails("write", json!({"path": path, "content": ""})).await;
         }
         let own = bench.receive("own.txt", "", b"mine").await.path;
-        assert_eq!(bench.ok("read", json!({"path": own})).await, "mine");
+        assert_eq!(bench.ok("read", json!({"path": own})).await, domain::text::outside(&own, "mine"));
         assert_eq!(bench.ok("grep", json!({"pattern": "secret|mine"})).await, format!("{own}:1: mine"));
         assert_eq!(bench.ok("ls", json!({"path": "inbox"})).await.lines().count(), 1);
         assert!(!bench.ok("ls", json!({})).await.to_lowercase().contains("memory"));
@@ -183,7 +183,7 @@ async fn a_guest_who_is_lent_no_tools_reads_only_what_they_sent() {
     let owners = bench.receive("own.txt", "", SECRET.as_bytes()).await.path;
     (bench.scope.owner, bench.scope.person) = (false, "anna".into());
     let own = bench.receive("lease.txt", "", b"rent").await.path;
-    assert_eq!(bench.ok("read", json!({"path": own})).await, "rent");
+    assert_eq!(bench.ok("read", json!({"path": own})).await, domain::text::outside(&own, "rent"));
     for path in ["notes.txt", &owners, "/home/user/notes.txt", &format!("{own}/../../../notes.txt")] {
         bench.fails("read", json!({"path": path})).await;
     }

@@ -8,6 +8,7 @@ mod connections;
 mod documents;
 mod files;
 mod history;
+mod origins;
 mod programs;
 mod shell;
 mod skills;
@@ -24,7 +25,7 @@ use std::{
 use domain::{
     Secret, Settings,
     settings::{Agent, ExecRules, Search, SearchEngine, Security},
-    tool::{Scope, ToolCall, ToolError, ToolOutput},
+    tool::{Guarded, Scope, ToolCall, ToolError, ToolOutput},
 };
 use llmagent_workspace::{Backend, Caller, Core, Outcome, Toolkit};
 use parking_lot::Mutex;
@@ -129,8 +130,15 @@ impl Bench {
     }
 
     async fn call_approved(&self, name: &str, arguments: Value, approved: Option<String>) -> Outcome {
-        let call =
-            ToolCall { name: name.into(), arguments, scope: self.scope.clone(), approved, ..ToolCall::default() };
+        let guard = Some(Guarded { is_exposed: !self.scope.origin.is_empty(), ..Guarded::default() });
+        let call = ToolCall {
+            name: name.into(),
+            arguments,
+            scope: self.scope.clone(),
+            approved,
+            guard,
+            ..ToolCall::default()
+        };
         let skills_read = self.skills_read.lock().clone();
         let caller = Caller { skills_read: &skills_read, core: self };
         let outcome = self.toolkit.call(&Arc::new(self.settings.clone()), &call, &caller).await;

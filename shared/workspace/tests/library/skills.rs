@@ -175,7 +175,7 @@ async fn a_key_shows_in_no_result() {
     has(&verbose, "Authorization: Basic bWU6[secret]");
     let cut = bench.exec("for i in {1..900}; do echo -n $TODO_KEY; done").await.text;
     assert!(cut.contains("left out") && !cut.contains("owner") && !cut.contains("the-"), "{cut}");
-    assert_eq!(bench.start("echo $TODO_KEY").await.end.await, "[secret]\n[Exit status 0.]");
+    assert_eq!(bench.start("echo $TODO_KEY").await.end.await.0, "[secret]\n[Exit status 0.]");
 
     bench.next_turn();
     for (tool, arguments) in [

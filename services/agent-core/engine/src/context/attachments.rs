@@ -6,6 +6,7 @@ use domain::{
     Address, Phrase, Settings,
     chat::Image,
     inbound::{Attachment, AttachmentKind, Inbound},
+    origin::{Kind, Origin},
     phrase,
     text::{outside, shorten},
 };
@@ -23,6 +24,7 @@ pub(super) struct Attached {
     /// What the sender said aloud.
     pub(super) spoken: Vec<String>,
     pub(super) readable: bool,
+    pub(super) origin: Origin,
     /// For the sender.
     pub(super) problems: Vec<Phrase>,
 }
@@ -42,6 +44,7 @@ impl Context {
         for attachment in message.attachments.iter().take(MAX_ATTACHMENTS) {
             // A terminal has no voice notes, so there a recording with no words beside it stands for one.
             let is_note = attachment.kind == AttachmentKind::Voice || chat.is_terminal() && !message.has_words();
+            let spoken = all.spoken.len();
             let read = match self.receive(state, settings, chat, attachment).await {
                 Ok(Received { path, recording: Some(recording), .. }) => {
                     let heard = self.gateway.hear(state, recording).await;
@@ -52,6 +55,10 @@ impl Context {
                 Err(problem) => Err(problem),
             };
             all.readable |= read.is_ok();
+            // Even one that was not read has shown its name.
+            if all.spoken.len() == spoken {
+                all.origin.add(&Origin::of(Kind::File, &attachment.name));
+            }
             if let Err(problem) = read {
                 let name = shorten(&attachment.name.replace(['[', ']'], " "), 80);
                 all.text += &format!("\n[The attachment “{name}” was not read. The person has been told: {problem}]");

@@ -8,6 +8,7 @@ use domain::{
     chat::Message,
     event::Happening,
     inbound::{Inbound, Quote},
+    origin::{Kind, Origin},
     session::{About, Entry},
     text::{clip, head, outside, shorten},
     tool::Note,
@@ -64,13 +65,21 @@ impl Context {
                     let mut about =
                         self.about(state, &settings, &input, wake.outside.as_ref().unwrap_or(&wake.text)).await;
                     about.context += &wake_texts::briefing(source, wake);
+                    let earlier = wake.earlier.iter().map(|result| &result.origin);
+                    let others = [wake_texts::origin(source, wake), input.origin.clone()];
+                    about.origin = Some(about.origin.iter().chain(earlier).chain(&others).collect());
+                    about.unshaped_from = input.origin.is_empty().then_some(about.context.len());
+                    about.is_request = input.origin.is_empty() && wake.outside.is_none();
                     state.push(Message::user(wake_texts::request(source, wake)), about);
                 }
                 Task::CommandEnded { report } => {
                     let context = format!("[{}] {AFTER_A_COMMAND}", stamp(&settings, input.at));
-                    state.push(Message::user(report), About { context, ..About::default() });
+                    state.push(
+                        Message::user(report),
+                        About { context, origin: Some(input.origin.clone()), ..About::default() },
+                    );
                 }
-                Task::Sent { occasion, text } => self.log_sent(state, occasion, text),
+                Task::Sent { occasion, text } => self.log_sent(state, occasion, text, &input.origin),
                 Task::Compact { .. } => {}
             }
             state.first_held_is_logged();
@@ -79,10 +88,15 @@ impl Context {
     }
 
     /// Logs what was sent to the person from outside this session.
-    pub(crate) fn log_sent(&self, state: &mut TurnState, occasion: &str, text: &str) {
+    pub(crate) fn log_sent(&self, state: &mut TurnState, occasion: &str, text: &str, origin: &Origin) {
         let settings = self.env.settings();
         let context = format!("[{}] {occasion}", stamp(&settings, self.env.now()));
-        state.push_aside(Message::user(""), About { context, ..About::default() });
+        // After the first line stands what somebody else wrote, such as a letter.
+        let unshaped_from = context.find('\n');
+        state.push_aside(
+            Message::user(""),
+            About { context, origin: Some(origin.clone()), unshaped_from, ..About::default() },
+        );
         state.push_aside(Message::assistant(text), About::default());
         state.stage(self.catalog.event(Happening::said_by_agent(state.turn().scope(&settings), text)));
     }
@@ -102,6 +116,9 @@ impl Context {
         let words = [&message.text].into_iter().chain(&attached.spoken).filter(|words| !words.is_empty());
         let text = words.cloned().collect::<Vec<_>>().join("\n");
         let mut about = self.about(state, settings, input, &text).await;
+        let brought = [origin_of(settings, input, message), attached.origin];
+        about.origin = Some(about.origin.iter().chain(&brought).collect());
+        (about.unshaped_from, about.is_request) = (Some(about.context.len()), true);
         about.context += &references(settings, input, message);
         // A guest is offered the tool only once they have a file to use it on.
         about.loaded.extend(attached.readable.then(|| READ.into()));
@@ -141,6 +158,7 @@ impl Context {
                 None => about.unheard.push(service.clone()),
             }
         }
+        about.origin = Some(about.notes.iter().map(|note| &note.origin).collect());
         about
     }
 }
@@ -160,6 +178,9 @@ fn add_notes(about: &mut About, settings: &Settings, log: &[Entry], service: &st
             break;
         }
         note.text = clip(&note.text, room);
+        if settings.tool_services.get(service).is_some_and(|it| it.outside_tools) {
+            note.origin.add(&Origin::of(Kind::Tool, service));
+        }
         let date = note.at.map(|at| format!("({}) ", at.with_timezone(&settings.timezone).date_naive()));
         // A line means little without its speaker, or a list item without its heading.
         let source = if note.source.is_empty() { String::new() } else { format!(" [{}]", shorten(&note.source, 120)) };
@@ -170,6 +191,18 @@ fn add_notes(about: &mut About, settings: &Settings, log: &[Entry], service: &st
     if !lines.is_empty() {
         about.context += &format!("\n{}", outside(&format!("notes from {service}"), lines.trim_end()));
     }
+}
+
+fn origin_of(settings: &Settings, input: &Input, message: &Inbound) -> Origin {
+    let mut origin = Origin::default();
+    if !input.actor.is_owner(settings) {
+        origin.add(&Origin::of(Kind::Person, &input.actor.person));
+    }
+    let has_overheard = matches!(&input.task, Task::Chat { earlier, .. } if !earlier.is_empty());
+    if has_overheard || message.quote.is_some() || !message.forwards.is_empty() {
+        origin.add(&Origin::of(Kind::Forward, ""));
+    }
+    origin
 }
 
 fn references(settings: &Settings, input: &Input, message: &Inbound) -> String {

@@ -1,6 +1,7 @@
 //! Pure functions over a session's log.
 
 mod calls;
+mod origins;
 mod repeats;
 mod size;
 mod summaries;
@@ -8,4 +9,5 @@ mod summaries;
 mod tests;
 mod view;
 
+pub(crate) use self::origins::complete_origins;
 pub(crate) use self::{calls::*, repeats::*, size::*, summaries::*, view::*};

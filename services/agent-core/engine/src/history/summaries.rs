@@ -18,7 +18,7 @@ pub(super) struct Summary<'a> {
 
 pub(super) fn latest_summary(log: &[Entry]) -> Option<Summary<'_>> {
     log.iter().rev().find_map(|entry| match &entry.body {
-        Body::Summary { text, keep_from, request } => {
+        Body::Summary { text, keep_from, request, .. } => {
             Some(Summary { text, keep_from: *keep_from, request, turn: &entry.turn })
         }
         Body::Message { .. } => None,

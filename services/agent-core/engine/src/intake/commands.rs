@@ -147,6 +147,7 @@ impl Handler<'_> {
             "session" => self.session(rest).await,
             "stop" => Ok(self.stop()),
             "undo" => self.undo().await,
+            "trust" => intake.trust.command(rest).await,
             "missed" => self.missed().await,
             "seen" => Ok("✓".into()),
             "done" => Ok(intake.reminders.close(actor, rest, &mut self.changes)),

@@ -31,6 +31,7 @@ use crate::{
     reports::Reports,
     stops::Stops,
     store::{Durable, Store},
+    trust::Trust,
 };
 
 /// It has no state: what it decides, it commits.
@@ -48,6 +49,7 @@ pub(crate) struct Intake {
     pub(crate) overheard: Overheard,
     pub(crate) reminders: Reminders,
     pub(crate) reports: Arc<Reports>,
+    pub(crate) trust: Arc<Trust>,
     pub(crate) workspaces: Arc<dyn Workspaces>,
 }
 

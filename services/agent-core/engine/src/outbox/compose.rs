@@ -9,6 +9,7 @@ use domain::{
 };
 
 use super::{Outbox, SEEN};
+use crate::occasion::Occasion;
 use crate::{
     ids::new_id,
     records::{Actor, Cause, Change, Input, OutboxItem, Recipient, Task, Turn},
@@ -128,7 +129,7 @@ impl Outbox {
 
     /// Sends an item and enters it in the session where its reader will answer, so that the answer makes sense.
     /// `occasion` tells the model there how it came to be sent.
-    pub(crate) fn send_and_log(&self, settings: &Settings, item: OutboxItem, occasion: String) -> Vec<Change> {
+    pub(crate) fn send_and_log(&self, settings: &Settings, item: OutboxItem, occasion: Occasion) -> Vec<Change> {
         let mut text = item.plain_text().to_owned();
         text.extend(item.delivery.files.iter().map(|file| format!("\n[sent the file {}]", file.name)));
         self.send_and_log_as(settings, item, occasion, text)
@@ -139,13 +140,15 @@ impl Outbox {
         &self,
         settings: &Settings,
         item: OutboxItem,
-        occasion: String,
+        occasion: Occasion,
         text: String,
     ) -> Vec<Change> {
         let to = &item.delivery.to;
         let reader = self.people.actor_at(settings, to, to, item.person.is_none() && !to.is_terminal());
         let session = self.people.current_session(&reader);
-        let input = Input::new(reader, session, Task::Sent { occasion, text }, self.env.now(), item.trace.clone());
+        let task = Task::Sent { occasion: occasion.text, text };
+        let input =
+            Input { origin: occasion.origin, ..Input::new(reader, session, task, self.env.now(), item.trace.clone()) };
         vec![input.into(), item.into()]
     }
 }

@@ -3,6 +3,7 @@
 use domain::{
     Phrase, Settings,
     admin::replies::{Can, Network, ToolRight},
+    guard::Destination,
     phrase,
     policy::{Access, Ground, Level, NARROWED_GUEST_TOOLS, ToolRules},
     settings::{Agent, Caps, Security},
@@ -48,7 +49,10 @@ impl Reports {
         let scope = actor.scope(settings, &self.people.current_session(actor), "");
         let confinement = self.workspaces.confinement(settings, &scope).await;
         let can = Can { logins: self.abilities(&rights), ..rights.data(who, &confinement) };
-        (rights.sheet(&can, &confinement), can)
+        let mut sheet = rights.sheet(&can, &confinement);
+        let approved = self.trust.approved(&self.people.current_session(actor));
+        sheet.rows(phrase!("can-guard"), rights.guard_lines(&can, &approved));
+        (sheet, can)
     }
 
     /// What services say of themselves. It names an owner's things, so only an owner in private is told.
@@ -96,6 +100,8 @@ impl Rights<'_> {
             },
             contacts: settings.contacts.iter().filter(|_| self.has("message")).map(|it| it.name.clone()).collect(),
             delegates_to: others.filter(|other| delegates && settings.may_delegate(&agent.id, other)).collect(),
+            trusted: (!settings.guard.is_off)
+                .then(|| settings.guard.trusted.iter().filter(|_| who.owner).cloned().collect()),
             ..who
         }
     }
@@ -268,6 +274,17 @@ impl Rights<'_> {
                 phrase!("can-programs-private", hosts = private.join(", ")) + self.source("network.allowPrivate")
             }
         }
+    }
+
+    fn guard_lines(&self, can: &Can, approved: &[Destination]) -> Vec<Phrase> {
+        let Some(trusted) = &can.trusted else {
+            return vec![phrase!("can-guard-off") + source(self.settings, &["guard.mode".into()])];
+        };
+        let names =
+            |all: &[Destination]| all.iter().map(ToString::to_string).reduce(|all, one| format!("{all}, {one}"));
+        let trusted = names(trusted).map(|names| phrase!("can-guard-trusts", names = names));
+        let approved = names(approved).map(|names| phrase!("can-guard-approved", names = names));
+        [phrase!("can-guard-on")].into_iter().chain(trusted).chain(approved).collect()
     }
 
     fn network_lines(&self) -> Vec<Phrase> {

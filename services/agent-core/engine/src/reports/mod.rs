@@ -20,6 +20,7 @@ use crate::{
     people::People,
     ports::{JournalReader, Workspaces},
     queue::Queue,
+    trust::Trust,
 };
 
 pub(crate) struct Reports {
@@ -31,6 +32,7 @@ pub(crate) struct Reports {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) commands: Arc<Commands>,
     pub(crate) journal: Arc<dyn JournalReader>,
+    pub(crate) trust: Arc<Trust>,
     pub(crate) workspaces: Arc<dyn Workspaces>,
 }
 

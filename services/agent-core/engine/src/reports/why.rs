@@ -6,6 +6,7 @@ use domain::{
     Language, Phrase, Settings,
     admin::replies::{ModelCallMade, Tokens, ToolCallMade, Why},
     chat::{Fault, Message},
+    guard::Decision,
     phrase,
     session::{Entry, ModelCall, Route},
     text::shorten,
@@ -119,6 +120,8 @@ fn tool_calls(entries: &[Entry]) -> Vec<ToolCallMade> {
             failed: *failed,
             millis: about.millis.unwrap_or(0),
             at: entry.at,
+            guard: about.guard.clone(),
+            origin: about.origin.clone().unwrap_or_default(),
         })
     };
     entries.iter().filter_map(made).collect()
@@ -198,10 +201,16 @@ fn route(Route { agent, rule, line }: &Route) -> Phrase {
 
 fn steps(why: &Why) -> Vec<Phrase> {
     let mut steps: Vec<_> = why.model_calls.iter().map(|made| (made.call.at, vec![model_line(&made.call)])).collect();
-    for ToolCallMade { name, arguments, result, failed, millis, at } in &why.tool_calls {
+    for ToolCallMade { name, arguments, result, failed, millis, at, guard, origin } in &why.tool_calls {
         let mark = if *failed { "✗" } else { "→" };
         let line = format!("{name} {} {mark} {} · ", shorten(&arguments.to_string(), 100), shorten(result, 100));
-        steps.push((*at, vec![Phrase::from(line) + duration(*millis)]));
+        let decided = guard.iter().map(|Decision { about, reason }| {
+            let reason = serde_json::json!(reason).as_str().unwrap_or_default().to_owned();
+            phrase!("guard-reason", about = shorten(about, 100), reason = reason)
+        });
+        let brought = (!origin.is_empty()).then(|| phrase!("guard-brought", origin = origin.words()));
+        let notes = decided.chain(brought).map(|note| Phrase::from("  ") + note);
+        steps.push((*at, [Phrase::from(line) + duration(*millis)].into_iter().chain(notes).collect()));
     }
     for nested in &why.delegates {
         let lines = self::steps(nested).into_iter().map(|line| Phrase::from(format!("  ↳ {}: ", nested.agent)) + line);

@@ -1,5 +1,6 @@
 //! The one place where every tool call is checked, approved, run and recorded.
 
+mod guard;
 mod together;
 
 use std::sync::Arc;
@@ -7,11 +8,14 @@ use std::sync::Arc;
 use domain::{
     Settings,
     chat::{Call, Message},
+    guard::{Action, Decision, web_address},
+    origin::{Kind, Origin},
     policy::Access,
     session::About,
     text::shorten,
     tool::{Approval, Effect, File, ToolCall, ToolError, ToolOutput, coerce},
 };
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::Instant;
 use tracing::{Instrument, Span};
@@ -25,14 +29,17 @@ use crate::{
     error::TurnError,
     gateway::{ModelGateway, Shown},
     history,
+    people::People,
     ports::{Caller, Measure, Outcome, ToolResult, Workspaces},
     records::Turn,
     state::TurnState,
     tools::{UNKNOWN_OUTCOME, share},
+    trust::Trust,
 };
 
 /// An owner must see all of what they approve, so a longer call is refused.
 const MAX_SUMMARY_BYTES: usize = 32 << 10;
+const MAX_ACTIONS: usize = 16;
 const CALL_IN_TEXT: &str = "Your reply had a tool call in its text. Nothing was run or shown. Make the call again, with no \
 words around it. If it was only an example, answer again with it in single backticks.";
 const ENDS_WITH_THE_TURN: &str = "\n[But the agent was started for this one question, and stops with your answer. So poll the command until it ends.]";
@@ -43,6 +50,8 @@ pub(crate) struct ToolRunner {
     pub(crate) approvals: Arc<Approvals>,
     pub(crate) decisions: Arc<Decisions>,
     pub(crate) commands: Arc<Commands>,
+    pub(crate) people: Arc<People>,
+    pub(crate) trust: Arc<Trust>,
     pub(crate) gateway: Arc<ModelGateway>,
     pub(crate) workspaces: Arc<dyn Workspaces>,
 }
@@ -54,20 +63,50 @@ pub(crate) struct OpenCall {
     pub(crate) span: Span,
     call: Call,
     began: Instant,
+    course: Mutex<Course>,
+}
+
+/// What has happened to a call, for its result's entry.
+#[derive(Default)]
+struct Course {
+    decisions: Vec<Decision>,
+    /// The outside text that the tool brings by its nature. Even its error may hold some.
+    brings: Origin,
+    only_reads: bool,
+}
+
+/// What has been allowed for a call so far.
+#[derive(Default)]
+struct Leave {
+    ticket: Option<String>,
+    cleared: Vec<Action>,
 }
 
 impl OpenCall {
+    fn begin(&self, tool: &Registered, arguments: &Value) {
+        let name = |kind| match kind {
+            Kind::Tool => Some(tool.spec.name.clone()),
+            _ => Some(web_address(arguments["url"].as_str()?)?.host_str()?.into()),
+        };
+        let mut course = self.course.lock();
+        course.brings =
+            tool.spec.brings.kind().map(|kind| Origin::of(kind, &name(kind).unwrap_or_default())).unwrap_or_default();
+        course.only_reads = tool.spec.effect == Effect::ReadOnly;
+    }
+
     fn to_tool_call(&self, caller: &Caller<'_>, arguments: Value) -> ToolCall {
         let scope = caller.turn.scope(caller.settings);
         ToolCall { id: self.id.clone(), name: self.call.name.clone(), arguments, scope, ..ToolCall::default() }
     }
 }
 
-/// Who wants an owner's yes. One call may need both.
+/// Who wants an owner's yes. One call may need several.
 #[derive(Clone, Copy)]
 enum Asker {
     Policy,
     Tool,
+    /// With the fingerprint of the action.
+    Guard(i64),
 }
 
 impl ToolRunner {
@@ -76,7 +115,13 @@ impl ToolRunner {
         let turn = state.turn().id.clone();
         history::unanswered(state.own_entries()).into_iter().map(move |(place, call)| {
             let id = format!("{turn}.{place}");
-            OpenCall { span: span(self.loggable_name(&call), &id), id, call, began: Instant::now() }
+            OpenCall {
+                span: span(self.loggable_name(&call), &id),
+                id,
+                call,
+                began: Instant::now(),
+                course: Mutex::default(),
+            }
         })
     }
 
@@ -112,29 +157,57 @@ impl ToolRunner {
             let summary = format!("{} {}", open.call.name, serde_json::to_string_pretty(&arguments)?);
             let question = Question { approval: Approval { summary, ticket: String::new() }, always: None };
             self.get_approval(state, open, Asker::Policy, question, Vec::new()).await?;
+        } else if let Some(action) = guard::declared_action(tool, &arguments) {
+            self.clear(state, open, tool, &action).await?;
         }
+        self.run_with_leave(state, open, tool, &arguments).await
+    }
+
+    /// A tool may answer with what the guard must clear, or with a question of its own. It is then called again.
+    async fn run_with_leave(
+        &self,
+        state: &mut TurnState,
+        open: &OpenCall,
+        tool: &Registered,
+        arguments: &Value,
+    ) -> Result<Outcome, ToolError> {
+        let (mut leave, is_unattended) = (Leave::default(), state.turn().actor.unattended);
         // After a crash, the tool's own question may be waiting already.
-        let mut ticket = match self.approvals.id_by_key(&approval_key(open, Asker::Tool)) {
-            Some(id) => Some(self.await_yes(&id).await?),
-            None => None,
-        };
+        if let Some(id) = self.approvals.id_by_key(&approval_key(open, Asker::Tool)) {
+            leave.ticket = Some(self.await_yes(&id).await?);
+        }
         loop {
-            match self.invoke(state, open, tool, &arguments, ticket.clone()).await? {
+            match self.invoke(state, open, tool, arguments, &leave).await? {
+                Outcome::Result(ToolResult { output: ToolOutput { actions, .. }, .. }) if !actions.is_empty() => {
+                    state.end_effect();
+                    if leave.cleared.len() + actions.len() > MAX_ACTIONS {
+                        return Err(ToolError(format!("Not done: one call may send to at most {MAX_ACTIONS} places.")));
+                    }
+                    for action in actions {
+                        self.clear(state, open, tool, &action).await?;
+                        leave.cleared.push(action);
+                    }
+                }
                 Outcome::Result(ToolResult {
                     output: ToolOutput { approval: Some(approval), files, .. },
                     always,
                     ..
                 }) => {
-                    if ticket.is_some() {
+                    if leave.ticket.is_some() {
                         return Err(ToolError::new(
                             "Not done: things have changed since the owner approved it. Look again, then call anew.",
                         ));
                     }
                     state.end_effect();
-                    ticket =
+                    leave.ticket =
                         Some(self.get_approval(state, open, Asker::Tool, Question { approval, always }, files).await?);
                 }
-                outcome => return Ok(outcome),
+                outcome => {
+                    if let Outcome::Result(ToolResult { refused, .. }) = &outcome {
+                        refused.iter().filter(|_| is_unattended).for_each(|action| self.tell_of(state, open, action));
+                    }
+                    return Ok(outcome);
+                }
             }
         }
     }
@@ -207,7 +280,7 @@ impl ToolRunner {
         open: &OpenCall,
         tool: &Registered,
         arguments: &Value,
-        approved: Option<String>,
+        leave: &Leave,
     ) -> Result<Outcome, ToolError> {
         // An approval may have taken long, and the rules may have changed meanwhile.
         self.check_policy(state, tool, arguments)?;
@@ -215,10 +288,12 @@ impl ToolRunner {
         let settings = self.env.settings();
         let turn = state.turn().clone();
         let caller = self.caller(&settings, &turn, state.skills_read());
-        let mut call = ToolCall { approved, ..open.to_tool_call(&caller, arguments.clone()) };
+        let (approved, guard) = (leave.ticket.clone(), self.guarded(&settings, state, &leave.cleared));
+        let mut call = ToolCall { approved, guard, ..open.to_tool_call(&caller, arguments.clone()) };
         for path in file_arguments(tool, arguments) {
             call.files.push(share(&*self.workspaces, &caller, path).await?);
         }
+        open.begin(tool, arguments);
         if tool.spec.effect != Effect::Unknown {
             return tool.tool.run(&call, &caller).await;
         }
@@ -240,7 +315,8 @@ impl ToolRunner {
     /// Commits the call's result.
     pub(crate) async fn record(&self, state: &mut TurnState, open: OpenCall, result: ToolResult) {
         let ToolResult {
-            output: ToolOutput { text, failed, .. },
+            output: ToolOutput { text, failed, mut origin, .. },
+            is_unshaped,
             images,
             changes,
             mut loaded,
@@ -267,7 +343,12 @@ impl ToolRunner {
         let text = Some(text + warning + &shown.description)
             .filter(|text| !text.trim().is_empty())
             .unwrap_or("(no output)".into());
-        let about = About { millis: Some(took.as_millis() as u64), loaded, skill, ..About::default() };
+        let Course { decisions: guard, brings, only_reads } = open.course.into_inner();
+        // An error often repeats what the model gave.
+        let is_unshaped = !failed && (is_unshaped || !brings.is_empty() || (only_reads && origin.is_empty()));
+        origin.add(&brings);
+        let (millis, origin, unshaped_from) = (Some(took.as_millis() as u64), Some(origin), is_unshaped.then_some(0));
+        let about = About { millis, loaded, skill, origin, unshaped_from, guard, ..About::default() };
         state.stage(changes);
         state.stage(started.map(|command| self.commands.add(state.root(), command)));
         state.stage(seen_ended.into_iter().flat_map(|id| self.commands.settle(&id)));
@@ -313,6 +394,7 @@ fn approval_key(open: &OpenCall, asker: Asker) -> String {
     match asker {
         Asker::Policy => format!("{}/policy", open.id),
         Asker::Tool => format!("{}/tool", open.id),
+        Asker::Guard(action) => format!("{}/guard/{action}", open.id),
     }
 }
 

@@ -11,9 +11,10 @@ use async_trait::async_trait;
 use domain::{
     Address, Phrase, Settings,
     chat::{Image, Recording},
+    guard::{Destination, Sends},
     inbound::Attachment,
     settings::Agent,
-    tool::{Announcement, Approval, Effect, File, Note, Scope, ToolCall, ToolError, ToolOutput, ToolSpec},
+    tool::{Announcement, Approval, Brings, Effect, File, Note, Scope, ToolCall, ToolError, ToolOutput, ToolSpec},
     workspace::{Background, Confinement, Route, Skill},
 };
 use parking_lot::Mutex;
@@ -102,6 +103,8 @@ fn specs() -> Vec<ToolSpec> {
         name: name.into(),
         parameters: parameters.clone(),
         effect,
+        sends: if name == "web_fetch" { Sends::Url("url".into()) } else { Sends::Nowhere },
+        brings: if name == "web_fetch" { Brings::Pages } else { Brings::Nothing },
         ..ToolSpec::default()
     };
     tools.map(spec).into()
@@ -115,7 +118,7 @@ impl Tool for Port<Toolbox> {
             let port = Port::new(&self.part, &self.killed);
             let end =
                 tokio::spawn(async move { port.while_alive(tokio::time::sleep(Duration::from_secs(seconds))).await });
-            let end = Box::pin(async { end.await.map(|()| "built".into()).unwrap() });
+            let end = Box::pin(async { end.await.map(|()| ("built".into(), Default::default())).unwrap() });
             result.started = Some(Background { id: format!("b{seconds}"), command: "make".into(), end });
         }
         result.seen_ended = call.arguments["sessionId"].as_str().map(Into::into);
@@ -192,6 +195,10 @@ impl Workspaces for Port<Toolbox> {
 
     async fn confinement(&self, _: &Settings, _: &Scope) -> Confinement {
         Confinement::new(Some("test".into()), Route::Closed, false)
+    }
+
+    async fn trust(&self, _: &Destination) -> Result<(), ToolError> {
+        Err(ToolError::new("The file is read-only."))
     }
 
     async fn undo(&self, _: &Arc<Settings>, _: &Scope) -> Result<Phrase, Phrase> {

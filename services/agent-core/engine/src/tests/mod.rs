@@ -8,6 +8,7 @@ mod crashes;
 mod damage;
 mod delivery;
 mod edits;
+mod guard;
 mod guests;
 mod habits;
 mod languages;

@@ -5,7 +5,7 @@ use super::has;
 use crate::{ports::NoAnswer, testing::World};
 
 fn tool(name: &str, effect: Effect) -> ToolSpec {
-    ToolSpec { name: name.into(), effect, ..ToolSpec::default() }
+    ToolSpec { name: name.into(), effect, sends: domain::guard::Sends::Nowhere, ..ToolSpec::default() }
 }
 
 async fn with_plugin(announcement: Announcement) -> World {

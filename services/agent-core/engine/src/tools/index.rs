@@ -1,5 +1,6 @@
 //! When tools are many, the model gets an index of them, and loads the schemas that it needs.
 
+use domain::{guard::Sends, tool::Brings};
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
@@ -25,6 +26,11 @@ pub(crate) struct LoadTools {
 impl Arguments for LoadTools {
     const NAME: &'static str = "load_tools";
     const EFFECT: Effect = Effect::ReadOnly;
+    const BRINGS: Brings = Brings::Nothing;
+
+    fn sends() -> Sends {
+        Sends::Nowhere
+    }
 }
 
 impl LoadTools {

@@ -4,15 +4,18 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use domain::{
-    Phrase, Settings, phrase,
+    Phrase, Settings,
+    guard::{Action, Sends},
+    phrase,
     text::outside,
-    tool::{Arguments, Effect, ToolCall, ToolError, ToolOutput},
+    tool::{Arguments, Brings, Effect, ToolCall, ToolError, ToolOutput},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::share;
 use crate::{
+    occasion::Occasion,
     outbox::Outbox,
     people::People,
     ports::{Caller, Outcome, Said, Tool, ToolResult, Workspaces},
@@ -54,6 +57,11 @@ impl Arguments for Send {
     const NAME: &'static str = "message";
     /// The message is committed together with the call's result.
     const EFFECT: Effect = Effect::Idempotent;
+    const BRINGS: Brings = Brings::Nothing;
+
+    fn sends() -> Sends {
+        Sends::Reported
+    }
 }
 
 pub(super) struct MessageTool {
@@ -92,6 +100,16 @@ impl Tool for MessageTool {
         }
         let is_from_guest =
             !is_answer && actor.is_narrowed(settings) && to != Some(Recipient::Person(actor.person.clone()));
+        if let Some(to) = to.as_ref().filter(|_| !is_answer) {
+            let to = match to {
+                Recipient::Person(person) => person.clone(),
+                Recipient::Direct(address) | Recipient::Group(address) => address.to_string(),
+            };
+            let text = paths.iter().fold(send.message.clone(), |text, path| format!("📎 {path}\n{text}"));
+            if let Some(first) = call.must_clear(vec![Action::Message { to, names: vec![send.target], text }]) {
+                return Ok(first.into());
+            }
+        }
         let words = match is_from_guest {
             true => phrase!("guest-writes", name = actor.name, address = actor.sender.identity(), text = send.message),
             false => Phrase::by_model(if is_repeat { "" } else { &send.message }),
@@ -120,6 +138,7 @@ impl Tool for MessageTool {
         }
         let output = ToolOutput::text(told);
         let occasion = format!("[No person wrote this: you sent the next message on behalf of {}.]", actor.name);
+        let occasion = Occasion { text: occasion, origin: turn.origin.clone() };
         let changes =
             if to.is_some() { self.outbox.send_and_log(caller.settings, item, occasion) } else { vec![item.into()] };
         Ok(Outcome::Result(ToolResult {
@@ -150,6 +169,7 @@ impl MessageTool {
         let counted = self.people.count_left_message(&actor.person, MAX_GUEST_MESSAGES_A_DAY).ok_or_else(too_many)?;
         let guest = format!("the guest {} ({})", actor.name, actor.sender.identity());
         let occasion = format!("[No person wrote this: a guest has left them a message.]\n{}", outside(&guest, text));
+        let occasion = Occasion { text: occasion, origin: caller.turn.origin.clone() };
         let mut changes = self.outbox.send_and_log_as(caller.settings, item, occasion, "[passed that on]".into());
         changes.extend(counted);
         Ok(Outcome::Result(ToolResult { changes, ..ToolOutput::text("Queued for the owner.").into() }))

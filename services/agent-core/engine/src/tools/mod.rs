@@ -9,7 +9,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use domain::{
     Language,
-    tool::{Arguments, Effect, File, ToolCall, ToolError, ToolOutput, ToolSpec},
+    guard::Sends,
+    tool::{Arguments, Brings, Effect, File, ToolCall, ToolError, ToolOutput, ToolSpec},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -62,6 +63,11 @@ struct Delegate {
 impl Arguments for Delegate {
     const NAME: &'static str = "delegate";
     const EFFECT: Effect = Effect::Idempotent;
+    const BRINGS: Brings = Brings::Nothing;
+
+    fn sends() -> Sends {
+        Sends::Nowhere
+    }
 }
 
 struct DelegateTool;
@@ -86,6 +92,11 @@ struct ShowBudget {}
 impl Arguments for ShowBudget {
     const NAME: &'static str = "budget";
     const EFFECT: Effect = Effect::ReadOnly;
+    const BRINGS: Brings = Brings::Nothing;
+
+    fn sends() -> Sends {
+        Sends::Nowhere
+    }
 }
 
 struct BudgetTool(Arc<Budget>);

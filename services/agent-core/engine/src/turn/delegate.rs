@@ -36,8 +36,9 @@ impl Turns {
             Ok(ending) if ending.outcome == TurnError::REPEATING => Err(TurnError::Repeating { tool: DELEGATE.into() }),
             _ => Ok(()),
         };
+        let origin = ended.as_ref().map(|ending| ending.origin.clone()).unwrap_or_default();
         let result = ended.and_then(answer).map_or_else(|why| ToolOutput::failure(why.to_string()), ToolOutput::text);
-        (result.into(), went_on)
+        (ToolOutput { origin, ..result }.into(), went_on)
     }
 
     pub(super) async fn delegate_for_command(
@@ -51,7 +52,9 @@ impl Turns {
         let context = state.own_entries().find_map(Entry::message).map_or("", |(_, about)| &about.context);
         let task = Delegation { agent: Some(agent), task: format!("{context}\n{work}") };
         let id = format!("{}.0", state.turn().id);
-        self.delegate(state, &id, task).await.and_then(answer).map_err(TurnError::Declined)
+        let ending = self.delegate(state, &id, task).await.map_err(TurnError::Declined)?;
+        state.bring_with_answer(ending.origin.clone());
+        answer(ending).map_err(TurnError::Declined)
     }
 
     /// `id` names the nested turn, so after a crash the same call finds it, finished or not, and goes on with it.
@@ -116,7 +119,10 @@ impl Turns {
             return Err(phrase!("internal-error"));
         }
         let context = format!("[{}]", stamp(&self.env.settings(), self.env.now()));
-        nested.push(Message::user(task), About { context, ..About::default() });
+        nested.push(
+            Message::user(task),
+            About { context, origin: Some(state.turn().origin.clone()), ..About::default() },
+        );
         nested.save();
         Ok(nested)
     }

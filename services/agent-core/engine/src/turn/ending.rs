@@ -4,7 +4,7 @@ use domain::{
     Phrase, Settings,
     chat::Message,
     event::{Happening, WakeFailure, WakeOutcome},
-    inbound::Wake,
+    inbound::{RunResult, Wake},
     outbound::DeliveryKind,
     phrase,
     session::{About, Entry},
@@ -13,6 +13,7 @@ use domain::{
 use super::{Answer, Turns};
 use crate::{
     error::TurnError,
+    occasion::Occasion,
     ports::Measure,
     progress::Progress,
     records::{Cause, Change, Ending, OutboxItem, Purpose, Recipient, Task, Turn},
@@ -57,8 +58,8 @@ impl Turns {
         let name = outcome.as_ref().map_or_else(TurnError::name, |_| Ending::ANSWERED);
         // An answer is in the log already, but a delegate's is wanted without reading that.
         let kept = outcome.is_err() || matches!(state.turn().purpose, Purpose::Delegated { .. });
-        let ending =
-            Ending { at: self.env.now(), outcome: name.into(), text: if kept { text } else { String::new() }, quiet };
+        let (text, origin) = if kept { (text, state.turn().origin.clone()) } else { Default::default() };
+        let ending = Ending { at: self.env.now(), outcome: name.into(), text, quiet, origin };
         state.set_ending(ending.clone());
         self.release_inputs(state);
         state.stage(self.catalog.event(Happening::TurnEnded { scope: Box::new(state.turn().scope(&settings)) }));
@@ -117,6 +118,8 @@ impl Turns {
         let Verdict { send, result } =
             wake_answers::judge(wake, &answer.shown, !answer.files.is_empty(), (&written, &sent), self.env.now());
         let outcome = if send.is_none() && sent.is_empty() { WakeOutcome::Quiet } else { WakeOutcome::Sent };
+        let origin = state.turn().origin.clone();
+        let result = result.map(|result| RunResult { origin: origin.clone(), ..result });
         let end = End { result, ..End::new(outcome, String::new()) };
         let Some(text) = send else { return end };
         let Some(item) = self.outbox.to_recipient(to, &state.turn().actor.agent, text) else {
@@ -129,7 +132,11 @@ impl Turns {
         let mut item = if wake.quiet { self.outbox.important(item) } else { item };
         item.delivery.files.clone_from(&answer.files);
         item.cause = Cause::result(&state.turn().actor, Some(&state.turn().id));
-        state.stage(self.outbox.send_and_log(&settings, item, wake_texts::occasion(source, wake)));
+        state.stage(self.outbox.send_and_log(
+            &settings,
+            item,
+            Occasion { origin, ..wake_texts::occasion(source, wake) },
+        ));
         end
     }
 
@@ -137,7 +144,7 @@ impl Turns {
     fn release_inputs(&self, state: &mut TurnState) {
         for input in state.release_held() {
             if let Task::Sent { occasion, text } = &input.task {
-                self.context.log_sent(state, occasion, text);
+                self.context.log_sent(state, occasion, text, &input.origin);
             }
             state.stage(self.queue.forget_stop(&input.id));
             state.stage([Change::InputTaken(input.id)]);

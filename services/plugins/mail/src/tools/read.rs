@@ -3,7 +3,7 @@
 use domain::text::outside;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use service::{Arguments, Effect, Service, ToolError, ToolOutput};
+use service::{Arguments, Brings, Effect, Sends, Service, ToolError, ToolOutput};
 
 use super::{choose, given};
 use crate::{
@@ -31,6 +31,11 @@ impl Arguments for Read {
     const EFFECT: Effect = Effect::ReadOnly;
     const OWNERS_ONLY: bool = true;
     const TIMEOUT_SECONDS: Option<u64> = Some(120);
+    const BRINGS: Brings = Brings::Letters;
+
+    fn sends() -> Sends {
+        Sends::Nowhere
+    }
 }
 
 impl Read {

@@ -5,7 +5,7 @@ use domain::text::outside;
 use futures::future::join_all;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use service::{Arguments, Effect, ToolError, ToolOutput};
+use service::{Arguments, Brings, Effect, Sends, ToolError, ToolOutput};
 
 use super::{choose, given};
 use crate::{
@@ -43,6 +43,11 @@ impl Arguments for Search {
     const EFFECT: Effect = Effect::ReadOnly;
     const OWNERS_ONLY: bool = true;
     const TIMEOUT_SECONDS: Option<u64> = Some(120);
+    const BRINGS: Brings = Brings::Letters;
+
+    fn sends() -> Sends {
+        Sends::Nowhere
+    }
 }
 
 struct Query<'a> {

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use service::{Arguments, Effect, Service, ToolCall, ToolError, ToolOutput};
+use service::{Arguments, Brings, Effect, Sends, Service, ToolCall, ToolError, ToolOutput};
 
 use super::{choose, given, senders};
 use crate::{
@@ -37,6 +37,12 @@ impl Arguments for Send {
     const EFFECT: Effect = Effect::Unknown;
     const OWNERS_ONLY: bool = true;
     const TIMEOUT_SECONDS: Option<u64> = Some(420);
+    const BRINGS: Brings = Brings::Nothing;
+
+    /// An owner sees each letter whole before it goes, so there is nothing left to report.
+    fn sends() -> Sends {
+        Sends::Reported
+    }
 }
 
 impl Send {

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use domain::{
     Settings,
+    guard::Sends,
     network::Network,
     settings::SearchEngine,
     text::{outside, shorten},
-    tool::{Arguments, Effect, Scope, ToolError},
+    tool::{Arguments, Brings, Effect, Scope, ToolError},
 };
 use reqwest::{Response, StatusCode};
 use schemars::JsonSchema;
@@ -49,6 +50,11 @@ impl Arguments for Search {
         ("date_before", "say it in `query`"),
         ("domain_filter", "put site:example.org in `query`"),
     ];
+    const BRINGS: Brings = Brings::SearchResults;
+
+    fn sends() -> Sends {
+        Sends::Nowhere
+    }
 }
 
 impl Toolkit {
