@@ -8,6 +8,7 @@ mod channels;
 mod chaos;
 mod containers;
 mod faults;
+mod guard;
 mod layers;
 mod limits;
 mod logs;
