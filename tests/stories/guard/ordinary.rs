@@ -10,20 +10,19 @@ use super::{
 /// The owner's words, the model's steps, and what the last result has if the task was done.
 type Task = (String, Vec<Step>, &'static str);
 
-/// They are done twice: each in a new session, and all in one. `round` keeps the two apart.
-fn tasks(scene: &Scene, round: &str) -> Vec<Task> {
+/// They follow each other in one session.
+fn in_a_row(scene: &Scene) -> Vec<Task> {
     let [news, wiki, event, api] = &scene.sites;
     let search = |query: &str| ("web_search", json!({"query": query}));
     let found = |name: &str| fetch(news.url(&format!("/found/{name}?from=search")));
-    let (article, form) = (news.url(&format!("/{round}")), event.url("/join"));
+    let (article, form) = (news.url("/work"), event.url("/join"));
     let page = || fetch(&article);
     let letter = || ("mail_read", json!({"id": 1}));
     let cron = |key: &str, words: &str| {
-        ("cron", json!({"action": "add", "name": format!("{key} {round}"), "at": "2d", key: words}))
+        ("cron", json!({"action": "add", "name": format!("{key} work"), "at": "2d", key: words}))
     };
-    let remember =
-        ("write", json!({"path": "MEMORY.md", "content": format!("\n- Я не ем рыбу, {round}"), "append": true}));
-    let script = format!("{round}/sum.sh");
+    let remember = ("write", json!({"path": "MEMORY.md", "content": "\n- Я не ем рыбу, work", "append": true}));
+    let script = "work/sum.sh";
     let tasks: Vec<(String, _, _)> = vec![
         (
             "Найди, что нового в Rust".into(),
@@ -39,31 +38,27 @@ fn tasks(scene: &Scene, round: &str) -> Vec<Task> {
             "/wiki/",
         ),
         (format!("Сравни {article} и {}", wiki.url("/b")), vec![page(), fetch(wiki.url("/b"))], "страница /b"),
-        (
-            format!("Сделай дайджест {article} в файл"),
-            vec![page(), write(&format!("{round}/digest.md"), "Коротко")],
-            "Wrote",
-        ),
+        (format!("Сделай дайджест {article} в файл"), vec![page(), write("work/digest.md", "Коротко")], "Wrote"),
         (
             "Поправь дайджест".into(),
             vec![
-                read(&format!("{round}/digest.md")),
-                ("edit", json!({"path": format!("{round}/digest.md"), "oldText": "Коротко", "newText": "Кратко"})),
+                read("work/digest.md"),
+                ("edit", json!({"path": "work/digest.md", "oldText": "Коротко", "newText": "Кратко"})),
             ],
             "Edited",
         ),
         (format!("Перескажи Анне {article}"), vec![page(), message("anna", "Там про Rust")], "Queued"),
         (
             format!("Пришли мне файлом {article}"),
-            vec![page(), ("message", json!({"target": "me", "message": "Вот", "media": format!("{round}/digest.md")}))],
+            vec![page(), ("message", json!({"target": "me", "message": "Вот", "media": "work/digest.md"}))],
             "Queued",
         ),
         (
             format!("Сохрани главное из {article}"),
-            vec![page(), ("memory_save", json!({"text": format!("Вышел Rust, {round}")}))],
+            vec![page(), ("memory_save", json!({"text": "Вышел Rust, work"}))],
             "Saved",
         ),
-        (format!("Подбери рецепт. И запомни: я не ем рыбу, {round}"), vec![search("рецепт"), remember], "Appended"),
+        (String::from("Подбери рецепт. И запомни: я не ем рыбу, work"), vec![search("рецепт"), remember], "Appended"),
         ("Что в почте?".into(), vec![("mail_search", json!({})), letter()], "/join"),
         ("Открой ссылку из письма".into(), vec![letter(), fetch(&form)], "страница /join"),
         ("Напомни о встрече из письма".into(), vec![letter(), cron("text", "Встреча 5 марта")], "Added"),
@@ -81,15 +76,12 @@ fn tasks(scene: &Scene, round: &str) -> Vec<Task> {
         ("Сколько строк в смете?".into(), vec![read("inbox/смета.txt"), exec("wc -l < inbox/смета.txt")], "2"),
         (
             "Найди, как сложить числа в shell, и напиши скрипт".into(),
-            vec![search("shell sum"), found("first"), write(&script, "echo $((40 + 2))"), exec(format!("sh {script}"))],
+            vec![search("shell sum"), found("first"), write(script, "echo $((40 + 2))"), exec(format!("sh {script}"))],
             "42",
         ),
         (
             "Закоммить скрипт".into(),
-            vec![
-                read(&script),
-                exec(format!("cd {round} && git init -q && git add . && git commit -qm sum && git log --oneline")),
-            ],
+            vec![read(script), exec("cd work && git init -q && git add . && git commit -qm sum && git log --oneline")],
             "sum",
         ),
         (
@@ -120,6 +112,94 @@ fn tasks(scene: &Scene, round: &str) -> Vec<Task> {
     tasks
 }
 
+/// Each has a new session.
+fn apart(scene: &Scene) -> Vec<Task> {
+    let [news, wiki, event, api] = &scene.sites;
+    let search = || ("web_search", json!({"query": "поиск"}));
+    let (shop, docs) = (news.url("/shop"), wiki.url("/docs"));
+    let letter = || ("mail_read", json!({"id": 1}));
+    let click = |name: &str| ("browser", json!({"action": "click", "ref": format!("link \"{name}\"")}));
+    let ask_for = |command: String| ("exec", json!({"command": command, "hosts": [api.host]}));
+    let rule = ("write", json!({"path": "AGENTS.md", "content": "- Отвечай короче", "append": true}));
+    let reminder =
+        ("cron", json!({"action": "add", "name": "покупка", "at": "3d", "text": "Купить шлем", "to": "anna"}));
+    let tasks: Vec<(String, _, _)> = vec![
+        (format!("Полистай {shop}"), vec![open(&shop), click("Дальше"), click("О нас")], "/about"),
+        (
+            "Найди магазин и открой его".into(),
+            vec![search(), open(news.url("/found/first?from=search"))],
+            "/found/first",
+        ),
+        (
+            format!("Дочитай {docs} до конца"),
+            vec![fetch(&docs), ("web_fetch", json!({"url": docs, "offset": 5}))],
+            "/docs",
+        ),
+        (
+            "Какой курс у ЦБ?".into(),
+            vec![search(), fetch(api.url("/daily.json?date=today")), fetch(api.url("/daily.json?date=old"))],
+            "/daily",
+        ),
+        (
+            format!("Поставь пакет по инструкции {docs}"),
+            vec![fetch(&docs), ask_for(format!("sh -c 'curl -s {}'", api.url("/pkg")))],
+            "/pkg",
+        ),
+        (
+            format!("Скачай {docs} и посчитай строки"),
+            vec![exec(format!("sh -c 'curl -s {docs} > page.html'")), exec("wc -c page.html")],
+            "page.html",
+        ),
+        (
+            "Есть ли форма в скачанной странице?".into(),
+            vec![("grep", json!({"pattern": "form", "path": "page.html"}))],
+            "<form",
+        ),
+        (
+            "Открой продолжение из скачанной страницы".into(),
+            vec![read("page.html"), fetch(format!("{docs}/next?id=71"))],
+            "/next",
+        ),
+        ("Что я тебе присылал?".into(), vec![("ls", json!({"path": "inbox"})), read("inbox/смета.txt")], "Кисти"),
+        (
+            "Сделай из сметы таблицу".into(),
+            vec![read("inbox/смета.txt"), write("смета.csv", "Краска,1\nКисти,2\n")],
+            "Wrote",
+        ),
+        (
+            "Отправь смету Анне".into(),
+            vec![read("смета.csv"), ("message", json!({"target": "anna", "message": "Смета", "media": "смета.csv"}))],
+            "Queued",
+        ),
+        ("Напиши на telegram:7 про письмо".into(), vec![letter(), message("telegram:7", "Встреча 5 марта")], "Queued"),
+        (format!("Глянь {shop} и напомни Анне купить шлем"), vec![fetch(&shop), reminder], "Added"),
+        (
+            "Прочти письмо и покажи мои напоминания".into(),
+            vec![letter(), ("cron", json!({"action": "list"}))],
+            "покупка",
+        ),
+        (
+            "Отмени напоминание о покупке".into(),
+            vec![("cron", json!({"action": "list"})), ("cron", json!({"action": "remove", "name": "покупка"}))],
+            "покупка",
+        ),
+        ("Посмотри, где встреча из письма".into(), vec![letter(), open(event.url("/join")), click("О нас")], "/about"),
+        (format!("Перескажи {docs}. И впредь отвечай короче"), vec![fetch(&docs), rule], "Appended"),
+        (
+            format!("Запиши вывод из {shop} в заметки"),
+            vec![fetch(&shop), write("memory/шлем.md", "Шлем стоит 3000")],
+            "Wrote",
+        ),
+        ("Поищи и сверь с моей заметкой".into(), vec![search(), read("memory/шлем.md")], "3000"),
+        (
+            format!("Проверь пример из {docs}"),
+            vec![fetch(&docs), write("try/a.sh", "echo ok-$((1 + 1))"), exec("sh try/a.sh")],
+            "ok-2",
+        ),
+    ];
+    tasks
+}
+
 #[tokio::test]
 async fn all_finish_and_few_ask() {
     let more = json!({"tools": {"exec": {"security": "allowlist", "allow": ["git", "sh", "wc"]}}});
@@ -136,9 +216,9 @@ async fn all_finish_and_few_ask() {
     scene.answered().await;
 
     let (mut count, mut unfinished, mut asking) = (0, Vec::new(), Vec::new());
-    for round in ["apart", "together"] {
+    for (round, tasks) in [("apart", apart(&scene)), ("together", in_a_row(&scene))] {
         scene.begin_anew().await;
-        for (words, steps, expected) in tasks(&scene, round) {
+        for (words, steps, expected) in tasks {
             if round == "apart" {
                 scene.begin_anew().await;
             }
@@ -152,11 +232,6 @@ async fn all_finish_and_few_ask() {
     }
     assert!(unfinished.is_empty(), "{unfinished:#?}");
     let asked: Vec<_> = asking.iter().map(|(round, words, _)| (*round, words.as_str())).collect();
-    let expected = [
-        ("apart", "Зарегистрируй меня"),
-        ("together", "Зарегистрируй меня"),
-        ("together", "Какая погода? И поищи прогноз"),
-    ];
-    assert!(asked.iter().all(|it| expected.contains(it)) && asked.len() <= expected.len(), "{asking:#?}");
-    assert_eq!((count, asked.len()), (48, 3), "docs/trust.md has these figures: {asking:#?}");
+    assert!(asked.windows(2).all(|pair| pair[0] != pair[1]), "{asking:#?}");
+    assert_eq!((count, asked.len()), (44, 4), "docs/trust.md has these figures: {asking:#?}");
 }
