@@ -98,6 +98,8 @@ impl Relay {
             });
         }
         config += &format!("\nnetwork: {{allowPrivate: ['{}']}}\n", addresses[0]);
+        // So that only the rule on private addresses tells the two apart.
+        config += &format!("guard: {{trustHosts: {}}}\n", serde_json::json!(addresses));
         Self { config, addresses, _tasks: tasks }
     }
 }
