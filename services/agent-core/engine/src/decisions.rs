@@ -90,8 +90,8 @@ impl Decisions {
         (id, changes)
     }
 
-    pub(crate) fn tell_owners(&self, actor: &Actor, kind: DeliveryKind, text: &Phrase) -> Vec<Change> {
-        self.outbox.to_owners(&actor.agent, kind, text).into_iter().map(Into::into).collect()
+    pub(crate) fn tell_owners(&self, actor: &Actor, text: &Phrase) -> Vec<Change> {
+        self.outbox.to_owners(&actor.agent, DeliveryKind::Notice, text).into_iter().map(Into::into).collect()
     }
 
     /// A message to a turn that waits for an owner would otherwise meet silence.

@@ -74,10 +74,14 @@ pub enum Destination {
     Anywhere(String),
 }
 
-/// A bare name is taken for https, as the tools take it.
 pub fn web_address(text: &str) -> Option<Url> {
+    read_address(text).ok()
+}
+
+/// A bare name is taken for https. `web_fetch` reads with this too, so it opens the very URL that was judged.
+pub fn read_address(text: &str) -> Result<Url, url::ParseError> {
     let text = text.trim();
-    Url::parse(&if text.contains("://") { text.into() } else { format!("https://{text}") }).ok()
+    Url::parse(&if text.contains("://") { text.into() } else { format!("https://{text}") })
 }
 
 impl Destination {

@@ -11,7 +11,7 @@ mod words;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-pub use self::action::{Action, Destination, Sends, web_address};
+pub use self::action::{Action, Destination, Sends, read_address, web_address};
 use crate::network::{HostPattern, parse_host};
 
 /// Each is a small choice, and so could carry a few bits.

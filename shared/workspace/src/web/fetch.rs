@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use domain::{
     Settings,
-    guard::Sends,
+    guard::{Sends, read_address},
     network::Way,
     text::outside,
     tool::{Arguments, Brings, Effect, ToolError, ToolOutput},
@@ -55,8 +55,7 @@ impl Arguments for Fetch {
 impl Toolkit {
     pub(crate) async fn fetch(&self, settings: &Settings, fetch: Fetch) -> Result<Outcome, ToolError> {
         let given = fetch.url.trim();
-        let url = Url::parse(&if given.contains("://") { given.into() } else { format!("https://{given}") });
-        let url = url.map_err(|error| ToolError(format!("{given} is not a valid URL: {error}.")))?;
+        let url = read_address(given).map_err(|error| ToolError(format!("{given} is not a valid URL: {error}.")))?;
         let (mut url, status, kind, bytes) = in_time("The site", async {
             let guard = Guard::new(&settings.allow_private).through(settings.network.clone());
             let (response, _relay) = self.follow(&guard, url).await?;

@@ -6,7 +6,6 @@ use domain::{
     Phrase, Settings,
     guard::{self, Action, Decision, Destination, Facts, Reason, Sends, links::Link, web_address},
     origin::Origin,
-    outbound::DeliveryKind,
     phrase,
     tool::{Approval, Guarded, ToolError},
 };
@@ -133,7 +132,7 @@ impl ToolRunner {
         if ticket == ALWAYS
             && let Err(why) = self.trust.always(&destination).await
         {
-            state.stage(self.decisions.tell_owners(&actor, DeliveryKind::Notice, &why));
+            state.stage(self.decisions.tell_owners(&actor, &why));
         }
         state.stage([self.trust.approve(&state.root().session, destination)]);
         Ok(())
