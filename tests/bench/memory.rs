@@ -7,14 +7,16 @@ use std::{
 };
 
 use bus::{
-    memory::{Search, View},
+    Bus,
+    memory::{GetBacklog, Search, View},
     names::{CORE, MEMORY},
     tools::GetNotes,
 };
-use domain::tool::Scope;
+use domain::tool::{Note, Scope};
 use llmagent_tests::{
     Stack,
     memory::{self, Question},
+    merge,
 };
 use serde_json::{Value, json};
 
@@ -29,34 +31,77 @@ pub(crate) struct Args {
     embeddings: Option<String>,
     #[arg(long, default_value = "embed")]
     model: String,
-    /// 0 skips the timing, which never uses embeddings
+    /// The baseUrl of a reranker
+    #[arg(long)]
+    rerank: Option<String>,
+    #[arg(long, default_value = "rerank")]
+    rerank_model: String,
+    /// 0 skips the timing, which uses neither of those servers
     #[arg(long, default_value_t = 100_000)]
     entries: usize,
 }
 
+/// The ranking's weights were last chosen on so many of LoCoMo's first conversations.
+const TUNED_ON: usize = 3;
+
 pub(crate) async fn run(args: Args) {
-    let (notes, questions) = memory::russian_set();
-    report("Russian set", &measure(&args, &notes, &questions).await);
+    for (name, kind) in [("Russian set", "questions"), ("Russian set, in other words", "inOtherWords")] {
+        let (notes, questions) = memory::russian_set(kind);
+        let stack = filled(&args, &notes).await;
+        report(name, &memory::recalls(&stack, "main", &questions).await);
+        report_automatic_recall(&stack, &questions).await;
+    }
     if let Some(path) = &args.locomo {
         let mut recalls = Vec::new();
         for (turns, questions) in locomo(path) {
-            recalls.extend(measure(&args, &turns, &questions).await);
+            recalls.push(memory::recalls(&*filled(&args, &turns).await, "main", &questions).await);
         }
-        report("LoCoMo", &recalls);
+        let (tuned_on, others) = recalls.split_at(TUNED_ON.min(recalls.len()));
+        report("LoCoMo, tuned on", &tuned_on.concat());
+        report("LoCoMo, the others", &others.concat());
+        report("LoCoMo, all", &recalls.concat());
     }
     if args.entries > 0 {
         at_scale(args.entries).await;
     }
 }
 
-async fn measure(args: &Args, records: &[Value], questions: &[Question]) -> Vec<[f64; 2]> {
-    let dense = |url| {
-        json!({"models": {"providers": {"dense": {"baseUrl": url}}},
-            "memory": {"embeddings": {"model": format!("dense/{}", args.model)}}})
-    };
-    let stack = Stack::start(args.embeddings.as_ref().map_or(json!({}), dense)).await;
+async fn filled(args: &Args, records: &[Value]) -> Stack {
+    let mut config = json!({});
+    for (part, url, model) in
+        [("embeddings", &args.embeddings, &args.model), ("rerank", &args.rerank, &args.rerank_model)]
+    {
+        url.iter().for_each(|url| merge(&mut config, served(part, url, model)));
+    }
+    let stack = Stack::start(config).await;
     memory::import(&stack, "main", records).await;
-    memory::recalls(&stack, "main", questions).await
+    stack
+}
+
+fn served(part: &str, url: &str, model: &str) -> Value {
+    json!({"models": {"providers": {part: {"baseUrl": url}}}, "memory": {part: {"model": format!("{part}/{model}")}}})
+}
+
+async fn recall(core: &Bus, message: &str) -> Vec<Note> {
+    let scope = Scope { space: "main".into(), person: "me".into(), owner: true, ..Scope::default() };
+    core.request_within(MEMORY, &GetNotes { scope, text: message.into() }, Duration::from_secs(60)).await.unwrap()
+}
+
+async fn report_automatic_recall(stack: &Stack, questions: &[Question]) {
+    let core = stack.bus_as(CORE).await;
+    let mut found = 0;
+    for Question { text, evidence } in questions {
+        found += usize::from(recall(&core, text).await.iter().any(|note| evidence.contains(&note.id)));
+    }
+    let unrelated: Vec<_> = include_str!("../data/memory-ru-unrelated.txt").lines().collect();
+    let mut disturbed = 0;
+    for message in &unrelated {
+        disturbed += usize::from(!recall(&core, message).await.is_empty());
+    }
+    println!(
+        "  automatic recall: {found} get their note; {disturbed} of {} unrelated messages get any",
+        unrelated.len()
+    );
 }
 
 fn report(set: &str, recalls: &[[f64; 2]]) {
@@ -123,30 +168,55 @@ async fn at_scale(entries: usize) {
     memory::import(&stack, "main", &records).await;
     println!("imported {entries} entries in {:.1?}", started.elapsed());
     print_memory(&stack, "after the import").await;
+    time_queries(&stack, "by words", &mut random).await;
+    stack.restart().await;
+    print_memory(&stack, "after a restart").await;
+
+    stack.edit_config(served("embeddings", &random_embedder().await, "random")).await;
+    stack.restart().await;
+    let terminal = stack.bus().await;
+    while terminal.request(MEMORY, &GetBacklog {}).await.unwrap().entries > 0 {}
+    time_queries(&stack, "with vectors", &mut random).await;
+}
+
+async fn time_queries(stack: &Stack, how: &str, random: &mut fastrand::Rng) {
     let terminal = stack.bus().await;
     let core = stack.bus_as(CORE).await;
-    let scope = Scope { space: "main".into(), person: "me".into(), owner: true, ..Scope::default() };
     let mut searches = Vec::new();
     let mut recalls = Vec::new();
     for n in 0..400 {
-        let query = format!("{} {}", phrase(&mut random, 2 + n % 9), ["", "", "Анна", "в марте 2022"][n % 4]);
-        let search = Search { view: View::default(), query: query.clone(), limit: 10 };
+        let query = format!("{} {}", phrase(random, 2 + n % 9), ["", "", "Анна", "в марте 2022"][n % 4]);
         let started = Instant::now();
-        terminal.request(MEMORY, &search).await.unwrap();
-        searches.push(started.elapsed());
-        let notes = GetNotes { scope: scope.clone(), text: query };
-        let started = Instant::now();
-        core.request_within(MEMORY, &notes, Duration::from_secs(60)).await.unwrap();
+        recall(&core, &query).await;
         recalls.push(started.elapsed());
+        let started = Instant::now();
+        terminal.request(MEMORY, &Search { view: View::default(), query, limit: 10 }).await.unwrap();
+        searches.push(started.elapsed());
     }
     for (what, mut times) in [("search", searches), ("automatic recall", recalls)] {
         times.sort();
         let [median, p95, worst] = [50, 95, 100].map(|percent| times[(times.len() - 1) * percent / 100]);
-        println!("{what}, over the bus: median {median:.1?}, p95 {p95:.1?}, worst {worst:.1?}");
+        println!("{what} {how}, over the bus: median {median:.1?}, p95 {p95:.1?}, worst {worst:.1?}");
     }
-    print_memory(&stack, "after the searches").await;
-    stack.restart().await;
-    print_memory(&stack, "after a restart").await;
+    print_memory(stack, &format!("after the searches {how}")).await;
+}
+
+/// The baseUrl of an endpoint that takes next to no time. Each vector is 384 random numbers, written out beforehand.
+async fn random_embedder() -> String {
+    let part = |_| (0..32).map(|_| fastrand::i8(..).to_string()).collect::<Vec<_>>().join(",");
+    let parts: Vec<_> = (0..4096).map(part).collect();
+    let parts = std::sync::Arc::new(parts);
+    let embed = move |axum::Json(request): axum::Json<Value>| async move {
+        let vector = || [(); 12].map(|()| parts[fastrand::usize(..parts.len())].as_str()).join(",");
+        let item = |index| format!(r#"{{"index":{index},"embedding":[{}]}}"#, vector());
+        let items: Vec<_> = (0..request["input"].as_array().unwrap().len()).map(item).collect();
+        format!(r#"{{"data":[{}]}}"#, items.join(","))
+    };
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/v1", listener.local_addr().unwrap());
+    let routes = axum::Router::new().route("/v1/embeddings", axum::routing::post(embed));
+    tokio::spawn(axum::serve(listener, routes).into_future());
+    url
 }
 
 async fn print_memory(stack: &Stack, when: &str) {

@@ -11,17 +11,17 @@ pub struct Question {
 }
 
 /// Household notes in Russian, with questions about them. Both were written and labelled by a model.
-pub fn russian_set() -> (Vec<Value>, Vec<Question>) {
+///
+/// `kind` is `questions`, or `inOtherWords` for those that share no word with their note.
+pub fn russian_set(kind: &str) -> (Vec<Value>, Vec<Question>) {
     let text = std::fs::read_to_string(repository().join("tests/data/memory-ru.jsonl")).unwrap();
-    let mut notes: Vec<Value> = text.lines().map(|line| line.parse().unwrap()).collect();
-    let mut questions = Vec::new();
-    for note in &mut notes {
-        let asked: Vec<String> =
-            serde_json::from_value(note.as_object_mut().unwrap().remove("questions").unwrap()).unwrap();
-        let evidence = vec![note["id"].as_str().unwrap().to_owned()];
-        questions.extend(asked.into_iter().map(|text| Question { text, evidence: evidence.clone() }));
-    }
-    (notes, questions)
+    let rows: Vec<Value> = text.lines().map(|line| line.parse().unwrap()).collect();
+    let questions = rows.iter().flat_map(|row| {
+        let evidence = vec![row["id"].as_str().unwrap().to_owned()];
+        let asked: Vec<String> = serde_json::from_value(row[kind].clone()).unwrap();
+        asked.into_iter().map(move |text| Question { text, evidence: evidence.clone() })
+    });
+    (rows.iter().map(|row| serde_json::json!({"id": row["id"], "text": row["text"]})).collect(), questions.collect())
 }
 
 pub async fn import(home: &Home, space: &str, records: &[Value]) {

@@ -1,4 +1,4 @@
-//! A strict fake of a model provider: all five APIs, and embeddings. `tests/sdks/talk.py` holds it to the vendors' clients.
+//! A strict fake of a model provider: all five APIs, embeddings and reranking. `tests/sdks/talk.py` holds it to the vendors' clients.
 //!
 //! Each request gets the next scripted [`Answer`]. With none left it gets the brain's, which by default echoes.
 //!
@@ -36,6 +36,7 @@ pub struct FakeModel {
 
 type Brain = Arc<dyn Fn(&ModelRequest) -> Answer + Send + Sync>;
 type Embedder = Arc<dyn Fn(&str) -> Option<Vec<f32>> + Send + Sync>;
+type Reranker = Arc<dyn Fn(&str) -> f32 + Send + Sync>;
 
 #[derive(Default)]
 struct State {
@@ -53,6 +54,7 @@ struct State {
 struct Habits {
     brain: Option<Brain>,
     embedder: Option<Embedder>,
+    reranker: Option<Reranker>,
     window: Option<u64>,
     key: Option<String>,
 }
@@ -123,6 +125,12 @@ impl FakeModel {
     /// Replaces the default, under which texts are as near as their words. `None` fails the request with 503.
     pub fn set_embedder(&self, embedder: impl Fn(&str) -> Option<Vec<f32>> + Send + Sync + 'static) -> &Self {
         self.state.habits.lock().embedder = Some(Arc::new(embedder));
+        self
+    }
+
+    /// It scores each document. Until it is set, reranking is refused.
+    pub fn set_reranker(&self, reranker: impl Fn(&str) -> f32 + Send + Sync + 'static) -> &Self {
+        self.state.habits.lock().reranker = Some(Arc::new(reranker));
         self
     }
 

@@ -8,11 +8,13 @@ mod files;
 mod inbox;
 mod journal;
 mod local_tools;
+mod memory;
 mod metrics;
 mod models;
 mod monitor;
 mod note_files;
 mod pictures;
+mod profiles;
 mod reload;
 mod requests;
 mod services;
@@ -105,6 +107,7 @@ async fn start(
 ) -> anyhow::Result<Arc<Engine>> {
     let files = Arc::new(files::Files::new(store));
     let pictures = pictures::Pictures::new(&service.state);
+    let profiles = profiles::Profiles::new(&service.state);
     let services = Arc::new(services::Services::new(service, config.clone()));
     let toolkit = Arc::new(workspace::Toolkit::new(home.root(), &service.state));
     let config_tools = Arc::new(local_tools::ConfigTools { home, source: config.clone() });
@@ -112,6 +115,7 @@ async fn start(
         toolkit: toolkit.clone(),
         config: config_tools.clone(),
         pictures: pictures.clone(),
+        profiles: profiles.clone(),
         services: services.clone(),
         files: files.clone(),
     });
@@ -121,6 +125,7 @@ async fn start(
         models: Arc::new(models::Models::new(pictures.clone())),
         tools: Arc::new(toolbox::Toolbox { workspaces: workspaces.clone(), services: services.clone(), config_tools }),
         workspaces,
+        memory: Arc::new(memory::Memory { services: services.clone(), config: config.clone() }),
         channels: Arc::new(channels::Channels::new(services.clone(), files.clone(), config.clone())),
         telemetry: Arc::new(metrics::Metrics::new(service.pulse.clone(), models)),
     };
@@ -137,7 +142,7 @@ async fn start(
     let pulse = &service.pulse;
     let listeners = Arc::new(events::Listeners::new(engine.clone(), journal.clone(), services.clone(), pulse.clone()));
     let note_files =
-        Arc::new(note_files::NoteFiles::new(config.clone(), journal.clone(), toolkit.clone(), pulse.clone()));
+        Arc::new(note_files::NoteFiles::new(config.clone(), journal.clone(), toolkit.clone(), profiles, pulse.clone()));
     let reloader = Arc::new(reload::Reloader {
         config,
         service: service.clone(),
@@ -149,6 +154,8 @@ async fn start(
         reloader: reloader.clone(),
         listeners: listeners.clone(),
         note_files: note_files.clone(),
+        journal: journal.clone(),
+        pictures: pictures.clone(),
         services,
     };
     Arc::new(requests).answer().await?;

@@ -41,6 +41,16 @@ impl Pictures {
         loaded
     }
 
+    pub(crate) async fn remove(&self, ids: impl Iterator<Item = &String>) -> io::Result<()> {
+        for id in ids.filter(|id| domain::address::is_name(id)) {
+            match tokio::fs::remove_file(self.0.join(id)).await {
+                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
     /// It blocks.
     pub(crate) fn remove_older_than(&self, age: Duration) -> io::Result<()> {
         for entry in std::fs::read_dir(&self.0).into_iter().flatten() {

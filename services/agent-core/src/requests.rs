@@ -6,15 +6,19 @@ use bus::{
     Request,
     core::{CatchUp, Reload},
     lifecycle::Alert,
+    memory::{ChangeNoteFile, FindShowings, Withhold},
+    names::MEMORY,
 };
-use domain::{Phrase, admin, tool::Announcement};
+use domain::{Phrase, admin, session::SessionRow, tool::Announcement};
 use engine::{Admin, Engine};
 use futures::{
     FutureExt,
     future::{BoxFuture, ready},
 };
 
-use crate::{events::Listeners, note_files::NoteFiles, reload::Reloader, services::Services};
+use crate::{
+    events::Listeners, journal::Sqlite, note_files::NoteFiles, pictures::Pictures, reload::Reloader, services::Services,
+};
 
 type Answer<'a, R> = BoxFuture<'a, Result<<R as Request>::Reply, Phrase>>;
 
@@ -24,12 +28,16 @@ pub(crate) struct Requests {
     pub(crate) reloader: Arc<Reloader>,
     pub(crate) listeners: Arc<Listeners>,
     pub(crate) note_files: Arc<NoteFiles>,
+    pub(crate) journal: Arc<Sqlite>,
+    pub(crate) pictures: Pictures,
     pub(crate) services: Arc<Services>,
 }
 
 impl Requests {
     pub(crate) async fn answer(self: Arc<Self>) -> Result<(), bus::Error> {
         self.answer_the_terminal().await?;
+        self.answer_the_memory().await?;
+        self.serve(async |core, request, _| core.delete_session(request).await.map_err(|why| why.to_string())).await?;
         self.serve(async |core, Reload {}, _| core.reloader.reload().await).await?;
         self.serve(async |core, Alert { id, text }, sender| {
             core.engine.alert(&sender, &id, &text).await;
@@ -45,12 +53,43 @@ impl Requests {
             core.services.note_instance(&service, &announcement.instance);
             let left_out = core.engine.announce(&service, announcement).await;
             core.listeners.follow_offers();
-            if service == bus::names::MEMORY {
+            if service == MEMORY {
                 tokio::spawn(core.note_files.clone().compare_with_index(core.services.bus.clone()));
             }
             Ok(left_out)
         })
         .await
+    }
+
+    async fn answer_the_memory(self: &Arc<Self>) -> Result<(), bus::Error> {
+        self.serve_admin(|admin, FindShowings { space, ids }| {
+            async move { admin.erasing().showings(&space, &ids).await }.boxed()
+        })
+        .await?;
+        self.serve_admin(|admin, Withhold { space, entry, sessions, is_in_file }| {
+            async move { admin.erasing().withhold(&space, entry, &sessions, is_in_file).await }.boxed()
+        })
+        .await?;
+        self.serve(async |core, change: ChangeNoteFile, _| {
+            let outcome = core.note_files.change(change).await?;
+            core.listeners.caught_up(MEMORY).await;
+            Ok(outcome)
+        })
+        .await
+    }
+
+    /// With those of its pictures that no other session has.
+    async fn delete_session(&self, request: admin::DeleteSession) -> Result<admin::Report<SessionRow>, Phrase> {
+        let admin = self.engine.admin();
+        let found = admin.delete_session(admin::DeleteSession { session: request.session, confirmed: false }).await?;
+        if request.confirmed {
+            let own = self.journal.pictures(Some(&found.data.key)).await?;
+            admin.delete_session(admin::DeleteSession { session: found.data.id.to_string(), confirmed: true }).await?;
+            let kept = if own.is_empty() { Default::default() } else { self.journal.pictures(None).await? };
+            let removed = self.pictures.remove(own.difference(&kept)).await;
+            removed.map_err(|error| format!("the session is deleted, but a picture of it is not: {error}"))?;
+        }
+        Ok(found)
     }
 
     async fn answer_the_terminal(self: &Arc<Self>) -> Result<(), bus::Error> {

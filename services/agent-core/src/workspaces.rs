@@ -15,7 +15,9 @@ use domain::{
 use engine::ports::{self, PromptFile, Received};
 use workspace::Toolkit;
 
-use crate::{files::Files, local_tools::ConfigTools, on_disk, pictures::Pictures, services::Services};
+use crate::{
+    files::Files, local_tools::ConfigTools, on_disk, pictures::Pictures, profiles::Profiles, services::Services,
+};
 
 /// A download outlasts a restart of the channel or the bus.
 const FETCH_ATTEMPTS: u32 = 20;
@@ -24,6 +26,7 @@ const FETCH_PAUSE: Duration = Duration::from_millis(500);
 pub(crate) struct Workspaces {
     pub(crate) toolkit: Arc<Toolkit>,
     pub(crate) pictures: Pictures,
+    pub(crate) profiles: Profiles,
     pub(crate) services: Arc<Services>,
     pub(crate) files: Arc<Files>,
     pub(crate) config: Arc<ConfigTools>,
@@ -41,6 +44,11 @@ impl ports::Workspaces for Workspaces {
             names.iter().map(|name| workspace::workspace_text(&workspace, name, &keys)).collect()
         })
         .await
+    }
+
+    async fn profile(&self, scope: &Scope) -> PromptFile {
+        let (profiles, scope) = (self.profiles.clone(), scope.clone());
+        on_disk(move || profiles.read(&scope)).await
     }
 
     async fn skills(&self, settings: &Arc<Settings>, agent: &Agent, space: &str) -> Vec<Skill> {

@@ -7,7 +7,7 @@ use bus::{
     Request,
     memory::{
         Add, Added, Content, Entry, Forget, GetBacklog, GetIndexed, Import, Imported, List, MAX_RESULTS, Page, Record,
-        Search, View, When, Whose,
+        Search, Undo, View, When, Whose,
     },
 };
 use chrono::{TimeZone, Utc};
@@ -17,7 +17,8 @@ use service::Service;
 use crate::{
     Memory,
     audience::{Partition, Readable},
-    store::{Draft, Kind, Outcome, id_of},
+    notes::{Saved, Target},
+    store::{self, Draft, Kind, Outcome, id_of},
 };
 
 /// Leaves room under the bus's limit for JSON's escapes.
@@ -27,7 +28,19 @@ pub(crate) async fn serve(service: &Service, memory: &Arc<Memory>) -> Result<(),
     answer(service, memory, "added a note", async |memory, request| memory.add(request).await).await?;
     answer(service, memory, "answered a search", async |memory, request| memory.look_up(request).await).await?;
     answer(service, memory, "listed entries", async |memory, request| memory.list(request).await).await?;
-    answer(service, memory, "forgot an entry", async |memory, request| memory.forget(request).await).await?;
+    answer(service, memory, "forgot an entry", async |memory, Forget { space, id }| {
+        let (reach, entry) = memory.any_entry(space, &id).await?;
+        Ok(memory.forget(&reach.space, &entry, "").await?.to_string())
+    })
+    .await?;
+    answer(service, memory, "undid a change", async |memory, Undo { space, id }| {
+        let (reach, entry) = memory.any_entry(space, &id).await?;
+        Ok(memory.undo(&reach, &entry).await?.to_string())
+    })
+    .await?;
+    answer(service, memory, "answered /memory", async |memory, request| memory.command(request).await).await?;
+    answer(service, memory, "chose lines to tidy", async |memory, request| memory.tidy_work(request).await).await?;
+    answer(service, memory, "tidied", async |memory, request| memory.tidy(request).await).await?;
     answer(service, memory, "imported entries", async |memory, request| memory.import(request).await).await?;
     answer(service, memory, "listed its note files", async |memory, GetIndexed {}| Ok(memory.store.indexed().await?))
         .await?;
@@ -54,10 +67,16 @@ where
 }
 
 impl Memory {
-    pub(crate) async fn add(&self, Add { view, text }: Add) -> anyhow::Result<Added> {
+    pub(crate) async fn add(&self, Add { view, text, replaces }: Add) -> anyhow::Result<Added> {
         let (partition, warning) = self.partition(&view)?;
-        let (id, new) = self.save(&partition, &text, &Scope::default()).await?;
-        Ok(Added { id, new, warning })
+        let by = Scope { space: partition.space.clone(), ..Scope::default() };
+        let old = match replaces {
+            Some(id) => Some(self.any_entry(view.space, &id).await?.1),
+            None => None,
+        };
+        let target = old.clone().map_or(Target::Notes(partition), |old| Target::PlaceOf(Box::new(old)));
+        let Saved { id, is_new } = self.save(&target, &text, old.as_ref(), &by).await?;
+        Ok(Added { id, new: is_new, warning })
     }
 
     pub(crate) async fn look_up(&self, Search { view, query, limit }: Search) -> anyhow::Result<Vec<Entry>> {
@@ -66,7 +85,7 @@ impl Memory {
         Ok(found.into_iter().map(|found| found.entry.shown(Some(found.score / best), self.zone())).collect())
     }
 
-    pub(crate) async fn list(&self, List { view, conversations, from }: List) -> anyhow::Result<Page> {
+    pub(crate) async fn list(&self, List { view, conversations, history, from }: List) -> anyhow::Result<Page> {
         let mut page = Page::default();
         let mut bytes = 0;
         for entry in self.store.before(&self.reach(&view).await?, from.unwrap_or(i64::MAX), conversations).await? {
@@ -75,18 +94,19 @@ impl Memory {
                 break;
             }
             page.next = Some(entry.place);
-            page.entries.push(entry.shown(None, self.zone()));
+            page.entries.extend((history || entry.retired.is_none()).then(|| entry.shown(None, self.zone())));
         }
         Ok(page)
     }
 
-    pub(crate) async fn forget(&self, Forget { space, id }: Forget) -> anyhow::Result<String> {
-        let everything = self.reach(&View { space: space.clone(), of: Whose::Everyone }).await?;
+    /// Whoever's it is.
+    async fn any_entry(&self, space: Option<String>, id: &str) -> anyhow::Result<(Readable, store::Entry)> {
+        let everything = self.reach(&View { space, of: Whose::Everyone }).await?;
         let missing = || {
-            format!("the space `{}` has no entry `{}`; `memory search` shows ids", everything.space, shorten(&id, 80))
+            format!("the space `{}` has no entry `{}`; `memory search` shows ids", everything.space, shorten(id, 80))
         };
         let entry = self.store.entry(&everything, id.trim()).await?.with_context(missing)?;
-        self.store.forget(&Readable::of_readers(&entry.audience, space, &self.config()), &entry, "").await
+        Ok((everything, entry))
     }
 
     pub(crate) async fn import(&self, Import { view, content }: Import) -> anyhow::Result<Imported> {

@@ -4,7 +4,7 @@ use bus::{
     memory::{View, Whose},
     slices,
 };
-use domain::{Address, tool::Scope};
+use domain::{Address, memory::PROFILE_PREFIX, tool::Scope};
 
 pub(crate) const SHARED: &str = "shared";
 /// Note files, and what is added from the terminal.
@@ -31,6 +31,11 @@ impl Partition {
             _ => return None,
         };
         Some(Self::new(&scope.space, &audience))
+    }
+
+    /// A profile other than `USER.md` is its person's alone.
+    pub(crate) fn of_file(space: &str, file: &str) -> Self {
+        Self::new(space, &file.strip_prefix(PROFILE_PREFIX).map_or(OWNERS.into(), personal))
     }
 
     pub(crate) fn of_view(view: &View, config: &slices::Memory) -> Self {
@@ -88,6 +93,10 @@ impl Readable {
             _ => return Self::with(&space_named(space.as_deref(), config), std::iter::once(audience.into())),
         };
         Self::of_view(&View { space, of }, config)
+    }
+
+    pub(crate) fn only(partition: &Partition) -> Self {
+        Self { space: partition.space.clone(), audiences: Some(serde_json::json!([partition.audience]).to_string()) }
     }
 
     fn with(space: &str, audiences: impl Iterator<Item = String>) -> Self {

@@ -1,48 +1,55 @@
 //! The optional dense ranking. Entries are embedded in the background, and nothing else depends on the endpoint.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::Context;
 use backon::{BackoffBuilder, ExponentialBuilder};
-use bus::{memory::Backlog, slices::Embeddings};
+use bus::{memory::Backlog, slices::ServedModel};
 use domain::{
     chat::{Fault, ModelError},
     phrase,
 };
-use parking_lot::Mutex;
 use service::Pulse;
 use tokio::{sync::watch, time::timeout};
 
-use crate::{Memory, audience::Readable, markdown::PIECE_BYTES};
+use crate::{Memory, audience::Readable, failures::Failures, markdown::PIECE_BYTES, store::Near};
 
 const BATCH: i64 = 32;
 const BATCH_TIMEOUT: Duration = Duration::from_secs(120);
 const QUESTION_TIMEOUT: Duration = Duration::from_secs(5);
-/// After a failure, searches do not wait for the endpoint for this long.
-const REST: Duration = Duration::from_secs(30);
+/// Leaves a turn's half second enough for the rest.
+const RECALL_TIMEOUT: Duration = Duration::from_millis(350);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 const PAUSES: ExponentialBuilder =
     ExponentialBuilder::new().with_min_delay(Duration::from_secs(2)).with_max_delay(LONGEST_PAUSE).without_max_times();
 
+/// Sentences of the kind that people write, about nothing that they would ask for. How near a question is to these shows
+/// what this model's cosine is for texts that have nothing to do with it.
+const BACKGROUND: &str = include_str!("background.txt");
+
+#[derive(Clone, Copy)]
+pub(crate) enum Waiter {
+    Search,
+    Message,
+}
+
 #[derive(Default)]
 pub(crate) struct Embedder {
     client: llm::Client,
-    failed_at: Mutex<Option<Instant>>,
+    in_searches: Failures,
+    in_recalls: Failures,
     /// Sent after each batch, with the problem if there was one.
     progress: watch::Sender<Option<String>>,
 }
 
 impl Embedder {
-    async fn embed(&self, with: &Embeddings, texts: &[String], limit: Duration) -> anyhow::Result<Vec<Vec<f32>>> {
+    async fn embed(&self, with: &ServedModel, texts: &[String], limit: Duration) -> anyhow::Result<Vec<Vec<f32>>> {
         let vectors = timeout(limit, self.client.embed(&with.provider, &with.model, texts)).await;
         vectors.context("it did not answer in time")?.map_err(anyhow::Error::from)
     }
 
     /// A server may refuse a batch for one text that is too long for its model, and with any status.
-    async fn embed_each(&self, with: &Embeddings, texts: &[String]) -> anyhow::Result<Vec<Vec<f32>>> {
+    async fn embed_each(&self, with: &ServedModel, texts: &[String]) -> anyhow::Result<Vec<Vec<f32>>> {
         if let Ok(vectors) = self.embed(with, texts, BATCH_TIMEOUT).await {
             return Ok(vectors);
         }
@@ -67,21 +74,29 @@ impl Embedder {
 }
 
 impl Memory {
-    /// The entries closest in meaning, or none if that cannot be told now.
-    pub(crate) async fn nearest(&self, reach: &Readable, question: &str) -> anyhow::Result<Vec<(i64, f32)>> {
+    /// The entries closest in meaning, or none if that cannot be told in the time that `waiter` has.
+    pub(crate) async fn nearest(&self, reach: &Readable, question: &str, waiter: Waiter) -> anyhow::Result<Near> {
         let config = self.config();
-        let resting = self.embedder.failed_at.lock().is_some_and(|at| at.elapsed() < REST);
-        let usable = config.embeddings.as_ref().filter(|_| !resting && !question.trim().is_empty());
-        let Some(with) = usable else { return Ok(Vec::new()) };
+        let (failures, limit) = match waiter {
+            Waiter::Search => (&self.embedder.in_searches, QUESTION_TIMEOUT),
+            Waiter::Message => (&self.embedder.in_recalls, RECALL_TIMEOUT),
+        };
+        let usable = config.embeddings.as_ref().filter(|_| !failures.call_for_rest() && !question.trim().is_empty());
+        let Some(with) = usable else { return Ok(Near::default()) };
         let question = [domain::text::head(question, PIECE_BYTES / 2).to_owned()];
-        match self.embedder.embed(with, &question, QUESTION_TIMEOUT).await.ok().and_then(|mut vectors| vectors.pop()) {
-            Some(vector) => self.store.nearest(reach, &name(with), &vector).await,
-            None => {
-                tracing::warn!(model = name(with), "the embedding model failed; searching by words only");
-                *self.embedder.failed_at.lock() = Some(Instant::now());
-                Ok(Vec::new())
-            }
-        }
+        let (client, own) = (self.embedder.client.clone(), with.clone());
+        // A late call goes on, so that the next one finds the connection made and the model loaded.
+        let call = async move { timeout(QUESTION_TIMEOUT, client.embed(&own.provider, &own.model, &question)).await };
+        let vector = match timeout(limit, tokio::spawn(call)).await {
+            Ok(Ok(Ok(Ok(mut vectors)))) => vectors.pop(),
+            _ => None,
+        };
+        failures.note(vector.is_none());
+        let Some(vector) = vector else {
+            tracing::warn!(model = name(with), "the embedding model failed or was late; searching by words only");
+            return Ok(Near::default());
+        };
+        self.store.nearest(reach, &name(with), &vector).await
     }
 
     pub(crate) async fn backlog(&self) -> anyhow::Result<Backlog> {
@@ -100,15 +115,23 @@ impl Memory {
     async fn embed_batch(&self) -> anyhow::Result<bool> {
         let Some(with) = &self.config().embeddings else { return Ok(false) };
         self.store.use_model(&name(with)).await?;
+        self.store.read_sketches().await?;
         let (places, mut texts): (Vec<_>, Vec<_>) = self.store.unembedded(BATCH).await?.into_iter().unzip();
-        if places.is_empty() {
+        let lacks_background = !self.store.has_background().await?;
+        if places.is_empty() && !lacks_background {
             return Ok(false);
         }
         texts.iter_mut().for_each(|text| text.truncate(text.floor_char_boundary(PIECE_BYTES)));
         let failure = || format!("{} gives no embeddings, so search is by words; check memory.embeddings", name(with));
+        if lacks_background {
+            let sentences: Vec<_> = BACKGROUND.lines().map(Into::into).collect();
+            let vectors = self.embedder.embed_each(with, &sentences).await.with_context(failure)?;
+            anyhow::ensure!(vectors.iter().any(|vector| !vector.is_empty()), failure());
+            self.store.put_background(&name(with), &vectors).await?;
+        }
         let vectors = self.embedder.embed_each(with, &texts).await.with_context(failure)?;
         self.store.put_vectors(&name(with), &places.into_iter().zip(vectors).collect::<Vec<_>>()).await?;
-        *self.embedder.failed_at.lock() = None;
+        self.embedder.in_searches.note(false);
         Ok(true)
     }
 }
@@ -144,6 +167,6 @@ pub(crate) async fn keep_up(memory: Arc<Memory>, pulse: Pulse) {
     }
 }
 
-fn name(embeddings: &Embeddings) -> String {
-    format!("{}/{}", embeddings.provider.name, embeddings.model)
+pub(crate) fn name(served: &ServedModel) -> String {
+    format!("{}/{}", served.provider.name, served.model)
 }

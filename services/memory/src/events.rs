@@ -9,8 +9,8 @@ use domain::{
 
 use crate::{
     Memory,
-    audience::{OWNERS, Partition},
-    language::dates,
+    audience::Partition,
+    dates,
     markdown::{self, PIECE_BYTES},
     store::{Draft, Kind, id_of},
 };
@@ -63,7 +63,7 @@ impl Memory {
                     }
                 }
                 Happening::NoteFile { space, path, text, modified, origin } => {
-                    let partition = Partition::new(&space, OWNERS);
+                    let partition = Partition::of_file(&space, &path);
                     let notes = self.notes_in(&partition, &path, &text.unwrap_or_default(), modified.unwrap_or(at));
                     let in_file = |note: Draft| Draft {
                         id: id_of(&[&path, &note.id]),
@@ -73,6 +73,10 @@ impl Memory {
                         ..note
                     };
                     writer.mirror(&partition, &path, notes.into_iter().map(in_file).collect(), self.zone()).await?;
+                }
+                Happening::SessionDeleted { session } => {
+                    runs.iter_mut().for_each(|(_, drafts)| drafts.retain(|draft| draft.session != session));
+                    writer.remove_session(&session).await?;
                 }
                 _ => {}
             }

@@ -1,16 +1,22 @@
-//! Notes, their search and automatic recall.
+//! Notes and their history, search, automatic recall, forgetting and tidying.
 
 mod admin;
 mod audience;
+mod command;
+mod core;
+mod dates;
 mod embedder;
 mod events;
-mod language;
+mod failures;
+mod forgetting;
 mod markdown;
+mod notes;
 mod recall;
 mod search;
 mod store;
 #[cfg(test)]
 mod tests;
+mod tidy;
 mod tools;
 
 use std::sync::Arc;
@@ -19,7 +25,7 @@ use bus::slices;
 use service::{Provider, Service};
 use tokio::sync::watch;
 
-use crate::{embedder::Embedder, store::Store};
+use crate::{core::Core, embedder::Embedder, search::Reranker, store::Store};
 
 pub fn main() -> std::process::ExitCode {
     service::run("memory", serve)
@@ -27,7 +33,8 @@ pub fn main() -> std::process::ExitCode {
 
 async fn serve(service: Service) -> anyhow::Result<()> {
     let (store, config) = tokio::try_join!(Store::open(&service.state), service.config())?;
-    let memory = Arc::new(Memory { store, config, embedder: Embedder::default() });
+    let (embedder, reranker) = (Embedder::default(), Reranker::new(service.pulse.clone()));
+    let memory = Arc::new(Memory { store, config, embedder, reranker, core: Arc::new(service.bus.clone()) });
     admin::serve(&service, &memory).await?;
     service::db::tell_of_loss(&service, store::DATABASE);
     if !service.private {
@@ -40,7 +47,7 @@ async fn serve(service: Service) -> anyhow::Result<()> {
         .tool::<tools::Search>()
         .tool::<tools::Forget>()
         .notes(async |memory, request| memory.recall(&request.scope, &request.text).await)
-        .events(&["message", "noteFile"], async |memory, events| memory.take(events).await);
+        .events(&["message", "noteFile", "sessionDeleted"], async |memory, events| memory.take(events).await);
     provider.serve(service).await?;
     memory.store.close().await;
     Ok(())
@@ -50,6 +57,8 @@ struct Memory {
     store: Store,
     config: watch::Receiver<Arc<slices::Memory>>,
     embedder: Embedder,
+    reranker: Reranker,
+    core: Arc<dyn Core>,
 }
 
 impl Memory {

@@ -4,7 +4,7 @@ use chrono::NaiveDate;
 use domain::text::{head, shorten};
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag};
 
-use crate::language::dates;
+use crate::dates;
 
 /// Short enough to be about one thing, and for a small embedding model.
 pub(crate) const PIECE_BYTES: usize = 1600;

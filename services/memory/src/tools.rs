@@ -1,7 +1,6 @@
 //! The model's tools. Whose memory they touch comes from the call's scope alone.
 
-use bus::memory::MAX_ENTRY_BYTES;
-use domain::tool::Scope;
+use domain::{guard::Action, tool::Scope};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use service::{Arguments, Brings, Effect, Sends, Tool, ToolCall, ToolError, ToolOutput};
@@ -10,13 +9,21 @@ use crate::{
     Memory,
     audience::{Partition, Readable, SHARED},
     markdown::PIECE_BYTES,
-    store::{Draft, Outcome, id_of},
+    notes::{ProfileIsFull, Saved, Target, wording},
+    store::Entry,
 };
+
+const LISTED: usize = 50;
+const LISTED_BYTES: usize = 400;
 
 /// Remember one lasting fact, worded to stand alone.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Save {
     text: String,
+    /// Id of the note that it corrects.
+    replaces: Option<String>,
+    /// Always in view.
+    profile: Option<bool>,
     /// Visible to everyone.
     shared: Option<bool>,
 }
@@ -27,31 +34,75 @@ impl Arguments for Save {
     const BRINGS: Brings = Brings::Nothing;
 
     fn sends() -> Sends {
-        Sends::Nowhere
+        Sends::Reported
     }
 }
 
 impl Tool<Memory> for Save {
-    async fn call(self, memory: &Memory, ToolCall { scope, .. }: &ToolCall) -> Result<ToolOutput, ToolError> {
-        let partition = match self.shared {
-            Some(true) if scope.owner => Partition::new(&scope.space, SHARED),
-            Some(true) => {
-                return Err(ToolError::new("Only an owner can save a shared note. Save it without `shared`."));
-            }
-            _ => Partition::of_turn(scope).ok_or(ToolError::new("This turn acts for nobody, so it has no memory."))?,
+    async fn call(self, memory: &Memory, call: &ToolCall) -> Result<ToolOutput, ToolError> {
+        let scope = &call.scope;
+        let old = match self.replaces.as_deref().filter(|id| !id.trim().is_empty()) {
+            Some(id) => Some(memory.own_entry(scope, id).await.map_err(told)?),
+            None => None,
         };
-        let (id, new) = memory.save(&partition, &self.text, scope).await.map_err(told)?;
-        Ok(ToolOutput::text(if new { format!("Saved as {id}.") } else { format!("Already saved as {id}.") }))
+        let target = self.target(scope, old.as_ref())?;
+        if let Some(file) = target.prompt_file(scope) {
+            let leaving = old.as_ref().filter(|old| old.is_in_prompt()).map_or("", |old| &old.text);
+            if let Some(first) = call.must_clear(vec![Action::change(file, leaving, &wording(&self.text))]) {
+                return Ok(first);
+            }
+        }
+        let mut remark =
+            if self.profile == Some(true) && scope.group { " A group has no profile." } else { "" }.to_owned();
+        let Saved { id, is_new } = match memory.save(&target, &self.text, old.as_ref(), scope).await {
+            Err(full) if full.is::<ProfileIsFull>() && matches!(target, Target::Profile) => {
+                remark = format!(" It is an ordinary note, because {full}.");
+                memory.save(&Target::Notes(own_partition(scope)?), &self.text, old.as_ref(), scope).await
+            }
+            saved => saved,
+        }
+        .map_err(told)?;
+        let mut text = format!("{} as {id}.{remark}", if is_new { "Saved" } else { "Already saved" });
+        text.extend(old.filter(|old| old.id != id).map(|old| format!(" {} is retired.", old.id)));
+        let twins = memory.twins(&Readable::of_turn(scope, &memory.config()), &self.text, &id).await.map_err(told)?;
+        if twins.is_empty() {
+            return Ok(ToolOutput::text(text));
+        }
+        text += " If it corrects one of these, save it again with `replaces`:";
+        Ok(listing(memory, text, &twins, |text| domain::text::clip(text, LISTED_BYTES)))
     }
 }
 
-/// Search notes and past conversations by keywords or date.
+impl Save {
+    fn target(&self, scope: &Scope, old: Option<&Entry>) -> Result<Target, ToolError> {
+        Ok(match (old, self.profile == Some(true) && !scope.group, self.shared == Some(true)) {
+            (_, _, true) if !scope.owner => {
+                return Err(ToolError::new("Only an owner can save a shared note. Save it without `shared`."));
+            }
+            (_, true, true) => return Err(ToolError::new("A profile is not shared. Set `profile` or `shared`.")),
+            (Some(old), ..) if old.is_in_prompt() => Target::PlaceOf(Box::new(old.clone())),
+            (_, true, _) => own_partition(scope).map(|_| Target::Profile)?,
+            (_, _, true) => Target::Notes(Partition::new(&scope.space, SHARED)),
+            (Some(old), ..) => Target::PlaceOf(Box::new(old.clone())),
+            (None, ..) => Target::Notes(own_partition(scope)?),
+        })
+    }
+}
+
+fn own_partition(scope: &Scope) -> Result<Partition, ToolError> {
+    Partition::of_turn(scope).ok_or(ToolError::new("This turn acts for nobody, so it has no memory."))
+}
+
+/// Search notes and past conversations. With no query, list the notes.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Search {
-    query: String,
+    query: Option<String>,
     #[serde(alias = "limit")]
     max_results: Option<usize>,
+    /// The answer names it when there is a next one.
+    #[schemars(skip)]
+    page: Option<u16>,
 }
 
 impl Arguments for Search {
@@ -69,23 +120,43 @@ impl Arguments for Search {
 impl Tool<Memory> for Search {
     async fn call(self, memory: &Memory, ToolCall { scope, .. }: &ToolCall) -> Result<ToolOutput, ToolError> {
         let reach = Readable::of_turn(scope, &memory.config());
+        let Some(query) = self.query.as_deref().filter(|query| !["", "*"].contains(&query.trim())) else {
+            return self.list(memory, &reach).await;
+        };
         let limit = self.max_results.unwrap_or(8).clamp(1, 25);
-        let found = memory.search(&reach, &self.query, limit + 1).await.map_err(told)?;
-        let plan = memory.plan(&self.query);
-        let zone = memory.zone();
+        let found = memory.search(&reach, query, limit + 1).await.map_err(told)?.into_iter().map(|found| found.entry);
         // The message that led to this search is indexed by now, and matches it best.
-        let earlier =
-            found.iter().map(|found| &found.entry).filter(|e| !e.kind.is_conversation() || e.turn != scope.turn);
-        let origins: Vec<_> = earlier.clone().take(limit).map(|entry| entry.outside()).collect();
-        let lines = earlier.take(limit).map(|entry| {
-            let date = entry.at().with_timezone(&zone).date_naive();
-            let text = plan.excerpt(&entry.text, PIECE_BYTES);
-            format!("[{}] {date} ({}): {}", entry.id, entry.origin(), text.replace('\n', "\n  "))
-        });
-        let lines: Vec<_> = lines.collect();
-        let text = if lines.is_empty() { "Nothing found. Try other words.".into() } else { lines.join("\n") };
-        Ok(ToolOutput { origin: origins.iter().collect(), ..ToolOutput::text(text) })
+        let earlier: Vec<_> = found.filter(|e| !e.kind.is_conversation() || e.turn != scope.turn).take(limit).collect();
+        let heading = if earlier.is_empty() { "Nothing found. Try other words." } else { "" };
+        let plan = memory.plan(query);
+        Ok(listing(memory, heading.into(), &earlier, |text| plan.excerpt(text, PIECE_BYTES).into()))
     }
+}
+
+impl Search {
+    async fn list(&self, memory: &Memory, reach: &Readable) -> Result<ToolOutput, ToolError> {
+        let (page, length) =
+            (usize::from(self.page.unwrap_or(1).max(1)), self.max_results.unwrap_or(LISTED).clamp(1, LISTED));
+        let (notes, total) =
+            memory.store.notes(reach, false, (page - 1) * length..page * length).await.map_err(told)?;
+        let heading = match total {
+            0 => "There are no notes here.".into(),
+            _ if total > page * length => format!("{total} notes. For the next, add `page: {}`.", page + 1),
+            _ => String::new(),
+        };
+        Ok(listing(memory, heading, &notes, |text| domain::text::clip(text, LISTED_BYTES)))
+    }
+}
+
+/// The entries under a heading, with the outside text that they bring.
+fn listing(memory: &Memory, heading: String, entries: &[Entry], shown: impl Fn(&str) -> String) -> ToolOutput {
+    let line = |entry: &Entry| {
+        let date = entry.at().with_timezone(&memory.zone()).date_naive();
+        format!("\n[{}] {date} ({}): {}", entry.id, entry.origin(), shown(&entry.text).replace('\n', "\n  "))
+    };
+    let text = heading + &entries.iter().map(line).collect::<String>();
+    let origins: Vec<_> = entries.iter().map(Entry::outside).collect();
+    ToolOutput { origin: origins.iter().collect(), ..ToolOutput::text(text.trim_start()) }
 }
 
 /// Erase a memory by its id.
@@ -100,44 +171,25 @@ impl Arguments for Forget {
     const BRINGS: Brings = Brings::Nothing;
 
     fn sends() -> Sends {
-        Sends::Nowhere
+        Sends::Reported
     }
 }
 
 impl Tool<Memory> for Forget {
-    async fn call(self, memory: &Memory, ToolCall { scope, .. }: &ToolCall) -> Result<ToolOutput, ToolError> {
-        let reach = Readable::of_turn(scope, &memory.config());
-        let Some(entry) = memory.store.entry(&reach, self.id.trim_matches(['[', ']', ' '])).await? else {
-            return Err(ToolError::new("No memory has this id, or it is forgotten already. memory_search gives ids."));
-        };
-        if !scope.owner
-            && (entry.audience == SHARED
-                || (scope.group && !scope.keys().chain([&*scope.person]).any(|key| key == entry.author)))
-        {
-            return Err(ToolError::new("Only an owner can forget what is shared with others."));
+    async fn call(self, memory: &Memory, call: &ToolCall) -> Result<ToolOutput, ToolError> {
+        let entry = memory.own_entry(&call.scope, &self.id).await.map_err(told)?;
+        let change = entry.is_in_prompt().then(|| Action::change(entry.source(), &entry.text, ""));
+        if let Some(first) = call.must_clear(change.into_iter().collect()) {
+            return Ok(first);
         }
-        let text = memory.store.forget(&reach, &entry, &scope.turn).await.map_err(told)?;
-        Ok(ToolOutput { origin: entry.outside(), ..ToolOutput::text(text) })
-    }
-}
-
-impl Memory {
-    /// Returns the note's id, and whether it is new.
-    pub(crate) async fn save(&self, partition: &Partition, text: &str, by: &Scope) -> anyhow::Result<(String, bool)> {
-        let text = domain::text::tidy(text).trim().to_owned();
-        anyhow::ensure!(!text.is_empty(), "the note is empty");
-        anyhow::ensure!(text.len() <= MAX_ENTRY_BYTES, "a note holds at most {MAX_ENTRY_BYTES} bytes; split it");
-        let wording = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        let id = id_of(&[&partition.space, &partition.audience, &wording]);
-        let author = if by.group { by.person.clone() } else { String::new() };
-        let turn = by.turn.clone();
-        let at = chrono::Utc::now();
-        let draft = Draft { id: id.clone(), text, author, turn, at, outside: by.origin.clone(), ..Draft::default() };
-        let outcomes = self.store.add(partition, &[draft], self.zone()).await?;
-        Ok((id, outcomes == [Outcome::Added]))
+        let report = memory.forget(&call.scope.space, &entry, &call.scope.turn).await.map_err(told)?;
+        Ok(ToolOutput::text(report.to_string()))
     }
 }
 
 fn told(error: anyhow::Error) -> ToolError {
-    ToolError(format!("That failed: {error:#}."))
+    match error.downcast::<domain::Phrase>() {
+        Ok(refusal) => ToolError(refusal.to_string()),
+        Err(error) => ToolError(format!("That failed: {error:#}.")),
+    }
 }

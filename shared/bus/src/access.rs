@@ -33,6 +33,7 @@ pub fn rights(name: &str) -> Rights {
     subscribe.push(replies(name));
     publish.extend(service.askers().map(replies));
     publish.extend(service.asks.iter().flat_map(|asked| own(services::row(asked).serves)));
+    publish.extend(own(service.sends));
     subscribe.extend(own(service.serves));
     if service.has_files {
         publish.extend(own(&["files.{}.*"]));

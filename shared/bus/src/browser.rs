@@ -30,7 +30,7 @@ impl Request for Lend {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct ProbeBrowser {}
 
-terminal_requests! {
-    within Duration::from_secs(60);
+requests! {
+    from &[crate::names::CLI], within Duration::from_secs(60);
     ProbeBrowser => (), "admin.{to}.probe";
 }

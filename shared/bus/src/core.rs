@@ -19,8 +19,8 @@ pub struct CatchUp {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Reload {}
 
-terminal_requests! {
-    within Duration::from_secs(30);
+requests! {
+    from &[crate::names::CLI], within Duration::from_secs(30);
     admin::GetStatus => Report<replies::Status>, "admin.{to}.status";
     admin::GetWhy => Report<replies::Why>, "admin.{to}.why";
     admin::GetCan => Report<replies::Can>, "admin.{to}.can";
@@ -29,6 +29,7 @@ terminal_requests! {
     admin::ListSkills => Report<Vec<replies::Skill>>, "admin.{to}.skills";
     admin::ListSessions => Report<Vec<SessionRow>>, "admin.{to}.sessions";
     admin::GetTranscript => Report<replies::Transcript>, "admin.{to}.transcript";
+    admin::DeleteSession => Report<SessionRow>, "admin.{to}.delete-session";
     admin::ListPairings => Report<replies::Pairings>, "admin.{to}.pairings";
     admin::ApprovePairing => Report<replies::Paired>, "admin.{to}.approve-pairing";
     admin::RevokePairing => Report<replies::Revoked>, "admin.{to}.revoke-pairing";
@@ -39,12 +40,12 @@ terminal_requests! {
     admin::ImportedSession => (), "admin.{to}.import-session";
 }
 
-terminal_requests! {
-    within Duration::from_secs(15);
+requests! {
+    from &[crate::names::CLI], within Duration::from_secs(15);
     CatchUp => bool, "admin.{to}.catch-up";
 }
 
-terminal_requests! {
-    within Duration::from_secs(10);
+requests! {
+    from &[crate::names::CLI], within Duration::from_secs(10);
     Reload => (), "admin.{to}.reload";
 }

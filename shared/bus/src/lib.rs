@@ -3,12 +3,12 @@
 //! No subject is spelled outside this crate. Messages are JSON, and fields are only ever added, because services
 //! restart and upgrade one at a time.
 
-/// Ties each of the terminal's requests to its reply and its subject.
-macro_rules! terminal_requests {
-    (within $timeout:expr; $($request:ty => $reply:ty, $subject:literal;)*) => {$(
+/// Ties each request to its senders, its reply and its subject.
+macro_rules! requests {
+    (from $senders:expr, within $timeout:expr; $($request:ty => $reply:ty, $subject:literal;)*) => {$(
         impl crate::Message for $request {
             const SUBJECT: &'static str = $subject;
-            const SENDERS: &'static [&'static str] = &[crate::names::CLI];
+            const SENDERS: &'static [&'static str] = $senders;
         }
 
         impl crate::Request for $request {

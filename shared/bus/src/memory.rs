@@ -3,10 +3,15 @@
 use std::time::Duration;
 
 use chrono::{DateTime, FixedOffset, NaiveDateTime};
-use domain::Time;
+use domain::{
+    Phrase, Time,
+    memory::{Forgotten, Showing, TidyInput, TidyWork},
+    origin::Origin,
+    tool::Scope,
+};
 use serde::{Deserialize, Serialize};
 
-use crate::{Message, Request, names::CORE};
+use crate::names::{CORE, MEMORY};
 
 pub const MAX_ENTRY_BYTES: usize = 64 << 10;
 /// For an id, an author and a thread.
@@ -42,7 +47,7 @@ pub struct Entry {
     /// In search results only. The best has about 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub score: Option<f32>,
-    /// `note`, `conversation`, `import`, or the path of a note file.
+    /// `note`, `tidying`, `profile`, `conversation`, `import`, or the path of a note file.
     pub source: String,
     /// The headings above it in its file.
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -52,12 +57,34 @@ pub struct Entry {
     pub at: DateTime<FixedOffset>,
     /// `shared`, `owners`, `person:NAME` or `group:ADDRESS`.
     pub audience: String,
+    /// The outside text that was in view when it was written.
+    #[serde(skip_serializing_if = "Origin::is_empty")]
+    pub origin: Origin,
+    /// The ids of the entries that tidying drew it from.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub from: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retired: Option<Retired>,
+}
+
+/// Why an entry is out of recall.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Retired {
+    pub at: Time,
+    /// The id of the entry that took its place, if one did.
+    pub by: Option<String>,
+    /// The ids of the lines by which tidying found it outdated.
+    pub from: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Add {
     pub view: View,
     pub text: String,
+    /// The id of the entry that it corrects, whose audience it then gets.
+    #[serde(default)]
+    pub replaces: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -80,6 +107,9 @@ pub struct Search {
 pub struct List {
     pub view: View,
     pub conversations: bool,
+    /// Also the retired entries.
+    #[serde(default)]
+    pub history: bool,
     /// The `next` of the page before.
     pub from: Option<i64>,
 }
@@ -92,6 +122,13 @@ pub struct Page {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Forget {
+    pub space: Option<String>,
+    pub id: String,
+}
+
+/// Brings a retired entry back, or takes back a correction or a result of tidying.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Undo {
     pub space: Option<String>,
     pub id: String,
 }
@@ -150,12 +187,13 @@ pub struct Backlog {
     pub problem: Option<String>,
 }
 
-terminal_requests! {
-    within Duration::from_secs(120);
+requests! {
+    from &[crate::names::CLI], within Duration::from_secs(120);
     Add => Added, "admin.{to}.add";
     Search => Vec<Entry>, "admin.{to}.search";
     List => Page, "admin.{to}.list";
     Forget => String, "admin.{to}.forget";
+    Undo => String, "admin.{to}.undo";
     Import => Imported, "admin.{to}.import";
     GetBacklog => Backlog, "admin.{to}.backlog";
 }
@@ -173,12 +211,93 @@ pub struct Indexed {
     pub until: Time,
 }
 
-impl Message for GetIndexed {
-    const SUBJECT: &'static str = "admin.{to}.indexed";
-    const SENDERS: &'static [&'static str] = &[CORE];
+/// `/memory`, with the words after it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Command {
+    pub scope: Scope,
+    pub words: String,
 }
 
-impl Request for GetIndexed {
-    type Reply = Indexed;
-    const TIMEOUT: Duration = Duration::from_secs(10);
+/// Asks for the lines of the scope's session that have not been tidied.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct GetTidyWork {
+    pub scope: Scope,
+    /// For a session that has never been tidied: earlier lines are left alone.
+    pub since: Time,
+    /// What the model's window has room for.
+    pub bytes: usize,
+}
+
+/// The reply says what was done. Sent again, it changes nothing.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Tidy {
+    pub scope: Scope,
+    pub shown: TidyInput,
+    pub answer: String,
+}
+
+requests! {
+    from &[CORE], within Duration::from_secs(10);
+    GetIndexed => Indexed, "admin.{to}.indexed";
+    Command => Result<Phrase, Phrase>, "admin.{to}.command";
+}
+
+requests! {
+    from &[CORE], within Duration::from_secs(120);
+    GetTidyWork => Option<TidyWork>, "admin.{to}.tidy-work";
+    Tidy => Phrase, "admin.{to}.tidy";
+}
+
+/// The memory asks in which turns the model was shown one of these entries.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FindShowings {
+    pub space: String,
+    pub ids: Vec<String>,
+}
+
+/// The memory has the core keep an entry out of later requests.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Withhold {
+    pub space: String,
+    pub entry: Forgotten,
+    /// Where it was told or shown.
+    pub sessions: Vec<String>,
+    /// It stands in a note file, so a tool may have read it.
+    pub is_in_file: bool,
+}
+
+/// The memory has the core change one entry of a note file. The reply comes once the memory has the new text.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ChangeNoteFile {
+    pub file: NoteFile,
+    /// Unset: `new` is added at the end.
+    pub old: Option<String>,
+    /// The nearest heading above `old`.
+    pub under: String,
+    /// Unset: `old` is removed.
+    pub new: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum NoteFile {
+    ProfileOf(Box<Scope>),
+    Named { space: String, path: String },
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum NoteFileChange {
+    /// With the file's name among the entries.
+    Done(String),
+    /// The file does not have `old`.
+    Missing,
+    ProfileIsFull,
+}
+
+requests! {
+    from &[MEMORY], within Duration::from_secs(30);
+    FindShowings => Vec<Showing>, "remember.{from}.showings";
+    Withhold => (), "remember.{from}.withhold";
+    ChangeNoteFile => NoteFileChange, "remember.{from}.change-file";
 }

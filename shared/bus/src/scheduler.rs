@@ -166,8 +166,8 @@ pub struct ListRuns {
     pub limit: Option<u32>,
 }
 
-terminal_requests! {
-    within Duration::from_secs(15);
+requests! {
+    from &[crate::names::CLI], within Duration::from_secs(15);
     AddJob => JobSummary, "admin.{to}.add-job";
     EditJob => JobSummary, "admin.{to}.edit-job";
     ListJobs => Jobs, "admin.{to}.list-jobs";

@@ -31,7 +31,7 @@ pub const SERVICES: &[Service] = &[
             group_chats: &[i64::MIN..=-1, 2_000_000_000..=i64::MAX],
         },
     ),
-    Service { has_files: false, ..Service::new(MEMORY, Role::OwnTools) },
+    Service { has_files: false, sends: &["remember.{}.*"], ..Service::new(MEMORY, Role::OwnTools) },
     Service { has_files: false, acts_for_people: true, ..Service::new(SCHEDULER, Role::OwnTools) },
     Service::new(MCP, Role::OutsideTools),
     Service { asks: &[VAULT], ..Service::new(BROWSER, Role::OwnTools) },
@@ -56,6 +56,8 @@ pub struct Service {
     pub asks: &'static [&'static str],
     /// The subjects on which those that may ask it do so.
     pub serves: &'static [&'static str],
+    /// The subjects of its own requests to the core.
+    pub sends: &'static [&'static str],
 }
 
 pub enum Role {
@@ -85,7 +87,7 @@ pub struct Messenger {
 
 impl Service {
     const fn new(name: &'static str, role: Role) -> Self {
-        Self { name, role, has_files: true, acts_for_people: false, asks: &[], serves: &[] }
+        Self { name, role, has_files: true, acts_for_people: false, asks: &[], serves: &[], sends: &[] }
     }
 
     const fn messenger(name: &'static str, messenger: Messenger) -> Self {

@@ -55,12 +55,13 @@ pub struct Memory {
     pub contacts: BTreeMap<String, String>,
     /// By person, the key of their data, where that is not their name.
     pub filed_as: BTreeMap<String, String>,
-    pub embeddings: Option<Embeddings>,
+    pub embeddings: Option<ServedModel>,
+    pub reranker: Option<ServedModel>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Embeddings {
+pub struct ServedModel {
     pub provider: Provider,
     pub model: String,
 }

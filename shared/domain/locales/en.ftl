@@ -17,6 +17,7 @@ command-why = Explain the last answer
 command-can = Show what the agent may do
 command-skills = List the skills
 command-skill = Use a skill
+command-memory = What I know about you
 command-missed = Send here what went to my other addresses
 command-think = Show or set how hard the model thinks
 command-model = Show or switch the model
@@ -62,6 +63,35 @@ think-undone = The model thinks at its usual level again.
 compact-done = Compacted from about { $before } to { $after } tokens. The full history is kept.
 compact-nothing = There is nothing new to compact.
 compact-failed = Compaction failed, and nothing has changed. { $why }
+
+## /memory
+
+memory-profile = **Profile** (always in view)
+memory-notes = **Notes**
+memory-group-notes = **This group's notes.** For your own, send /memory in a direct chat.
+memory-history = **Retired notes**
+memory-by-tidying = drawn from a conversation
+memory-shared = shared
+memory-after = after reading { $origin }
+memory-more = { $count } more: `{ $next }`
+memory-how = To set a line right: `/memory correct ID TEXT` or `/memory forget ID`. `/memory history` has the corrected ones.
+memory-how-to-undo = `/memory undo ID` brings one back, and `/memory forget ID` erases it.
+memory-empty = I have noted nothing yet. Tell me about yourself, or say “remember that…”.
+memory-no-more = There is nothing here.
+memory-usage = Write `/memory`, `/memory correct ID TEXT`, `/memory forget ID`, `/memory undo ID` or `/memory history`.
+memory-off = The memory is switched off.
+memory-no-such-entry = No memory has the id `{ $id }`, or it is forgotten already. A search or a list of the notes gives ids.
+memory-not-yours = Only an owner can change what is shared with others.
+memory-file-changed = That line is no longer in its file as it was. List the notes again.
+memory-corrected = Corrected. The new line is `{ $id }`.
+memory-forgot = Forgot { $id }.
+memory-forgot-lines = Lines of conversation that told it: { $count }.
+memory-still-in-file = The text is still in `{ $path }`; delete it there too.
+memory-brought-back = `{ $id }` is back in recall.
+memory-undone = `{ $id }` is retired. Notes that came back: { $count }.
+memory-nothing-to-undo = `{ $id }` is no note that replaced another or came from tidying. Correct it or forget it instead.
+memory-tidied = Notes added: { $added }. Retired: { $retired }. Left out for naming no valid line: { $refused }.
+memory-nothing-to-tidy = There was nothing new to tidy.
 
 ## Skills
 
@@ -523,6 +553,7 @@ init-timezone = Time zone, such as Europe/Moscow (empty for this machine's)
 init-wrong-zone = There is no such zone. Write it as Region/City.
 init-search = Web search: duckduckgo, which needs no key, or the URL of your SearXNG (empty for none)
 init-wrong-search = Write duckduckgo, or an address that begins with http:// or https://.
+init-tidy = Tidy the memory? When a chat goes quiet, one more model call notes its lasting facts and retires outdated ones.
 init-trying = Trying the model...
 init-save-anyway = Save the config anyway?
 init-not-written = nothing was written; mend that, or add --no-check

@@ -14,6 +14,7 @@ command-why = Объяснить последний ответ
 command-can = Что агенту разрешено
 command-skills = Список навыков
 command-skill = Применить навык
+command-memory = Что я о вас знаю
 command-missed = Прислать сюда то, что ушло на другие адреса
 command-think = Показать или задать глубину размышлений
 command-model = Показать или сменить модель
@@ -70,6 +71,35 @@ think-undone = Модель снова размышляет на обычном 
 compact-done = Сжато примерно с { $before } до { $after } токенов. Полная история сохранена.
 compact-nothing = Сжимать пока нечего.
 compact-failed = Сжать не удалось, ничего не изменилось. { $why }
+
+## /memory
+
+memory-profile = **Профиль** (всегда перед глазами)
+memory-notes = **Заметки**
+memory-group-notes = **Заметки этой группы.** Чтобы увидеть свои, отправьте /memory в личном чате.
+memory-history = **Устаревшие заметки**
+memory-by-tidying = взято из разговора
+memory-shared = общая
+memory-after = после чтения: { $origin }
+memory-more = Ещё { $count }: `{ $next }`
+memory-how = Поправить строку: `/memory correct ID ТЕКСТ`, забыть: `/memory forget ID`. Исправленные лежат в `/memory history`.
+memory-how-to-undo = `/memory undo ID` вернёт заметку, а `/memory forget ID` сотрёт её.
+memory-empty = Я пока ничего не записал. Расскажите о себе или скажите «запомни, что…».
+memory-no-more = Здесь ничего нет.
+memory-usage = Напишите `/memory`, `/memory correct ID ТЕКСТ`, `/memory forget ID`, `/memory undo ID` или `/memory history`.
+memory-off = Память выключена.
+memory-no-such-entry = Записи `{ $id }` нет, или она уже забыта. Номера видны в списке заметок.
+memory-not-yours = Менять общие записи может только владелец.
+memory-file-changed = Эта строка в файле уже изменилась. Откройте список заметок заново.
+memory-corrected = Исправил. Новая строка: `{ $id }`.
+memory-forgot = Забыл { $id }.
+memory-forgot-lines = Строк разговора, где это звучало: { $count }.
+memory-still-in-file = Текст остался в `{ $path }`; удалите его и там.
+memory-brought-back = Запись `{ $id }` снова в силе.
+memory-undone = Запись `{ $id }` убрана в историю. Вернулось заметок: { $count }.
+memory-nothing-to-undo = Запись `{ $id }` не заметка, которая заменила другую или появилась при уборке. Её можно исправить или забыть.
+memory-tidied = Добавлено заметок: { $added }. Убрано в историю: { $retired }. Отброшено без верной ссылки на строку: { $refused }.
+memory-nothing-to-tidy = Нового для уборки не было.
 
 ## Skills
 
@@ -426,6 +456,8 @@ why-skills = Навыки
 why-steps = Шаги
 why-purpose = { $purpose ->
         [summary] сжатие
+        [speech] речь
+        [tidying] уборка памяти
        *[image] изображение
     }
 why-fault = { $fault ->
@@ -538,6 +570,7 @@ init-timezone = Часовой пояс, например Europe/Moscow (пус�
 init-wrong-zone = Такого пояса нет. Напишите его латиницей как Регион/Город.
 init-search = Поиск в интернете: duckduckgo (без ключа) или адрес вашего SearXNG (пусто — без поиска)
 init-wrong-search = Напишите duckduckgo или адрес, который начинается с http:// или https://.
+init-tidy = Наводить порядок в памяти? Когда разговор затихает, ещё один вызов модели записывает важные факты и убирает устаревшие.
 init-trying = Проверяю модель...
 init-save-anyway = Всё равно сохранить настройки?
 init-not-written = ничего не записано; исправьте это или добавьте --no-check

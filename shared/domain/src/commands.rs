@@ -22,6 +22,7 @@ pub const COMMANDS: &[Command] = &[
     anyone("usage", ""),
     anyone("context", ""),
     anyone("whoami", ""),
+    anyone("memory", "[correct ID TEXT|forget ID]"),
     anyone("why", ""),
     anyone("can", ""),
     anyone("skills", ""),

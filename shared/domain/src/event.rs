@@ -59,10 +59,14 @@ pub enum Happening {
         /// The reader's, in the chat where they asked.
         scope: Box<Scope>,
     },
-    /// `MEMORY.md` or a file in `memory/` changed. These belong to the space's owners. Goes only to the memory.
+    /// A session was erased. A listener should erase what it has kept of it.
+    SessionDeleted {
+        session: String,
+    },
+    /// A profile, `MEMORY.md` or a file in `memory/` changed. Goes only to the memory.
     NoteFile {
         space: String,
-        /// Relative to the workspace.
+        /// Relative to the workspace, or a [profile's name](crate::memory::PROFILE_PREFIX).
         path: String,
         /// Unset: the file is gone.
         text: Option<String>,
@@ -90,6 +94,7 @@ impl Happening {
             Self::TurnEnded { .. } => "turnEnded",
             Self::WakeEnded { .. } => "wakeEnded",
             Self::Postponed { .. } => "postponed",
+            Self::SessionDeleted { .. } => "sessionDeleted",
             Self::NoteFile { .. } => "noteFile",
             Self::Other => "other",
         }

@@ -9,6 +9,7 @@ use crate::{
     Time,
     chat::{Fault, Message, Usage},
     guard::Decision,
+    memory::Forgotten,
     origin::Origin,
     tool::Note,
 };
@@ -24,6 +25,11 @@ pub struct SessionKey {
 impl SessionKey {
     /// Starts the name of a job's or a delegate's session, which nobody can switch to.
     pub const ONE_OFF: char = '~';
+
+    /// The one-off session in which this one is tidied.
+    pub fn for_tidying(&self) -> Self {
+        Self { name: format!("{}tidy.{}", Self::ONE_OFF, self.name), ..self.clone() }
+    }
 
     pub fn is_one_off(&self) -> bool {
         self.name.starts_with(Self::ONE_OFF)
@@ -112,6 +118,9 @@ pub struct About {
     /// What the guard decided about the call that this is the result of.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub guard: Vec<Decision>,
+    /// No request has this from the entries before.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forgotten: Option<Box<Forgotten>>,
 }
 
 impl Entry {
@@ -136,7 +145,7 @@ impl Entry {
 pub struct ModelCall {
     pub turn: String,
     pub at: Time,
-    /// `answer`, `summary`, `image` or `speech`
+    /// `answer`, `summary`, `image`, `speech` or `tidying`
     pub purpose: String,
     pub provider: String,
     pub model: String,

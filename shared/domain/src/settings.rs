@@ -58,6 +58,8 @@ pub struct Settings {
     pub allow_private: Vec<String>,
     pub network: Network,
     pub guard: crate::guard::Rules,
+    /// Unset: the memory is not tidied.
+    pub tidying: Option<Tidying>,
     /// Every enabled service and plugin that may offer tools.
     pub tool_services: BTreeMap<String, ToolService>,
     /// The dotted key of every value in the file, with list items by index, and its line.
@@ -72,7 +74,20 @@ pub struct Settings {
     pub secret_files: Vec<PathBuf>,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tidying {
+    /// How long a session must have been quiet.
+    pub after: Duration,
+    /// Unset: the session's own.
+    pub model: Option<String>,
+}
+
 impl Settings {
+    /// `USER.md` is the profile of the first owner, and of a terminal's user who is not listed among the owners.
+    pub fn has_user_file(&self, person: &str, is_owner: bool) -> bool {
+        is_owner && !self.owners.iter().skip(1).any(|later| later == person)
+    }
+
     pub fn agent(&self, id: &str) -> Option<&Agent> {
         self.agents.iter().find(|agent| agent.id.eq_ignore_ascii_case(id))
     }

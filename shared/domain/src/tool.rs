@@ -316,7 +316,7 @@ pub struct Announcement {
     pub tools: Vec<ToolSpec>,
     /// Whether it wants to be asked for notes before each turn.
     pub notes: bool,
-    /// The kinds of event that it wants: `message`, `turnEnded`, `wakeEnded`, `noteFile`.
+    /// The kinds of event that it wants: `message`, `turnEnded`, `wakeEnded`, `sessionDeleted`, `noteFile`.
     pub events: Vec<String>,
     /// Lines for `can`, such as which logins are within reach.
     pub abilities: Vec<String>,

@@ -1,4 +1,4 @@
-//! One attempt at a completion or an embedding.
+//! One attempt at a completion, an embedding or a reranking.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -19,7 +19,7 @@ use crate::{
     http,
     ollama::Ollama,
     openai::Completions,
-    protocol::Protocol,
+    protocol::{Protocol, under_version},
     quirks::Quirks,
     responses::Responses,
     speech,
@@ -104,6 +104,20 @@ impl Client {
         self.vectors(provider, &body, texts.len()).await.map_err(|failure| failure.into_error(provider, body))
     }
 
+    /// How well each document answers the query, on the server's own scale.
+    pub async fn rerank(
+        &self,
+        provider: &Provider,
+        model: &str,
+        query: &str,
+        documents: &[String],
+    ) -> Result<Vec<f32>, ModelError> {
+        usable(provider)?;
+        let body =
+            json!({"model": model, "query": query, "documents": documents, "top_n": documents.len()}).to_string();
+        self.scores(provider, &body, documents.len()).await.map_err(|failure| failure.into_error(provider, body))
+    }
+
     pub(crate) fn protocol(&self, api: Api) -> &dyn Protocol {
         match api {
             Api::OpenaiCompletions => &Completions,
@@ -144,6 +158,17 @@ impl Client {
             Err(failure) if failure.status == Some(401) && protocol.forget_login(provider).await => attempt().await,
             outcome => outcome,
         }
+    }
+
+    async fn scores(&self, provider: &Provider, body: &str, count: usize) -> Result<Vec<f32>, ErrorResponse> {
+        let url = http::endpoint(provider, |base| under_version(base, "rerank"))?;
+        let answer = self.post(provider, Quirks::of(provider.api), url, body).await?.only().await?;
+        failure::check(&answer)?;
+        let results = answer["results"].as_array().map_or(&[][..], Vec::as_slice);
+        let score = |index| Some(results.iter().find(|it| it["index"] == index)?["relevance_score"].as_f64()? as f32);
+        let scores: Option<_> = (0..count).map(score).collect();
+        scores
+            .ok_or_else(|| ErrorResponse::new(Fault::Rejected, "the server did not answer with a score for each text"))
     }
 
     async fn vectors(&self, provider: &Provider, body: &str, count: usize) -> Result<Vec<Vec<f32>>, ErrorResponse> {

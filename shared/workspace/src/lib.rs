@@ -33,7 +33,7 @@ use tokio::sync::{OnceCell, Semaphore};
 use crate::paths::PathRules;
 pub use crate::{
     child::run_child_if_asked,
-    files::{Blob, MAX_FILE_BYTES, Received, workspace_text},
+    files::{Blob, EntryChange, MAX_FILE_BYTES, Received, Refusal, prompt_file_path, workspace_text},
     keys::Keys,
     sandbox::Backend,
     skills::{Asks, Hint, Skill},

@@ -38,6 +38,7 @@ pub(super) async fn serve(listener: TcpListener, state: Arc<State>) {
         .route("/giga/v1/files", post(gigachat::upload))
         .route("/giga/oauth", post(gigachat::log_in))
         .route("/v1/embeddings", post(embeddings))
+        .route("/v1/rerank", post(rerank))
         .route("/v1/models", get(models))
         .layer(DefaultBodyLimit::max(32 << 20));
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
@@ -192,6 +193,27 @@ async fn embeddings(state: Shared, headers: HeaderMap, raw: String) -> Response 
         Some(data) => Json(json!({"object": "list", "data": data})).into_response(),
         None => verbatim(Answer::fail(503, "the embedding model is not loaded")),
     }
+}
+
+async fn rerank(state: Shared, headers: HeaderMap, raw: String) -> Response {
+    let request = read(&headers, raw, Api::OpenaiCompletions);
+    if let Some(refusal) = wrong_key(&state, &request) {
+        return verbatim(refusal);
+    }
+    let documents: Option<Vec<_>> =
+        super::request::items(&request.body["documents"]).iter().map(Value::as_str).collect();
+    let Some(documents) = documents.filter(|all| !all.is_empty() && request.body["query"].is_string()) else {
+        return verbatim(Answer::fail(400, "`query` must be a string, and `documents` a non-empty array of strings"));
+    };
+    let Some(reranker) = state.habits.lock().reranker.clone() else {
+        return verbatim(Answer::fail(501, "This server does not support reranking."));
+    };
+    let mut scores: Vec<_> = documents.into_iter().map(&*reranker).enumerate().collect();
+    scores.sort_by(|a, b| b.1.total_cmp(&a.1));
+    scores.truncate(request.body["top_n"].as_u64().map_or(usize::MAX, |count| count as usize));
+    let results: Vec<_> =
+        scores.iter().map(|(index, score)| json!({"index": index, "relevance_score": score})).collect();
+    Json(json!({"results": results})).into_response()
 }
 
 fn bag_of_words(text: &str) -> Vec<f32> {

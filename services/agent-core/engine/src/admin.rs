@@ -5,8 +5,8 @@ use std::sync::Arc;
 use domain::{
     Address, Language, Phrase, Settings,
     admin::{
-        ApprovePairing, Decide, GetCan, GetTranscript, GetWhy, ImportGrant, ImportedEntry, ImportedSession,
-        ListPairings, ListSessions, ListSkills, Report, RevokePairing,
+        ApprovePairing, Decide, DeleteSession, GetCan, GetTranscript, GetWhy, ImportGrant, ImportedEntry,
+        ImportedSession, ListPairings, ListSessions, ListSkills, Report, RevokePairing,
         replies::{
             Approval, Can, Contact, Decided, Offer, Paired, Pairings, Revoked, Skill, Status, Transcript, Usage, Why,
         },
@@ -24,6 +24,7 @@ use crate::{
     catalog::Catalog,
     decisions::Decisions,
     env::Env,
+    erasing::Erasing,
     people::{People, session_name},
     queue::Queue,
     records::{Actor, Change, Recipient},
@@ -49,6 +50,7 @@ pub struct Admin {
     pub(crate) decisions: Arc<Decisions>,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) reports: Arc<Reports>,
+    pub(crate) erasing: Erasing,
 }
 
 impl Admin {
@@ -107,16 +109,7 @@ impl Admin {
     }
 
     pub async fn transcript(&self, GetTranscript { session: wanted, from }: GetTranscript) -> Reply<Transcript> {
-        let rows = self.store.journal().sessions(None).await?;
-        let wanted = wanted.map(|wanted| wanted.trim().to_lowercase());
-        let by = |name: fn(&SessionRow) -> String| {
-            rows.iter().find(|row| wanted.as_ref().is_none_or(|wanted| name(row).to_lowercase() == *wanted))
-        };
-        let session = by(|row| row.id.to_string())
-            .or_else(|| by(|row| row.key.name.clone()))
-            .or_else(|| by(|row| row.key.conversation.clone()))
-            .ok_or("there is no such session; `llmagent sessions list` shows them")?
-            .clone();
+        let session = self.sessions_called(wanted.as_deref()).await?.swap_remove(0);
         let mut entries = self.store.journal().entries(&session.key, from, PAGE_ENTRIES).await?;
         let mut bytes = 0;
         entries.retain(|entry| {
@@ -127,6 +120,38 @@ impl Admin {
         let next = entries.last().map(|last| last.seq + 1).filter(|next| *next < session.entries);
         let text = transcript_text(&self.env.settings(), &session.key, &entries);
         Ok(Report { text, data: Transcript { session, entries, next } })
+    }
+
+    pub async fn delete_session(&self, DeleteSession { session, confirmed }: DeleteSession) -> Reply<SessionRow> {
+        let mut rows = self.sessions_called(Some(&session)).await?;
+        let text = sessions_sheet(&self.env.settings(), &rows).plain(Language::ENGLISH);
+        if rows.len() > 1 {
+            return Err(format!("several sessions are called so; give the id of one:\n{text}").into());
+        }
+        let data = rows.swap_remove(0);
+        if confirmed {
+            self.erasing.delete(&data.key).await?;
+        }
+        Ok(Report { text, data })
+    }
+
+    /// For the memory.
+    pub fn erasing(&self) -> &Erasing {
+        &self.erasing
+    }
+
+    /// By id, or else by name, or else by conversation. The latest first, and never none.
+    async fn sessions_called(&self, wanted: Option<&str>) -> Result<Vec<SessionRow>, Phrase> {
+        let rows = self.store.journal().sessions(None).await?;
+        let wanted = wanted.map(|wanted| wanted.trim().to_lowercase());
+        let names: [fn(&SessionRow) -> String; 3] =
+            [|row| row.id.to_string(), |row| row.key.name.clone(), |row| row.key.conversation.clone()];
+        let by = |name: fn(&SessionRow) -> String| -> Vec<_> {
+            let is_it = |row: &&SessionRow| wanted.as_ref().is_none_or(|wanted| name(row).to_lowercase() == *wanted);
+            rows.iter().filter(is_it).cloned().collect()
+        };
+        let found = names.into_iter().map(by).find(|found| !found.is_empty());
+        Ok(found.ok_or("there is no such session; `llmagent sessions list` shows them")?)
     }
 
     pub fn pairings(&self, ListPairings { agent }: ListPairings) -> Reply<Pairings> {

@@ -39,6 +39,7 @@ mod exposure;
 mod outbox;
 mod state;
 mod stops;
+mod tidying;
 
 mod budget;
 mod decisions;
@@ -48,6 +49,7 @@ mod gateway;
 mod tools;
 
 mod catalog;
+mod erasing;
 mod reminders;
 
 // The parts that do the work.
@@ -71,7 +73,7 @@ use std::{sync::Arc, time::Duration};
 use domain::{Phrase, Settings, inbound::Arrival, tool::Announcement};
 use tokio::sync::watch;
 
-pub use crate::{admin::Admin, store::Durable};
+pub use crate::{admin::Admin, erasing::Erasing, store::Durable};
 use crate::{
     approvals::Approvals,
     background::Commands,
@@ -96,6 +98,7 @@ use crate::{
     stops::Stops,
     store::Store,
     table::Facts,
+    tidying::TidyTimes,
     trust::Trust,
     turn::Turns,
 };
@@ -117,7 +120,7 @@ pub struct Engine {
 impl Engine {
     /// Loads the journal, and takes up whatever was unfinished. A `one_command` engine serves one terminal command.
     pub async fn start(ports: Ports, settings: Arc<Settings>, one_command: bool) -> Result<Self, JournalError> {
-        let Ports { clock, journal, models, tools, workspaces, channels, telemetry } = ports;
+        let Ports { clock, journal, models, tools, workspaces, memory, channels, telemetry } = ports;
         let stored = journal.load().await?;
         let facts = &Facts { rows: stored.facts, journal: &*journal };
         let settings = watch::Sender::new(settings);
@@ -156,6 +159,7 @@ impl Engine {
         let budget = Arc::new(Budget::new(env.clone(), facts, stored.spending, store.clone(), outbox.clone()));
         let decisions = Arc::new(Decisions::new(people.clone(), approvals.clone(), outbox.clone()));
         let trust = Arc::new(Trust::new(env.clone(), facts, outbox.clone(), workspaces.clone()));
+        let tidy_times = Arc::new(TidyTimes::new(env.clone(), facts, store.clone()));
         let gateway = Arc::new(ModelGateway::new(env.clone(), store.clone(), budget.clone(), outbox.clone(), models));
         let own_tools = tools::own(people.clone(), outbox.clone(), budget.clone(), workspaces.clone());
         let catalog =
@@ -183,15 +187,18 @@ impl Engine {
             progress: ProgressSender::new(people.clone(), approvals.clone(), channels),
             gateway: gateway.clone(),
             workspaces: workspaces.clone(),
-            context: Context::new(
-                env.clone(),
-                catalog.clone(),
-                people.clone(),
-                outbox.clone(),
-                gateway.clone(),
+            memory: memory.clone(),
+            tidy_times: tidy_times.clone(),
+            context: Context {
+                env: env.clone(),
+                catalog: catalog.clone(),
+                people: people.clone(),
+                outbox: outbox.clone(),
+                gateway: gateway.clone(),
+                tidy_times: tidy_times.clone(),
                 tools,
-                workspaces.clone(),
-            ),
+                workspaces: workspaces.clone(),
+            },
             tools: ToolRunner {
                 env: env.clone(),
                 catalog: catalog.clone(),
@@ -214,6 +221,16 @@ impl Engine {
             decisions: decisions.clone(),
             catalog: catalog.clone(),
             reports: reports.clone(),
+            erasing: Erasing {
+                env: env.clone(),
+                store: store.clone(),
+                queue: queue.clone(),
+                people: people.clone(),
+                outbox: outbox.clone(),
+                commands: commands.clone(),
+                trust: trust.clone(),
+                tidy_times: tidy_times.clone(),
+            },
         };
         let intake = Intake {
             env: env.clone(),
@@ -231,12 +248,16 @@ impl Engine {
             reports,
             trust,
             workspaces,
+            memory,
         };
         let sessions = Arc::new(Sessions { env: env.clone(), store, queue, crashes, approvals, stops, turns });
 
         outbox.start(stored.outbox, commits);
         sessions.recover(stored.turns, stored.inputs);
         commands.report_lost();
+        if !one_command {
+            tokio::spawn(tidy_times.keep_starting());
+        }
         tokio::spawn(sessions.clone().keep_running(with_work));
         Ok(Self { env, settings, outbox, catalog, intake, admin, sessions })
     }

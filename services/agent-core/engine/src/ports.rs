@@ -8,6 +8,7 @@ use domain::{
     Address, Phrase, Settings, Time,
     chat::{Completion, Image, ModelError, OnProgress, Prompt, Recording},
     inbound::Attachment,
+    memory::{TidyInput, TidyWork},
     outbound::{Delivery, Live, Receipt},
     quota::Spend,
     session::{Entry, ModelCall, SessionKey, SessionRow},
@@ -26,6 +27,7 @@ pub struct Ports {
     pub models: Arc<dyn Models>,
     pub tools: Arc<dyn Tools>,
     pub workspaces: Arc<dyn Workspaces>,
+    pub memory: Arc<dyn Memory>,
     pub channels: Arc<dyn Channels>,
     pub telemetry: Arc<dyn Telemetry>,
 }
@@ -88,6 +90,10 @@ pub trait JournalReader: Send + Sync {
     async fn entries(&self, session: &SessionKey, from: u64, limit: u64) -> Result<Vec<Entry>, JournalError>;
     /// The latest first, without those of jobs and delegates.
     async fn sessions(&self, conversation: Option<&str>) -> Result<Vec<SessionRow>, JournalError>;
+    /// The entries of a space whose stored form has one of these texts, each as its session and its turn.
+    async fn mentions(&self, space: &str, texts: &[String]) -> Result<Vec<(SessionKey, String)>, JournalError>;
+    /// The ids of its turns.
+    async fn turns_of(&self, session: &SessionKey) -> Result<Vec<String>, JournalError>;
     async fn turn(&self, id: &str) -> Result<Option<Turn>, JournalError>;
     /// The latest that was not delegated: anywhere, or in this conversation, which a quiet wake is no part of.
     async fn last_turn(&self, conversation: Option<&str>) -> Result<Option<Turn>, JournalError>;
@@ -232,6 +238,8 @@ pub type PromptFile = Result<Option<String>, String>;
 pub trait Workspaces: Send + Sync {
     /// One for each name.
     async fn prompt_files(&self, workspace: &Path, names: &[&'static str]) -> Vec<PromptFile>;
+    /// Of a person whose profile is not `USER.md`.
+    async fn profile(&self, scope: &Scope) -> PromptFile;
     async fn skills(&self, settings: &Arc<Settings>, agent: &Agent, space: &str) -> Vec<Skill>;
     async fn skill_body(
         &self,
@@ -257,6 +265,17 @@ pub trait Workspaces: Send + Sync {
     async fn trust(&self, destination: &domain::guard::Destination) -> Result<(), ToolError>;
     /// Puts back the files that the latest turn has changed. Returns what to tell the owner.
     async fn undo(&self, settings: &Arc<Settings>, scope: &Scope) -> Result<Phrase, Phrase>;
+}
+
+/// The memory service, besides its tools and its notes. An error is for a person.
+#[async_trait]
+pub trait Memory: Send + Sync {
+    /// `/memory`, with the words after it.
+    async fn command(&self, scope: &Scope, words: &str) -> Result<Phrase, Phrase>;
+    /// At most `bytes` of the scope's session. None: there is nothing to tidy.
+    async fn tidy_work(&self, scope: &Scope, since: Time, bytes: usize) -> Result<Option<TidyWork>, Phrase>;
+    /// Returns what was done.
+    async fn tidy(&self, scope: &Scope, shown: TidyInput, answer: String) -> Result<Phrase, Phrase>;
 }
 
 #[async_trait]

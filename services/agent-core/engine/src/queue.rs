@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use domain::{Address, Phrase, Settings, inbound::Wake, phrase, session::SessionKey};
+use domain::{Address, Phrase, Settings, inbound::Wake, memory::Forgotten, phrase, session::SessionKey};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
@@ -101,7 +101,7 @@ impl Queue {
 
     pub(crate) fn push(&self, input: Input) {
         let from_messenger = input.task.message().is_some() && !input.actor.chat.is_terminal();
-        let can_wait = from_messenger || matches!(input.task, Task::CommandEnded { .. });
+        let can_wait = from_messenger || matches!(input.task, Task::CommandEnded { .. } | Task::Forget { .. });
         let session = input.session.clone();
         let mut slots = self.slots.lock();
         let slot = slots.entry(session.clone()).or_default();
@@ -187,6 +187,31 @@ impl Queue {
             slot.waiting.drain(..).partition::<Vec<_>, _>(|i| joins(i) || matches!(i.task, Task::Sent { .. }));
         slot.waiting = left.into_iter().chain(later).collect();
         taken
+    }
+
+    /// What has been forgotten since the session's log last took note.
+    pub(crate) fn forgotten_in(&self, session: &SessionKey) -> Vec<Forgotten> {
+        let entry =
+            |input: &Input| if let Task::Forget { entry } = &input.task { Some((**entry).clone()) } else { None };
+        self.slots.lock().get(session).into_iter().flat_map(|slot| &slot.waiting).filter_map(entry).collect()
+    }
+
+    /// Keeps turns from starting in these sessions until [`Self::reopen`], and drops what only waits to enter their logs.
+    /// None: one of them has work.
+    pub(crate) fn close(&self, sessions: &[SessionKey]) -> Option<Vec<Change>> {
+        let mut slots = self.slots.lock();
+        let is_busy = |slot: &Slot| slot.announced || slot.stoppable().next().is_some();
+        if sessions.iter().filter_map(|session| slots.get(session)).any(is_busy) {
+            return None;
+        }
+        let closed = |session: &SessionKey| slots.insert(session.clone(), Slot { announced: true, ..Slot::default() });
+        let waiting = sessions.iter().filter_map(closed).flat_map(|slot| slot.waiting);
+        Some(waiting.map(|input| Change::InputTaken(input.id)).collect())
+    }
+
+    pub(crate) fn reopen(&self, sessions: &[SessionKey]) {
+        // The receiver lives as long as the engine, and removes a slot that it finds empty.
+        sessions.iter().for_each(|session| drop(self.has_work.send(session.clone())));
     }
 
     /// Takes the messages that a resumed turn had taken on, and had not logged before the crash.

@@ -5,6 +5,7 @@ use domain::{
     Address, Language, Phrase, Settings, Time,
     event::Happening,
     inbound::{Inbound, Quote, Wake},
+    memory::Forgotten,
     model::Effort,
     origin::Origin,
     outbound::Delivery,
@@ -54,6 +55,8 @@ pub enum Change {
         json: Option<String>,
     },
     Event(Time, Happening),
+    /// Erases the session with its delegates and its tidying: entries, turns, requests, messages and events.
+    SessionDeleted(SessionKey),
 }
 
 impl Change {
@@ -196,6 +199,13 @@ pub struct Input {
     pub origin: Origin,
 }
 
+/// The lines of a session that the memory is to be tidied by.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tidying {
+    pub of: SessionKey,
+    pub since: Time,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "task", rename_all = "camelCase")]
 pub enum Task {
@@ -229,6 +239,11 @@ pub enum Task {
         occasion: String,
         text: String,
     },
+    /// The memory has forgotten something that this session holds. It enters the log and starts no turn.
+    Forget {
+        entry: Box<Forgotten>,
+    },
+    Tidy(Tidying),
 }
 
 /// Whether the turn `id` is the turn `whole`, or a delegate that works for it.
@@ -251,7 +266,7 @@ impl Input {
 
     /// It enters the log and starts no turn.
     pub(crate) fn is_aside(&self) -> bool {
-        matches!(self.task, Task::Sent { .. })
+        matches!(self.task, Task::Sent { .. } | Task::Forget { .. })
     }
 }
 
@@ -261,7 +276,9 @@ impl Task {
             Self::Chat { message, .. } | Self::Compact { message, .. } | Self::Delegate { message, .. } => {
                 Some(message)
             }
-            Self::Wake { .. } | Self::CommandEnded { .. } | Self::Sent { .. } => None,
+            Self::Wake { .. } | Self::CommandEnded { .. } | Self::Sent { .. } | Self::Forget { .. } | Self::Tidy(_) => {
+                None
+            }
         }
     }
 }
@@ -314,7 +331,8 @@ pub struct Turn {
 impl Turn {
     pub(crate) fn started_by(input: &Input) -> Self {
         let purpose = match input.task.clone() {
-            Task::Chat { .. } | Task::CommandEnded { .. } | Task::Sent { .. } => Purpose::Chat,
+            Task::Chat { .. } | Task::CommandEnded { .. } | Task::Sent { .. } | Task::Forget { .. } => Purpose::Chat,
+            Task::Tidy(tidying) => Purpose::Tidy(tidying),
             Task::Compact { focus, .. } => Purpose::Compact { focus },
             Task::Delegate { agent, work, .. } => Purpose::Delegate { agent, work },
             Task::Wake { source, wake, to } => Purpose::Wake { source, wake, to },
@@ -369,6 +387,7 @@ pub enum Purpose {
         wake: Box<Wake>,
         to: Recipient,
     },
+    Tidy(Tidying),
     /// The nested run itself.
     Delegated {
         parent: String,
@@ -383,7 +402,7 @@ pub struct Ending {
     pub outcome: String,
     /// A delegate's result, or the explanation of a failure.
     pub text: String,
-    /// A wake that had nothing to tell anyone.
+    /// A wake that had nothing to tell anyone, or a tidying.
     #[serde(default)]
     pub quiet: bool,
     /// Of a delegate's result.

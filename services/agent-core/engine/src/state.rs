@@ -5,6 +5,7 @@ use std::sync::Arc;
 use domain::{
     Settings,
     chat::Message,
+    memory::Forgotten,
     origin::Origin,
     session::{About, Body, Entry, PromptPart},
     settings::Agent,
@@ -65,6 +66,7 @@ impl TurnState {
     pub(crate) async fn open(env: Env, store: Arc<Store>, mut turn: Turn, input: Option<Input>) -> Self {
         let mut log = store.take_log(&turn.session).await;
         history::complete_origins(&mut log);
+        history::apply_forgetting(&mut log);
         let exposure = Exposure::of(&log, &turn.id);
         turn.origin.add(&exposure.now);
         if input.is_some() {
@@ -234,6 +236,11 @@ impl TurnState {
     /// For what happened in the session apart from any turn.
     pub(crate) fn push_aside(&mut self, message: Message, about: About) {
         self.append(String::new(), Body::Message { message, about });
+    }
+
+    /// For this turn's further requests. Returns whether the log held any of it.
+    pub(crate) fn forget(&mut self, entry: &Forgotten) -> bool {
+        history::forget(&mut self.log, entry, Some(&self.turn.id))
     }
 
     pub(crate) fn push_summary(&mut self, text: String, keep_from: u64, request: String) {

@@ -66,6 +66,10 @@ impl Trust {
         self.approved.put(&session.to_string(), all)
     }
 
+    pub(crate) fn forget_session(&self, session: &SessionKey) -> Option<Change> {
+        self.approved.remove(&session.to_string())
+    }
+
     /// Writes it into the config. Returns what to tell the owner.
     pub(crate) async fn always(&self, destination: &Destination) -> Result<Phrase, Phrase> {
         let to = destination.to_string();

@@ -101,6 +101,8 @@ impl Batch {
             Change::Event(at, what) => {
                 self.statement("INSERT INTO events (at, json) VALUES (unixepoch(), ?)").bind(Json((at, what)))
             }
+            // It takes several trips, which the writer makes.
+            Change::SessionDeleted(_) => self,
         };
     }
 

@@ -1,12 +1,17 @@
 //! The journal in SQLite. This file reads it; `writer` is the only one that writes.
 
 mod batch;
+mod deletion;
 mod requests;
 mod rows;
 mod seen;
 mod writer;
 
-use std::{collections::BTreeMap, path::Path, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+    sync::Arc,
+};
 
 use async_trait::async_trait;
 use domain::{
@@ -88,6 +93,15 @@ impl Sqlite {
             .await
             .map_err(unreadable)?;
         Ok(rows.into_iter().filter_map(|(key, json)| Some((key, self.parse.one(kind, &json)?))).collect())
+    }
+
+    /// The ids of the pictures in one session, or in all.
+    pub(crate) async fn pictures(&self, session: Option<&SessionKey>) -> Result<BTreeSet<String>, JournalError> {
+        let ids = r#"SELECT DISTINCT image.value ->> 'id' FROM sessions s CROSS JOIN entries e ON e.session = s.id,
+            json_each(iif(instr(e.json, '"images":') AND json_valid(e.json), e.json, '{}'), '$.message.images') image
+            WHERE ?1 IS NULL OR s.key = ?1"#;
+        let ids = query_scalar(ids).bind(session.map(SessionKey::to_string)).fetch_all(&self.pool);
+        Ok(ids.await.map_err(unreadable)?.into_iter().collect())
     }
 
     /// The JSON of whatever still waits and names a file, once all that is queued has been written.
@@ -226,6 +240,20 @@ impl JournalReader for Sqlite {
             })
         };
         Ok(rows.into_iter().filter_map(row).collect())
+    }
+
+    async fn mentions(&self, space: &str, texts: &[String]) -> Result<Vec<(SessionKey, String)>, JournalError> {
+        let found = "SELECT DISTINCT s.json, coalesce(CASE WHEN json_valid(e.json) THEN e.json ->> '$.turn' END, '')
+            FROM sessions s CROSS JOIN entries e ON e.session = s.id
+            WHERE instr(s.key, '/' || ? || '/') AND EXISTS (SELECT 1 FROM json_each(?) WHERE instr(e.json, value))";
+        let found = query_as(found).bind(space).bind(sqlx::types::Json(texts)).fetch_all(&self.pool);
+        let rows: Vec<(String, String)> = found.await.map_err(unreadable)?;
+        let parsed = rows.into_iter().filter_map(|(key, turn)| Some((self.parse.one("session", &key)?, turn)));
+        Ok(parsed.filter(|(key, _): &(SessionKey, _)| key.space == space).collect())
+    }
+
+    async fn turns_of(&self, session: &SessionKey) -> Result<Vec<String>, JournalError> {
+        deletion::turns_of(&self.pool, session).await.map_err(unreadable)
     }
 
     async fn turn(&self, id: &str) -> Result<Option<Turn>, JournalError> {

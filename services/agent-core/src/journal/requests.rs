@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 
 use domain::session::SessionKey;
-use sqlx::{SqliteConnection, SqlitePool, query_as, query_scalar};
+use sqlx::{SqliteConnection, SqliteExecutor, query_as, query_scalar};
 
 use super::batch::Batch;
 
@@ -60,11 +60,11 @@ impl Bases {
 }
 
 /// None: it is no longer kept.
-pub(super) async fn read(pool: &SqlitePool, id: i64) -> sqlx::Result<Option<String>> {
+pub(super) async fn read(db: impl SqliteExecutor<'_>, id: i64) -> sqlx::Result<Option<String>> {
     let chain = "WITH RECURSIVE link AS (
             SELECT * FROM requests WHERE id = ? UNION ALL SELECT r.* FROM requests r JOIN link ON r.id = link.base)
         SELECT head, tail, middle FROM link ORDER BY id";
-    let links: Vec<(u32, u32, Vec<u8>)> = query_as(chain).bind(id).fetch_all(pool).await?;
+    let links: Vec<(u32, u32, Vec<u8>)> = query_as(chain).bind(id).fetch_all(db).await?;
     let body = links
         .iter()
         .try_fold(Vec::new(), |base, (head, tail, middle)| patched(&base, *head as usize, middle, *tail as usize));

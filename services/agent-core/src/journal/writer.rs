@@ -7,7 +7,7 @@ use service::Pulse;
 use sqlx::{Sqlite, pool::PoolConnection, query};
 use tokio::sync::{mpsc, oneshot, watch};
 
-use super::{batch::Batch, requests::Bases};
+use super::{batch::Batch, deletion, requests::Bases};
 
 const JOBS_AT_ONCE: usize = 256;
 /// Few enough that the same batches recur, and stay prepared.
@@ -61,12 +61,22 @@ impl Writer {
                 tokio::time::sleep(RETRY).await;
             }
             self.report(None);
+            if jobs.iter().flat_map(Job::changes).any(|change| matches!(change, Change::SessionDeleted(_))) {
+                self.empty_the_log().await;
+            }
             if jobs.iter().flat_map(Job::changes).any(|change| matches!(change, Change::Event(..))) {
                 self.wrote_events.send_replace(());
             }
             for job in jobs.drain(..) {
                 let _ = job.done.send(());
             }
+        }
+    }
+
+    /// It still holds the pages as they were.
+    async fn empty_the_log(&mut self) {
+        if let Err(error) = query("PRAGMA wal_checkpoint(TRUNCATE)").execute(&mut *self.db).await {
+            tracing::warn!(%error, "a deleted session stays in the journal's log until that is written over");
         }
     }
 
@@ -77,7 +87,11 @@ impl Writer {
     async fn write(&mut self, jobs: &[Job]) -> sqlx::Result<()> {
         let bases = match &mut self.bases {
             Some(bases) => bases,
-            none => none.insert(Bases::load(&mut self.db).await?),
+            none => {
+                // A message passes through several tables, and must not stay in their free space.
+                query("PRAGMA secure_delete = ON").execute(&mut *self.db).await?;
+                none.insert(Bases::load(&mut self.db).await?)
+            }
         };
         let mut batch = Batch::default();
         batch.statement("BEGIN IMMEDIATE");
@@ -91,7 +105,14 @@ impl Writer {
                 if !std::mem::take(&mut is_first) {
                     batch.run(&mut self.db).await?;
                 }
-                changes.iter().for_each(|change| batch.add(change, bases));
+                for change in changes {
+                    if let Change::SessionDeleted(session) = change {
+                        batch.run(&mut self.db).await?;
+                        deletion::delete(&mut self.db, session).await?;
+                        *bases = Bases::load(&mut self.db).await?;
+                    }
+                    batch.add(change, bases);
+                }
             }
         }
         batch.statement("COMMIT").run(&mut self.db).await

@@ -39,7 +39,15 @@ pub(crate) async fn models(config: &Config) -> Vec<Finding> {
     }
     let mut findings =
         futures::future::join_all(uses.iter().map(|(model, provider)| ask(&client, model, provider))).await;
-    if let Some(slices::Embeddings { provider, model }) = slice::<slices::Memory>(config, MEMORY).embeddings {
+    let slices::Memory { embeddings, reranker, .. } = slice(config, MEMORY);
+    if let Some(slices::ServedModel { provider, model }) = reranker {
+        let name = format!("{}/{model}", provider.name);
+        let scores = client.rerank(&provider, &model, "probe", &["probe".into()]).await;
+        findings.push(
+            scores.map_or_else(|error| failed(&name, &error), |_| Finding::ok("models", format!("{name} reranks"))),
+        );
+    }
+    if let Some(slices::ServedModel { provider, model }) = embeddings {
         let name = format!("{}/{model}", provider.name);
         let vectors = client.embed(&provider, &model, &["probe".into()]).await;
         findings.push(

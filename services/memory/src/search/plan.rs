@@ -1,9 +1,10 @@
 //! What a question asks for.
 
 use chrono::NaiveDate;
+use domain::terms::{self, Term};
 
 use crate::{
-    language::{self, Term, dates::Period},
+    dates::{self, Period},
     store::tokens::{Sort, date_value},
 };
 
@@ -12,10 +13,13 @@ const MAX_TERMS: usize = 24;
 const EDGE_BYTES: usize = 1000;
 
 pub(crate) struct Plan {
+    pub(super) question: String,
     pub(crate) terms: Vec<Term>,
     /// Patterns for the period that it names, and for the days after.
     pub(super) periods: Vec<String>,
     pub(super) asks_when: bool,
+    /// It is more than a greeting.
+    pub(crate) has_subject: bool,
 }
 
 impl Plan {
@@ -23,8 +27,9 @@ impl Plan {
         let head = domain::text::head(question, EDGE_BYTES);
         let tail = &question[question.ceil_char_boundary(question.len().saturating_sub(EDGE_BYTES))..];
         let question = if question.len() > 2 * EDGE_BYTES { &format!("{head} {tail}") } else { question };
-        let words = language::words(question);
-        let mut terms = language::terms(&words);
+        let words = terms::words(question);
+        let has_subject = !terms::is_small_talk(&words);
+        let mut terms = terms::terms(&words);
         if terms.iter().any(|term| !term.filler) {
             terms.retain(|term| !term.filler);
         }
@@ -36,11 +41,7 @@ impl Plan {
         let periods =
             Period::named(question, &words, today).into_iter().flat_map(|named| [pattern(named), after(named)]);
         let periods = periods.filter(|pattern| !pattern.is_empty()).collect();
-        Self { terms, periods, asks_when: language::asks_when(&words) }
-    }
-
-    pub(crate) fn has_subject(&self) -> bool {
-        self.terms.iter().any(|term| !term.filler)
+        Self { question: question.into(), terms, periods, asks_when: dates::asks_when(&words), has_subject }
     }
 
     /// The piece of a long text that has most of the terms.
@@ -49,7 +50,7 @@ impl Plan {
             return text;
         }
         let matches = |piece: &&str| {
-            let stems = language::subject(piece);
+            let stems = terms::subject(piece);
             self.terms.iter().filter(|term| stems.contains(&term.stem)).count()
         };
         crate::markdown::pieces(text, bytes).into_iter().rev().max_by_key(matches).unwrap_or_default()

@@ -21,7 +21,7 @@ const ANSWER: f32 = 0.5;
 /// For each occurrence of a term near a line, after the strongest.
 const REPEAT: f32 = 0.3;
 /// For a term anywhere in the passage.
-const PASSAGE: f32 = 0.25;
+const PASSAGE: f32 = 0.4;
 /// The period that the question names, and the days after it.
 const PERIODS: [f32; 2] = [2.0, 1.4];
 /// In a conversation, a speaker's name is mostly a form of address.
@@ -80,7 +80,7 @@ impl Evidence {
 
         let total = postings.entries as f32;
         let frequency = |list: &[i64]| frequency(list, limit).min(total);
-        let rarity = |count: f32| ((total + 1.0) / (count.min(total) + 0.5)).ln();
+        let rarity = |count: f32| rarity(count, total);
         let mut evidence = Self { hits: Vec::new(), weights: Vec::new() };
         for (term, ((exact, alike), spoken)) in by_stem.iter().zip(by_root).zip(by_speaker).enumerate() {
             let weight = Weight {
@@ -102,6 +102,7 @@ impl Evidence {
             cut_short.sort_by(|&a, &b| evidence.weights[b].stem.total_cmp(&evidence.weights[a].stem));
             evidence.count_together(store, reach, &stems, &cut_short).await?;
         }
+        evidence.hits.retain(|hit| !effort.only_notes || place::line(hit.place) == ALONE);
         evidence.hits.sort_unstable_by_key(|hit| (place::passage(hit.place), hit.term, hit.place));
         Ok(evidence)
     }
@@ -134,6 +135,11 @@ impl Evidence {
         self.hits.extend(places.iter().map(|&place| Hit { place, term: None, weight }));
     }
 
+    /// What an entry that stands alone would score with all of the terms.
+    pub(super) fn full_score(&self) -> f32 {
+        self.weights.iter().map(|weight| (1.0 + PASSAGE) * weight.stem * weight.share(0)).sum()
+    }
+
     /// The most promising places. Some lie past the end of their passage, or were forgotten, and hold no entry.
     pub(super) fn best(&self, count: usize) -> HashMap<i64, Candidate> {
         let mut scored = Vec::with_capacity(self.hits.len());
@@ -149,7 +155,7 @@ impl Evidence {
 
     /// Completes a candidate's score from its entry, which shows the terms that a list cut short has missed.
     pub(super) fn weigh(&self, plan: &Plan, candidate: Candidate, entry: Entry) -> Found {
-        let mut score = candidate.score + if entry.answers { ANSWER * candidate.asked } else { 0.0 };
+        let mut score = candidate.score + if entry.asked().is_some() { ANSWER * candidate.asked } else { 0.0 };
         let mut matched = 0;
         let mut rare = 0;
         let [stems, roots] = [Sort::Stem, Sort::Root].map(|sort| sort.among(&entry.tokens).collect::<Vec<_>>());
@@ -164,8 +170,12 @@ impl Evidence {
                 score += (1.0 + PASSAGE) * weight.share(entry.place) * if exact { weight.stem } else { weight.root };
             }
         }
-        Found { entry, score, matched, rare }
+        Found { entry, score, matched, rare, is_near: false }
     }
+}
+
+pub(super) fn rarity(count: f32, total: f32) -> f32 {
+    ((total + 1.0) / (count.min(total) + 0.5)).ln()
 }
 
 /// How many entries match, judged for a list that was cut short by how far back it reaches.

@@ -1,41 +1,117 @@
-//! Forgetting a fact: its entry, and the lines of conversation that would bring it back.
+//! Finds the lines of conversation that tell a fact, and erases them.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
-use super::{Entry, Kind, Store, Writer, json, tokens::Sort};
-use crate::{audience::Readable, language};
+use chrono_tz::Tz;
+use domain::{
+    memory::{Fact, Forgotten, Line, Tie},
+    terms,
+};
+use sqlx::Row;
 
-/// A long text is recognised by its start.
-const MAX_STEMS: usize = 40;
+use super::{Entry, Kind, Store, Writer, json, select_entries, text_of, tokens::Sort, within_reach};
+use crate::audience::Readable;
+
+/// A long text is looked for by its start.
+const MAX_TERMS: usize = 40;
+const TURNS_AT_ONCE: usize = 200;
+
+pub(crate) struct Telling {
+    pub(crate) line: Entry,
+    pub(crate) sentences: Vec<String>,
+}
 
 impl Store {
-    /// Removes `entry`, the turn in which it was told, `asking_turn`, and the lines within `reach` that repeat it.
-    /// Returns a sentence that says what was done.
-    pub(crate) async fn forget(&self, reach: &Readable, entry: &Entry, asking_turn: &str) -> anyhow::Result<String> {
-        self.mending(|| self.remove_all_of(reach, entry, asking_turn)).await
+    /// `sessions` are those that had the entry in view.
+    pub(crate) async fn tellings(
+        &self,
+        reach: &Readable,
+        entry: &Forgotten,
+        sessions: &BTreeSet<String>,
+    ) -> anyhow::Result<Vec<Telling>> {
+        let mut suspects = self.mending(|| self.suspects(reach, &entry.text, sessions)).await?;
+        let tied = [&entry.noted_in, &entry.discussed_in, &entry.shown_in].into_iter().flatten();
+        suspects.extend(tied.map(|turn| (turn.clone(), 0)));
+        let fact = Fact::new(entry);
+        let mut tellings = Vec::new();
+        for suspects in Vec::from_iter(suspects).chunks(TURNS_AT_ONCE) {
+            let sql = select_entries!(
+                "WHERE e.kind IN ('said', 'reply') AND e.place IN (
+                    SELECT value ->> 1 FROM json_each(?3) UNION ALL
+                    SELECT place FROM entries WHERE turn != '' AND turn IN (SELECT value ->> 0 FROM json_each(?3)))
+                ORDER BY e.turn, e.place"
+            );
+            let query = sqlx::query_as(sql).bind(&reach.space).bind(&reach.audiences).bind(json(&suspects)?);
+            let lines: Vec<Entry> = query.fetch_all(&self.pool).await?;
+            for turn in lines.chunk_by(|a, b| a.turn == b.turn && !a.turn.is_empty()) {
+                let tie = if sessions.contains(&turn[0].session) { Tie::SameSession } else { Tie::None };
+                let spoken = turn.iter().map(|line| Line { is_persons: line.kind == Kind::Said, text: &line.text });
+                let told = fact.told_in(&Vec::from_iter(spoken), entry.tie_of(&turn[0].turn, tie));
+                let telling = |(line, told): (&Entry, Vec<&str>)| {
+                    (!told.is_empty() && line.id != entry.id)
+                        .then(|| Telling { line: line.clone(), sentences: told.into_iter().map(Into::into).collect() })
+                };
+                tellings.extend(turn.iter().zip(told).filter_map(telling));
+            }
+        }
+        Ok(tellings)
     }
 
-    async fn remove_all_of(&self, reach: &Readable, entry: &Entry, asking_turn: &str) -> anyhow::Result<String> {
+    /// The turns with a line that has enough of the words. A line that belongs to no turn is named by its place.
+    async fn suspects(
+        &self,
+        reach: &Readable,
+        text: &str,
+        sessions: &BTreeSet<String>,
+    ) -> anyhow::Result<BTreeSet<(String, i64)>> {
+        let own = terms::terms(&terms::words(text)).into_iter().filter(|term| !term.filler).take(MAX_TERMS);
+        let keys: Vec<_> =
+            own.map(|term| term.root.map_or((Sort::Stem, term.stem), |root| (Sort::Root, root))).collect();
+        let pattern = keys.iter().map(|(sort, value)| sort.pattern(value)).collect::<Vec<_>>().join(" OR ");
+        let sql = within_reach!(
+            "SELECT place, session, turn, entries.tokens FROM words CROSS JOIN entries ON place = words.rowid
+            WHERE words MATCH (SELECT group_concat(replace(?3, '#', id), ' OR ') FROM mine)
+                AND kind IN ('said', 'reply') AND place > ?4 AND words.rowid > ?4 ORDER BY words.rowid LIMIT 1000"
+        );
+        let mut suspects = BTreeSet::new();
+        let mut after = (!keys.is_empty()).then_some(0_i64);
+        while let Some(place) = after.take() {
+            let query = sqlx::query(sql).bind(&reach.space).bind(&reach.audiences).bind(&pattern).bind(place);
+            for row in query.fetch_all(&self.pool).await? {
+                let [session, turn, tokens] = [1, 2, 3].map(|column| text_of(&row, column));
+                let place = *after.insert(row.try_get(0)?);
+                let shared = keys.iter().filter(|(sort, value)| sort.among(&tokens).any(|own| own == value)).count();
+                if shared >= 2 || keys.len() <= 2 || sessions.contains(session.as_str()) {
+                    suspects.insert(if turn.is_empty() { (turn, place) } else { (turn, 0) });
+                }
+            }
+        }
+        Ok(suspects)
+    }
+
+    /// Nothing is indexed any more of these `turns`, nor under the id of an entry that `stays_in_file`.
+    pub(crate) async fn erase(
+        &self,
+        entry: &Entry,
+        tellings: &[Telling],
+        turns: &[String],
+        stays_in_file: bool,
+        zone: Tz,
+    ) -> anyhow::Result<()> {
         let mut writer = self.writer().await?;
-        let turns: Vec<_> = [entry.turn.as_str(), asking_turn].into_iter().filter(|turn| !turn.is_empty()).collect();
-        let mut places = writer.lines_of(&turns).await?;
-        places.extend(writer.echoes(reach, entry).await?);
-        places.remove(&entry.place);
-        let lines = places.len();
-        writer.remove(&places.into_iter().chain([entry.place]).collect::<Vec<_>>()).await?;
-        let in_file = (entry.kind == Kind::File).then(|| entry.id.clone());
-        let keys: Vec<_> = turns.iter().map(|turn| turn_key(turn)).chain(in_file).collect();
+        let mut gone = vec![entry.place];
+        for Telling { line, sentences } in tellings {
+            match line.less(sentences, zone) {
+                Some(rest) => writer.reword(&rest).await?,
+                None => gone.push(line.place),
+            }
+        }
+        writer.remove(&gone).await?;
+        let keys: Vec<_> =
+            turns.iter().map(|turn| turn_key(turn)).chain(stays_in_file.then(|| entry.id.clone())).collect();
         let mark = sqlx::query("INSERT OR IGNORE INTO forgotten SELECT value FROM json_each(?)");
         mark.bind(json(&keys)?).execute(&mut *writer.sql).await?;
-        writer.commit().await?;
-        let mut report = format!("Forgot {}.", entry.id);
-        if lines > 0 {
-            report += &format!(" Lines of conversation that went with it: {lines}.");
-        }
-        if entry.kind == Kind::File {
-            report += &format!(" The text is still in {}; delete it there too.", entry.file);
-        }
-        Ok(report)
+        Ok(writer.commit().await?)
     }
 }
 
@@ -46,47 +122,37 @@ impl Writer<'_> {
         sqlx::query_scalar(sql).bind(turn_key(turn)).fetch_one(&mut *self.sql).await
     }
 
-    async fn lines_of(&mut self, turns: &[&str]) -> anyhow::Result<HashSet<i64>> {
-        let sql = "SELECT place FROM entries
-            WHERE turn IN (SELECT value FROM json_each(?)) AND turn != '' AND kind IN ('said', 'reply')";
-        Ok(sqlx::query_scalar(sql).bind(json(&turns)?).fetch_all(&mut *self.sql).await?.into_iter().collect())
+    /// With the notes that tidying drew from it. What those had replaced comes back.
+    pub(crate) async fn remove_session(&mut self, session: &str) -> anyhow::Result<()> {
+        let replaced = "SELECT place FROM retired
+            WHERE successor IN (SELECT id FROM entries WHERE session = ? AND session != '' AND kind = 'note')";
+        for place in sqlx::query_scalar(replaced).bind(session).fetch_all(&mut *self.sql).await? {
+            self.bring_back(place).await?;
+        }
+        let own = sqlx::query_scalar("SELECT place FROM entries WHERE session = ? AND session != ''");
+        let places = own.bind(session).fetch_all(&mut *self.sql).await?;
+        self.remove(&places).await?;
+        for sql in ["DELETE FROM threads WHERE thread = ?", "DELETE FROM tidied WHERE session = ?"] {
+            sqlx::query(sql).bind(session).execute(&mut *self.sql).await?;
+        }
+        Ok(())
     }
 
-    async fn echoes(&mut self, reach: &Readable, entry: &Entry) -> anyhow::Result<Vec<i64>> {
-        let mut stems = language::subject(&entry.text);
-        stems.truncate(MAX_STEMS);
-        if stems.len() < 2 {
-            return Ok(Vec::new());
+    async fn reword(&mut self, entry: &Entry) -> sqlx::Result<()> {
+        for sql in [
+            "INSERT INTO words (words, rowid, tokens) SELECT 'delete', place, tokens FROM entries WHERE place = ?1",
+            "UPDATE entries SET text = ?2, tokens = ?3 WHERE place = ?1",
+            "INSERT INTO words (rowid, tokens) SELECT place, tokens FROM entries WHERE place = ?1",
+            "DELETE FROM outdated WHERE place = ?1 AND NOT instr(?2, sentence)",
+            "DELETE FROM vectors WHERE place = ?1",
+            "DELETE FROM sketches WHERE place = ?1",
+            "INSERT OR IGNORE INTO unembedded SELECT place FROM entries, progress WHERE place = ?1 AND model != ''",
+        ] {
+            sqlx::query(sql).bind(entry.place).bind(&entry.text).bind(&entry.tokens).execute(&mut *self.sql).await?;
         }
-        let pattern = stems.iter().map(|stem| Sort::Stem.pattern(stem)).collect::<Vec<_>>().join(" OR ");
-        let sql = super::within_reach!(
-            "SELECT place, CAST(entries.tokens AS BLOB) FROM words CROSS JOIN entries ON place = words.rowid
-            WHERE words MATCH (SELECT group_concat(replace(?3, '#', id), ' OR ') FROM mine)
-                AND kind IN ('said', 'reply') AND place > ?4 AND words.rowid > ?4 ORDER BY words.rowid LIMIT 1000"
-        );
-        let mut echoes = Vec::new();
-        let mut after = 0;
-        loop {
-            let query = sqlx::query_as(sql).bind(&reach.space).bind(&reach.audiences).bind(&pattern).bind(after);
-            let lines: Vec<(i64, Vec<u8>)> = query.fetch_all(&mut *self.sql).await?;
-            let Some(&(last, _)) = lines.last() else { return Ok(echoes) };
-            echoes.extend(
-                lines
-                    .iter()
-                    .filter(|(_, tokens)| repeats(&stems, &String::from_utf8_lossy(tokens)))
-                    .map(|&(place, _)| place),
-            );
-            after = last;
-        }
+        (self.added, self.removed) = (true, true);
+        Ok(())
     }
-}
-
-/// A line repeats a fact if it has three quarters of its words, or its code or number and one word more.
-fn repeats(stems: &[String], tokens: &str) -> bool {
-    let shared: Vec<_> = stems.iter().filter(|&stem| Sort::Stem.among(tokens).any(|own| own == stem)).collect();
-    let is_year = |stem: &str| stem.parse().is_ok_and(|year: u32| (1900..2100).contains(&year));
-    let is_code = |stem: &&String| stem.len() >= 4 && stem.contains(|c: char| c.is_ascii_digit()) && !is_year(stem);
-    shared.len() * 4 >= stems.len() * 3 || (shared.len() >= 2 && shared.iter().any(is_code))
 }
 
 fn turn_key(turn: &str) -> String {

@@ -1,24 +1,32 @@
 //! The database: entries, their index and their vectors.
 
+mod entry;
 mod forget;
+mod history;
 mod mend;
 pub(crate) mod place;
+mod sketches;
+mod tidied;
 pub(crate) mod tokens;
 mod vectors;
 mod write;
 
-use std::path::Path;
+use std::{ops::Range, path::Path};
 
 use bus::memory::Indexed;
 use chrono::DateTime;
-use chrono_tz::Tz;
-use domain::Time;
-use domain::origin::{self, Origin};
+use domain::memory::{PROFILE_PREFIX, USER_FILE};
 use serde::Serialize;
-use sqlx::{FromRow, Row, SqlitePool, sqlite::SqliteRow};
+use sqlx::SqlitePool;
 use tokio::sync::{Mutex, Notify};
 
-pub(crate) use self::write::{Draft, Outcome, Writer};
+use self::{entry::text_of, sketches::Sketches};
+pub(crate) use self::{
+    entry::{Entry, Kind},
+    forget::Telling,
+    vectors::Near,
+    write::{Draft, Outcome, Writer},
+};
 use crate::audience::Readable;
 
 pub(crate) const DATABASE: &str = "memory";
@@ -38,115 +46,18 @@ use within_reach;
 
 macro_rules! select_entries {
     ($rest:literal) => {
-        within_reach!(
+        $crate::store::within_reach!(
             "SELECT e.place, e.id, e.kind, e.file, e.topic, e.author, e.at, e.session, e.turn, e.text,
-                e.tokens, e.outside, mine.audience,
-                EXISTS (SELECT 1 FROM entries WHERE place = e.place - 1 AND instr(text, '?')) AS answers
+                e.tokens, e.outside, e.drawn_from, mine.audience,
+                (SELECT text FROM entries WHERE place = e.place - 1 AND e.place % 64 > 0) AS before,
+                (SELECT json FROM retired WHERE place = e.place) AS retired,
+                (SELECT group_concat(sentence, char(10)) FROM outdated WHERE place = e.place) AS outdated
             FROM entries e CROSS JOIN mine ON mine.id = e.shelf ",
             $rest
         )
     };
 }
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, sqlx::Type)]
-#[serde(rename_all = "lowercase")]
-#[sqlx(rename_all = "lowercase")]
-pub(crate) enum Kind {
-    #[default]
-    Note,
-    File,
-    Import,
-    /// A person's line in a conversation.
-    Said,
-    /// The agent's.
-    Reply,
-}
-
-impl Kind {
-    pub(crate) fn is_conversation(self) -> bool {
-        matches!(self, Self::Said | Self::Reply)
-    }
-}
-
-#[derive(Debug)]
-pub(crate) struct Entry {
-    pub(crate) place: i64,
-    pub(crate) audience: String,
-    pub(crate) id: String,
-    pub(crate) kind: Kind,
-    pub(crate) file: String,
-    pub(crate) topic: String,
-    pub(crate) author: String,
-    at: i64,
-    pub(crate) session: String,
-    pub(crate) turn: String,
-    pub(crate) text: String,
-    pub(crate) tokens: String,
-    outside: String,
-    /// The line before it asks something.
-    pub(crate) answers: bool,
-}
-
-/// What is left of a damaged row can still be found, shown and forgotten, and fails no query.
-impl FromRow<'_, SqliteRow> for Entry {
-    fn from_row(row: &SqliteRow) -> sqlx::Result<Self> {
-        Ok(Self {
-            place: row.try_get("place")?,
-            audience: text_of(row, "audience"),
-            id: text_of(row, "id"),
-            kind: row.try_get("kind").unwrap_or_default(),
-            file: text_of(row, "file"),
-            topic: text_of(row, "topic"),
-            author: text_of(row, "author"),
-            at: row.try_get("at").unwrap_or_default(),
-            session: text_of(row, "session"),
-            turn: text_of(row, "turn"),
-            text: text_of(row, "text"),
-            tokens: text_of(row, "tokens"),
-            outside: text_of(row, "outside"),
-            answers: row.try_get("answers")?,
-        })
-    }
-}
-
-/// A column's text, with a mark for each byte that is not UTF-8.
-fn text_of(row: &SqliteRow, column: impl sqlx::ColumnIndex<SqliteRow>) -> String {
-    String::from_utf8_lossy(row.try_get_unchecked(column).unwrap_or_default()).into()
-}
-
-impl Entry {
-    /// One that cannot be read still counts as outside text.
-    pub(crate) fn outside(&self) -> Origin {
-        serde_json::from_str(&self.outside).unwrap_or_else(|_| Origin::of(origin::Kind::Unknown, ""))
-    }
-
-    pub(crate) fn at(&self) -> Time {
-        DateTime::from_timestamp(self.at, 0).unwrap_or_default()
-    }
-
-    pub(crate) fn source(&self) -> &str {
-        match self.kind {
-            Kind::Note => "note",
-            Kind::File => &self.file,
-            Kind::Import => "import",
-            Kind::Said | Kind::Reply => "conversation",
-        }
-    }
-
-    /// The source, with the speaker or the headings: what a model needs to make sense of the text.
-    pub(crate) fn origin(&self) -> String {
-        let author = if self.kind == Kind::Reply { "you" } else { &self.author };
-        let parts = [self.source(), &self.topic, author];
-        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
-    }
-
-    pub(crate) fn shown(self, score: Option<f32>, zone: Tz) -> bus::memory::Entry {
-        let at = self.at().with_timezone(&zone).fixed_offset();
-        let source = self.source().to_owned();
-        let Self { id, text, topic, author, audience, .. } = self;
-        bus::memory::Entry { id, text, score, source, topic, author, at, audience }
-    }
-}
+use select_entries;
 
 /// One lookup in the index. In `pattern`, [`tokens::ANY_SHELF`] stands for each partition within reach.
 #[derive(Debug, Serialize)]
@@ -168,12 +79,13 @@ pub(crate) struct Store {
     pool: SqlitePool,
     writing: Mutex<()>,
     pub(crate) added: Notify,
+    sketches: Sketches,
 }
 
 impl Store {
     pub(crate) async fn open(state: &Path) -> anyhow::Result<Self> {
         let pool = service::db::open(state, DATABASE, &MIGRATOR, 2).await?;
-        let store = Self { pool, writing: Mutex::new(()), added: Notify::new() };
+        let store = Self { pool, writing: Mutex::new(()), added: Notify::new(), sketches: Sketches::default() };
         store.mend_at_start().await?;
         Ok(store)
     }
@@ -229,6 +141,33 @@ impl Store {
         );
         let query = sqlx::query_as(sql).bind(&reach.space).bind(&reach.audiences);
         query.bind(place).bind(conversations).fetch_all(&self.pool).await
+    }
+
+    /// A page of the entries that are no lines of conversation: the profile, and then the last stored first.
+    /// With `retired` they are the history instead. Also returns how many there are.
+    pub(crate) async fn notes(
+        &self,
+        reach: &Readable,
+        retired: bool,
+        page: Range<usize>,
+    ) -> anyhow::Result<(Vec<Entry>, usize)> {
+        let sql = within_reach!(
+            "SELECT place, count(*) OVER () FROM mine CROSS JOIN entries INDEXED BY notes ON shelf = mine.id
+            WHERE kind NOT IN ('said', 'reply') AND ?3 = (place IN (SELECT place FROM retired))
+            ORDER BY iif(file = ?4 COLLATE NOCASE OR instr(file, ?5) = 1, place - (1 << 62), -place) LIMIT ?6 OFFSET ?7"
+        );
+        let query = sqlx::query_as(sql).bind(&reach.space).bind(&reach.audiences).bind(retired);
+        let query = query.bind(USER_FILE).bind(PROFILE_PREFIX).bind(page.len() as i64).bind(page.start as i64);
+        let rows: Vec<(i64, i64)> = query.fetch_all(&self.pool).await?;
+        let places: Vec<_> = rows.iter().map(|&(place, _)| place).collect();
+        let mut entries = self.entries(reach, &places).await?;
+        entries.sort_by_key(|entry| places.iter().position(|&place| place == entry.place));
+        Ok((entries, rows.first().map_or(0, |&(_, total)| total as usize)))
+    }
+
+    pub(crate) async fn entry_in_file(&self, reach: &Readable, file: &str, text: &str) -> sqlx::Result<Option<Entry>> {
+        let query = sqlx::query_as(select_entries!("WHERE e.file = ?3 AND e.file != '' AND e.text = ?4"));
+        query.bind(&reach.space).bind(&reach.audiences).bind(file).bind(text).fetch_optional(&self.pool).await
     }
 
     /// The place of the line that has `lines` later ones in its session.

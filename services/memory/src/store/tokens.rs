@@ -2,7 +2,9 @@
 
 use std::fmt::Display;
 
-use crate::language::{self, dates::Period};
+use domain::terms;
+
+use crate::dates::Period;
 
 pub(crate) const ANY_SHELF: char = '#';
 
@@ -41,11 +43,11 @@ impl Sort {
 
 pub(super) fn of(partition: i64, texts: [&str; 2], author: &str, date: Period) -> String {
     let mut tokens = Vec::new();
-    for term in language::terms(&texts.map(language::words).concat()) {
+    for term in terms::terms(&texts.map(terms::words).concat()) {
         tokens.push(Sort::Stem.token(partition, &term.stem));
         tokens.extend(term.root.map(|root| Sort::Root.token(partition, &root)));
     }
-    tokens.extend(language::subject(author).iter().map(|name| Sort::Author.token(partition, name)));
+    tokens.extend(terms::subject(author).iter().map(|name| Sort::Author.token(partition, name)));
     let month = Period { day: None, ..date };
     let periods = [date, month, Period { month: None, ..month }];
     let any_year = [date, month].map(|period| Period { year: None, ..period });
@@ -55,4 +57,9 @@ pub(super) fn of(partition: i64, texts: [&str; 2], author: &str, date: Period) -
 
 pub(crate) fn date_value(Period { year, month, day }: Period) -> String {
     format!("{}m{}d{}", year.unwrap_or(0).unsigned_abs(), month.unwrap_or(0), day.unwrap_or(0))
+}
+
+/// The one that [`of`] was given.
+pub(super) fn partition_of(tokens: &str) -> i64 {
+    tokens.split(|c: char| !c.is_ascii_digit()).next().and_then(|digits| digits.parse().ok()).unwrap_or(0)
 }

@@ -1,14 +1,21 @@
-//! Embeddings: a byte per dimension, and a sketch of a bit per dimension that is scanned first.
+//! Embeddings, at a byte for each dimension.
 
 use sqlx::Row;
 
-use super::{Store, Writer, json, text_of, within_reach};
+use super::{Sketches, Store, Writer, json, text_of, within_reach};
 use crate::audience::Readable;
 
 const IS_MODEL: &str = "SELECT model = ? FROM progress";
-const SKETCH_DIMENSIONS: usize = 512;
 /// How many of the nearest sketches have their vectors compared.
 const SHORTLIST: usize = 300;
+
+/// The cosines between one text and others.
+#[derive(Debug, Default)]
+pub(crate) struct Near {
+    /// By place, the nearest first.
+    pub(crate) entries: Vec<(i64, f32)>,
+    pub(crate) background: Vec<f32>,
+}
 
 impl Store {
     /// Drops the vectors of any other model, and queues every entry anew.
@@ -41,7 +48,8 @@ impl Store {
             return Ok(());
         }
         if let Some((_, vector)) = vectors.iter().find(|(_, vector)| !vector.is_empty()) {
-            let length = sqlx::query_scalar("SELECT length(vector) FROM vectors LIMIT 1");
+            let length = "SELECT length(vector) FROM vectors UNION ALL SELECT length(vector) FROM background LIMIT 1";
+            let length = sqlx::query_scalar(length);
             // A server may load another model under the same name.
             if length.fetch_optional(&mut *writer.sql).await?.is_some_and(|stored: i64| stored != vector.len() as i64) {
                 writer.drop_vectors().await?;
@@ -55,56 +63,65 @@ impl Store {
             }
             let whole = sqlx::query("REPLACE INTO vectors VALUES (?, ?)").bind(place).bind(quantised(vector));
             whole.execute(&mut *writer.sql).await?;
-            let record = [&place.to_le_bytes()[..], &sketch(vector)].concat();
-            let sketched = sqlx::query("REPLACE INTO sketches SELECT place, shelf, ? FROM entries WHERE place = ?");
-            sketched.bind(record).bind(place).execute(&mut *writer.sql).await?;
+            let record = Sketches::record(*place, vector);
+            let sketched = "REPLACE INTO sketches SELECT place, shelf, ? FROM entries WHERE place = ? RETURNING shelf";
+            self.sketches.add(
+                sqlx::query_scalar(sketched).bind(&record).bind(place).fetch_one(&mut *writer.sql).await?,
+                &record,
+            );
         }
         writer.commit().await
     }
 
-    /// Places and their cosines, the nearest first. Nothing, if the stored vectors are another model's.
-    pub(crate) async fn nearest(&self, reach: &Readable, model: &str, to: &[f32]) -> anyhow::Result<Vec<(i64, f32)>> {
-        let scan = within_reach!(
-            "SELECT CAST(group_concat(sketch, '') AS BLOB), max(place) FROM (
-                SELECT place, sketch FROM sketches
-                WHERE place > ?3 AND shelf IN (SELECT id FROM mine) AND length(sketch) = ?4
-                    AND ?5 = (SELECT model FROM progress) ORDER BY place LIMIT 4096)"
-        );
-        let wanted = sketch(to);
-        let mut near = Vec::new();
-        let mut after = 0;
-        let width = size_of::<i64>() + wanted.len();
-        loop {
-            let query = sqlx::query_as(scan).bind(&reach.space).bind(&reach.audiences).bind(after);
-            let page: (Option<Vec<u8>>, Option<i64>) =
-                query.bind(width as i64).bind(model).fetch_one(&self.pool).await?;
-            let (Some(records), Some(last)) = page else { break };
-            for (place, bits) in records.chunks_exact(width).filter_map(<[u8]>::split_first_chunk) {
-                let distance: u32 = bits.iter().zip(&wanted).map(|(a, b)| (a ^ b).count_ones()).sum();
-                near.push((distance, i64::from_le_bytes(*place)));
-            }
-            if near.len() > SHORTLIST {
-                near.select_nth_unstable(SHORTLIST);
-                near.truncate(SHORTLIST);
-            }
-            after = last;
+    pub(crate) async fn has_background(&self) -> sqlx::Result<bool> {
+        sqlx::query_scalar("SELECT EXISTS (SELECT 1 FROM background)").fetch_one(&self.pool).await
+    }
+
+    pub(crate) async fn put_background(&self, model: &str, vectors: &[Vec<f32>]) -> sqlx::Result<()> {
+        let mut writer = self.writer().await?;
+        let sql = "INSERT INTO background SELECT ? FROM progress WHERE model = ?";
+        for vector in vectors.iter().filter(|vector| !vector.is_empty()) {
+            sqlx::query(sql).bind(quantised(vector)).bind(model).execute(&mut *writer.sql).await?;
         }
-        let places = json(&near.iter().map(|&(_, place)| place).collect::<Vec<_>>())?;
-        let read = sqlx::query_as("SELECT place, vector FROM vectors WHERE place IN (SELECT value FROM json_each(?))");
-        let vectors: Vec<(i64, Vec<u8>)> = read.bind(places).fetch_all(&self.pool).await?;
-        let comparable = vectors.iter().filter(|(_, vector)| vector.len() == to.len());
-        let mut cosines: Vec<_> = comparable.map(|(place, vector)| (*place, cosine(to, vector))).collect();
-        cosines.sort_by(|a, b| b.1.total_cmp(&a.1));
-        Ok(cosines)
+        writer.commit().await
+    }
+
+    pub(crate) async fn read_sketches(&self) -> sqlx::Result<()> {
+        if self.sketches.are_read() {
+            return Ok(());
+        }
+        self.sketches.read(&mut self.writer().await?.sql).await
+    }
+
+    /// Nothing, if the stored vectors are another model's.
+    pub(crate) async fn nearest(&self, reach: &Readable, model: &str, to: &[f32]) -> anyhow::Result<Near> {
+        self.read_sketches().await?;
+        let partitions = within_reach!("SELECT id FROM mine WHERE ?3 = (SELECT model FROM progress)");
+        let partitions = sqlx::query_scalar(partitions).bind(&reach.space).bind(&reach.audiences).bind(model);
+        let places = self.sketches.nearest(&partitions.fetch_all(&self.pool).await?, to, SHORTLIST);
+        // Each set comes as one row, because handing over a row costs more than finding it.
+        let read = "SELECT group_concat(place), CAST(group_concat(vector, '') AS BLOB),
+                (SELECT CAST(group_concat(vector, '') AS BLOB) FROM background WHERE length(vector) = ?2)
+            FROM vectors WHERE place IN (SELECT value FROM json_each(?1)) AND length(vector) = ?2";
+        let read = sqlx::query_as(read).bind(json(&places)?).bind(to.len() as i64).fetch_one(&self.pool);
+        let (places, vectors, background): (Option<String>, Option<Vec<u8>>, Option<Vec<u8>>) = read.await?;
+        let cosines = |vectors: Option<Vec<u8>>| -> Vec<f32> {
+            vectors.unwrap_or_default().chunks_exact(to.len().max(1)).map(|vector| cosine(to, vector)).collect()
+        };
+        let places = places.iter().flat_map(|places| places.split(',')).filter_map(|place| place.parse().ok());
+        let mut near = Near { entries: places.zip(cosines(vectors)).collect(), background: cosines(background) };
+        near.entries.sort_by(|a, b| b.1.total_cmp(&a.1));
+        Ok(near)
     }
 }
 
 impl Writer<'_> {
     async fn drop_vectors(&mut self) -> sqlx::Result<()> {
         let queue = "INSERT OR IGNORE INTO unembedded SELECT place FROM entries";
-        for sql in ["DELETE FROM vectors", "DELETE FROM sketches", queue] {
+        for sql in ["DELETE FROM vectors", "DELETE FROM sketches", "DELETE FROM background", queue] {
             sqlx::query(sql).execute(&mut *self.sql).await?;
         }
+        self.store.sketches.clear();
         self.added = true;
         Ok(())
     }
@@ -113,11 +130,6 @@ impl Writer<'_> {
 fn quantised(vector: &[f32]) -> Vec<u8> {
     let largest = vector.iter().fold(f32::MIN_POSITIVE, |largest, value| largest.max(value.abs()));
     vector.iter().map(|value| ((value / largest * 127.0).round() as i8).cast_unsigned()).collect()
-}
-
-fn sketch(vector: &[f32]) -> Vec<u8> {
-    let signs = |eight: &[f32]| eight.iter().fold(0, |bits, &value| bits << 1 | u8::from(value > 0.0));
-    vector[..vector.len().min(SKETCH_DIMENSIONS)].chunks(8).map(signs).collect()
 }
 
 fn cosine(query: &[f32], stored: &[u8]) -> f32 {

@@ -29,6 +29,7 @@ pub(crate) struct Draft {
     pub(crate) turn: String,
     pub(crate) text: String,
     pub(crate) outside: domain::origin::Origin,
+    pub(crate) drawn_from: Vec<String>,
     /// Unset: it stands alone.
     #[serde(skip)]
     pub(crate) thread: Option<String>,
@@ -53,9 +54,9 @@ pub(crate) enum Outcome {
 /// One transaction. Dropped without a commit, it has changed nothing.
 pub(crate) struct Writer<'a> {
     pub(super) sql: Transaction<'static, Sqlite>,
-    store: &'a Store,
+    pub(super) store: &'a Store,
     pub(super) added: bool,
-    removed: bool,
+    pub(super) removed: bool,
     _turn: MutexGuard<'a, ()>,
 }
 
@@ -132,7 +133,8 @@ impl Writer<'_> {
     async fn insert(&mut self, partition: i64, space: &str, rows: &[Row<'_>], layout: &Layout) -> anyhow::Result<()> {
         let entries = "INSERT INTO entries SELECT value ->> 'place', ?1, ?2, value ->> 'id', value ->> 'kind',
             value ->> 'file', value ->> 'topic', value ->> 'author', value ->> 'at', value ->> 'session',
-            value ->> 'turn', value ->> 'text', value ->> 'tokens', value -> 'outside' FROM json_each(?3)";
+            value ->> 'turn', value ->> 'text', value ->> 'tokens', value -> 'outside', value -> 'drawn_from'
+            FROM json_each(?3)";
         sqlx::query(entries).bind(partition).bind(space).bind(json(&rows)?).execute(&mut *self.sql).await?;
         let places = json(&rows.iter().map(|row| row.place).collect::<Vec<_>>())?;
         for sql in [
@@ -200,7 +202,7 @@ impl Writer<'_> {
         update.bind(id).bind(at).execute(&mut *self.sql).await.map(drop)
     }
 
-    async fn partition(&mut self, partition: &Partition) -> sqlx::Result<i64> {
+    pub(super) async fn partition(&mut self, partition: &Partition) -> sqlx::Result<i64> {
         let sql = "INSERT INTO shelves (space, audience) VALUES (?, ?)
             ON CONFLICT DO UPDATE SET entries = entries RETURNING id";
         sqlx::query_scalar(sql).bind(&partition.space).bind(&partition.audience).fetch_one(&mut *self.sql).await

@@ -17,16 +17,13 @@ async fn a_forgotten_fact_leaves_no_trace_and_no_event_brings_it_back() {
 
     let asking = turn_of("me");
     it.take([line(&asking, false, "Забудь про zanzibar77")]).await;
-    assert_eq!(
-        it.forget(&asking, &id).await.unwrap(),
-        format!("Forgot {id}. Lines of conversation that went with it: 3.")
-    );
+    assert_eq!(it.forget(&asking, &id).await.unwrap(), format!("Forgot {id}. Lines of conversation that told it: 3."));
     it.take([told, line(&telling, true, "Запомнил: zanzibar77"), line(&asking, true, "Забыл zanzibar77")]).await;
 
     assert_eq!(it.search(&turn_of("me"), "сейф safe zanzibar77").await, ["Сейф стоит в кладовке"]);
     assert!(!it.files_hold("anzibar") && !it.files_hold("открыва"));
     let everything = Readable { space: "main".into(), audiences: None };
-    assert_eq!(it.memory.store.nearest(&everything, "model", &[1.0]).await.unwrap().len(), 1);
+    assert_eq!(it.memory.store.nearest(&everything, "model", &[1.0]).await.unwrap().entries.len(), 1);
 }
 
 #[tokio::test]
@@ -59,7 +56,7 @@ async fn an_entry_of_a_note_file_stays_forgotten_when_the_file_changes() {
     let me = turn_of("me");
     it.take([note_file("MEMORY.md", Some("- Old address"))]).await;
     let id = it.memory.recall(&me, "address").await.unwrap().remove(0).id;
-    assert!(it.forget(&me, &id).await.unwrap().contains("still in MEMORY.md"));
+    assert!(it.forget(&me, &id).await.unwrap().contains("still in `MEMORY.md`"));
     it.take([note_file("MEMORY.md", Some("- Old address\n- New address"))]).await;
     assert_eq!(it.search(&me, "address").await, ["New address"]);
 }
@@ -72,4 +69,38 @@ async fn forgetting_spares_other_people_and_other_facts() {
     it.forget(&turn_of("me"), &id).await.unwrap();
     assert_eq!(it.search(&turn_of("anna"), "Oleg").await, ["Oleg likes tea"]);
     assert_eq!(it.search(&turn_of("me"), "Oleg").await, ["Oleg likes coffee"]);
+}
+
+#[tokio::test]
+async fn only_the_sentences_that_tell_it_go_and_lines_that_share_a_number_and_a_word_stay() {
+    let it = Fixture::new().await;
+    let telling = turn_of("me");
+    let others = ["Код от чемодана 1204", "Рейс 1204 задержали, код брони у Анны"];
+    it.take(others.map(|text| line(&turn_of("me"), false, text))).await;
+    it.take([line(&telling, false, "Запомни код сейфа: 1204. В пятницу лечу в Сочи.")]).await;
+    let id = it.save(&telling, "Код от сейфа 1204").await;
+    let asking = turn_of("me");
+    it.take([line(&asking, false, "Чем открыть сейф?"), line(&asking, true, "Наберите 1204. Он в кладовке.")]).await;
+    it.core.showings.lock().push(Showing { session: asking.session.clone(), turn: asking.turn.clone() });
+
+    it.forget(&turn_of("me"), &id).await.unwrap();
+    let mut left = it.search(&turn_of("me"), "1204").await;
+    left.sort();
+    assert_eq!(left, others);
+    assert_eq!(it.search(&turn_of("me"), "Сочи").await, ["[…] В пятницу лечу в Сочи."]);
+    assert_eq!(it.search(&turn_of("me"), "кладовка").await[0], "[…] Он в кладовке.");
+    assert!(!it.files_hold("Наберите") && !it.files_hold("Запомни"));
+}
+
+#[tokio::test]
+async fn a_deleted_session_leaves_the_index_and_its_saved_notes_stay() {
+    let it = Fixture::new().await;
+    let (gone, kept) = (turn_of("me"), turn_of("me"));
+    it.take([line(&gone, false, "plan quokka"), line(&kept, false, "plan wombat")]).await;
+    it.save(&gone, "plan saved").await;
+    let deleted = event(Happening::SessionDeleted { session: gone.session.clone() });
+    let late = Event { id: deleted.id, at: deleted.at, ..line(&gone, true, "plan quokka again") };
+    it.take([late, event(deleted.what)]).await;
+    assert_eq!(it.search(&turn_of("me"), "plan").await, ["plan saved", "plan wombat"]);
+    assert!(!it.files_hold("quokka"));
 }

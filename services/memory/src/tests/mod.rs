@@ -1,9 +1,11 @@
 //! The memory as the core and the terminal use it, on a real database.
 
+mod corrections;
 mod damage;
 mod forgetting;
 mod ranking;
 mod scopes;
+mod tidying;
 
 use std::sync::{
     Arc,
@@ -11,22 +13,45 @@ use std::sync::{
 };
 
 use bus::{
-    memory::{Content, Import, Imported, Record, View},
+    memory::{ChangeNoteFile, Command, Content, Import, Imported, NoteFileChange, Record, View, Withhold},
     slices,
 };
 use domain::{
     event::{Event, Happening},
+    memory::Showing,
     tool::Scope,
 };
 use serde_json::{Value, json};
 use service::{Tool, ToolCall};
 
-use crate::{Memory, audience::Readable, store::Store, tools};
+use crate::{Memory, audience::Readable, core::Core, search::Reranker, store::Store, tools};
 
 struct Fixture {
     memory: Memory,
     config: tokio::sync::watch::Sender<Arc<slices::Memory>>,
+    core: Arc<NoFiles>,
     folder: tempfile::TempDir,
+}
+
+/// A core whose files have changed meanwhile. The stories have the real one.
+#[derive(Default)]
+struct NoFiles {
+    showings: parking_lot::Mutex<Vec<Showing>>,
+}
+
+#[async_trait::async_trait]
+impl Core for NoFiles {
+    async fn showings(&self, _: bus::memory::FindShowings) -> anyhow::Result<Vec<Showing>> {
+        Ok(self.showings.lock().clone())
+    }
+
+    async fn withhold(&self, _: Withhold) -> anyhow::Result<()> {
+        Ok(())
+    }
+
+    async fn change_file(&self, _: ChangeNoteFile) -> anyhow::Result<NoteFileChange> {
+        Ok(NoteFileChange::Missing)
+    }
 }
 
 fn unique() -> i64 {
@@ -68,6 +93,10 @@ fn note_file(path: &str, text: Option<&str>) -> Event {
     })
 }
 
+fn id_in(result: &str) -> String {
+    result.split_once("aved as ").unwrap().1[..12].into()
+}
+
 impl Fixture {
     async fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
@@ -75,7 +104,10 @@ impl Fixture {
             "owners": ["me"], "terminal": "me"});
         let config = tokio::sync::watch::Sender::new(serde_json::from_value(config).unwrap());
         let store = Store::open(folder.path()).await.unwrap();
-        Self { memory: Memory { store, config: config.subscribe(), embedder: Default::default() }, config, folder }
+        let (core, reranker) = (Arc::<NoFiles>::default(), Reranker::new(service::Pulse::new("memory")));
+        let memory =
+            Memory { store, config: config.subscribe(), embedder: Default::default(), reranker, core: core.clone() };
+        Self { memory, config, core, folder }
     }
 
     async fn call<T: Tool<Memory>>(&self, scope: &Scope, arguments: Value) -> Result<String, String> {
@@ -86,7 +118,12 @@ impl Fixture {
     /// Returns the id.
     async fn save(&self, scope: &Scope, text: &str) -> String {
         let said = self.call::<tools::Save>(scope, json!({"text": text})).await.unwrap();
-        said.rsplit(' ').next().unwrap().trim_end_matches('.').into()
+        id_in(&said)
+    }
+
+    async fn command(&self, scope: &Scope, words: &str) -> Result<String, String> {
+        let answer = self.memory.command(Command { scope: scope.clone(), words: words.into() }).await.unwrap();
+        answer.map(|answer| answer.to_string()).map_err(|refusal| refusal.to_string())
     }
 
     async fn forget(&self, scope: &Scope, id: &str) -> Result<String, String> {

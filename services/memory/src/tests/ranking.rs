@@ -69,8 +69,15 @@ async fn recall_leaves_out_what_is_beside_the_point() {
     it.save(&me, "Сестра живёт в Париже").await;
     it.take([line(&turn_of("me"), false, "What is my cat called?")]).await;
     assert_eq!(it.recall(&me, "What is my cat called?").await, ["My cat's name is Barsik"]);
-    for message in ["Привет! Как ты?", "what is it", "Напиши стихотворение про осень, дождь и Париж", "2+2"]
-    {
+    it.take([line(&turn_of("me"), false, "Доброе утро! Как дела.")]).await;
+    for message in [
+        "Привет! Как ты?",
+        "Доброе утро",
+        "как дела?",
+        "what is it",
+        "Напиши стихотворение про осень, дождь и Париж",
+        "2+2",
+    ] {
         assert_eq!(it.recall(&me, message).await, [""; 0], "{message}");
     }
 }

@@ -97,5 +97,5 @@ async fn a_search_does_not_wait_for_indexing() {
 fn the_tools_cost_the_prompt_little() {
     use service::Arguments;
     let specs = [tools::Save::spec(), tools::Search::spec(), tools::Forget::spec()];
-    assert!(specs.iter().all(|spec| spec.description.len() + spec.parameters.to_string().len() < 250));
+    assert!(specs.iter().all(|spec| spec.description.len() + spec.parameters.to_string().len() < 420));
 }

@@ -10,6 +10,24 @@ sections! {
         pub enabled: Option<bool>,
         /// Search by meaning, besides the search by words that always works.
         pub embeddings: Embeddings,
+        /// Put the best results of a search in a better order.
+        pub rerank: Rerank,
+        /// Draw lasting facts out of conversations, merge twins and mark what is outdated. Each run is a model call.
+        pub tidy: Tidy,
+    }
+
+    pub struct Rerank {
+        /// A reranker, as an alias or `provider/model`. Its provider must answer `POST {baseUrl}/rerank`.
+        pub model: Option<String>,
+    }
+
+    pub struct Tidy {
+        /// Default: true once another key here is set.
+        pub enabled: Option<bool>,
+        /// How long a session must have been quiet. Default: 30m.
+        pub after: Option<Span>,
+        /// Default: the session's own.
+        pub model: Option<String>,
     }
 
     pub struct Embeddings {

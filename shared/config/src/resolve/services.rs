@@ -10,7 +10,7 @@ use bus::{
 use domain::{
     Address, Secret,
     address::{DEFAULT_ACCOUNT, TERMINAL, TERMINAL_PEER},
-    settings::ToolService,
+    settings::{Tidying, ToolService},
 };
 use serde::Serialize;
 
@@ -51,7 +51,9 @@ impl Resolver<'_> {
             self.runs(MEMORY, Some(false));
             return;
         }
-        let embeddings = self.embeddings();
+        let embeddings = self.served_model("memory.embeddings", &self.file.memory.embeddings.model);
+        let reranker = self.served_model("memory.rerank", &self.file.memory.rerank.model);
+        self.settings.tidying = self.tidying();
         let settings = &self.settings;
         let terminal = settings.person(&Address::new(TERMINAL, DEFAULT_ACCOUNT, TERMINAL_PEER));
         let unlisted = (!settings.owners.contains(&terminal)).then(|| terminal.clone());
@@ -72,14 +74,25 @@ impl Resolver<'_> {
             terminal,
             contacts: contacts.collect(),
             embeddings,
+            reranker,
         };
         self.tool_service(MEMORY, &slice);
     }
 
-    fn embeddings(&mut self) -> Option<slices::Embeddings> {
-        const KEY: &str = "memory.embeddings.model";
-        self.lack("memory.embeddings");
-        let name = self.model(KEY, self.file.memory.embeddings.model.as_ref()?)?;
+    fn tidying(&mut self) -> Option<Tidying> {
+        let file::Tidy { enabled, after, model } = &self.file.memory.tidy;
+        self.lack("memory.tidy");
+        let after = after.as_ref().map(|after| after.0);
+        let is_on = enabled.unwrap_or(after.is_some() || model.is_some());
+        let model = model.as_ref().and_then(|name| self.model("memory.tidy.model", name));
+        is_on.then(|| Tidying { after: after.unwrap_or(Duration::from_secs(30 * 60)), model })
+    }
+
+    /// A model that the memory calls by itself.
+    fn served_model(&mut self, part: &str, name: &Option<String>) -> Option<slices::ServedModel> {
+        let key = format!("{part}.model");
+        self.lack(part);
+        let name = self.model(&key, name.as_ref()?)?;
         let (provider, model) = name.split_once('/')?;
         let mut provider = self.settings.providers.get(provider)?.clone();
         provider.network = self.network_of(MEMORY);
@@ -89,10 +102,10 @@ impl Resolver<'_> {
             (provider.api_key, provider.missing_key) = (Some(key.clone()), None);
         }
         if provider.disabled.is_some() || provider.missing_key.is_some() {
-            self.warn(KEY, format!("the provider {} is off, so memory searches by words only", provider.name));
+            self.warn(&key, format!("the provider {} is off, so memory searches without this model", provider.name));
             return None;
         }
-        Some(slices::Embeddings { provider, model: model.into() })
+        Some(slices::ServedModel { provider, model: model.into() })
     }
 
     fn scheduler(&mut self) {

@@ -53,6 +53,15 @@ pub struct GetTranscript {
     pub from: u64,
 }
 
+/// Erases a session for good.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct DeleteSession {
+    /// An id, or a name or a conversation that only one session has.
+    pub session: String,
+    /// False: only say which session that is.
+    pub confirmed: bool,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ListPairings {
     pub agent: Option<String>,

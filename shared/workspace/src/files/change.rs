@@ -200,7 +200,11 @@ impl Replacement {
 }
 
 /// The changed file, in the encoding that it had.
-fn change(old: &[u8], path: &str, how: impl FnOnce(String) -> Result<String, ToolError>) -> Result<Vec<u8>, ToolError> {
+pub(super) fn change(
+    old: &[u8],
+    path: &str,
+    how: impl FnOnce(String) -> Result<String, ToolError>,
+) -> Result<Vec<u8>, ToolError> {
     let encoding = text::encoding_of(old);
     let whole = text::decode(old).filter(|text| text::encode(encoding, text).is_some_and(|again| again == old));
     let whole = whole.ok_or_else(|| ToolError(format!("{path} is not plain text, so a change would damage it.")))?;
@@ -213,7 +217,7 @@ fn change(old: &[u8], path: &str, how: impl FnOnce(String) -> Result<String, Too
 }
 
 /// `read` shows plain line ends, so that is what the model writes; the file keeps its own.
-fn with_line_ends_of(file: &str, text: &str) -> String {
+pub(super) fn with_line_ends_of(file: &str, text: &str) -> String {
     match (file.contains("\r\n"), file.contains('\r') && !file.contains('\n')) {
         (true, _) => text.replace("\r\n", "\n").replace('\n', "\r\n"),
         (_, true) => text.replace('\n', "\r"),

@@ -2,21 +2,29 @@
 
 mod change;
 pub(crate) mod disk;
+mod entries;
 mod inbox;
 mod look;
 mod read;
 
-use std::{fs::File, io, path::Path};
+use std::{
+    fs::File,
+    io,
+    path::{Path, PathBuf},
+};
 
 use domain::tool::ToolError;
 use parking_lot::Mutex;
 use rustix::{fs::Mode, io::Errno};
 
-pub use self::inbox::{Blob, Received};
 pub(crate) use self::{
     change::{Edit, Write, Writer},
     look::{Grep, Ls},
     read::Read,
+};
+pub use self::{
+    entries::{EntryChange, Refusal},
+    inbox::{Blob, Received},
 };
 use crate::Keys;
 
@@ -36,13 +44,19 @@ pub fn workspace_text(workspace: &Path, name: &str, keys: &Keys) -> Result<Optio
         let bytes = match rustix::fs::open(&path, disk::READING, Mode::empty()) {
             Ok(file) => disk::read_all(File::from(file), MAX_PROMPT_FILE_BYTES),
             Err(Errno::NOENT) => continue,
-            Err(Errno::LOOP) => read_link(workspace, &path),
+            Err(Errno::LOOP) => link_target(workspace, &path).and_then(|to| disk::read(&to, MAX_PROMPT_FILE_BYTES)),
             Err(error) => Err(error.into()),
         };
         let text = bytes.and_then(|bytes| as_text(&bytes)).map_err(|error| format!("{name} is left out: {error}."))?;
         return Ok(Some(keys.hide(text.trim().into())).filter(|text| !text.is_empty()));
     }
     Ok(None)
+}
+
+/// In the spelling that [`workspace_text`] would read, if the file is there.
+pub fn prompt_file_path(workspace: &Path, name: &str) -> PathBuf {
+    let mut paths = spellings(name).into_iter().map(|spelling| workspace.join(spelling));
+    paths.find(|path| path.symlink_metadata().is_ok()).unwrap_or_else(|| workspace.join(name))
 }
 
 pub(crate) fn spellings(name: &str) -> [String; 4] {
@@ -52,14 +66,14 @@ pub(crate) fn spellings(name: &str) -> [String; 4] {
 }
 
 /// A program can make a link, so one must not bring `.env` into the prompt, even from within the workspace.
-fn read_link(workspace: &Path, link: &Path) -> io::Result<Vec<u8>> {
+fn link_target(workspace: &Path, link: &Path) -> io::Result<PathBuf> {
     let target = link.canonicalize()?;
     if !target.starts_with(workspace.canonicalize()?)
         || !target.extension().is_some_and(|e| e.eq_ignore_ascii_case("md"))
     {
         return Err(io::Error::other("it is a link to something other than a Markdown file of the workspace"));
     }
-    disk::read(&target, MAX_PROMPT_FILE_BYTES)
+    Ok(target)
 }
 
 pub(crate) fn as_text(bytes: &[u8]) -> io::Result<String> {

@@ -140,6 +140,7 @@ impl Context {
             self.notify(state, phrase!("message-cut", model = model.name()));
         }
         state.push_summary(summary, keep_from, request);
+        state.stage(self.tidy_times.after_compaction(state.turn()));
         Ok(())
     }
 }

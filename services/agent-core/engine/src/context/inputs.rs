@@ -31,6 +31,7 @@ const MAX_NOTE_BYTES: usize = 4 << 10;
 /// A message that came this long after it was written says when that was.
 const LATE: TimeDelta = TimeDelta::minutes(2);
 const AFTER_A_COMMAND: &str = "[No person wrote this. Go on with the task, and tell them the result.]";
+const FORGOTTEN: &str = "[A note was forgotten, and its words were taken out of this conversation.]";
 
 impl Context {
     /// Logs what the turn holds, and tells the sender of attachments that could not be read. If they were all that
@@ -80,7 +81,11 @@ impl Context {
                     );
                 }
                 Task::Sent { occasion, text } => self.log_sent(state, occasion, text, &input.origin),
-                Task::Compact { .. } => {}
+                Task::Forget { entry } if state.forget(entry) => {
+                    let about = About { context: FORGOTTEN.into(), forgotten: Some(entry.clone()), ..About::default() };
+                    state.push_aside(Message::user(""), about);
+                }
+                Task::Forget { .. } | Task::Compact { .. } | Task::Tidy(_) => {}
             }
             state.first_held_is_logged();
         }

@@ -21,6 +21,7 @@ use crate::{
     people::People,
     ports::{Tools, Workspaces},
     state::{Notice, TurnState},
+    tidying::TidyTimes,
 };
 
 /// Compaction starts when history takes this share of its room.
@@ -28,28 +29,17 @@ const COMPACT_AT: f64 = 0.85;
 const LEAST_ROOM: u64 = 100;
 
 pub(crate) struct Context {
-    env: Env,
-    catalog: Arc<Catalog>,
-    people: Arc<People>,
-    outbox: Arc<Outbox>,
-    gateway: Arc<ModelGateway>,
-    tools: Arc<dyn Tools>,
-    workspaces: Arc<dyn Workspaces>,
+    pub(crate) env: Env,
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) people: Arc<People>,
+    pub(crate) outbox: Arc<Outbox>,
+    pub(crate) gateway: Arc<ModelGateway>,
+    pub(crate) tidy_times: Arc<TidyTimes>,
+    pub(crate) tools: Arc<dyn Tools>,
+    pub(crate) workspaces: Arc<dyn Workspaces>,
 }
 
 impl Context {
-    pub(crate) fn new(
-        env: Env,
-        catalog: Arc<Catalog>,
-        people: Arc<People>,
-        outbox: Arc<Outbox>,
-        gateway: Arc<ModelGateway>,
-        tools: Arc<dyn Tools>,
-        workspaces: Arc<dyn Workspaces>,
-    ) -> Self {
-        Self { env, catalog, people, outbox, gateway, tools, workspaces }
-    }
-
     /// A remark for the person who is waiting, if one is.
     fn notify(&self, state: &mut TurnState, text: Phrase) {
         if !state.turn().actor.unattended {

@@ -4,6 +4,7 @@ use std::{fmt::Write, sync::Arc};
 
 use domain::{
     Settings,
+    memory::{MEMORY_FILE, USER_FILE},
     session::PromptPart,
     settings::{Agent, Contact},
     text::{clip, shorten},
@@ -21,7 +22,8 @@ use crate::{
 
 const SHARED_FILES: &[&str] = &["SOUL.md", "IDENTITY.md", "AGENTS.md", "TOOLS.md"];
 /// Only for an owner's direct chat.
-const PERSONAL_FILES: &[&str] = &["USER.md", "MEMORY.md"];
+const PERSONAL_FILES: &[&str] = &[USER_FILE, MEMORY_FILE];
+const SAVE: &str = "memory_save";
 const MAX_FILE_BYTES: usize = 40 << 10;
 const MAX_SKILL_LIST_BYTES: usize = 24 << 10;
 
@@ -44,10 +46,12 @@ pub(super) async fn text(
     let is_narrowed = actor.is_narrowed(settings);
     let has_files = has(READ) && !is_narrowed;
     let names = [SHARED_FILES, if actor.is_private(settings) { PERSONAL_FILES } else { &[] }].concat();
-    let (files, skills) =
-        tokio::join!(workspaces.prompt_files(settings.workspace(agent, &actor.space), &names), async {
-            if has_files { workspaces.skills(settings, agent, &actor.space).await } else { Vec::new() }
-        });
+    let has_user_file = settings.has_user_file(&actor.person, actor.is_owner(settings));
+    let (files, profile, skills) = tokio::join!(
+        workspaces.prompt_files(settings.workspace(agent, &actor.space), &names),
+        async { if actor.group || has_user_file { Ok(None) } else { workspaces.profile(&turn.scope(settings)).await } },
+        async { if has_files { workspaces.skills(settings, agent, &actor.space).await } else { Vec::new() } },
+    );
     let mut rules = rules(turn, has_files);
     if has_files && !has(MESSAGE) && catalog.registry().may_attach(settings, actor) {
         rules += " To send a file, write MEDIA: and its path on a line of its own.";
@@ -55,8 +59,12 @@ pub(super) async fn text(
     if is_narrowed && has(MESSAGE) {
         rules += " This is a guest. To leave your owner a message from them, use `message` with the target `owner`.";
     }
+    if matches!(turn.purpose, Purpose::Chat) && !actor.group {
+        rules.extend(profile_rule(has_user_file, has(SAVE), has("edit")));
+    }
     let mut parts = vec![("rules".to_owned(), rules)];
     parts.extend(names.iter().zip(files).filter_map(|(name, file)| file_part(name, file)));
+    parts.extend(file_part("Profile", profile));
     parts.extend(skills_part(skills));
     if has(MESSAGE) && actor.is_private(settings) {
         let names = settings.contacts.iter().map(name_with_note).chain(people.paired_names(settings));
@@ -83,6 +91,17 @@ fn rules(turn: &Turn, has_files: bool) -> String {
         rules += " This is a group chat: everyone in it reads your answers.";
     }
     rules
+}
+
+fn profile_rule(has_user_file: bool, can_save: bool, can_edit: bool) -> Option<String> {
+    let how = match can_save {
+        true => format!("`{SAVE}` with `profile`"),
+        false => (has_user_file && can_edit).then(|| "`edit`".into())?,
+    };
+    let file = if has_user_file { format!(" ({USER_FILE})") } else { String::new() };
+    Some(format!(
+        " Keep their short profile{file}: when you learn their name, city, diet, family or how they like answers, use {how}."
+    ))
 }
 
 fn list_part(name: &str, label: &str, items: impl Iterator<Item = String>) -> Option<Part> {

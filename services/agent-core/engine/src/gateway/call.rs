@@ -25,6 +25,7 @@ pub(crate) enum CallPurpose {
     Summary,
     Image,
     Speech,
+    Tidying,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,6 +42,7 @@ impl CallPurpose {
             Self::Summary => "summary",
             Self::Image => "image",
             Self::Speech => "speech",
+            Self::Tidying => "tidying",
         }
     }
 }

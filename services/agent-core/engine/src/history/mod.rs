@@ -1,6 +1,7 @@
 //! Pure functions over a session's log.
 
 mod calls;
+mod forgetting;
 mod origins;
 mod repeats;
 mod size;
@@ -9,5 +10,8 @@ mod summaries;
 mod tests;
 mod view;
 
-pub(crate) use self::origins::complete_origins;
 pub(crate) use self::{calls::*, repeats::*, size::*, summaries::*, view::*};
+pub(crate) use self::{
+    forgetting::{apply_forgetting, forget},
+    origins::complete_origins,
+};

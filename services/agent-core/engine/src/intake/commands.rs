@@ -142,6 +142,7 @@ impl Handler<'_> {
             "skills" => Ok(self.show(&intake.reports.skills(settings, actor).await.0)),
             "context" => Ok(self.show(&intake.reports.context(settings, actor, session).await?)),
             "whoami" => Ok(self.show(&Reports::who(settings, actor))),
+            "memory" => intake.memory.command(&actor.scope(settings, session, ""), rest).await,
             "why" => self.why(rest).await,
             "new" => self.new_session().await,
             "session" => self.session(rest).await,

@@ -24,7 +24,7 @@ use crate::{
     outbox::Outbox,
     overheard::Overheard,
     people::{Admission, People, session_name},
-    ports::{Measure, Workspaces},
+    ports::{Measure, Memory, Workspaces},
     queue::Queue,
     records::{Actor, Change, Input, Task},
     reminders::Reminders,
@@ -51,6 +51,7 @@ pub(crate) struct Intake {
     pub(crate) reports: Arc<Reports>,
     pub(crate) trust: Arc<Trust>,
     pub(crate) workspaces: Arc<dyn Workspaces>,
+    pub(crate) memory: Arc<dyn Memory>,
 }
 
 impl Intake {

@@ -27,8 +27,11 @@ impl RecentLogs {
     }
 
     pub(super) fn drop_outdated(&self, changes: &[Change]) {
-        let grows =
-            |session: &SessionKey| changes.iter().any(|change| matches!(change, Change::Entry(to, _) if to == session));
-        self.0.lock().retain(|(session, _)| !grows(session));
+        let outdates = |change: &Change, session: &SessionKey| match change {
+            Change::Entry(to, _) => to == session,
+            Change::SessionDeleted(_) => true,
+            _ => false,
+        };
+        self.0.lock().retain(|(session, _)| !changes.iter().any(|change| outdates(change, session)));
     }
 }

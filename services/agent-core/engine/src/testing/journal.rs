@@ -132,6 +132,10 @@ impl Rows {
             Change::Fact { kind, key, json: Some(json) } => drop(self.facts.insert((kind.into(), key), json)),
             Change::Fact { kind, key, json: None } => drop(self.facts.remove(&(kind.into(), key))),
             Change::Event(_, what) => self.events.push(as_stored(&what)),
+            Change::SessionDeleted(session) => {
+                self.sessions.shift_remove(&session);
+                self.turns.retain(|_, turn| turn.session != session);
+            }
         }
     }
 
@@ -222,6 +226,19 @@ impl JournalReader for Port<Disk> {
         let mut found: Vec<_> = (1..).zip(&self.part.rows.lock().sessions).filter_map(row).collect();
         found.sort_by_key(|row| std::cmp::Reverse(row.updated));
         Ok(found)
+    }
+
+    async fn mentions(&self, space: &str, texts: &[String]) -> Result<Vec<(SessionKey, String)>, JournalError> {
+        let rows = self.part.rows.lock();
+        let has_one = |entry: &&Entry| texts.iter().any(|text| serde_json::to_string(entry).unwrap().contains(text));
+        let sessions = rows.sessions.iter().filter(|(key, _)| key.space == space);
+        Ok(sessions
+            .flat_map(|(key, log)| log.values().filter(has_one).map(|it| (key.clone(), it.turn.clone())))
+            .collect())
+    }
+
+    async fn turns_of(&self, session: &SessionKey) -> Result<Vec<String>, JournalError> {
+        Ok(self.part.rows.lock().turns.values().filter(|it| it.session == *session).map(|it| it.id.clone()).collect())
     }
 
     async fn turn(&self, id: &str) -> Result<Option<Turn>, JournalError> {

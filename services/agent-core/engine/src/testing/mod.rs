@@ -14,6 +14,7 @@
 
 mod chat;
 mod journal;
+mod memory;
 mod messengers;
 mod model;
 mod tools;
@@ -56,6 +57,7 @@ pub(crate) struct World {
     pub(crate) disk: Arc<journal::Disk>,
     pub(crate) model: Arc<model::Model>,
     pub(crate) tools: Arc<tools::Toolbox>,
+    pub(crate) memory: Arc<memory::Notebook>,
     pub(crate) messengers: Arc<messengers::Messengers>,
     config: Mutex<Value>,
     /// The engine, and what kills its process.
@@ -71,6 +73,7 @@ impl World {
             clock,
             model: Arc::default(),
             tools: Arc::default(),
+            memory: Arc::default(),
             messengers: Arc::default(),
             config: Mutex::new(yaml(BASE_CONFIG)),
             running: Mutex::default(),
@@ -143,6 +146,7 @@ impl World {
             models: Port::new(&self.model, &killed),
             tools: Port::new(&self.tools, &killed),
             workspaces: Port::new(&self.tools, &killed),
+            memory: Port::new(&self.memory, &killed),
             channels: Port::new(&self.messengers, &killed),
             telemetry: Arc::new(NoTelemetry),
         };

@@ -161,6 +161,10 @@ impl Workspaces for Port<Toolbox> {
         names.iter().map(|name| Ok(self.part.files.lock().get(&workspace.join(name)).cloned())).collect()
     }
 
+    async fn profile(&self, scope: &Scope) -> PromptFile {
+        Ok(self.part.files.lock().get(&Path::new(HOME).join("profiles").join(scope.filed_under())).cloned())
+    }
+
     async fn skills(&self, _: &Arc<Settings>, _: &Agent, _: &str) -> Vec<Skill> {
         Vec::new()
     }

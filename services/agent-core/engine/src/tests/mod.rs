@@ -13,6 +13,7 @@ mod guests;
 mod habits;
 mod languages;
 mod long_work;
+mod memory;
 mod models;
 mod money;
 mod people;

@@ -40,6 +40,7 @@ impl Turns {
         let mut quiet = false;
         match state.turn().purpose.clone() {
             Purpose::Delegated { .. } => {}
+            Purpose::Tidy(_) => quiet = true,
             Purpose::Wake { source, wake, to } => {
                 let end = match &outcome {
                     Ok(answer) => self.answer_wake(state, &source, &wake, &to, answer),
@@ -62,6 +63,7 @@ impl Turns {
         let ending = Ending { at: self.env.now(), outcome: name.into(), text, quiet, origin };
         state.set_ending(ending.clone());
         self.release_inputs(state);
+        state.stage(self.tidy_times.after_turn(state.turn()));
         state.stage(self.catalog.event(Happening::TurnEnded { scope: Box::new(state.turn().scope(&settings)) }));
         self.report(state.turn(), name);
         state.save_progress().await;

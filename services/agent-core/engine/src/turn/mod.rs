@@ -3,6 +3,7 @@
 mod delegate;
 mod ending;
 mod gathering;
+mod tidy;
 mod words;
 
 use std::sync::Arc;
@@ -20,13 +21,14 @@ use crate::{
     gateway::ModelGateway,
     history,
     outbox::Outbox,
-    ports::{Outcome, Workspaces},
+    ports::{Memory, Outcome, Workspaces},
     progress::ProgressSender,
     queue::{Queue, Work},
     records::{Input, Purpose, Turn},
     runner::ToolRunner,
     state::TurnState,
     store::Store,
+    tidying::TidyTimes,
 };
 
 /// Runs turns. It has no state: each turn's is in its [`TurnState`].
@@ -40,6 +42,8 @@ pub(crate) struct Turns {
     pub(crate) progress: ProgressSender,
     pub(crate) gateway: Arc<ModelGateway>,
     pub(crate) workspaces: Arc<dyn Workspaces>,
+    pub(crate) memory: Arc<dyn Memory>,
+    pub(crate) tidy_times: Arc<TidyTimes>,
     pub(crate) context: Context,
     pub(crate) tools: ToolRunner,
 }
@@ -74,6 +78,7 @@ impl Turns {
             self.run_calls(state).await?;
             self.gather_messages(state).await;
             self.context.take_in(state).await?;
+            self.drop_the_forgotten(state);
             self.check_limits(state)?;
             let Some(completion) = self.ask_model(state).await? else { continue };
             let answer = self.accept(state, completion).await?;
@@ -118,12 +123,25 @@ impl Turns {
             Purpose::Delegate { agent, work } => self.delegate_for_command(state, agent, &work).await?,
             Purpose::Compact { focus } => {
                 self.context.log_held(state).await;
+                self.drop_the_forgotten(state);
                 state.save();
                 let report = self.context.compact_all(state, &focus).await?;
                 report.in_language(state.turn().actor.language(&self.env.settings()))
             }
+            Purpose::Tidy(tidying) => {
+                self.context.log_held(state).await;
+                state.save();
+                self.tidy(state, tidying).await?.in_language(state.turn().actor.language(&self.env.settings()))
+            }
         };
         Ok(self.answer_with(state, text).await)
+    }
+
+    /// The log takes note of it only after this turn.
+    fn drop_the_forgotten(&self, state: &mut TurnState) {
+        for entry in self.queue.forgotten_in(&state.root().session) {
+            state.forget(&entry);
+        }
     }
 
     fn check_limits(&self, state: &TurnState) -> Result<(), TurnError> {

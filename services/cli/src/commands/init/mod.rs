@@ -86,6 +86,9 @@ pub(crate) struct Args {
     /// Web search with no key: duckduckgo, or the URL of a SearXNG
     #[arg(long, value_name = "SERVICE")]
     search: Option<String>,
+    /// Tidy the memory when a chat goes quiet, at one model call each time
+    #[arg(long)]
+    tidy: bool,
     /// Ask nothing
     #[arg(long, short)]
     yes: bool,
@@ -229,6 +232,7 @@ impl Args {
             "agents": {"defaults": {"model": format!("{provider}/{id}"), "maxSteps": self.small.then_some(8)}},
             "channels": {"telegram": telegram, "vk": vk},
             "network": {"proxy": shared_proxy, "caFile": ca_file.as_deref().map(std::path::Path::to_string_lossy)},
+            "memory": {"tidy": {"enabled": self.tidy.then_some(true)}},
             "tools": {"allow": self.small.then_some(SMALL_TOOLS), "web": {"search": search}},
         });
         Ok((render::commented(document), secrets))

@@ -71,7 +71,9 @@ impl Args {
         )?;
         let service =
             |typed: &str| formed("url")(typed).or(typed.eq_ignore_ascii_case("duckduckgo").then(|| typed.into()));
-        asker.fill(&mut self.search, Optional, [phrase!("init-search"), phrase!("init-wrong-search")], service)
+        asker.fill(&mut self.search, Optional, [phrase!("init-search"), phrase!("init-wrong-search")], service)?;
+        self.tidy = self.tidy || prompt::confirm(&phrase!("init-tidy").in_language(language), false)?;
+        Ok(())
     }
 
     fn ask_model(&mut self, asker: &Asker, variables: &Variables) -> anyhow::Result<()> {

@@ -8,7 +8,7 @@ use std::{io::IsTerminal, path::PathBuf};
 
 use bus::{
     core::CatchUp,
-    memory::{Add, Entry, Forget, GetBacklog, List, MAX_RESULTS, Search, View, Whose},
+    memory::{Add, Entry, Forget, GetBacklog, List, MAX_RESULTS, Search, Undo, View, Whose},
     names::{CORE, MEMORY},
 };
 use config::Home;
@@ -19,7 +19,7 @@ use crate::{
     stack::Stack,
 };
 
-/// Add, search, list, forget, import and export what the agent remembers
+/// Add, search, list, correct, forget, import and export what the agent remembers
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  llmagent memory add 'The spare key is with Anna'\n  llmagent memory search key")]
 pub(crate) struct Args {
@@ -39,6 +39,9 @@ enum Action {
     Add {
         #[arg(required = true)]
         text: Vec<String>,
+        /// The entry that it corrects. That one is retired, and the note is for the same people
+        #[arg(long, value_name = "ID", conflicts_with_all = ["shared", "person"])]
+        replaces: Option<String>,
         #[command(flatten)]
         audience: Audience,
     },
@@ -62,12 +65,18 @@ enum Action {
         /// Also list the lines of conversations
         #[arg(long)]
         conversations: bool,
+        /// Also list the retired entries
+        #[arg(long)]
+        history: bool,
         #[command(flatten)]
         reader: Reader,
     },
-    /// Erase an entry, and the lines of conversation that told it
+    /// Erase an entry, and the sentences of conversation that told it
     #[command(after_help = "Example:\n  llmagent memory forget 3f9a1c07b2de")]
     Forget { id: String },
+    /// Bring a retired entry back, or take back a correction or a result of tidying
+    #[command(after_help = "Example:\n  llmagent memory list --history\n  llmagent memory undo 3f9a1c07b2de")]
+    Undo { id: String },
     /// Import Markdown, or JSON Lines of {id, text, author, at, thread}
     #[command(after_help = "Example:\n  llmagent memory import chat.jsonl --space work")]
     Import {
@@ -111,9 +120,9 @@ pub(crate) async fn run(Args { space, format, action }: Args, home: &Home) -> an
         View { space: space.clone(), of: person.map_or(otherwise, Whose::Person) }
     };
     match action {
-        Action::Add { text, audience } => {
-            let stack = Stack::reach(home, &[MEMORY]).await?;
-            let add = Add { view: view(audience.person, audience.shared), text: text.join(" ") };
+        Action::Add { text, replaces, audience } => {
+            let stack = if replaces.is_some() { caught_up(home).await? } else { Stack::reach(home, &[MEMORY]).await? };
+            let add = Add { view: view(audience.person, audience.shared), text: text.join(" "), replaces };
             let added = stack.request(MEMORY, &add).await?;
             added.warning.iter().for_each(|warning| output::remark(format!("warning: {warning}")));
             format.show(&added, || added.id.clone())?;
@@ -123,19 +132,23 @@ pub(crate) async fn run(Args { space, format, action }: Args, home: &Home) -> an
             let search = Search { view: view(reader.person, reader.all), query: query.join(" "), limit: limit.into() };
             show(format, &caught_up(home).await?.request(MEMORY, &search).await?, 300)
         }
-        Action::List { limit, conversations, reader } => {
-            let list = List { view: view(reader.person, reader.all), conversations, from: None };
+        Action::List { limit, conversations, history, reader } => {
+            let list = List { view: view(reader.person, reader.all), conversations, history, from: None };
             show(format, &entries(home, list, limit.unwrap_or(usize::MAX)).await?, 100)
         }
         Action::Forget { id } => {
             let report = caught_up(home).await?.request(MEMORY, &Forget { space, id }).await?;
             format.show(&report, || report.clone())
         }
+        Action::Undo { id } => {
+            let report = caught_up(home).await?.request(MEMORY, &Undo { space, id }).await?;
+            format.show(&report, || report.clone())
+        }
         Action::Import { file, audience } => {
             import::run(&file, view(audience.person, audience.shared), format, home).await
         }
         Action::Export { person } => {
-            let everything = List { view: view(person, true), conversations: true, from: None };
+            let everything = List { view: view(person, true), conversations: true, history: false, from: None };
             let entries = entries(home, everything, usize::MAX).await?;
             format.show(&entries, || export::markdown(&entries))
         }
@@ -192,9 +205,18 @@ fn show(format: Format, entries: &[Entry], width: usize) -> anyhow::Result<()> {
     let row = |entry: &Entry| {
         let date = entry.at.date_naive().to_string();
         let text = shorten(&spoken(entry), width);
-        [entry.id.clone(), date, entry.audience.clone(), entry.source.clone(), text]
+        [entry.id.clone(), date, entry.audience.clone(), source(entry), text]
     };
     format.show(&entries, || output::table(["ID", "DATE", "FOR", "SOURCE", "TEXT"], entries.iter().map(row)))
+}
+
+fn source(entry: &Entry) -> String {
+    let from = |ids: &[String]| if ids.is_empty() { String::new() } else { format!(" from {}", ids.join(" ")) };
+    let retired = entry.retired.as_ref().map(|why| match &why.by {
+        Some(successor) => format!(", replaced by {successor}"),
+        None => format!(", retired{}", from(&why.from)),
+    });
+    format!("{}{}{}", entry.source, from(&entry.from), retired.unwrap_or_default())
 }
 
 fn spoken(entry: &Entry) -> String {

@@ -1,4 +1,6 @@
-//! The day, month or year that a question names.
+//! The day, month or year that a question names, and whether a text speaks of a time.
+
+use std::{collections::HashSet, sync::LazyLock};
 
 use chrono::{Datelike, Days, NaiveDate};
 
@@ -16,6 +18,10 @@ const MONTHS: [&str; 12] = [
     "november ноябрь ноября ноябре",
     "december декабрь декабря декабре",
 ];
+
+const TIMES: &str = "yesterday today tomorrow tonight ago last next recently week weekend month year monday tuesday \
+    wednesday thursday friday saturday sunday вчера позавчера сегодня завтра послезавтра назад недавно неделе неделю \
+    выходных месяц месяце год году понедельник вторник среду четверг пятницу субботу воскресенье";
 
 /// What is unset may be anything. A day always has its month.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -61,7 +67,17 @@ pub(crate) fn written(text: &str) -> Option<NaiveDate> {
     runs.filter_map(parse).map(|(date, _)| date).find(|date| (1900..2200).contains(&date.year()))
 }
 
-pub(super) fn month(word: &str) -> Option<u32> {
+pub(crate) fn asks_when(words: &[String]) -> bool {
+    words.iter().take(3).any(|word| word == "when" || word == "когда")
+}
+
+pub(crate) fn tells_when(words: &[String]) -> bool {
+    static SET: LazyLock<HashSet<&str>> =
+        LazyLock::new(|| MONTHS.iter().chain([&TIMES]).flat_map(|forms| forms.split(' ')).collect());
+    words.iter().any(|word| SET.contains(word.as_str()))
+}
+
+fn month(word: &str) -> Option<u32> {
     MONTHS.iter().zip(1..).find(|(forms, _)| forms.split(' ').any(|form| form == word)).map(|(_, number)| number)
 }
 
@@ -85,7 +101,7 @@ mod tests {
     #[test]
     fn a_question_names_its_period_in_words_or_digits() {
         let today = NaiveDate::from_ymd_opt(2026, 3, 1).unwrap();
-        let named = |text| Period::named(text, &crate::language::words(text), today).map(|p| (p.year, p.month, p.day));
+        let named = |text| Period::named(text, &domain::terms::words(text), today).map(|p| (p.year, p.month, p.day));
         assert_eq!(named("что было 8 марта?"), Some((None, Some(3), Some(8))));
         assert_eq!(named("on October 13th, 2023"), Some((Some(2023), Some(10), Some(13))));
         assert_eq!(named("счёт от 05.02.2025."), Some((Some(2025), Some(2), Some(5))));

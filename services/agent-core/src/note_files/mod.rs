@@ -1,4 +1,6 @@
-//! Tells the memory of changes in `MEMORY.md` and `memory/`, since it may not see the workspaces itself.
+//! Tells the memory of changes in the profiles, `MEMORY.md` and `memory/`, since it may not see the workspaces itself.
+
+mod change;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -14,12 +16,16 @@ use bus::{
     names::MEMORY,
 };
 use chrono::Utc;
-use domain::{Settings, Time, event::Happening};
+use domain::{
+    Settings, Time,
+    event::Happening,
+    memory::{MEMORY_FILE, USER_FILE},
+};
 use engine::{ports::Journal, records::Change};
 use notify::{RecursiveMode, Watcher};
 use tokio::sync::{Mutex, Notify};
 
-use crate::journal::Sqlite;
+use crate::{journal::Sqlite, profiles::Profiles};
 
 const SENT: &str = "note-file";
 /// An editor's save is several events.
@@ -30,6 +36,7 @@ pub(crate) struct NoteFiles {
     config: config::Source,
     journal: Arc<Sqlite>,
     toolkit: Arc<workspace::Toolkit>,
+    profiles: Profiles,
     pulse: service::Pulse,
     sending: Mutex<()>,
 }
@@ -44,9 +51,10 @@ impl NoteFiles {
         config: config::Source,
         journal: Arc<Sqlite>,
         toolkit: Arc<workspace::Toolkit>,
+        profiles: Profiles,
         pulse: service::Pulse,
     ) -> Self {
-        Self { config, journal, toolkit, pulse, sending: Mutex::default() }
+        Self { config, journal, toolkit, profiles, pulse, sending: Mutex::default() }
     }
 
     pub(crate) async fn keep_following(self: Arc<Self>) {
@@ -95,9 +103,9 @@ impl NoteFiles {
         let sending = async {
             let indexed = indexed.await;
             let sent = self.journal.facts::<Stamp>(SENT).await?;
-            let toolkit = self.toolkit.clone();
+            let (toolkit, profiles) = (self.toolkit.clone(), self.profiles.clone());
             let (changes, problems) =
-                tokio::task::spawn_blocking(move || changes(&settings, &toolkit, sent, indexed)).await?;
+                tokio::task::spawn_blocking(move || changes(&settings, &toolkit, &profiles, sent, indexed)).await?;
             self.journal.commit(changes).await;
             anyhow::ensure!(problems.is_empty(), "{}", problems.join("; "));
             Ok(())
@@ -109,8 +117,7 @@ impl NoteFiles {
 
 fn watcher(touched: Arc<Notify>) -> notify::Result<notify::RecommendedWatcher> {
     let on_event = move |event: notify::Result<notify::Event>| {
-        let is_note =
-            |path: &PathBuf| path.iter().any(|part| part == "memory" || part.eq_ignore_ascii_case("MEMORY.md"));
+        let is_note = |path: &PathBuf| path.iter().any(holds_notes);
         if event.map_or(true, |event| event.need_rescan() || event.paths.iter().any(is_note)) {
             touched.notify_one();
         }
@@ -129,27 +136,35 @@ fn workspaces(settings: &Settings) -> BTreeSet<(String, PathBuf)> {
         .collect()
 }
 
-/// Each with the time of its last change, which unlike the time of writing cannot be set back.
+/// Each with its [`times`].
 fn note_files(workspace: &Path) -> impl Iterator<Item = (String, Stamp, Time)> {
-    let is_note = |entry: &walkdir::DirEntry| {
-        entry.depth() != 1 || entry.file_name() == "memory" || entry.file_name().eq_ignore_ascii_case("MEMORY.md")
-    };
+    let is_note = |entry: &walkdir::DirEntry| entry.depth() != 1 || holds_notes(entry.file_name());
     let entries = walkdir::WalkDir::new(workspace).max_depth(5).into_iter().filter_entry(is_note).flatten();
     let markdown = entries.filter(|entry| {
         entry.file_type().is_file() && entry.path().extension().is_some_and(|e| e.eq_ignore_ascii_case("md"))
     });
     markdown.filter_map(move |entry| {
-        let metadata = entry.metadata().ok()?;
-        let path = entry.path().strip_prefix(workspace).ok()?;
-        let changed = Time::from_timestamp(metadata.ctime(), metadata.ctime_nsec() as u32).unwrap_or_default();
-        Some((path.to_str()?.to_owned(), (metadata.len(), metadata.modified().ok().map(Time::from)), changed))
+        let (stamp, changed) = times(entry.path())?;
+        Some((entry.path().strip_prefix(workspace).ok()?.to_str()?.to_owned(), stamp, changed))
     })
+}
+
+fn holds_notes(name: &std::ffi::OsStr) -> bool {
+    name == "memory" || [MEMORY_FILE, USER_FILE].iter().any(|file| name.eq_ignore_ascii_case(file))
+}
+
+/// With the time of its last change, which unlike the time of writing cannot be set back.
+fn times(file: &Path) -> Option<(Stamp, Time)> {
+    let metadata = file.metadata().ok()?;
+    let changed = Time::from_timestamp(metadata.ctime(), metadata.ctime_nsec() as u32).unwrap_or_default();
+    Some(((metadata.len(), metadata.modified().ok().map(Time::from)), changed))
 }
 
 /// The changes to journal, and what could not be read.
 fn changes(
     settings: &Settings,
     toolkit: &workspace::Toolkit,
+    profiles: &Profiles,
     mut sent: BTreeMap<String, Stamp>,
     indexed: Option<Indexed>,
 ) -> (Vec<Change>, Vec<String>) {
@@ -193,6 +208,16 @@ fn changes(
         if files.next().is_some() {
             let folder = workspace.join("memory");
             problems.insert(0, format!("{} has over {MAX_FILES} of them; merge or move some", folder.display()));
+        }
+    }
+    for (space, name, path) in profiles.all() {
+        let Some((stamp, changed)) = times(&path) else { continue };
+        let key = format!("{space}/{name}");
+        if sent.remove(&key) != Some(stamp) || index_lacks(&key, stamp, changed) {
+            match Profiles::text(&path) {
+                Ok(text) => tell(&space, &name, text, Default::default(), Some(stamp)),
+                Err(problem) => problems.push(problem),
+            }
         }
     }
     sent.keys()

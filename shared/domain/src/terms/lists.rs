@@ -20,9 +20,11 @@ const FILLERS: &str = "a about after again all also am an and any are as at be b
     этим этих это этого этой этом этот эту я можно нужно привет здравствуй здравствуйте спасибо пожалуйста ок ладно \
     хорошо напомни подскажи скажи расскажи помнишь запомни";
 
-const TIMES: &str = "yesterday today tomorrow tonight ago last next recently week weekend month year monday tuesday \
-    wednesday thursday friday saturday sunday вчера позавчера сегодня завтра послезавтра назад недавно неделе неделю \
-    выходных месяц месяце год году понедельник вторник среду четверг пятницу субботу воскресенье";
+const SMALL_TALK: &str = "good great nice cool fine well morning afternoon evening night day bye goodbye see later \
+    going things doing sup howdy yo lot sure got right alright hiya welcome cheers wow lol \
+    доброе добрый доброй доброго утро утра день дня вечер вечера ночи спокойной дела делишки жизнь поживаешь нового \
+    пока свидания встречи завтра приветствую приветик здорово здрасте хай салют благодарю большое огромное спс ага угу \
+    окей понятно понял поняла ясно отлично супер класс круто молодец давай конечно нормально снова";
 
 /// The regular form, then those that no stemmer leads to it.
 const IRREGULAR: &str = "go went gone; buy bought; win won; meet met; make made; take took taken; get got gotten; \
@@ -39,13 +41,13 @@ const IRREGULAR: &str = "go went gone; buy bought; win won; meet met; make made;
     брать беру берет берем взял взяла взяли взять; звать зовут; спать сплю спит; любить люблю; купить куплю; \
     платить плачу; писать пишу пишет; ходить хожу";
 
-pub(super) fn is_filler(word: &str) -> bool {
+pub fn is_filler(word: &str) -> bool {
     static SET: LazyLock<HashSet<&str>> = LazyLock::new(|| FILLERS.split(' ').collect());
     SET.contains(word)
 }
 
-pub(super) fn is_time(word: &str) -> bool {
-    static SET: LazyLock<HashSet<&str>> = LazyLock::new(|| TIMES.split(' ').collect());
+pub(super) fn is_small_talk(word: &str) -> bool {
+    static SET: LazyLock<HashSet<&str>> = LazyLock::new(|| SMALL_TALK.split(' ').collect());
     SET.contains(word)
 }
 

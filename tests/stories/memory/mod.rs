@@ -1,5 +1,9 @@
 //! What the agent remembers, for whom, and how it forgets.
 
+mod erasing;
+mod meaning;
+mod staying_true;
+
 use llmagent_tests::{OWNER, Signal, Stack, eventually, memory, process};
 use serde_json::{Value, json};
 
@@ -108,34 +112,4 @@ async fn an_import_larger_than_a_bus_message_arrives_whole() {
         (0..150).map(|n| json!({"id": n, "text": format!("{n}{}.", "\u{1}".repeat(12_000))})).collect();
     memory::import(&stack, "main", &records).await;
     assert_eq!(found(&stack, &["list"]).await.len(), 150);
-}
-
-#[tokio::test]
-async fn embeddings_find_by_meaning_and_search_survives_their_outage_and_a_new_model() {
-    let stack = Stack::start("memory: {embeddings: {model: fake/small}}").await;
-    let about_cars = |text: &str| f32::from(text.contains("car") || text.contains("vehicle"));
-    // Like a server with a short context, it refuses a whole batch for one long text.
-    stack.model.set_embedder(move |text| (text.len() < 500).then(|| vec![about_cars(text), 0.1]));
-    let records = [json!({"text": "The car is blue"}), json!({"text": "Tea at five. ".repeat(99)})];
-    memory::import(&stack, "main", &records).await;
-    assert_eq!(found(&stack, &["search", "vehicle"]).await[0], "The car is blue");
-
-    stack.model.set_embedder(|_| None);
-    let added = stack.cli(&["memory", "add", "Lunch at noon"]).await;
-    assert!(added.code == Some(0) && added.stderr.contains("search is by words"), "{added:?}");
-    assert_eq!(found(&stack, &["search", "lunch"]).await, ["Lunch at noon"]);
-
-    stack.model.set_embedder(move |text| Some(vec![0.1, -0.1, about_cars(text)]));
-    stack.edit_config("memory: {embeddings: {model: fake/large}}").await;
-    let by_meaning = async || found(&stack, &["search", "vehicle", "--limit", "1"]).await == ["The car is blue"];
-    eventually("the new model's vectors are used", by_meaning).await;
-}
-
-#[tokio::test]
-async fn nine_in_ten_russian_questions_find_their_note_among_the_first_five() {
-    let stack = Stack::start("").await;
-    let (notes, questions) = memory::russian_set();
-    memory::import(&stack, "main", &notes).await;
-    let [at_five, _] = memory::mean(&memory::recalls(&stack, "main", &questions).await);
-    assert!(questions.len() >= 100 && at_five >= 90.0, "recall@5 is {at_five}");
 }

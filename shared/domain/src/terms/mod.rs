@@ -1,26 +1,27 @@
 //! Turns Russian and English text into the terms that are indexed and looked up.
 
-pub(crate) mod dates;
 mod lists;
 mod script;
 
 use rust_stemmers::{Algorithm, Stemmer};
+
+pub use self::lists::is_filler;
 
 /// Longer runs are hashes or encoded data, which their start identifies well enough.
 const MAX_WORD_BYTES: usize = 64;
 const ROOT_LETTERS: usize = 5;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Term {
-    pub(crate) stem: String,
+pub struct Term {
+    pub stem: String,
     /// How the stem begins to sound, in either script. It links `докер` to `Docker`, and `аллергия` to `аллергик`.
-    pub(crate) root: Option<String>,
+    pub root: Option<String>,
     /// A word that says nothing of the subject.
-    pub(crate) filler: bool,
+    pub filler: bool,
 }
 
 /// Lowercase words in one script each, with `ё` as `е`. `Wi-Fi` gives `wi`, `fi` and `wifi`.
-pub(crate) fn words(text: &str) -> Vec<String> {
+pub fn words(text: &str) -> Vec<String> {
     let folded = script::fold(text);
     let mut words = Vec::new();
     for compound in folded.split(|c: char| !c.is_alphanumeric() && c != '-') {
@@ -35,25 +36,22 @@ pub(crate) fn words(text: &str) -> Vec<String> {
 }
 
 /// The terms of `words` in order, each stem once.
-pub(crate) fn terms(words: &[String]) -> Vec<Term> {
+pub fn terms(words: &[String]) -> Vec<Term> {
     let mut seen = std::collections::HashSet::new();
     words.iter().map(|word| term(word)).filter(|term| seen.insert((term.stem.clone(), term.filler))).collect()
 }
 
 /// The stems that carry a text's meaning.
-pub(crate) fn subject(text: &str) -> Vec<String> {
+pub fn subject(text: &str) -> Vec<String> {
     terms(&words(text)).into_iter().filter(|term| !term.filler).map(|term| term.stem).collect()
 }
 
-pub(crate) fn asks_when(words: &[String]) -> bool {
-    words.iter().take(3).any(|word| word == "when" || word == "когда")
+/// Greetings, thanks and the like, with nothing else in them.
+pub fn is_small_talk(words: &[String]) -> bool {
+    words.iter().all(|word| lists::is_filler(word) || lists::is_small_talk(word))
 }
 
-pub(crate) fn tells_when(text: &str) -> bool {
-    script::fold(text).split(|c: char| !c.is_alphabetic()).any(|w| lists::is_time(w) || dates::month(w).is_some())
-}
-
-fn term(word: &str) -> Term {
+pub fn term(word: &str) -> Term {
     let filler = lists::is_filler(word);
     if word.contains(|c: char| c.is_numeric()) {
         return Term { stem: word.into(), root: None, filler };
