@@ -39,7 +39,7 @@ x-service: &service
 x-terminal: &terminal
   <<: *container
   entrypoint: llmagent
-  environment: {LLMAGENT_BUS_HOST: bus}
+  environment: {LLMAGENT_BUS_HOST: bus, LLMAGENT_WEB_PUBLISHED: "127.0.0.1:${WEB_PORT:-8787}"}
   volumes:
     - home:/var/lib/llmagent
     - cli:/var/lib/llmagent/.llmagent/state/cli
@@ -53,6 +53,7 @@ x-terminal: &terminal
     - browser:/var/lib/llmagent/.llmagent/state/browser
     - uuid:/var/lib/llmagent/.llmagent/state/uuid
     - mail:/var/lib/llmagent/.llmagent/state/mail
+    - web:/var/lib/llmagent/.llmagent/state/web
     - ${LLMAGENT_BACKUPS:-backups}:/var/backups/llmagent
 
 x-third-party: &third-party
@@ -155,6 +156,15 @@ services:
     command: llmagent-mail
     volumes: ["mail:/state"]
 
+  # `web.listen` does not apply here: the port is published on the host's loopback.
+  web:
+    <<: *service
+    profiles: [web]
+    command: llmagent-web
+    environment: {LLMAGENT_STATE: /state, LLMAGENT_JOIN: /state/join.json, LLMAGENT_WEB_LISTEN: "0.0.0.0:8787"}
+    ports: ["127.0.0.1:${WEB_PORT:-8787}:8787"]
+    volumes: ["web:/state"]
+
   # Set `channels.telegram.apiRoot` to http://bot-api:8081. The id and the hash are from https://my.telegram.org.
   bot-api:
     <<: *third-party
@@ -227,6 +237,7 @@ volumes:
   browser:
   uuid:
   mail:
+  web:
   bot-api:
   prometheus:
   tempo:

@@ -18,7 +18,7 @@ RUN set -- nats-server ca-certificates tzdata poppler-utils ${PACKAGES}; \
 # A new volume takes its owner and mode from the folder that it is mounted on.
 RUN useradd --uid 10001 --user-group --home-dir /var/lib/llmagent llmagent \
     && cd /var/lib && umask 077 \
-    && for name in cli nats-server agent-core telegram vk memory scheduler mcp browser uuid mail; do \
+    && for name in cli nats-server agent-core telegram vk memory scheduler mcp browser uuid mail web; do \
         mkdir -p "llmagent/.llmagent/state/$name"; done \
     && install -d /var/backups /var/backups/llmagent && chmod 700 /var/backups/llmagent \
     && mkdir telegram-bot-api && chown -R llmagent: llmagent telegram-bot-api /var/backups/llmagent

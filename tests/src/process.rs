@@ -130,3 +130,15 @@ pub fn processor_time(pid: u32) -> std::time::Duration {
     };
     std::time::Duration::from_nanos(threads.filter_map(nanoseconds).sum())
 }
+
+/// The Python on the `PATH`, if it has this package.
+pub async fn python_with(package: &str) -> Option<String> {
+    let asking =
+        format!("import importlib.util, sys; assert importlib.util.find_spec('{package}'); print(sys.executable)");
+    let found = Output::of(command("python3").args(["-c", &asking]), b"").await;
+    if found.code != Some(0) {
+        crate::skipped(&format!("Python has no {package}; tests/run installs it"));
+        return None;
+    }
+    Some(found.ok())
+}

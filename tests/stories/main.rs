@@ -6,6 +6,7 @@ mod backup;
 mod browser;
 mod channels;
 mod chaos;
+mod console;
 mod containers;
 mod faults;
 mod guard;

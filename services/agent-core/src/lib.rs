@@ -13,6 +13,7 @@ mod metrics;
 mod models;
 mod monitor;
 mod note_files;
+mod oversight;
 mod pictures;
 mod profiles;
 mod reload;
@@ -143,6 +144,7 @@ async fn start(
     let listeners = Arc::new(events::Listeners::new(engine.clone(), journal.clone(), services.clone(), pulse.clone()));
     let note_files =
         Arc::new(note_files::NoteFiles::new(config.clone(), journal.clone(), toolkit.clone(), profiles, pulse.clone()));
+    let oversight = oversight::Oversight { bus: service.bus.clone(), config: config.clone() };
     let reloader = Arc::new(reload::Reloader {
         config,
         service: service.clone(),
@@ -157,6 +159,7 @@ async fn start(
         journal: journal.clone(),
         pictures: pictures.clone(),
         services,
+        oversight,
     };
     Arc::new(requests).answer().await?;
     tokio::spawn(reloader.follow_config());

@@ -14,19 +14,39 @@ use service::{
 
 use crate::monitor::ModelHealth;
 
-const MESSAGES: Counter = Counter { name: "llmagent.messages", unit: "{message}" };
-const TURN_TIME: Histogram = Histogram { name: "llmagent.turn.duration", unit: "s", buckets: (0.1, 2.0) };
-const TOOL_TIME: Histogram = Histogram { name: "llmagent.tool.duration", unit: "s", buckets: (0.01, 2.0) };
-const DELIVERIES: Counter = Counter { name: "llmagent.delivery.attempts", unit: "{attempt}" };
-const DELIVERY_WAIT: Histogram = Histogram { name: "llmagent.delivery.wait", unit: "s", buckets: (0.01, 3.0) };
-const CACHED_TOKENS: Counter = Counter { name: "llmagent.cached_tokens", unit: "{token}" };
-const COST: Counter = Counter { name: "llmagent.cost", unit: "{USD}" };
-const QUOTA_USED: Gauge = Gauge { name: "llmagent.quota.used", unit: "1" };
-const QUEUE_LENGTH: Gauge = Gauge { name: "llmagent.queue.length", unit: "{item}" };
-const OUTBOX_AGE: Gauge = Gauge { name: "llmagent.outbox.age", unit: "s" };
+const MESSAGES: Counter = Counter { name: "llmagent.messages", about: "Messages that arrived", unit: "{message}" };
+const TURN_TIME: Histogram =
+    Histogram { name: "llmagent.turn.duration", about: "How long turns took", unit: "s", buckets: (0.1, 2.0) };
+const TOOL_TIME: Histogram =
+    Histogram { name: "llmagent.tool.duration", about: "How long tool calls took", unit: "s", buckets: (0.01, 2.0) };
+const DELIVERIES: Counter =
+    Counter { name: "llmagent.delivery.attempts", about: "Attempts to deliver a message", unit: "{attempt}" };
+const DELIVERY_WAIT: Histogram = Histogram {
+    name: "llmagent.delivery.wait",
+    about: "How long delivered messages waited",
+    unit: "s",
+    buckets: (0.01, 3.0),
+};
+const CACHED_TOKENS: Counter =
+    Counter { name: "llmagent.cached_tokens", about: "Input that came from a provider's cache", unit: "{token}" };
+const COST: Counter = Counter { name: "llmagent.cost", about: "Dollars spent on models", unit: "{USD}" };
+const QUOTA_USED: Gauge = Gauge { name: "llmagent.quota.used", about: "The share of a quota that is gone", unit: "1" };
+const QUEUE_LENGTH: Gauge = Gauge { name: "llmagent.queue.length", about: "What runs or waits", unit: "{item}" };
+const OUTBOX_AGE: Gauge =
+    Gauge { name: "llmagent.outbox.age", about: "The age of the oldest unsent message", unit: "s" };
 // Names and buckets from OpenTelemetry's GenAI conventions.
-const MODEL_TIME: Histogram = Histogram { name: "gen_ai.client.operation.duration", unit: "s", buckets: (0.01, 2.0) };
-const TOKENS: Histogram = Histogram { name: "gen_ai.client.token.usage", unit: "{token}", buckets: (1.0, 4.0) };
+const MODEL_TIME: Histogram = Histogram {
+    name: "gen_ai.client.operation.duration",
+    about: "How long model calls took",
+    unit: "s",
+    buckets: (0.01, 2.0),
+};
+const TOKENS: Histogram = Histogram {
+    name: "gen_ai.client.token.usage",
+    about: "The tokens of a model call",
+    unit: "{token}",
+    buckets: (1.0, 4.0),
+};
 
 pub(crate) struct Metrics {
     pulse: Pulse,

@@ -4,20 +4,22 @@ use std::sync::Arc;
 
 use bus::{
     Request,
+    console::{Examine, FindMessages, GetMetrics, GetSpending, ListServices, ListTurns, RestartService},
     core::{CatchUp, Reload},
     lifecycle::Alert,
     memory::{ChangeNoteFile, FindShowings, Withhold},
     names::MEMORY,
 };
 use domain::{Phrase, admin, session::SessionRow, tool::Announcement};
-use engine::{Admin, Engine};
+use engine::{Admin, Engine, ports::JournalError};
 use futures::{
     FutureExt,
     future::{BoxFuture, ready},
 };
 
 use crate::{
-    events::Listeners, journal::Sqlite, note_files::NoteFiles, pictures::Pictures, reload::Reloader, services::Services,
+    events::Listeners, journal::Sqlite, note_files::NoteFiles, oversight::Oversight, pictures::Pictures,
+    reload::Reloader, services::Services,
 };
 
 type Answer<'a, R> = BoxFuture<'a, Result<<R as Request>::Reply, Phrase>>;
@@ -31,12 +33,14 @@ pub(crate) struct Requests {
     pub(crate) journal: Arc<Sqlite>,
     pub(crate) pictures: Pictures,
     pub(crate) services: Arc<Services>,
+    pub(crate) oversight: Oversight,
 }
 
 impl Requests {
     pub(crate) async fn answer(self: Arc<Self>) -> Result<(), bus::Error> {
         self.answer_the_terminal().await?;
         self.answer_the_memory().await?;
+        self.answer_the_console().await?;
         self.serve(async |core, request, _| core.delete_session(request).await.map_err(|why| why.to_string())).await?;
         self.serve(async |core, Reload {}, _| core.reloader.reload().await).await?;
         self.serve(async |core, Alert { id, text }, sender| {
@@ -76,6 +80,38 @@ impl Requests {
             Ok(outcome)
         })
         .await
+    }
+
+    async fn answer_the_console(self: &Arc<Self>) -> Result<(), bus::Error> {
+        let unread = |error: JournalError| error.to_string();
+        self.serve(async |core, request, _| core.chat(request).await.map_err(|why| why.to_string())).await?;
+        self.serve_admin(|admin, request: admin::GetRights| admin.rights(request).boxed()).await?;
+        self.serve(async |core, ListServices {}, _| Ok(core.oversight.services().await)).await?;
+        self.serve(async |core, RestartService { name }, _| core.oversight.restart(&name).await).await?;
+        self.serve(async |core, GetMetrics {}, _| Ok(core.oversight.metrics().await)).await?;
+        self.serve(async |core, Examine {}, _| core.oversight.examine().await).await?;
+        self.serve(move |core, ListTurns { before }, _| async move {
+            core.journal.latest_turns(before).await.map_err(unread)
+        })
+        .await?;
+        self.serve(move |core, FindMessages { words }, _| async move {
+            core.journal.find_messages(&words).await.map_err(unread)
+        })
+        .await?;
+        self.serve(move |core, GetSpending { since }, _| async move {
+            let midnight = since.and_time(chrono::NaiveTime::MIN);
+            let start = midnight.and_local_timezone(core.engine.settings().timezone).earliest();
+            core.journal.spending(since, start.map_or(midnight.and_utc(), |it| it.to_utc())).await.map_err(unread)
+        })
+        .await
+    }
+
+    async fn chat(&self, request: admin::GetChat) -> Result<admin::replies::Chat, Phrase> {
+        let named = match request.session {
+            Some(id) => Some(self.journal.session_by_id(id).await?.ok_or("there is no such session")?),
+            None => None,
+        };
+        self.engine.admin().chat(request, named).await
     }
 
     /// With those of its pictures that no other session has.

@@ -49,7 +49,7 @@ impl Stack {
     /// For a turn, or a report on what a turn could do: a private stack also starts every service that may offer tools.
     pub(crate) async fn reach_with_tools(home: &Home) -> anyhow::Result<Self> {
         let configured = supervisor::load_config(home)?.services().into_iter();
-        let wanted: Vec<String> = configured.filter(|it| !it.is_messenger()).map(|it| it.name).collect();
+        let wanted: Vec<String> = configured.filter(|it| !it.is_way_in()).map(|it| it.name).collect();
         Self::reach_wanting(home, &[], &wanted).await
     }
 

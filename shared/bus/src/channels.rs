@@ -63,7 +63,7 @@ impl Request for Fetch {
     const TIMEOUT: Duration = Duration::from_secs(180);
 }
 
-/// The terminal asks a channel how each of its accounts is doing.
+/// Asks a channel how each of its accounts is doing.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct GetAccounts {
     /// Also ask the messenger, which takes a few calls.
@@ -72,7 +72,7 @@ pub struct GetAccounts {
 
 impl Message for GetAccounts {
     const SUBJECT: &'static str = "admin.{to}.accounts";
-    const SENDERS: &'static [&'static str] = &[CLI];
+    const SENDERS: &'static [&'static str] = &[CLI, CORE];
 }
 
 impl Request for GetAccounts {

@@ -1,4 +1,4 @@
-//! The terminal's requests to the core.
+//! The terminal's requests to the core, some of which the console makes too.
 
 use std::time::Duration;
 
@@ -7,6 +7,8 @@ use domain::{
     session::SessionRow,
 };
 use serde::{Deserialize, Serialize};
+
+use crate::names::{CLI, WEB};
 
 /// Answered once `listener` has taken every event so far, note files on disk included; or after some seconds,
 /// with `false`.
@@ -20,32 +22,36 @@ pub struct CatchUp {
 pub struct Reload {}
 
 requests! {
-    from &[crate::names::CLI], within Duration::from_secs(30);
+    from &[CLI, WEB], within Duration::from_secs(30);
     admin::GetStatus => Report<replies::Status>, "admin.{to}.status";
     admin::GetWhy => Report<replies::Why>, "admin.{to}.why";
-    admin::GetCan => Report<replies::Can>, "admin.{to}.can";
     admin::GetUsage => Report<replies::Usage>, "admin.{to}.usage";
-    admin::ListContacts => Report<Vec<replies::Contact>>, "admin.{to}.contacts";
-    admin::ListSkills => Report<Vec<replies::Skill>>, "admin.{to}.skills";
     admin::ListSessions => Report<Vec<SessionRow>>, "admin.{to}.sessions";
-    admin::GetTranscript => Report<replies::Transcript>, "admin.{to}.transcript";
-    admin::DeleteSession => Report<SessionRow>, "admin.{to}.delete-session";
     admin::ListPairings => Report<replies::Pairings>, "admin.{to}.pairings";
-    admin::ApprovePairing => Report<replies::Paired>, "admin.{to}.approve-pairing";
-    admin::RevokePairing => Report<replies::Revoked>, "admin.{to}.revoke-pairing";
     admin::ListApprovals => Report<Vec<replies::Approval>>, "admin.{to}.approvals";
     admin::Decide => Report<replies::Decided>, "admin.{to}.decide";
+}
+
+requests! {
+    from &[CLI], within Duration::from_secs(30);
+    admin::GetCan => Report<replies::Can>, "admin.{to}.can";
+    admin::ListContacts => Report<Vec<replies::Contact>>, "admin.{to}.contacts";
+    admin::ListSkills => Report<Vec<replies::Skill>>, "admin.{to}.skills";
+    admin::GetTranscript => Report<replies::Transcript>, "admin.{to}.transcript";
+    admin::DeleteSession => Report<SessionRow>, "admin.{to}.delete-session";
+    admin::ApprovePairing => Report<replies::Paired>, "admin.{to}.approve-pairing";
+    admin::RevokePairing => Report<replies::Revoked>, "admin.{to}.revoke-pairing";
     admin::ListOffers => Vec<replies::Offer>, "admin.{to}.offers";
     admin::ImportGrant => (), "admin.{to}.import-grant";
     admin::ImportedSession => (), "admin.{to}.import-session";
 }
 
 requests! {
-    from &[crate::names::CLI], within Duration::from_secs(15);
+    from &[CLI], within Duration::from_secs(15);
     CatchUp => bool, "admin.{to}.catch-up";
 }
 
 requests! {
-    from &[crate::names::CLI], within Duration::from_secs(10);
+    from &[CLI], within Duration::from_secs(10);
     Reload => (), "admin.{to}.reload";
 }

@@ -22,6 +22,7 @@ pub mod access;
 pub mod browser;
 pub mod channels;
 mod client;
+pub mod console;
 pub mod core;
 pub mod files;
 mod inbox;
@@ -33,6 +34,7 @@ pub mod scheduler;
 pub mod services;
 pub mod slices;
 mod streams;
+pub mod ticket;
 pub mod tools;
 pub mod trace;
 pub mod vault;
@@ -55,6 +57,7 @@ pub mod names {
     pub const MCP: &str = "mcp";
     pub const BROWSER: &str = "browser";
     pub const VAULT: &str = "keepassxc-bridge";
+    pub const WEB: &str = domain::address::WEB;
 }
 
 /// The server's `max_payload`. Anything that may be larger travels as a file or in pages.

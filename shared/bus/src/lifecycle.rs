@@ -148,3 +148,30 @@ impl Request for Restart {
     type Reply = ();
     const TIMEOUT: Duration = Duration::from_secs(2);
 }
+
+/// What the service has measured since its start. It keeps that only while [`Telemetry::scraped`] is set.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct GetMeasures {}
+
+requests! {
+    from &[CORE], within Duration::from_secs(2);
+    GetMeasures => Vec<Family>, "admin.{to}.measures";
+}
+
+/// One metric, in Prometheus's terms.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Family {
+    pub name: String,
+    pub about: String,
+    /// `counter`, `gauge` or `histogram`.
+    pub kind: String,
+    pub samples: Vec<Sample>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    /// After the family's name, such as `_bucket`.
+    pub suffix: String,
+    pub labels: BTreeMap<String, String>,
+    pub value: f64,
+}

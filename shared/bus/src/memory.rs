@@ -11,7 +11,7 @@ use domain::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::names::{CORE, MEMORY};
+use crate::names::{CLI, CORE, MEMORY, WEB};
 
 pub const MAX_ENTRY_BYTES: usize = 64 << 10;
 /// For an id, an author and a thread.
@@ -188,12 +188,16 @@ pub struct Backlog {
 }
 
 requests! {
-    from &[crate::names::CLI], within Duration::from_secs(120);
+    from &[CLI, WEB], within Duration::from_secs(120);
     Add => Added, "admin.{to}.add";
     Search => Vec<Entry>, "admin.{to}.search";
     List => Page, "admin.{to}.list";
     Forget => String, "admin.{to}.forget";
     Undo => String, "admin.{to}.undo";
+}
+
+requests! {
+    from &[CLI], within Duration::from_secs(120);
     Import => Imported, "admin.{to}.import";
     GetBacklog => Backlog, "admin.{to}.backlog";
 }

@@ -1,9 +1,11 @@
-//! The terminal's requests to the scheduler.
+//! The terminal's requests to the scheduler, some of which the console makes too.
 
 use std::time::Duration;
 
 use domain::Time;
 use serde::{Deserialize, Serialize};
+
+use crate::names::{CLI, WEB};
 
 /// A job as its author wrote it: the flags of `cron add`, or an entry of `jobs.yaml`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -167,9 +169,13 @@ pub struct ListRuns {
 }
 
 requests! {
-    from &[crate::names::CLI], within Duration::from_secs(15);
+    from &[CLI], within Duration::from_secs(15);
     AddJob => JobSummary, "admin.{to}.add-job";
     EditJob => JobSummary, "admin.{to}.edit-job";
+}
+
+requests! {
+    from &[CLI, WEB], within Duration::from_secs(15);
     ListJobs => Jobs, "admin.{to}.list-jobs";
     ChangeJob => JobSummary, "admin.{to}.change-job";
     RunJob => Run, "admin.{to}.run-job";

@@ -4,7 +4,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::names::{BROWSER, CLI, CORE, MCP, MEMORY, SCHEDULER, VAULT};
+use crate::names::{BROWSER, CLI, CORE, MCP, MEMORY, SCHEDULER, VAULT, WEB};
 
 pub const SERVICES: &[Service] = &[
     Service::new(CORE, Role::Administers),
@@ -36,6 +36,29 @@ pub const SERVICES: &[Service] = &[
     Service::new(MCP, Role::OutsideTools),
     Service { asks: &[VAULT], ..Service::new(BROWSER, Role::OwnTools) },
     Service { has_files: false, serves: &["vault.>"], ..Service::new(VAULT, Role::Helps) },
+    Service { asks: &[MEMORY, SCHEDULER], sends: CONSOLE_REQUESTS, ..Service::new(WEB, Role::Console) },
+];
+
+/// What the console's pages need. It can import nothing, delete no session and read no config but its own.
+const CONSOLE_REQUESTS: &[&str] = &[
+    "admin.agent-core.health",
+    "admin.agent-core.status",
+    "admin.agent-core.why",
+    "admin.agent-core.usage",
+    "admin.agent-core.sessions",
+    "admin.agent-core.pairings",
+    "admin.agent-core.approvals",
+    "admin.agent-core.decide",
+    "console.{}.*",
+    "admin.memory.add",
+    "admin.memory.search",
+    "admin.memory.list",
+    "admin.memory.forget",
+    "admin.memory.undo",
+    "admin.scheduler.list-jobs",
+    "admin.scheduler.change-job",
+    "admin.scheduler.run-job",
+    "admin.scheduler.list-runs",
 ];
 
 /// What a plugin may do on the bus.
@@ -56,7 +79,7 @@ pub struct Service {
     pub asks: &'static [&'static str],
     /// The subjects on which those that may ask it do so.
     pub serves: &'static [&'static str],
-    /// The subjects of its own requests to the core.
+    /// The subjects of its other requests.
     pub sends: &'static [&'static str],
 }
 
@@ -70,6 +93,8 @@ pub enum Role {
     OutsideTools,
     /// It serves another service, and offers no tool.
     Helps,
+    /// It is an owner's chat and shows what runs. It offers no tool.
+    Console,
 }
 
 /// How `channels.NAME` is written. Senders' ids are numbers.

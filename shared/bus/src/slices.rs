@@ -12,6 +12,9 @@ pub struct Telemetry {
     /// The root of an OTLP/HTTP receiver. Unset: the `OTEL_*` variables decide.
     pub endpoint: Option<String>,
     pub headers: BTreeMap<String, Secret>,
+    /// The console serves `/metrics`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub scraped: bool,
 }
 
 /// For each built-in messenger.
@@ -162,4 +165,33 @@ pub struct Browser {
 pub struct Vault {
     /// Unset: where KeePassXC puts it.
     pub socket: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Web {
+    pub listen: String,
+    /// As browsers reach it behind a proxy, with no slash at its end.
+    pub url: Option<String>,
+    pub token: Secret,
+    pub hooks: BTreeMap<String, Hook>,
+    /// Of the console's user.
+    pub language: Language,
+    pub timezone: String,
+    /// The default one first, here and in `spaces`.
+    pub agents: Vec<String>,
+    pub spaces: Vec<String>,
+    pub contacts: Vec<String>,
+    /// The names of the services that the config calls for.
+    pub services: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Hook {
+    pub token: Secret,
+    pub prompt: String,
+    pub to: Option<String>,
+    pub agent: Option<String>,
+    pub tools: Vec<String>,
 }

@@ -83,6 +83,7 @@ fn what_channels_and_plugins_exchange_with_the_core_still_parses() {
         .request::<lifecycle::GetConfig>()
         .request::<lifecycle::GetHealth>()
         .request::<lifecycle::Restart>()
+        .request::<lifecycle::GetMeasures>()
         .request::<lifecycle::Alert>()
         .message::<lifecycle::Ended>()
         .and_no_more();
@@ -110,6 +111,17 @@ fn requests_to_each_service_still_parse() {
         .request::<admin::ImportedSession>()
         .request::<core::CatchUp>()
         .request::<core::Reload>()
+        .and_no_more();
+    Samples::of("console")
+        .request::<admin::GetChat>()
+        .request::<admin::GetRights>()
+        .request::<console::ListServices>()
+        .request::<console::RestartService>()
+        .request::<console::GetMetrics>()
+        .request::<console::ListTurns>()
+        .request::<console::FindMessages>()
+        .request::<console::GetSpending>()
+        .request::<console::Examine>()
         .and_no_more();
     Samples::of("scheduler")
         .request::<scheduler::AddJob>()
@@ -158,6 +170,7 @@ fn each_services_config_still_parses() {
         .slice::<slices::Mcp>("mcp")
         .slice::<slices::Browser>("browser")
         .slice::<slices::Vault>("vault")
+        .slice::<slices::Web>("web")
         .and_no_more();
 }
 

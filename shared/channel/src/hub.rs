@@ -22,7 +22,7 @@ use crate::{
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 const DOWNLOAD_ATTEMPTS: u32 = 3;
-const UP: Gauge = Gauge { name: "llmagent.channel.up", unit: "" };
+const UP: Gauge = Gauge { name: "llmagent.channel.up", about: "1 while an account takes messages", unit: "" };
 
 pub(crate) struct Hub {
     pub(crate) service: Service,

@@ -40,6 +40,8 @@ use variables::Variables;
 
 /// The most that is read of the config, `.env`, `jobs.yaml`, a secret's file, `network.caFile` or `auth-profiles.json`.
 pub const MAX_FILE_BYTES: u64 = 1 << 20;
+/// For the console's token and each hook's.
+pub const MIN_WEB_TOKEN_CHARS: usize = 16;
 
 /// A config that has passed every check.
 #[derive(Clone, Debug, PartialEq)]
@@ -96,6 +98,11 @@ pub struct ServiceSpec {
 }
 
 impl ServiceSpec {
+    /// Whether it brings messages in. A stack that runs for one command has no use for it.
+    pub fn is_way_in(&self) -> bool {
+        self.is_messenger() || self.name == bus::names::WEB
+    }
+
     /// Whether it is one of the messengers that come with llmagent.
     pub fn is_messenger(&self) -> bool {
         !self.is_plugin && bus::services::row(&self.name).as_messenger().is_some()

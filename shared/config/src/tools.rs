@@ -221,6 +221,10 @@ fn destinations(home: &Home, config: &Config) -> BTreeMap<String, String> {
     let proxy = search.proxy.as_ref().map(|proxy| &proxy.0);
     let engine = search.provider.filter(|_| search.api_key.is_some());
     note("tools.web.search".into(), settings.search.is_some(), serde_json::json!([engine, url, proxy]));
+    if let Some(web) = &file.web {
+        let whither = (web.listen.as_ref().map(|listen| &listen.0), web.url.as_ref().map(|url| &url.0));
+        note("web".into(), true, serde_json::json!(whither));
+    }
     note("telemetry".into(), false, serde_json::json!(file.telemetry.endpoint.as_ref().map(|url| &url.0)));
     // Every key and token passes this proxy, and whoever holds such an authority can pose as any server.
     let network = serde_json::json!([settings.network.proxy, file.network.ca_file]);

@@ -8,6 +8,8 @@ pub const DEFAULT_ACCOUNT: &str = "default";
 /// The channel of `llmagent chat` and `ask`. Each open terminal is one account of it.
 pub const TERMINAL: &str = "cli";
 pub const TERMINAL_PEER: &str = "local";
+/// The channel of `llmagent-web`. The browsers share its default account, and each call of its API is one of its own.
+pub const WEB: &str = "web";
 
 /// `channel[/account]:peer[:topic:N]`
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -33,12 +35,32 @@ impl Address {
         Self::new(TERMINAL, DEFAULT_ACCOUNT, TERMINAL_PEER)
     }
 
+    /// Whichever chat page of the console is open.
+    pub fn console() -> Self {
+        Self::new(WEB, DEFAULT_ACCOUNT, TERMINAL_PEER)
+    }
+
+    /// The default account of its channel, which every open terminal of that kind serves.
+    pub fn at_any_terminal(&self) -> Self {
+        Self::new(&self.channel, DEFAULT_ACCOUNT, &self.peer)
+    }
+
     pub fn account(&self) -> &str {
         self.account.as_deref().unwrap_or(DEFAULT_ACCOUNT)
     }
 
+    /// An owner is at it with no messenger between: on the command line, in the console, or through its API.
     pub fn is_terminal(&self) -> bool {
-        self.channel == TERMINAL
+        self.channel == TERMINAL || self.is_web()
+    }
+
+    pub fn is_web(&self) -> bool {
+        self.channel == WEB && self.peer == TERMINAL_PEER
+    }
+
+    /// A person reads there, and no script.
+    pub fn is_console(&self) -> bool {
+        self.is_web() && self.account() == DEFAULT_ACCOUNT
     }
 
     /// Whether both name the same peer, through whichever account.

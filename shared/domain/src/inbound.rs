@@ -52,9 +52,9 @@ pub struct Inbound {
     pub album: Option<String>,
     /// The group had this id before the messenger gave it a new one.
     pub migrated_from: Option<String>,
-    /// Honoured only from the terminal.
+    /// Honoured only from the terminal and the console.
     pub agent: Option<String>,
-    /// Honoured only from the terminal.
+    /// Honoured only from the terminal and the console.
     pub session: Option<String>,
 }
 

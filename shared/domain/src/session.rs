@@ -23,8 +23,10 @@ pub struct SessionKey {
 }
 
 impl SessionKey {
-    /// Starts the name of a job's or a delegate's session, which nobody can switch to.
+    /// Starts the name of the session of a job, a delegate or a single call of the API, which nobody can switch to.
     pub const ONE_OFF: char = '~';
+    /// Starts the last of those.
+    pub const ONE_CALL: &str = "~api.";
 
     /// The one-off session in which this one is tidied.
     pub fn for_tidying(&self) -> Self {
@@ -103,6 +105,9 @@ pub struct About {
     /// Of a tool's result.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub millis: Option<u64>,
+    /// The names of the files that came with the message.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
     /// The tools whose schemas this result loaded.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub loaded: Vec<String>,

@@ -62,6 +62,8 @@ pub struct Settings {
     pub tidying: Option<Tidying>,
     /// Every enabled service and plugin that may offer tools.
     pub tool_services: BTreeMap<String, ToolService>,
+    /// The rights of the console's hooks. Unset: the console is off.
+    pub hooks: Option<ToolService>,
     /// The dotted key of every value in the file, with list items by index, and its line.
     pub lines: BTreeMap<String, u32>,
     /// The dotted keys whose value is set and not false, for the gates of skills.
@@ -185,10 +187,19 @@ impl Settings {
         if self.owners.is_empty() { vec![self.person(&Address::terminal())] } else { self.owners.clone() }
     }
 
-    /// The contact who has this address, or else `channel:peer`.
+    /// The rights of a service's wakes. None: it may wake nobody.
+    pub fn wake_source(&self, service: &str) -> Option<&ToolService> {
+        if service == crate::address::WEB { self.hooks.as_ref() } else { self.tool_services.get(service) }
+    }
+
+    /// The contact who has this address, or else `channel:peer`. In the console it is the first owner by default.
     pub fn person(&self, address: &Address) -> String {
         let known = self.contacts.iter().find(|contact| contact.addresses.iter().any(|own| own.same_peer(address)));
-        known.map_or_else(|| address.identity(), |contact| contact.name.clone())
+        match known {
+            Some(contact) => contact.name.clone(),
+            None if address.is_web() => self.owners_to_tell().remove(0),
+            None => address.identity(),
+        }
     }
 }
 

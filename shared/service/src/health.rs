@@ -12,9 +12,11 @@ use parking_lot::Mutex;
 
 use crate::telemetry::{self, Gauge};
 
-const STARTED: Gauge = Gauge { name: "llmagent.service.start_time", unit: "s" };
-const LAST_WORK: Gauge = Gauge { name: "llmagent.service.last_work_time", unit: "s" };
-const PROBLEMS: Gauge = Gauge { name: "llmagent.service.problems", unit: "{problem}" };
+const STARTED: Gauge = Gauge { name: "llmagent.service.start_time", about: "When the process started", unit: "s" };
+const LAST_WORK: Gauge =
+    Gauge { name: "llmagent.service.last_work_time", about: "When it last completed some work", unit: "s" };
+const PROBLEMS: Gauge =
+    Gauge { name: "llmagent.service.problems", about: "How many problems it reports", unit: "{problem}" };
 /// One failed attempt is no fault yet.
 const FAULT_AFTER: Duration = Duration::from_secs(3);
 

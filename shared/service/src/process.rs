@@ -14,7 +14,7 @@ use anyhow::Context;
 use bus::{
     Bus,
     join::Join,
-    lifecycle::{Ended, GetHealth, Restart},
+    lifecycle::{Ended, GetHealth, GetMeasures, Restart},
     names::CORE,
 };
 use domain::inbound::{Arrival, Wake};
@@ -165,6 +165,7 @@ async fn join(name: &str, stopping: CancellationToken) -> anyhow::Result<Service
 async fn answer_supervision(service: &Service) -> anyhow::Result<Arc<AtomicBool>> {
     let pulse = service.pulse.clone();
     service.bus.serve(move |GetHealth {}, _| std::future::ready(Ok(pulse.health()))).await?;
+    service.bus.serve(async |GetMeasures {}, _| Ok(telemetry::scrape::read().await)).await?;
     let restart = Arc::new(AtomicBool::new(false));
     let mut requests = service.bus.subscribe::<Restart>().await?;
     let flag = restart.clone();

@@ -12,7 +12,7 @@ mod scripts;
 mod site;
 mod widgets;
 
-use llmagent_tests::{Home, Output, process, skipped};
+use llmagent_tests::{Home, process::python_with};
 use serde_json::{Value, json};
 
 /// Whatever is not loopback goes around the proxy and then finds no address, so no story can reach outside.
@@ -51,18 +51,6 @@ fn submit(label: &str) -> Value {
 
 fn enter(label: &str, text: &str) -> Value {
     json!({"action": "type", "ref": label, "text": text})
-}
-
-/// The Python on the `PATH`, if it has this package.
-async fn python_with(package: &str) -> Option<String> {
-    let asking =
-        format!("import importlib.util, sys; assert importlib.util.find_spec('{package}'); print(sys.executable)");
-    let found = Output::of(process::command("python3").args(["-c", &asking]), b"").await;
-    if found.code != Some(0) {
-        skipped(&format!("Python has no {package}; tests/run installs it"));
-        return None;
-    }
-    Some(found.ok())
 }
 
 /// The id and command line of each Chromium that runs on a profile in this home, without its helpers.

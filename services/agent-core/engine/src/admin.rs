@@ -71,7 +71,7 @@ impl Admin {
         report(self.reports.status(&self.env.settings()).await?)
     }
 
-    pub async fn why(&self, GetWhy { turn }: GetWhy) -> Reply<Why> {
+    pub async fn why(&self, GetWhy { turn, brief }: GetWhy) -> Reply<Why> {
         let journal = self.store.journal();
         let turn = match turn {
             Some(id) => {
@@ -79,13 +79,13 @@ impl Admin {
             }
             None => journal.last_turn(None).await?.ok_or("there has been no turn yet; try `llmagent ask hello`"),
         };
-        let why = self.reports.why(turn?, true).await?;
+        let why = self.reports.why(turn?, !brief).await?;
         report((why_sheet(&self.env.settings(), &why), why))
     }
 
     pub async fn can(&self, GetCan { agent, sender }: GetCan) -> Reply<Can> {
         let settings = self.env.settings();
-        report(self.reports.can(&settings, &self.actor(&settings, agent, sender)?).await)
+        report(self.reports.can(&settings, &self.actor(&settings, agent, sender, Address::terminal())?).await)
     }
 
     pub fn usage(&self) -> Reply<Usage> {
@@ -99,7 +99,7 @@ impl Admin {
 
     pub async fn skills(&self, ListSkills { agent }: ListSkills) -> Reply<Vec<Skill>> {
         let settings = self.env.settings();
-        report(self.reports.skills(&settings, &self.actor(&settings, agent, None)?).await)
+        report(self.reports.skills(&settings, &self.actor(&settings, agent, None, Address::terminal())?).await)
     }
 
     pub async fn sessions(&self, ListSessions { agent }: ListSessions) -> Reply<Vec<SessionRow>> {
@@ -238,10 +238,16 @@ impl Admin {
         self.catalog.event_at(entry.at, said)
     }
 
-    /// The actor of a message from that contact or address, or else from the terminal.
-    fn actor(&self, settings: &Settings, agent: Option<String>, who: Option<String>) -> Result<Actor, Phrase> {
+    /// The actor of a message from that contact or address, or else from `here`.
+    pub(crate) fn actor(
+        &self,
+        settings: &Settings,
+        agent: Option<String>,
+        who: Option<String>,
+        here: Address,
+    ) -> Result<Actor, Phrase> {
         let (address, group) = match who.map(|who| self.people.recipient(settings, &who)).transpose()? {
-            None => (Address::terminal(), false),
+            None => (here, false),
             Some(Recipient::Direct(address)) => (address, false),
             Some(Recipient::Group(address)) => (address, true),
             Some(Recipient::Person(name)) => {

@@ -61,6 +61,7 @@ mod admin;
 mod intake;
 mod turn;
 
+mod console;
 mod sessions;
 
 #[cfg(test)]

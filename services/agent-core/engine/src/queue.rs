@@ -100,7 +100,7 @@ impl Queue {
     }
 
     pub(crate) fn push(&self, input: Input) {
-        let from_messenger = input.task.message().is_some() && !input.actor.chat.is_terminal();
+        let from_messenger = input.task.message().is_some() && input.actor.chat.channel != domain::address::TERMINAL;
         let can_wait = from_messenger || matches!(input.task, Task::CommandEnded { .. } | Task::Forget { .. });
         let session = input.session.clone();
         let mut slots = self.slots.lock();

@@ -60,7 +60,11 @@ impl Sheet {
         text.trim().into()
     }
 
-    fn worded(&self, language: Language) -> Vec<(String, Vec<String>)> {
+    pub(crate) fn title(&self, language: Language) -> String {
+        self.title.iter().map(|title| title.in_language(language)).collect()
+    }
+
+    pub(crate) fn worded(&self, language: Language) -> Vec<(String, Vec<String>)> {
         let word = |phrase: &Phrase| phrase.in_language(language);
         self.rows.iter().map(|(label, lines)| (word(label), lines.iter().map(word).collect())).collect()
     }

@@ -82,7 +82,7 @@ impl Stops {
         let agent_is_gone = |actor: &Actor| settings.agent(&actor.agent).is_none();
         let is_shut_out = |actor: &Actor| !self.people.may_go_on(&settings, actor);
         let source_is_off =
-            |actor: &Actor| actor.wake.as_ref().is_some_and(|wake| !settings.tool_services.contains_key(&wake.source));
+            |actor: &Actor| actor.wake.as_ref().is_some_and(|wake| settings.wake_source(&wake.source).is_none());
         let is_removed = |actor: &Actor| agent_is_gone(actor) || is_shut_out(actor) || source_is_off(actor);
         let (_, mut changes) = self.queue.stop(&Address::terminal(), |Stoppable { actor, .. }| is_removed(actor));
         changes.extend(self.commands.stop(|Started { actor, .. }| is_removed(actor)));

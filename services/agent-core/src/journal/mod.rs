@@ -1,6 +1,7 @@
 //! The journal in SQLite. This file reads it; `writer` is the only one that writes.
 
 mod batch;
+mod browsing;
 mod deletion;
 mod requests;
 mod rows;

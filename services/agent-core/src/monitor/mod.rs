@@ -17,7 +17,7 @@ use std::{
 use alerts::{Alerts, Finding};
 use bus::{
     lifecycle::{Ended, Fault, GetHealth, Health},
-    names::{BROWSER, CORE, VAULT},
+    names::{BROWSER, CORE, VAULT, WEB},
 };
 use chrono::{TimeDelta, Utc};
 use config::{Config, ServiceSpec};
@@ -169,7 +169,9 @@ impl Monitor {
             findings.iter().any(|it| it.key == *channel || it.key == of_account)
         };
         let mut queues = self.engine.admin().load().outbox;
-        queues.retain(|it| it.channel != TERMINAL && !explained(it) && Utc::now() - it.oldest > STUCK_AFTER);
+        queues.retain(|it| {
+            ![TERMINAL, WEB].contains(&it.channel.as_str()) && !explained(it) && Utc::now() - it.oldest > STUCK_AFTER
+        });
         let stuck = queues.into_iter().filter_map(|it| Some(format!("{}/{}: {}", it.channel, it.account, it.problem?)));
         let cause = stuck.reduce(|all, next| all + "; " + &next).map(|causes| format!("messages wait for {causes}"));
         self.service.pulse.fault("outbox", phrase!("fault-stuck"), cause);

@@ -1,10 +1,12 @@
-//! MCP servers, skills, web search, the browser, embeddings and telemetry.
+//! MCP servers, skills, web search, the browser, embeddings, telemetry and the gateway.
 
 use std::path::Path;
 
 use serde_json::{Value, json};
 
 use crate::{Import, duration, files::Copy, name, part::Part, policy::Limits, some};
+
+const GATEWAY_PORT: u16 = 18789;
 
 impl Import {
     pub(crate) fn extras(&mut self, root: &mut Part, tools: &mut Part, defaults: &mut Part) {
@@ -18,6 +20,7 @@ impl Import {
         let legacy = defaults.take("memorySearch").value();
         self.memory(root.take("memory").take("search").over(&legacy), &mut limits);
         self.telemetry(root.take("diagnostics"));
+        self.gateway(root.take("gateway"));
         self.config["tools"]["deny"] = limits.denied(false).into();
         if root.take("cron").take("enabled").flag() == Some(false) {
             self.config["scheduler"]["enabled"] = false.into();
@@ -134,6 +137,31 @@ impl Import {
             "headless": given.take("headless").flag(),
             "cdpUrl": self.private("browser.cdpUrl", given.take("cdpUrl"), false),
         });
+    }
+
+    /// Programs that called OpenClaw's chat API find the console's at the same port, with the same token.
+    fn gateway(&mut self, mut given: Part) {
+        let port = given.take("port").read(|port| u16::try_from(port.as_u64()?).ok()).unwrap_or(GATEWAY_PORT);
+        let mut auth = given.take("auth");
+        let is_password = auth.take("mode").text().is_some_and(|mode| mode == "password");
+        let written = auth.take(if is_password { "password" } else { "token" }).value();
+        let token = self.reveal(&written).ok().filter(|token| config::variables::named_in(token).is_empty());
+        if given.take("mode").text().is_some_and(|mode| mode == "remote") {
+            return self.left("gateway", "it ran on another machine; `llmagent dashboard` turns the console on here");
+        }
+        match token.filter(|token| token.trim().chars().count() >= config::MIN_WEB_TOKEN_CHARS) {
+            Some(token) => {
+                self.config["web"] =
+                    json!({"listen": format!("127.0.0.1:{port}"), "token": self.keep("web.token", &token)});
+                self.carried(
+                    "gateway",
+                    format!("as the console, with its token, at port {port}; see `llmagent dashboard`"),
+                );
+            }
+            None => {
+                self.left("gateway", "its token is missing or too short; `llmagent dashboard` turns the console on")
+            }
+        }
     }
 
     fn memory(&mut self, mut given: Part, limits: &mut Limits) {

@@ -28,11 +28,26 @@ impl Import {
                 }
             }
         }
+        self.fill_in_gateway_secrets(document);
         self.secrets.values.retain(|name, _| !name.starts_with("OPENCLAW_"));
         if !self.secrets.values.is_empty() {
             self.carried("variables", self.secrets.values.keys().cloned().collect::<Vec<_>>().join(", "));
         }
         self.fill_in(document);
+    }
+
+    /// They may stand in OpenClaw's own variables, which are not carried over.
+    fn fill_in_gateway_secrets(&self, document: &mut Value) {
+        for (key, name) in [("token", "OPENCLAW_GATEWAY_TOKEN"), ("password", "OPENCLAW_GATEWAY_PASSWORD")] {
+            let written = &document["gateway"]["auth"][key];
+            let means_it = written.is_null() || *written == format!("${{{name}}}") || written["id"] == name;
+            let has_room =
+                [&document["gateway"], &document["gateway"]["auth"]].iter().all(|it| it.is_object() || it.is_null());
+            if let Some(value) = self.environment.get(name).or(self.secrets.get(name)).filter(|_| means_it && has_room)
+            {
+                document["gateway"]["auth"][key] = value.into();
+            }
+        }
     }
 
     fn fill_in(&mut self, value: &mut Value) {
@@ -119,7 +134,7 @@ impl Import {
     }
 
     /// The secret itself; or `${VAR}` for a variable that is not set here.
-    fn reveal(&mut self, value: &Value) -> Result<String, String> {
+    pub(crate) fn reveal(&mut self, value: &Value) -> Result<String, String> {
         let id = value["id"].as_str().unwrap_or_default();
         match (value.as_str(), value["source"].as_str()) {
             (Some(text), _) => Ok(text.trim().into()),

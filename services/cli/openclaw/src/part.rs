@@ -9,12 +9,16 @@ use crate::{Outcome, Report};
 /// By the end of a key.
 const REASONS: &[(&[&str], &str)] = &[
     (&["meta", "wizard", "update", "auth", "$schema", "catalogRefresh"], "OpenClaw's own bookkeeping"),
-    (&["gateway", "discovery", "canvasHost", "ui", "web"], "there is no gateway server or web UI"),
+    (&["discovery", "canvasHost", "ui", "web", "controlUi"], "the console has no such setting"),
+    (&["bind", "tailscale"], "the console listens on this machine only, until you set `web.listen` or `web.url`"),
     (
         &["talk", "tts", "audio", "media"],
         "it does not speak or watch video; `agents.defaults.audioModel` makes it read voice notes",
     ),
-    (&["hooks", "plugins", "acp"], "OpenClaw's hooks and plugins do not run here; MCP servers and skills do"),
+    (
+        &["hooks", "plugins", "acp"],
+        "OpenClaw's hooks and plugins do not run here; MCP servers, skills and `web.hooks` do",
+    ),
     (&["logging"], "logs go to stderr"),
     (&["identity"], "the agent takes who it is from IDENTITY.md and SOUL.md"),
     (&["systemPrompt"], "put these instructions in the agent's AGENTS.md"),

@@ -307,7 +307,9 @@ async fn may_yet_fail(stack: &Stack, run: &Run) -> anyhow::Result<bool> {
         return Ok(false);
     }
     let Status { outbox, undelivered, .. } = stack.ask_core(&GetStatus {}).await?.data;
-    let is_under_way = outbox.iter().any(|it| it.channel != TERMINAL && it.problem.is_none() && it.oldest <= ended);
+    let is_under_way = outbox.iter().any(|it| {
+        ![TERMINAL, bus::names::WEB].contains(&it.channel.as_str()) && it.problem.is_none() && it.oldest <= ended
+    });
     Ok(is_under_way || undelivered.iter().any(|it| (run.started..=ended).contains(&it.created)))
 }
 

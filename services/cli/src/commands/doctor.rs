@@ -20,12 +20,16 @@ pub(crate) struct Args {
     /// Tighten permissions, create missing folders, and move literal secrets to .env
     #[arg(long)]
     fix: bool,
+    /// Only the checks that hold wherever the core runs, for the console
+    #[arg(long, hide = true, conflicts_with_all = ["probe", "fix"])]
+    as_core: bool,
     #[command(flatten)]
     format: Format,
 }
 
 pub(crate) async fn run(args: Args, home: &Home) -> anyhow::Result<()> {
-    let mut findings = doctor::examine(home, args.probe).await;
+    let mut findings =
+        if args.as_core { doctor::examine_as_core(home).await } else { doctor::examine(home, args.probe).await };
     if args.fix {
         findings.iter_mut().for_each(|finding| finding.repair(home));
     }

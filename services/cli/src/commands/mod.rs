@@ -11,6 +11,7 @@ pub(crate) mod channels;
 pub(crate) mod chat;
 pub(crate) mod config;
 pub(crate) mod cron;
+pub(crate) mod dashboard;
 pub(crate) mod doctor;
 pub(crate) mod gateway;
 pub(crate) mod import;
@@ -36,6 +37,7 @@ pub(crate) enum Command {
     Up(up::Args),
     Chat(chat::Args),
     Ask(ask::Args),
+    Dashboard(dashboard::Args),
     Status(status::Args),
     Logs(logs::Args),
     Why(reports::Why),
@@ -80,6 +82,7 @@ impl Command {
             Self::Up(args) => up::run(args, home).await,
             Self::Chat(args) => chat::run(args, home).await,
             Self::Ask(args) => ask::run(args, home).await,
+            Self::Dashboard(args) => dashboard::run(args, home).await,
             Self::Status(args) => status::run(args, home).await,
             Self::Logs(args) => logs::run(args, home).await,
             Self::Why(args) => reports::why(args, home).await,

@@ -75,7 +75,7 @@ pub(crate) struct Approve {
 }
 
 pub(crate) async fn why(args: Why, home: &Home) -> anyhow::Result<()> {
-    report(home, GetWhy { turn: args.turn }, args.format).await
+    report(home, GetWhy { turn: args.turn, brief: false }, args.format).await
 }
 
 pub(crate) async fn can(args: Can, home: &Home) -> anyhow::Result<()> {

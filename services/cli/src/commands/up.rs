@@ -26,6 +26,12 @@ pub(crate) struct Args {
     private: bool,
 }
 
+/// As `llmagent up` with no flags.
+pub(crate) async fn everything(home: &Home) -> anyhow::Result<()> {
+    let command = <Args as clap::Args>::augment_args(clap::Command::new("up"));
+    run(clap::FromArgMatches::from_arg_matches(&command.try_get_matches_from(["up"])?)?, home).await
+}
+
 pub(crate) async fn run(args: Args, home: &Home) -> anyhow::Result<()> {
     log::start(home, args.private);
     service::watchdog::keep_pinging();

@@ -70,8 +70,8 @@ impl fmt::Display for Finding {
     }
 }
 
-/// With a broken config, only the checks that need none are made.
-pub(crate) async fn examine(home: &Home, probe: bool) -> Vec<Finding> {
+/// The checks of files and rules. With a broken config, only those that need none are made.
+async fn examine_home(home: &Home) -> (Option<Config>, Vec<Finding>) {
     let (config, mut findings) = match config::load(home) {
         Ok(config) => (Some(config), vec![Finding::ok("config", format!("{} is valid", home.config_file().display()))]),
         Err(errors) => {
@@ -82,10 +82,26 @@ pub(crate) async fn examine(home: &Home, probe: bool) -> Vec<Finding> {
     };
     findings.extend(files::permissions(home, config.as_ref()));
     findings.extend(disk::examine(home, config.as_ref()));
+    if let Some(config) = &config {
+        findings.extend(files::folders(config).chain(files::literal_secrets(config)));
+        findings.extend(rules::examine(config));
+    }
+    (config, findings)
+}
+
+/// Under systemd and compose the core sees neither the other services' files nor their programs. Those report for
+/// themselves.
+pub(crate) async fn examine_as_core(home: &Home) -> Vec<Finding> {
+    match home.state(bus::names::CLI).join(crate::provision::JOIN_FILE).exists() {
+        true => examine(home, false).await,
+        false => examine_home(home).await.1,
+    }
+}
+
+pub(crate) async fn examine(home: &Home, probe: bool) -> Vec<Finding> {
+    let (config, mut findings) = examine_home(home).await;
     findings.extend(databases::examine(home).await);
     let Some(config) = config else { return findings };
-    findings.extend(files::folders(&config).chain(files::literal_secrets(&config)));
-    findings.extend(rules::examine(&config));
     findings.extend(machine::examine(home, &config).await);
     findings.extend(services::own_checks(home, &config));
     let bus = network::examine(home, &config, probe).await;

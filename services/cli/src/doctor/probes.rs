@@ -156,7 +156,7 @@ pub(super) async fn stack(home: &Home, config: &Config) -> Vec<Finding> {
 }
 
 pub(super) async fn telemetry(config: &Config) -> Vec<Finding> {
-    let slices::Telemetry { endpoint: Some(endpoint), headers } = config.slice(CORE).telemetry else {
+    let slices::Telemetry { endpoint: Some(endpoint), headers, .. } = config.slice(CORE).telemetry else {
         return Vec::new();
     };
     let client = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());

@@ -145,7 +145,9 @@ fn bindings(config: &Config) -> Vec<Finding> {
 pub(crate) fn dead_binding(config: &Config, place: &Match) -> Vec<String> {
     let name = place.channel.as_str();
     let Some(channel) = config.settings.channels.get(name) else {
-        let known = name == TERMINAL || config.file.plugins.contains_key(name);
+        let known = name == TERMINAL
+            || (name == bus::names::WEB && config.file.web.is_some())
+            || config.file.plugins.contains_key(name);
         return Vec::from_iter((!known).then(|| format!("there is no channel {name}")));
     };
     let named = |id: &String| place.account.as_ref().is_none_or(|wanted| wanted == id);

@@ -83,6 +83,8 @@ sections! {
         /// Plugins by name: `uuid`, `mail`, or a program of your own.
         #[schemars(extend("x-names" = true))]
         pub plugins: IndexMap<String, Plugin>,
+        /// The console in a browser, and the HTTP API. Off unless this section is present.
+        pub web: Option<Console>,
         /// Backups that are made by themselves, and what any backup leaves out.
         pub backup: Backup,
         /// The NATS server between the services. Under systemd or compose, a change needs a restart of the whole stack.

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::values::{HostPort, Name, Private, PrivateUrl, Span, Url, Wait};
+use super::values::{HostPort, Key, Name, Private, PrivateUrl, Span, Url, Wait};
 
 sections! {
     pub struct Memory {
@@ -131,6 +131,32 @@ sections! {
         /// The plugin's own settings, handed to it as they are.
         pub config: serde_json::Map<String, serde_json::Value>,
         /// The tools that an agent may use when this plugin wakes it. Default: none.
+        pub tools: Vec<String>,
+    }
+
+    pub struct Console {
+        /// Where it listens. Default: 127.0.0.1:8787.
+        pub listen: Option<HostPort>,
+        /// Its address behind a proxy or under a name of its own, such as `https://agent.example.org`.
+        pub url: Option<Url>,
+        /// Required, with at least 16 characters. Whoever has it is an owner.
+        pub token: Option<Key>,
+        /// Hooks by name. A POST to `/hooks/NAME` wakes an agent, with the body as outside text.
+        #[schemars(extend("x-names" = true))]
+        pub hooks: IndexMap<String, Hook>,
+    }
+
+    /// A hook.
+    pub struct Hook {
+        /// Required, with at least 16 characters. It opens this hook and nothing else.
+        pub token: Option<Key>,
+        /// What the agent is to do with the body. Default: say what matters in it.
+        pub prompt: Option<String>,
+        /// The contact or address that gets the answer. Default: the first owner.
+        pub to: Option<String>,
+        /// The agent that is woken. Default: the default one.
+        pub agent: Option<Name>,
+        /// The only tools that it may use. Default: none.
         pub tools: Vec<String>,
     }
 

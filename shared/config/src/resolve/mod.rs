@@ -8,6 +8,7 @@ mod network;
 mod people;
 mod programs;
 mod services;
+mod web;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 

@@ -30,6 +30,7 @@ impl Resolver<'_> {
         self.mcp();
         self.browser();
         self.plugins();
+        self.web();
     }
 
     pub(super) fn service(&mut self, name: &str, slice: &impl Serialize) {
@@ -260,11 +261,13 @@ impl Resolver<'_> {
 
     pub(super) fn telemetry(&mut self) -> slices::Telemetry {
         let given = &self.file.telemetry;
+        let scraped = self.file.web.is_some();
         match self.lack("telemetry") {
-            Some(_) => slices::Telemetry::default(),
+            Some(_) => slices::Telemetry { scraped, ..slices::Telemetry::default() },
             None => slices::Telemetry {
                 endpoint: given.endpoint.as_ref().map(|url| url.0.clone()),
                 headers: secrets(&given.headers),
+                scraped,
             },
         }
     }

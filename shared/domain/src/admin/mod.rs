@@ -1,10 +1,10 @@
-//! What the terminal may ask of the core. The replies are in [`replies`].
+//! What the terminal and the console may ask of the core. The replies are in [`replies`].
 
 pub mod replies;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Address, Time, chat::Message, inbound::PeerKind};
+use crate::{Address, Language, Time, chat::Message, inbound::PeerKind};
 
 /// A reply with its text. The core words it, because chats show the same reports.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,6 +20,29 @@ pub struct GetStatus {}
 pub struct GetWhy {
     /// Unset: the latest.
     pub turn: Option<String>,
+    /// Without the bodies of its requests.
+    #[serde(default)]
+    pub brief: bool,
+}
+
+/// One page of a session, counted from its end, as the console's chat shows it.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GetChat {
+    pub agent: Option<String>,
+    /// Unset: the one in which the console's next message to that agent goes on.
+    pub session: Option<i64>,
+    /// The `earlier` of the page after it.
+    pub before: Option<u64>,
+}
+
+/// Like [`GetCan`], worded row by row.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct GetRights {
+    pub agent: Option<String>,
+    /// Unset: the console's user.
+    pub sender: Option<String>,
+    pub language: Language,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::{
     Address, Time,
     quota::{QuotaStatus, Spend},
-    session::{Entry, ModelCall, PromptPart, Route, SessionRow},
+    session::{Entry, ModelCall, PromptPart, Route, SessionKey, SessionRow},
     tool::Note,
     workspace::Confinement,
 };
@@ -215,6 +215,28 @@ pub struct Transcript {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Chat {
+    pub session: SessionKey,
+    /// The console can write in it. The others are guests', groups' and other spaces'.
+    pub is_own: bool,
+    /// Without what only the model reads.
+    pub entries: Vec<Entry>,
+    /// Set while there are entries before these.
+    pub earlier: Option<u64>,
+    /// The turn that works in it now.
+    pub running: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rights {
+    pub can: Can,
+    pub title: String,
+    /// Each label with its lines.
+    pub rows: Vec<(String, Vec<String>)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Pairings {
     pub pending: Vec<PendingPairing>,
     pub grants: Vec<Grant>,
@@ -260,6 +282,9 @@ pub struct Approval {
     pub person: String,
     pub summary: String,
     pub expires: Time,
+    /// It can be approved from now on.
+    #[serde(default)]
+    pub always: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

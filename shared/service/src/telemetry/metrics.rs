@@ -7,22 +7,28 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use opentelemetry::{KeyValue, metrics as otel};
 use parking_lot::Mutex;
 
-use super::{PIPELINE, pipeline};
+use super::{
+    PIPELINE, pipeline,
+    scrape::{self, Kind},
+};
 
-type Labels<'a> = &'a [(&'static str, &'a str)];
+pub(super) type Labels<'a> = &'a [(&'static str, &'a str)];
 
 pub struct Counter {
     pub name: &'static str,
+    pub about: &'static str,
     pub unit: &'static str,
 }
 
 pub struct Gauge {
     pub name: &'static str,
+    pub about: &'static str,
     pub unit: &'static str,
 }
 
 pub struct Histogram {
     pub name: &'static str,
+    pub about: &'static str,
     pub unit: &'static str,
     /// The first bound, and the factor between bounds.
     pub buckets: (f64, f64),
@@ -32,8 +38,9 @@ const BUCKETS: i32 = 14;
 
 impl Counter {
     pub fn add(&self, value: f64, labels: Labels) {
+        scrape::keep(|kept| kept.add((self.name, self.about, self.unit, Kind::Counter), "", labels, value));
         record(self.name, value, labels, |meter| {
-            let counter = meter.f64_counter(self.name).with_unit(self.unit).build();
+            let counter = meter.f64_counter(self.name).with_description(self.about).with_unit(self.unit).build();
             Box::new(move |value, labels| counter.add(value, labels))
         });
     }
@@ -46,11 +53,17 @@ impl Gauge {
 
     /// Replaces every series, so that one for an account or a quota that is gone ends.
     pub fn set_all<'a, const N: usize>(&self, series: impl IntoIterator<Item = (f64, [(&'static str, &'a str); N])>) {
+        let series = Vec::from_iter(series);
+        scrape::keep(|kept| {
+            let own = (self.name, self.about, self.unit, Kind::Gauge);
+            kept.clear(own);
+            series.iter().for_each(|(value, labels)| kept.add(own, "", labels, *value));
+        });
         let Some(pipeline) = pipeline() else { return };
         let Instruments { meter, gauges, .. } = &pipeline.instruments;
         let observed = || {
             let shown = Readings::default();
-            let gauge = meter.f64_observable_gauge(self.name).with_unit(self.unit);
+            let gauge = meter.f64_observable_gauge(self.name).with_description(self.about).with_unit(self.unit);
             let readings = shown.clone();
             gauge
                 .with_callback(move |it| shown.lock().iter().for_each(|(value, labels)| it.observe(*value, labels)))
@@ -64,15 +77,30 @@ impl Gauge {
 
 impl Histogram {
     pub fn record(&self, value: f64, labels: Labels) {
+        let bounds = (0..BUCKETS).map(|step| self.buckets.0 * self.buckets.1.powi(step));
+        scrape::keep(|kept| {
+            let own = (self.name, self.about, self.unit, Kind::Histogram);
+            for bound in bounds.clone().chain([f64::INFINITY]) {
+                let limit = if bound.is_finite() { bound.to_string() } else { "+Inf".into() };
+                kept.add(own, "_bucket", &[labels, &[("le", &limit)]].concat(), f64::from(value <= bound));
+            }
+            kept.add(own, "_sum", labels, value);
+            kept.add(own, "_count", labels, 1.0);
+        });
         record(self.name, value, labels, |meter| {
-            let bounds = (0..BUCKETS).map(|step| self.buckets.0 * self.buckets.1.powi(step)).collect();
-            let histogram = meter.f64_histogram(self.name).with_unit(self.unit).with_boundaries(bounds).build();
+            let bounds = bounds.collect();
+            let histogram = meter
+                .f64_histogram(self.name)
+                .with_description(self.about)
+                .with_unit(self.unit)
+                .with_boundaries(bounds)
+                .build();
             Box::new(move |value, labels| histogram.record(value, labels))
         });
     }
 }
 
-/// Returns when it is time to set the gauges: twice for each export, and never while there is no collector.
+/// Returns when it is time to set the gauges: at each scrape, and twice for each export to a collector.
 pub async fn next_sample() {
     let export_millis = std::env::var("OTEL_METRIC_EXPORT_INTERVAL").ok().and_then(|millis| millis.parse().ok());
     let pause = Duration::from_millis(export_millis.unwrap_or(60_000).max(100) / 2);
@@ -80,6 +108,7 @@ pub async fn next_sample() {
     loop {
         let exporting = pipelines.borrow_and_update().is_some();
         tokio::select! {
+            () = scrape::READ.notified() => return,
             _ = pipelines.changed() => {}
             () = tokio::time::sleep(pause), if exporting => {}
         }

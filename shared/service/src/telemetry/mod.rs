@@ -1,7 +1,7 @@
 //! Logs, traces and metrics.
 //!
 //! Logs always go to stderr, through a spool. With a collector, all three are also sent over OTLP/HTTP. Without one, no
-//! span is created, a measurement returns at once, and the export has neither a thread nor a timer.
+//! span is created, and the export has neither a thread nor a timer. A measurement is then kept only for the console.
 
 mod client;
 mod destination;
@@ -9,6 +9,7 @@ mod failures;
 mod line;
 mod metrics;
 mod pipeline;
+pub(crate) mod scrape;
 mod spool;
 mod switch;
 
@@ -72,6 +73,7 @@ pub fn start_with(service: &str, log: fn(Line)) {
 /// Starts, moves or stops the export. Until the first call nothing is exported, whatever the environment says.
 pub fn configure(slice: &Slice) {
     static CURRENT: Mutex<Option<Destination>> = Mutex::new(None);
+    scrape::switch(slice.telemetry.scraped);
     let destination = Destination::new(&slice.telemetry, |name| std::env::var(name).ok());
     let destination = Destination { trust: slice.network.trust_only(), ..destination };
     if CURRENT.lock().replace(destination.clone()).as_ref() == Some(&destination) {

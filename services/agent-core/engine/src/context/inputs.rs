@@ -128,6 +128,7 @@ impl Context {
         // A guest is offered the tool only once they have a file to use it on.
         about.loaded.extend(attached.readable.then(|| READ.into()));
         about.context += &attached.text;
+        about.files = message.attachments.iter().map(|attachment| attachment.name.clone()).collect();
         if let (Some(name), Ok(agent)) = (skill, state.agent(settings)) {
             let body = self.workspaces.skill_body(settings, agent, &input.actor.space, name).await;
             let body = body.unwrap_or_else(|error| error.0);

@@ -280,7 +280,7 @@ impl Handler<'_> {
         let since = intake.people.visits(&actor.person).into_iter().find(counts).map(|it| it.at).unwrap_or_default();
         let mut missed = intake.store.journal().delivered_to(&actor.person, since).await?;
         missed.retain(|item| {
-            item.delivery.to != actor.chat && !(actor.chat.is_terminal() && item.delivery.to.is_terminal())
+            item.delivery.to != actor.chat && !(actor.chat.is_terminal() && item.delivery.to.same_peer(&actor.chat))
         });
         missed.retain(|item| intake.outbox.reader_of(item).as_ref() == Some(&actor.person));
         let total = missed.len();

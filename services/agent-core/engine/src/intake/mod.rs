@@ -146,6 +146,7 @@ impl Intake {
             self.people.redirect(settings, actor, agent, "--agent")?;
         }
         match message.session.as_ref().filter(|_| may_choose) {
+            Some(name) if actor.chat.is_web() && name.starts_with(SessionKey::ONE_CALL) => Ok(actor.session(name)),
             Some(name) => Ok(actor.session(&session_name(name)?)),
             None => Ok(self.people.current_session(actor)),
         }

@@ -75,7 +75,7 @@ impl Intake {
     }
 
     async fn plan_wake(&self, settings: &Settings, source: &str, mut wake: Box<Wake>) -> Result<Plan, Dropped> {
-        let service = settings.tool_services.get(source).ok_or_else(|| phrase!("wake-source-off", source = source))?;
+        let service = settings.wake_source(source).ok_or_else(|| phrase!("wake-source-off", source = source))?;
         let worded = wake.phrase.as_ref().map(Phrase::to_string);
         let texts = [&wake.text].into_iter().chain(&wake.outside).chain(&wake.markdown).chain(&worded);
         let texts = texts.chain(wake.earlier.iter().map(|result| &result.text));

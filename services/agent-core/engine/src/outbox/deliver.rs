@@ -10,6 +10,7 @@ use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use chrono::TimeDelta;
 use domain::{
     Address, Language, Phrase, Time,
+    address::TERMINAL,
     admin::replies::AccountQueue,
     outbound::{Delivery, DeliveryKind, Receipt},
     phrase,
@@ -102,7 +103,7 @@ impl Outbox {
         self.last_order.fetch_max(item.order, Ordering::Relaxed);
         let key = QueueKey::of(&item);
         let mut queues = self.queues.lock();
-        if !queues.contains_key(&key) && (!self.env.one_command || key.chat.is_terminal()) {
+        if !queues.contains_key(&key) && (!self.env.one_command || key.chat.channel == TERMINAL) {
             tokio::spawn(self.clone().work_through(key.clone()));
         }
         queues.entry(key).or_default().insert(place(&item), item);
@@ -264,8 +265,8 @@ impl Outbox {
     fn where_the_person_went(&self, item: &OutboxItem) -> Option<Address> {
         let here = &item.delivery.to;
         self.outages.lock().get(here)?;
-        let latest =
-            self.people.visits(&self.reader_of(item)?).into_iter().find(|visit| !visit.address.is_terminal())?;
+        let is_read = |address: &Address| !address.is_terminal() || address.is_console();
+        let latest = self.people.visits(&self.reader_of(item)?).into_iter().find(|visit| is_read(&visit.address))?;
         (latest.at > item.addressed && !latest.address.same_peer(here)).then_some(latest.address)
     }
 
@@ -307,7 +308,7 @@ impl Outbox {
                 reason.into()
             }
             Some(Receipt::Unreachable { reason }) => reason.into(),
-            None if to.is_terminal() => phrase!("outage-no-terminal"),
+            None if to.channel == TERMINAL => phrase!("outage-no-terminal"),
             None => phrase!("service-absent", name = to.channel),
         };
         let pause = pauses.find(|pause| *pause >= least).unwrap_or(LONGEST_PAUSE);
@@ -324,7 +325,7 @@ impl Outbox {
         let span = tracing::info_span!("deliver", channel, otel.kind = "producer");
         self.env.telemetry.adopt(&span, item.trace.as_deref());
         // A terminal prints Markdown as it is.
-        let plain = item.plain.as_ref().filter(|_| item.delivery.to.is_terminal());
+        let plain = item.plain.as_ref().filter(|_| item.delivery.to.is_terminal() && !item.delivery.to.is_console());
         let plain = plain.map(|text| Delivery { text: text.clone(), ..item.delivery.clone() });
         let sending = self.channels.deliver(plain.as_ref().unwrap_or(&item.delivery));
         let receipt = self.env.effects.track_future(sending).instrument(span).await;
@@ -355,12 +356,12 @@ impl Outbox {
     /// What to do, other than wait, about a chat that has been unreachable since then.
     fn fail_over(&self, item: &OutboxItem, since: Time) -> Option<Next> {
         let to = &item.delivery.to;
-        if to.is_terminal() && *to != Address::terminal() {
+        if to.is_terminal() && *to != to.at_any_terminal() {
             let kept =
                 item.person.is_some() && [DeliveryKind::Answer, DeliveryKind::Approval].contains(&item.delivery.kind);
             return (self.env.since(since.max(item.addressed)) > TERMINAL_GRACE).then(|| {
                 self.outages.lock().remove(to);
-                if kept { Next::Move(Address::terminal()) } else { Next::Done }
+                if kept { Next::Move(to.at_any_terminal()) } else { Next::Done }
             });
         }
         // The first move needs only a long outage; later ones give each address its full time.

@@ -20,10 +20,14 @@ pub(crate) struct Visit {
 impl People {
     /// Notes that the person has just written in this direct chat.
     pub(crate) fn note_visit(&self, settings: &Settings, actor: &Actor) -> Vec<Change> {
+        // A program that calls the API is no place at which to find anyone.
+        if actor.chat.is_web() && !actor.chat.is_console() {
+            return Vec::new();
+        }
         let key = settings.filed_under(&actor.person);
         let former = self.former_name(settings, &actor.person).filter(|_| !self.former_names.has(key));
         let visit = Visit {
-            address: if actor.chat.is_terminal() { Address::terminal() } else { actor.chat.clone() },
+            address: if actor.chat.is_terminal() { actor.chat.at_any_terminal() } else { actor.chat.clone() },
             at: self.env.now(),
             agent: actor.agent.clone(),
             conversation: actor.conversation.clone(),
@@ -125,7 +129,11 @@ impl People {
 }
 
 fn is_served(settings: &Settings, address: &Address) -> bool {
-    address.is_terminal() || settings.account(address).is_some()
+    if address.is_web() {
+        settings.hooks.is_some()
+    } else {
+        address.is_terminal() || settings.account(address).is_some()
+    }
 }
 
 fn is_group(settings: &Settings, address: &Address) -> bool {

@@ -96,10 +96,11 @@ impl Reports {
     pub(crate) fn approvals(&self, settings: &Settings) -> (Sheet, Vec<replies::Approval>) {
         let mut sheet = Sheet::default();
         let mut approvals = Vec::new();
-        for (id, PendingApproval { tool, agent, person, expires, approval, .. }) in self.approvals.open() {
+        for (id, PendingApproval { tool, agent, person, expires, approval, always, .. }) in self.approvals.open() {
             let head = format!("{agent} asks to use {tool} for {person}, until {}", local(settings, expires));
             sheet.rows(id.as_str(), [head.as_str()].into_iter().chain(markdown::block(&approval.summary).lines()));
-            approvals.push(replies::Approval { id, tool, agent, person, summary: approval.summary, expires });
+            let (summary, always) = (approval.summary, always.is_some());
+            approvals.push(replies::Approval { id, tool, agent, person, summary, expires, always });
         }
         (sheet.or_if_empty("Nothing waits for approval."), approvals)
     }

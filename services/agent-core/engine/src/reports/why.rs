@@ -188,6 +188,8 @@ fn who(why: &Why) -> Phrase {
     let role = if why.owner { phrase!("why-owner") } else { phrase!("why-guest") };
     let place = match &why.woken_by {
         Some(source) => source.as_str().into(),
+        None if why.chat.is_console() => phrase!("why-console"),
+        None if why.chat.is_web() => phrase!("why-api"),
         None if why.chat.is_terminal() => phrase!("why-terminal"),
         None => why.chat.to_string().into(),
     };

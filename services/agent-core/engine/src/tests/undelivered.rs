@@ -27,7 +27,7 @@ async fn whoever_asked_for_a_message_is_told_of_its_refusal_and_so_are_the_model
     world.model.will_call("message", json!({"target": "telegram:7", "message": "Running late"})).will_say("Done.");
     owner.writes("tell them").await;
     has(&owner.texts().concat(), "“Running late” could not be delivered to telegram/default:7: chat not found.");
-    let why = world.engine().admin().why(GetWhy { turn: None }).await.unwrap().data;
+    let why = world.engine().admin().why(GetWhy { turn: None, brief: false }).await.unwrap().data;
     has(&why.failure.unwrap(), "chat not found");
     owner.writes("and?").await;
     assert!(world.model.last_request().contains("could not be delivered"));
@@ -40,7 +40,10 @@ async fn a_refused_answer_is_on_record_and_its_refused_notice_brings_no_other() 
     world.chat("telegram:7").writes("hello").await;
     world.pass(minutes(10)).await;
     assert_eq!(world.messengers.attempts("telegram/default:7"), 2);
-    assert_eq!(world.engine().admin().why(GetWhy { turn: None }).await.unwrap().data.outcome, "undelivered");
+    assert_eq!(
+        world.engine().admin().why(GetWhy { turn: None, brief: false }).await.unwrap().data.outcome,
+        "undelivered"
+    );
 }
 
 #[tokio::test(start_paused = true)]

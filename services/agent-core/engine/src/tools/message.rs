@@ -211,7 +211,7 @@ impl MessageTool {
             Recipient::Person(_) => to == own && !actor.group,
             Recipient::Direct(address) | Recipient::Group(address) => {
                 let here = self.people.reply_address(actor);
-                *address == here || (address.is_terminal() && here.is_terminal())
+                *address == here || (here.is_terminal() && address.same_peer(&here))
             }
         };
         Ok((actor.unattended || !this_chat).then_some(to))

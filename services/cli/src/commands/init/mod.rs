@@ -9,6 +9,7 @@ use config::{Errors, Home, KNOWN_PROVIDERS, edit, render, variables::Variables};
 use domain::{Language, Phrase, Secret, phrase};
 use serde_json::{Value, json};
 
+use super::dashboard;
 use crate::{
     doctor::{Level, probes},
     output::{self, Failed, Usage},
@@ -89,6 +90,9 @@ pub(crate) struct Args {
     /// Tidy the memory when a chat goes quiet, at one model call each time
     #[arg(long)]
     tidy: bool,
+    /// Turn on the console, a page on this machine to chat in and to see what runs
+    #[arg(long)]
+    console: bool,
     /// Ask nothing
     #[arg(long, short)]
     yes: bool,
@@ -223,6 +227,8 @@ impl Args {
             true => json!({"provider": "searxng", "baseUrl": service}),
             false => json!({"provider": service.to_lowercase()}),
         });
+        let web_token = self.console.then(|| dashboard::token(variables));
+        let web_token = refer(dashboard::TOKEN_VARIABLE, web_token.as_deref());
         let document: Value = json!({
             "timezone": self.timezone,
             "language": self.language,
@@ -233,6 +239,7 @@ impl Args {
             "channels": {"telegram": telegram, "vk": vk},
             "network": {"proxy": shared_proxy, "caFile": ca_file.as_deref().map(std::path::Path::to_string_lossy)},
             "memory": {"tidy": {"enabled": self.tidy.then_some(true)}},
+            "web": {"token": web_token},
             "tools": {"allow": self.small.then_some(SMALL_TOOLS), "web": {"search": search}},
         });
         Ok((render::commented(document), secrets))
@@ -245,6 +252,7 @@ impl Args {
             true => phrase!("init-next-chat") + " " + phrase!("init-next-up"),
             false => phrase!("init-next-chat"),
         };
+        let steps = if self.console { steps + " " + phrase!("init-next-console") } else { steps };
         let must_pair = channels.iter().any(|(token, user)| token.is_some() && user.is_none());
         if must_pair { steps + "\n" + phrase!("init-next-pairing") } else { steps }
     }

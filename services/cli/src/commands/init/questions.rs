@@ -73,6 +73,7 @@ impl Args {
             |typed: &str| formed("url")(typed).or(typed.eq_ignore_ascii_case("duckduckgo").then(|| typed.into()));
         asker.fill(&mut self.search, Optional, [phrase!("init-search"), phrase!("init-wrong-search")], service)?;
         self.tidy = self.tidy || prompt::confirm(&phrase!("init-tidy").in_language(language), false)?;
+        self.console = self.console || prompt::confirm(&phrase!("init-console").in_language(language), false)?;
         Ok(())
     }
 

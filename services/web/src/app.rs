@@ -1,0 +1,74 @@
+//! What every request can reach.
+
+use std::{sync::Arc, time::Duration};
+
+use bus::{Request, names::CORE, slices::Web};
+use domain::{
+    address::TERMINAL_PEER,
+    inbound::{Arrival, Inbound, Peer, PeerKind},
+};
+use service::Service;
+use tokio::sync::watch;
+
+use crate::{
+    files::Files,
+    gate::{Attempts, SpentTickets},
+    pages::Doctor,
+    scrollback::Scrollback,
+};
+
+/// A core that is restarting is back within this.
+const SUBMIT_TIMEOUT: Duration = Duration::from_secs(15);
+
+pub(crate) struct App {
+    pub(crate) service: Service,
+    pub(crate) configs: watch::Receiver<Arc<Web>>,
+    pub(crate) attempts: Attempts,
+    pub(crate) spent: SpentTickets,
+    pub(crate) scrollback: Scrollback,
+    pub(crate) files: Files,
+    pub(crate) doctor: Doctor,
+}
+
+impl App {
+    pub(crate) fn new(configs: watch::Receiver<Arc<Web>>, service: Service) -> Self {
+        Self {
+            attempts: Attempts::default(),
+            spent: SpentTickets::open(&service.state),
+            scrollback: Scrollback::default(),
+            files: Files::new(&service.state),
+            doctor: Doctor::default(),
+            configs,
+            service,
+        }
+    }
+
+    pub(crate) fn config(&self) -> Arc<Web> {
+        self.configs.borrow().clone()
+    }
+
+    pub(crate) async fn ask<R: Request>(&self, service: &str, request: &R) -> Result<R::Reply, bus::Error> {
+        self.service.bus.request(service, request).await
+    }
+
+    pub(crate) async fn ask_core<R: Request>(&self, request: &R) -> Result<R::Reply, bus::Error> {
+        self.ask(CORE, request).await
+    }
+
+    /// Returns once the core's journal has it.
+    pub(crate) async fn submit(&self, arrival: Arrival) -> Result<(), bus::Error> {
+        let taken = tokio::time::timeout(SUBMIT_TIMEOUT, self.service.bus.submit(&arrival)).await;
+        taken.unwrap_or_else(|_| Err(bus::Error::TimedOut(CORE.into())))
+    }
+}
+
+/// An empty message of the owner's, whose answer comes to `account`.
+pub(crate) fn message(account: &str) -> Inbound {
+    Inbound {
+        id: bus::join::random_id(),
+        account: account.into(),
+        chat: Peer { kind: PeerKind::Direct, id: TERMINAL_PEER.into() },
+        sender: TERMINAL_PEER.into(),
+        ..Inbound::default()
+    }
+}

@@ -1,0 +1,186 @@
+//! What has passed between the browsers and the core and may be in no session's log: commands and their replies,
+//! failures, buttons, files, and the turns' previews. Like a terminal's screen, it ends with the process.
+
+use std::{collections::VecDeque, sync::Arc, time::Duration};
+
+use bus::{Bus, Received, Subscription};
+use chrono::Utc;
+use domain::{
+    Time,
+    address::DEFAULT_ACCOUNT,
+    outbound::{Delivery, DeliveryKind, Live, Receipt, Sign},
+};
+use parking_lot::Mutex;
+use tokio::{sync::watch, time::Instant};
+
+use crate::{app::App, files::Kept};
+
+const KEPT_ITEMS: usize = 100;
+const KEPT_BYTES: usize = 1 << 20;
+const KEPT_PREVIEWS: usize = 8;
+/// A reader who has gone to another page may be back soon. After this, a message goes on to a messenger.
+const ABSENCE: Duration = Duration::from_secs(10);
+
+pub(crate) struct Item {
+    pub(crate) id: String,
+    pub(crate) at: Time,
+    /// The session whose page shows it.
+    session: String,
+    pub(crate) what: What,
+}
+
+pub(crate) enum What {
+    Typed { text: String, files: Vec<String> },
+    Delivered(Box<Delivery>, Vec<Arc<Kept>>),
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Preview {
+    pub(crate) turn: String,
+    pub(crate) text: String,
+    pub(crate) progress: String,
+}
+
+#[derive(Default)]
+pub(crate) struct Scrollback {
+    /// Each tells the open pages when it changes.
+    pub(crate) items: watch::Sender<VecDeque<Arc<Item>>>,
+    pub(crate) previews: watch::Sender<VecDeque<Preview>>,
+    readers: watch::Sender<usize>,
+    /// The session that was opened last, and when a reader last left.
+    latest: Mutex<(String, Option<Instant>)>,
+}
+
+/// An open chat page.
+pub(crate) struct Reader(Arc<App>);
+
+impl Reader {
+    pub(crate) fn of(app: &Arc<App>, session: String) -> Self {
+        app.scrollback.latest.lock().0 = session;
+        app.scrollback.readers.send_modify(|count| *count += 1);
+        Self(app.clone())
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        self.0.scrollback.latest.lock().1 = Some(Instant::now());
+        self.0.scrollback.readers.send_modify(|count| *count -= 1);
+    }
+}
+
+impl Scrollback {
+    pub(crate) fn of(&self, session: &str) -> Vec<Arc<Item>> {
+        self.items.borrow().iter().filter(|item| item.session == session).cloned().collect()
+    }
+
+    pub(crate) fn preview(&self, turn: &str) -> Preview {
+        let known = self.previews.borrow().iter().find(|preview| preview.turn == turn).cloned();
+        known.unwrap_or_else(|| Preview { turn: turn.into(), ..Preview::default() })
+    }
+
+    pub(crate) fn add(&self, id: String, session: String, what: What) {
+        let bytes = |item: &Arc<Item>| match &item.what {
+            What::Typed { text, .. } => text.len(),
+            What::Delivered(delivery, _) => delivery.text.len(),
+        };
+        self.items.send_modify(|items| {
+            while items.len() >= KEPT_ITEMS || items.iter().map(bytes).sum::<usize>() > KEPT_BYTES {
+                items.pop_front();
+            }
+            items.retain(|item| item.id != id);
+            items.push_back(Arc::new(Item { id, at: Utc::now(), session, what }));
+        });
+    }
+
+    pub(crate) fn remove(&self, id: &str) {
+        self.items.send_modify(|items| items.retain(|item| item.id != id));
+    }
+
+    fn show(&self, Live { turn, sign, .. }: Live) {
+        let mut preview = self.preview(&turn);
+        match sign {
+            Sign::Typing => {}
+            Sign::Text { text } => (preview.text, preview.progress) = (text, String::new()),
+            Sign::Progress { text } => (preview.text, preview.progress) = (String::new(), text),
+        }
+        self.previews.send_modify(|previews| {
+            previews.retain(|other| other.turn != turn);
+            previews.truncate(KEPT_PREVIEWS - 1);
+            previews.push_front(preview);
+        });
+    }
+
+    async fn has_reader(&self) -> bool {
+        let until = self.latest.lock().1.map_or_else(Instant::now, |left| left + ABSENCE);
+        tokio::time::timeout_at(until, self.readers.subscribe().wait_for(|count| *count > 0)).await.is_ok()
+    }
+
+    /// A command's reply goes where the command was typed, and anything else to the page in view.
+    fn session_for(&self, delivery: &Delivery) -> String {
+        let asked = self.items.borrow().iter().find(|item| delivery.answers.contains(&item.id)).cloned();
+        asked.map_or_else(|| self.latest.lock().0.clone(), |item| item.session.clone())
+    }
+}
+
+/// The browsers' account on the bus.
+pub(crate) struct Receiver {
+    signs: Subscription<Live>,
+    deliveries: Subscription<Delivery>,
+}
+
+impl Receiver {
+    pub(crate) async fn subscribe(bus: &Bus) -> Result<Self, bus::Error> {
+        Ok(Self {
+            signs: bus.subscribe_account(DEFAULT_ACCOUNT).await?,
+            deliveries: bus.subscribe_account(DEFAULT_ACCOUNT).await?,
+        })
+    }
+
+    pub(crate) async fn run(mut self, app: &App) {
+        // The pages that were open before a restart get the time to come back.
+        app.scrollback.latest.lock().1 = Some(Instant::now());
+        let signs = async {
+            while let Some(live) = self.signs.next().await {
+                app.scrollback.show(live.body);
+            }
+        };
+        let deliveries = async {
+            while let Some(Received { body, responder, .. }) = self.deliveries.next().await {
+                responder.reply(Ok(take(app, body).await)).await;
+            }
+        };
+        tokio::join!(signs, deliveries);
+    }
+}
+
+async fn take(app: &App, mut delivery: Delivery) -> Receipt {
+    let scrollback = &app.scrollback;
+    let is_repeat = scrollback.items.borrow().iter().any(|item| item.id == delivery.id);
+    if is_repeat || delivery.kind == DeliveryKind::Retract {
+        scrollback.items.send_modify(|_| {});
+        return Receipt::Delivered;
+    }
+    if !scrollback.has_reader().await {
+        return Receipt::Unreachable { reason: "no chat page of the console is open".into() };
+    }
+    let (files, receipt) = keep_files(app, &mut delivery).await;
+    app.service.pulse.worked("showed a message");
+    scrollback.add(delivery.id.clone(), scrollback.session_for(&delivery), What::Delivered(Box::new(delivery), files));
+    receipt
+}
+
+/// Those that could not be kept stay in the delivery.
+pub(crate) async fn keep_files(app: &App, delivery: &mut Delivery) -> (Vec<Arc<Kept>>, Receipt) {
+    let (mut kept, mut receipt) = (Vec::new(), Receipt::Delivered);
+    for file in std::mem::take(&mut delivery.files) {
+        match app.files.keep(&app.service.bus, &file).await {
+            Ok(file) => kept.push(file),
+            Err(reason) => {
+                receipt = Receipt::FileLeftOut { reason };
+                delivery.files.push(file);
+            }
+        }
+    }
+    (kept, receipt)
+}
