@@ -8,6 +8,7 @@
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "the figures are its output")]
 
 mod chaos;
+mod console;
 mod idle;
 mod memory;
 mod schedules;
@@ -19,6 +20,7 @@ use clap::Parser;
 #[derive(Parser)]
 enum Benchmark {
     Chaos(chaos::Args),
+    Console(console::Args),
     Conversation(turns::Conversation),
     Idle(idle::Args),
     Memory(memory::Args),
@@ -31,6 +33,7 @@ enum Benchmark {
 async fn main() {
     match Benchmark::parse() {
         Benchmark::Chaos(args) => chaos::run(args).await,
+        Benchmark::Console(args) => console::run(args).await,
         Benchmark::Conversation(args) => turns::conversation(args).await,
         Benchmark::Scale(args) => turns::scale(args).await,
         Benchmark::Idle(args) => idle::run(args).await,

@@ -8,7 +8,7 @@ use serde_json::json;
 
 fn pages() -> Vec<PathBuf> {
     let docs = std::fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    docs.chain([repository().join("README.md")]).collect()
+    docs.filter(|path| path.is_file()).chain([repository().join("README.md")]).collect()
 }
 
 /// The first group of each match.
@@ -52,7 +52,9 @@ async fn every_example_of_the_config_is_valid() {
             merge(&mut config, example.value());
             let home = Home::new();
             home.write("config.yaml", config.to_string());
-            found(r"\$\{(\w+)", example).iter().for_each(|variable| home.set_env(variable, "1:secret"));
+            for variable in found(r"\$\{(\w+)", example) {
+                home.set_env(&variable, format!("1:the-secret-of-{variable}"));
+            }
             for file in found(r"caFile: (\w+\.cer)", example) {
                 home.write(file, Authority::new("An example").der());
             }

@@ -54,8 +54,10 @@ impl Memory {
 
     async fn show(&self, scope: &Scope, reach: &Readable, history: bool, page: u16) -> anyhow::Result<Phrase> {
         let start = usize::from(page - 1) * PAGE;
-        let (entries, total) = self.store.notes(reach, history, start..start + PAGE).await?;
-        if entries.is_empty() {
+        let (mut entries, total) = self.store.notes(reach, history, start..start + PAGE).await?;
+        let left = total.saturating_sub(start + entries.len());
+        entries.retain(|entry| !self.is_anothers_profile(scope, entry));
+        if entries.is_empty() && left == 0 {
             return Ok(if history || page > 1 { phrase!("memory-no-more") } else { phrase!("memory-empty") });
         }
         let section = |entries: &[Entry]| {
@@ -68,7 +70,6 @@ impl Memory {
             Phrase::join([title].into_iter().chain(entries.iter().map(|entry| self.line(entry))), "\n- ")
         };
         let next = format!("/memory {}{}", if history { "history " } else { "" }, u32::from(page) + 1);
-        let left = total - start - entries.len();
         let more = (left > 0).then(|| phrase!("memory-more", count = left, next = next));
         let how = if history { phrase!("memory-how-to-undo") } else { phrase!("memory-how") };
         let sections = entries.chunk_by(|a, b| a.is_in_profile() == b.is_in_profile()).map(section);

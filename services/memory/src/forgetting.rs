@@ -24,6 +24,12 @@ impl Memory {
     /// `asking_turn` may be empty.
     pub(crate) async fn forget(&self, space: &str, entry: &Entry, asking_turn: &str) -> anyhow::Result<Phrase> {
         let readers = Readable::of_readers(&entry.audience, Some(space.into()), &self.config());
+        // The twins that tidying merged into it say the same.
+        for twin in self.store.replaced_by(&readers, &entry.id).await? {
+            if twin.retired.as_ref().is_some_and(|why| why.from.contains(&twin.id)) {
+                Box::pin(self.forget(space, &twin, asking_turn)).await?;
+            }
+        }
         let mut forgotten = self.as_forgotten(&readers, entry).await?;
         forgotten.discussed_in.extend((!asking_turn.is_empty()).then(|| asking_turn.into()));
         let mut sessions = BTreeSet::new();

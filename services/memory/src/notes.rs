@@ -12,7 +12,7 @@ use domain::{
 
 use crate::{
     Memory,
-    audience::{Partition, Readable, SHARED},
+    audience::{OWNERS, Partition, Readable, SHARED},
     embedder::Waiter,
     search::{Effort, Found},
     store::{Draft, Entry, Kind, Outcome, Telling, id_of},
@@ -88,10 +88,18 @@ impl Memory {
         let entry = self.store.entry(&Readable::of_turn(scope, &self.config()), id).await?;
         let entry = entry.ok_or_else(|| phrase!("memory-no-such-entry", id = shorten(id, 80)))?;
         let is_author = || scope.keys().chain([&*scope.person]).any(|key| key == entry.author);
-        if !scope.owner && (entry.audience == SHARED || (scope.group && !is_author())) {
+        let is_for_owners = entry.audience == SHARED || (scope.group && !is_author());
+        if (is_for_owners && !scope.owner) || self.is_anothers_profile(scope, &entry) {
             return Err(phrase!("memory-not-yours").into());
         }
         Ok(entry)
+    }
+
+    /// Every owner reads `USER.md`, but it is about the first.
+    pub(crate) fn is_anothers_profile(&self, scope: &Scope, entry: &Entry) -> bool {
+        let config = self.config();
+        let is_first = config.owners.first().is_none_or(|first| *first == scope.person);
+        entry.is_in_profile() && entry.audience == OWNERS && !is_first && scope.person != config.terminal
     }
 
     /// Saves the text, and retires the entry that it `replaces`. `by` names the space.
@@ -108,13 +116,13 @@ impl Memory {
         let saved = match target {
             Target::Notes(partition) => self.save_note(partition, &text, by).await?,
             Target::PlaceOf(old) if old.is_in_prompt() => {
-                self.save_line(change_of(&by.space, old, Some(wording(&text))), &by.space).await?
+                self.save_line(change_of(&by.space, old, Some(wording(&text))), by).await?
             }
             Target::PlaceOf(old) => self.save_note(&Partition::new(&by.space, &old.audience), &text, by).await?,
             Target::Profile => {
                 let file = NoteFile::ProfileOf(Box::new(by.clone()));
                 let change = ChangeNoteFile { file, old: None, under: String::new(), new: Some(wording(&text)) };
-                self.save_line(change, &by.space).await?
+                self.save_line(change, by).await?
             }
         };
         if let Some(old) = replaces.filter(|old| old.id != saved.id) {
@@ -141,14 +149,20 @@ impl Memory {
         Ok(Saved { id, is_new: retired.is_some() })
     }
 
-    async fn save_line(&self, change: ChangeNoteFile, space: &str) -> anyhow::Result<Saved> {
+    async fn save_line(&self, change: ChangeNoteFile, by: &Scope) -> anyhow::Result<Saved> {
         let text = change.new.clone().unwrap_or_default();
         let file = match self.core.change_file(change).await? {
             NoteFileChange::Done(file) => file,
             NoteFileChange::Missing => return Err(phrase!("memory-file-changed").into()),
             NoteFileChange::ProfileIsFull => return Err(ProfileIsFull.into()),
         };
-        let entry = self.store.entry_in_file(&Readable::only(&Partition::of_file(space, &file)), &file, &text).await?;
+        let reach = Readable::only(&Partition::of_file(&by.space, &file));
+        let entry = self.store.entry_in_file(&reach, &file, &text).await?;
+        if let Some(entry) = &entry {
+            let mut writer = self.store.writer().await?;
+            writer.note_turn(entry.place, &by.turn).await?;
+            writer.commit().await?;
+        }
         // A long line is indexed in pieces, and then its file has to name it.
         Ok(Saved { id: entry.map_or(file, |entry| entry.id), is_new: true })
     }
@@ -168,7 +182,8 @@ impl Memory {
         let mut place = old.place;
         if old.is_in_prompt() {
             let partition = Partition::new(space, &old.audience);
-            let copy = Draft { at: old.at(), outside: old.outside(), ..note(&partition, &old.text, &Scope::default()) };
+            let by = Scope { turn: old.turn.clone(), origin: old.outside(), ..Scope::default() };
+            let copy = Draft { at: old.at(), ..note(&partition, &old.text, &by) };
             writer.add(&partition, std::slice::from_ref(&copy), self.zone()).await?;
             place = writer.place_of(space, &copy.id).await?;
         }
@@ -179,6 +194,15 @@ impl Memory {
     /// Brings a retired entry back. A note that replaced others, or that tidying wrote, is retired, and those come back.
     pub(crate) async fn undo(&self, reach: &Readable, entry: &Entry) -> anyhow::Result<domain::Phrase> {
         let replaced = self.store.replaced_by(reach, &entry.id).await?;
+        let successor = match entry.retired.as_ref().and_then(|retired| retired.by.as_ref()) {
+            Some(id) => self.store.entry(reach, id).await?,
+            None => None,
+        };
+        match (successor.filter(Entry::is_in_prompt), replaced.first().filter(|_| entry.is_in_prompt())) {
+            (Some(new), _) => return self.put_back(&reach.space, entry, &new).await,
+            (_, Some(old)) => return self.put_back(&reach.space, old, entry).await,
+            _ => {}
+        }
         let mut writer = self.store.writer().await?;
         let done = if entry.retired.is_some() {
             writer.bring_back(entry.place).await?;
@@ -186,7 +210,11 @@ impl Memory {
         } else {
             let is_result = entry.kind == Kind::Note && !(replaced.is_empty() && entry.drawn_from.is_empty());
             is_result.then_some(()).context(phrase!("memory-nothing-to-undo", id = entry.id))?;
-            writer.retire(entry.place, &Retired { at: Utc::now(), ..Retired::default() }, &[]).await?;
+            // Tidying may have merged twins into the words of one of them.
+            let by_tidying = |old: &Entry| old.retired.as_ref().is_some_and(|why| !why.from.is_empty());
+            if !(entry.drawn_from.is_empty() && replaced.iter().all(by_tidying)) {
+                writer.retire(entry.place, &Retired { at: Utc::now(), ..Retired::default() }, &[]).await?;
+            }
             for old in &replaced {
                 writer.bring_back(old.place).await?;
             }
@@ -196,15 +224,28 @@ impl Memory {
         Ok(done)
     }
 
+    /// Takes back the correction of a line in a prompt's file.
+    async fn put_back(&self, space: &str, old: &Entry, new: &Entry) -> anyhow::Result<domain::Phrase> {
+        let by = Scope { space: space.into(), turn: old.turn.clone(), ..Scope::default() };
+        let saved = self.save(&Target::PlaceOf(Box::new(new.clone())), &old.text, Some(new), &by).await?;
+        // Its copy stays in the history, and the sentences that told it hold again.
+        let mut writer = self.store.writer().await?;
+        writer.bring_back(old.place).await?;
+        writer.retire(old.place, &Retired { at: Utc::now(), ..Retired::default() }, &[]).await?;
+        writer.commit().await?;
+        Ok(phrase!("memory-brought-back", id = saved.id))
+    }
+
     /// The other notes that may be about the same as `text`.
-    pub(crate) async fn twins(&self, reach: &Readable, text: &str, own_id: &str) -> anyhow::Result<Vec<Entry>> {
+    pub(crate) async fn twins(&self, scope: &Scope, text: &str, own_id: &str) -> anyhow::Result<Vec<Entry>> {
         let plan = self.plan(text);
         let effort = Effort { only_notes: true, meaning: Some(Waiter::Search), ..Effort::QUICK };
         let is_twin = |found: &Found| {
             let shorter = plan.terms.len().min(terms::subject(&found.entry.text).len());
             found.entry.id != own_id && (found.is_near || (found.matched > 0 && found.matched * 5 >= shorter * 2))
         };
-        let found = self.find(reach, &plan, effort).await?;
+        let mut found = self.find(&Readable::of_turn(scope, &self.config()), &plan, effort).await?;
+        found.retain(|found| !self.is_anothers_profile(scope, &found.entry));
         Ok(found.into_iter().filter(is_twin).take(MAX_TWINS).map(|found| found.entry).collect())
     }
 }

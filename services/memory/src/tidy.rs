@@ -59,7 +59,7 @@ struct Finding {
 struct Change {
     new: Option<Draft>,
     from: Vec<String>,
-    old: Vec<(i64, Vec<Telling>)>,
+    old: Vec<(Entry, Vec<Telling>)>,
 }
 
 impl Memory {
@@ -73,6 +73,10 @@ impl Memory {
         let has_more = lines.len() > fitting;
         lines.truncate(fitting);
         let Some(until) = lines.last().map(|last| last.place) else { return Ok(None) };
+        // If this call fails, the next begins here too, whatever its `since`.
+        let mut writer = self.store.writer().await?;
+        writer.mark_tidied(&partition, &scope.session, lines[0].place - 1).await?;
+        writer.commit().await?;
         let lines: Vec<_> = lines.into_iter().filter_map(Entry::current).collect();
         if !has_more && lines.iter().all(|line| line.kind == Kind::Reply) {
             return Ok(None);
@@ -81,7 +85,7 @@ impl Memory {
         notes.truncate(self::fitting(&notes, room / 4));
         let (mut profile, _) =
             self.store.notes(&Readable::of_turn(&scope, &self.config()), false, 0..MAX_NOTES).await?;
-        profile.retain(Entry::is_in_profile);
+        profile.retain(|line| line.is_in_profile() && !self.is_anothers_profile(&scope, line));
         profile.truncate(self::fitting(&profile, room / 12));
         let mut text: String = profile.iter().map(|line| format!("Profile: {}\n", shown(line))).collect();
         for (letter, entries) in [('N', &notes), ('L', &lines)] {
@@ -127,14 +131,15 @@ impl Memory {
             changes.extend(self.change(&partition, &scope, &shown, finding).await?);
         }
         let mut writer = self.store.writer().await?;
+        let is_a_result = |note: &Entry| changes.iter().flat_map(|change| &change.new).any(|new| new.id == note.id);
         let [mut added, mut retired] = [0_usize; 2];
         let is_first_time = writer.mark_tidied(&partition, &scope.session, shown.until).await?;
         for Change { new, from, old } in changes.iter().filter(|_| is_first_time) {
             let outcomes = writer.add(&partition, new.as_slice(), self.zone()).await?;
             added += usize::from(outcomes == [Outcome::Added]);
             let why = Retired { at: Utc::now(), by: new.as_ref().map(|new| new.id.clone()), from: from.clone() };
-            for (place, tellings) in old {
-                writer.retire(*place, &why, tellings).await?;
+            for (note, tellings) in old.iter().filter(|(note, _)| !is_a_result(note)) {
+                writer.retire(note.place, &why, tellings).await?;
                 retired += 1;
             }
         }
@@ -177,7 +182,7 @@ impl Memory {
         let correcting: Vec<_> = lines.iter().map(|line| line.turn.as_str()).collect();
         let mut old = Vec::new();
         for note in notes.iter().filter(|note| new.as_ref().is_none_or(|new| new.id != note.id)) {
-            old.push((note.place, self.outdated_with(&partition.space, note, &correcting).await?));
+            old.push((note.clone(), self.outdated_with(&partition.space, note, &correcting).await?));
         }
         Ok(Some(Change { new, from, old }))
     }

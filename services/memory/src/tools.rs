@@ -64,7 +64,7 @@ impl Tool<Memory> for Save {
         .map_err(told)?;
         let mut text = format!("{} as {id}.{remark}", if is_new { "Saved" } else { "Already saved" });
         text.extend(old.filter(|old| old.id != id).map(|old| format!(" {} is retired.", old.id)));
-        let twins = memory.twins(&Readable::of_turn(scope, &memory.config()), &self.text, &id).await.map_err(told)?;
+        let twins = memory.twins(scope, &self.text, &id).await.map_err(told)?;
         if twins.is_empty() {
             return Ok(ToolOutput::text(text));
         }

@@ -100,7 +100,9 @@ async function refresh() {
   isReading = false;
 }
 
+/** A new stream begins with `changed`, so the page then catches up. */
 function listen() {
+  if (document.hidden) return;
   const path = main.querySelector("[data-events]")?.dataset.events;
   const url = path && new URL(path, location.href).href;
   if (events?.url === url && events?.readyState !== EventSource.CLOSED) return;
@@ -114,7 +116,7 @@ function listen() {
     else refresh();
   });
   // After an error that is no lost connection, such as a proxy's, the browser does not try again by itself.
-  events?.addEventListener("error", () => setTimeout(() => refresh().then(() => document.hidden || listen()), 1000));
+  events?.addEventListener("error", () => setTimeout(() => refresh().then(listen), 1000));
 }
 
 /** @param {File[]} files */
@@ -210,7 +212,7 @@ if (toast) {
   document.addEventListener("visibilitychange", () => {
     clearTimeout(unseenTimer);
     if (document.hidden) unseenTimer = setTimeout(() => events?.close(), UNSEEN_MS);
-    else if (events) refresh();
+    else listen();
   });
   addEventListener("pagehide", () => events?.close());
   remember(main);

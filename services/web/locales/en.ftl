@@ -89,6 +89,7 @@ signin-too-many = Too many wrong tokens. Wait a minute, or sign in with a link.
 
 ## Chat
 
+chat-session = session { $name }
 chat-log = Messages
 chat-earlier = Earlier messages
 chat-latest = To the latest messages
@@ -232,7 +233,7 @@ why-result = Result
 ## Can
 
 can-me = Me, here
-can-free = Freely
+can-free = Allowed
 can-asks = Asks first
 can-denied = Never
 can-rules = By which rules
@@ -251,7 +252,7 @@ memory-kind = What to list
 memory-notes = Notes
 memory-history = With outdated notes
 memory-conversations = With conversations
-memory-search = Search notes and conversations
+memory-search = Search the memory
 memory-source = { $source ->
         [note] a note
         [tidying] from tidying
@@ -278,6 +279,7 @@ jobs-off = The scheduler is off
 jobs-off-next = Remove `scheduler.enabled: false` from config.yaml.
 jobs-empty = Nothing is scheduled
 jobs-empty-next = Say in the chat: “Every morning at 8, tell me the weather.”
+jobs-once = once
 jobs-runs = Past runs
 jobs-paused = paused
 jobs-failures = { $number } failed in a row

@@ -89,6 +89,7 @@ signin-too-many = Слишком много неверных токенов. П�
 
 ## Chat
 
+chat-session = сессия { $name }
 chat-log = Сообщения
 chat-earlier = Более ранние сообщения
 chat-latest = К последним сообщениям
@@ -232,7 +233,7 @@ why-result = Результат
 ## Can
 
 can-me = Я, в консоли
-can-free = Без вопросов
+can-free = Можно
 can-asks = С разрешения
 can-denied = Нельзя
 can-rules = По каким правилам
@@ -251,7 +252,7 @@ memory-kind = Что показывать
 memory-notes = Заметки
 memory-history = С устаревшими
 memory-conversations = С разговорами
-memory-search = Поиск по заметкам и разговорам
+memory-search = Поиск по памяти
 memory-source = { $source ->
         [note] заметка
         [tidying] итог уборки
@@ -278,6 +279,7 @@ jobs-off = Планировщик выключен
 jobs-off-next = Уберите `scheduler.enabled: false` из config.yaml.
 jobs-empty = Ничего не запланировано
 jobs-empty-next = Скажите в чате: «Каждое утро в 8 присылай погоду».
+jobs-once = один раз
 jobs-runs = Прошлые запуски
 jobs-paused = на паузе
 jobs-failures = сбоев подряд: { $number }

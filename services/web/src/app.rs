@@ -11,6 +11,7 @@ use service::Service;
 use tokio::sync::watch;
 
 use crate::{
+    door::HookCalls,
     files::Files,
     gate::{Attempts, SpentTickets},
     pages::Doctor,
@@ -24,6 +25,7 @@ pub(crate) struct App {
     pub(crate) service: Service,
     pub(crate) configs: watch::Receiver<Arc<Web>>,
     pub(crate) attempts: Attempts,
+    pub(crate) hook_calls: HookCalls,
     pub(crate) spent: SpentTickets,
     pub(crate) scrollback: Scrollback,
     pub(crate) files: Files,
@@ -34,6 +36,7 @@ impl App {
     pub(crate) fn new(configs: watch::Receiver<Arc<Web>>, service: Service) -> Self {
         Self {
             attempts: Attempts::default(),
+            hook_calls: HookCalls::default(),
             spent: SpentTickets::open(&service.state),
             scrollback: Scrollback::default(),
             files: Files::new(&service.state),

@@ -46,26 +46,26 @@ pub(crate) struct Scrollback {
     /// Each tells the open pages when it changes.
     pub(crate) items: watch::Sender<VecDeque<Arc<Item>>>,
     pub(crate) previews: watch::Sender<VecDeque<Preview>>,
-    readers: watch::Sender<usize>,
-    /// The session that was opened last, and when a reader last left.
-    latest: Mutex<(String, Option<Instant>)>,
+    /// The sessions of the open chat pages, the latest last.
+    readers: watch::Sender<Vec<String>>,
+    last_left: Mutex<Option<Instant>>,
 }
 
 /// An open chat page.
-pub(crate) struct Reader(Arc<App>);
+pub(crate) struct Reader(Arc<App>, String);
 
 impl Reader {
     pub(crate) fn of(app: &Arc<App>, session: String) -> Self {
-        app.scrollback.latest.lock().0 = session;
-        app.scrollback.readers.send_modify(|count| *count += 1);
-        Self(app.clone())
+        app.scrollback.readers.send_modify(|sessions| sessions.push(session.clone()));
+        Self(app.clone(), session)
     }
 }
 
 impl Drop for Reader {
     fn drop(&mut self) {
-        self.0.scrollback.latest.lock().1 = Some(Instant::now());
-        self.0.scrollback.readers.send_modify(|count| *count -= 1);
+        *self.0.scrollback.last_left.lock() = Some(Instant::now());
+        let leave = |sessions: &mut Vec<String>| drop(sessions.extract_if(.., |own| *own == self.1).next());
+        self.0.scrollback.readers.send_modify(leave);
     }
 }
 
@@ -111,15 +111,14 @@ impl Scrollback {
         });
     }
 
-    async fn has_reader(&self) -> bool {
-        let until = self.latest.lock().1.map_or_else(Instant::now, |left| left + ABSENCE);
-        tokio::time::timeout_at(until, self.readers.subscribe().wait_for(|count| *count > 0)).await.is_ok()
-    }
-
-    /// A command's reply goes where the command was typed, and anything else to the page in view.
-    fn session_for(&self, delivery: &Delivery) -> String {
+    /// A reply goes where its message was typed, and anything else to the page in view. None: no page is open.
+    async fn session_for(&self, delivery: &Delivery) -> Option<String> {
+        let until = self.last_left.lock().map_or_else(Instant::now, |left| left + ABSENCE);
+        let mut readers = self.readers.subscribe();
+        let open = tokio::time::timeout_at(until, readers.wait_for(|sessions| !sessions.is_empty())).await;
+        let in_view = open.ok()?.ok()?.last().cloned();
         let asked = self.items.borrow().iter().find(|item| delivery.answers.contains(&item.id)).cloned();
-        asked.map_or_else(|| self.latest.lock().0.clone(), |item| item.session.clone())
+        asked.map(|item| item.session.clone()).or(in_view)
     }
 }
 
@@ -139,7 +138,7 @@ impl Receiver {
 
     pub(crate) async fn run(mut self, app: &App) {
         // The pages that were open before a restart get the time to come back.
-        app.scrollback.latest.lock().1 = Some(Instant::now());
+        *app.scrollback.last_left.lock() = Some(Instant::now());
         let signs = async {
             while let Some(live) = self.signs.next().await {
                 app.scrollback.show(live.body);
@@ -161,12 +160,12 @@ async fn take(app: &App, mut delivery: Delivery) -> Receipt {
         scrollback.items.send_modify(|_| {});
         return Receipt::Delivered;
     }
-    if !scrollback.has_reader().await {
+    let Some(session) = scrollback.session_for(&delivery).await else {
         return Receipt::Unreachable { reason: "no chat page of the console is open".into() };
-    }
+    };
     let (files, receipt) = keep_files(app, &mut delivery).await;
     app.service.pulse.worked("showed a message");
-    scrollback.add(delivery.id.clone(), scrollback.session_for(&delivery), What::Delivered(Box::new(delivery), files));
+    scrollback.add(delivery.id.clone(), session, What::Delivered(Box::new(delivery), files));
     receipt
 }
 

@@ -328,6 +328,7 @@ reminder-postponed = I will remind you again at { $until }.
 reminder-unknown = No such reminder is open: it was answered already, or is too old.
 reminder-bad-delay = Give a delay from a minute to a week, such as `/later 20m`.
 message-failed = The message “{ $words }” { $why }.
+hook-failed = A call of the hook “{ $name }” came to nothing: { $why }
 job-message-failed = The message “{ $words }” from “{ $name }” { $why }.
 not-delivered = could not be delivered to { $to }: { $why }
 late = (late: it was due at { $due })

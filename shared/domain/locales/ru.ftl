@@ -335,6 +335,7 @@ reminder-postponed = Напомню ещё раз: { $until }.
 reminder-unknown = Такого напоминания уже нет: на него ответили, или оно слишком старое.
 reminder-bad-delay = Укажите срок от минуты до недели, например `/later 20m`.
 message-failed = Сообщение «{ $words }» { $why }.
+hook-failed = Вызов хука «{ $name }» не обработан: { $why }
 job-message-failed = Сообщение «{ $words }» от «{ $name }» { $why }.
 not-delivered = не удалось доставить в { $to }: { $why }
 late = (с опозданием: срок был { $due })

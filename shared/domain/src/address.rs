@@ -58,6 +58,10 @@ impl Address {
         self.channel == WEB && self.peer == TERMINAL_PEER
     }
 
+    pub fn is_api(&self) -> bool {
+        self.is_web() && !self.is_console()
+    }
+
     /// A person reads there, and no script.
     pub fn is_console(&self) -> bool {
         self.is_web() && self.account() == DEFAULT_ACCOUNT

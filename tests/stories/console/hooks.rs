@@ -37,6 +37,10 @@ async fn a_hook_is_stored_before_its_202_counts_once_and_has_only_its_own_token_
     assert_eq!(me.next_reply().await, "И ещё раз.");
     assert!(console.model.last_request().contains("another run") && console.model.requests().len() == 3);
     assert!(!console.log().contains("сборка"));
+
+    console.model.will_fail(401, "no such key");
+    assert_eq!(status(post("/hooks/ci", CI_TOKEN)).await, 202);
+    me.sees("A call of the hook “ci” came to nothing").await;
 }
 
 #[tokio::test]

@@ -138,6 +138,7 @@ async fn what_a_blocked_messenger_cannot_take_comes_to_the_console_and_with_no_p
     let typed = reqwest::multipart::Form::new().text("in", "main/main/me/main").text("text", "/status");
     assert_eq!(super::status(console.post("/send").multipart(typed)).await, 303);
     eventually("the file is in the console", async || console.page("/").await.contains("download=\"plan.txt\"")).await;
+    assert_eq!(console.page("/").await.matches("Here.").count(), 1);
 
     drop(open_page);
     console.telegram.come_back();

@@ -30,7 +30,10 @@ impl Project {
             return None;
         };
         let project = Self { name: unique_name(), program, folder: tempfile::tempdir().unwrap() };
-        let programs = SERVICES.map(|name| format!("llmagent-{name}")).into_iter().chain(["llmagent".into()]);
+        let programs = SERVICES
+            .map(|name| format!("llmagent-{name}"))
+            .into_iter()
+            .chain(["llmagent".into(), "llmagent-web".into()]);
         let programs = programs.map(|name| (binary(&name), format!("dist/bin/{name}")));
         let files = ["docker-compose.yml", "deploy/Dockerfile"].map(|file| (repository().join(file), file.into()));
         for (source, target) in programs.chain(files) {
@@ -49,7 +52,9 @@ impl Project {
         let mut command = std::process::Command::new(self.program[0]);
         command.args(&self.program[1..]).args(["--project-name", &self.name]).args(args).current_dir(&self.folder);
         command.envs([("BASE_IMAGE", BASE_IMAGE), ("BUILD_IMAGE", BASE_IMAGE), ("LLMAGENT_IMAGE", &self.name)]);
-        command.envs([("PACKAGES", ""), ("COMPOSE_HTTP_TIMEOUT", "300")]).stdin(std::process::Stdio::null());
+        command
+            .envs([("PACKAGES", ""), ("WEB_PORT", "0"), ("COMPOSE_HTTP_TIMEOUT", "300")])
+            .stdin(std::process::Stdio::null());
         command
     }
 
@@ -82,7 +87,7 @@ impl Drop for Project {
             let logs = self.command(&["logs", "--no-color", "--tail=25"]).output().map(Output::from);
             eprintln!("{}", logs.map(|logs| logs.stdout).unwrap_or_default());
         }
-        let _ = self.command(&["down", "--volumes", "--timeout=0"]).output();
+        let _ = self.command(&["--profile", "web", "down", "--volumes", "--timeout=0"]).output();
         docker_now(&["rmi", &self.name]);
         docker_now(&["image", "prune", "--force", "--filter=label=llmagent.stage=build"]);
     }
@@ -172,6 +177,15 @@ async fn the_compose_stack_loses_nothing_when_each_container_is_killed_or_cut_of
     ledger.writes("after the restore");
     ledger.all_answered().await;
     assert!(stack.model.last_request().contains("mark:at-the-start"));
+
+    assert!(project.cli(&["dashboard", "--yes"]).await.stderr.contains("--profile web"));
+    project.compose(&["--profile", "web", "up", "--detach"]).await.ok();
+    let core = project.container("agent-core").await;
+    let line = super::overview_is_well("web");
+    let is_well = async || {
+        Some(docker(&["exec", &core, "sh", "-c", &line]).await).filter(|it| it.code != Some(0)).map_or(Ok(()), Err)
+    };
+    eventually_within(PATIENCE, "the console answers", is_well).await;
 }
 
 #[test]

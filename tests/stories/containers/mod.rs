@@ -180,3 +180,13 @@ async fn programs_work_within_their_boundaries(stack: &Stack, relay: &Relay) {
     chat.sees("It has ended.").await;
     assert!(stack.model.last_request().last_user_text().contains("finished"));
 }
+
+/// A line of bash that passes once the console's overview has `doctor`'s findings and no error among them.
+fn overview_is_well(host: &str) -> String {
+    let request = format!("GET /overview HTTP/1.0\\r\\nHost: {host}\\r\\nAuthorization: Bearer %s\\r\\n\\r\\n");
+    format!(
+        "bash -c '. /var/lib/llmagent/.llmagent/.env && exec 3<>/dev/tcp/{host}/8787 && printf \"{request}\" $WEB_TOKEN >&3 \
+        && page=$(cat <&3) && doctor=${{page#*id=?doctor}} && echo \"${{doctor%%</section>*}}\" | tee /dev/stderr \
+        | grep \"Check again\" | grep -v -e \"badge bad\" -e problem'"
+    )
+}

@@ -113,7 +113,9 @@ async fn the_package_runs_hardened_under_systemd_and_loses_nothing() {
     the_health_unit_fails_with_the_cause(&machine).await;
     assert_eq!(machine.show("llmagent-backup", "MainPID").await, "0", "it is not configured");
     machine.cli("config set backup '{every: 1d, to: /var/backups/llmagent}'").await.ok();
+    assert!(machine.cli("dashboard --yes").await.stderr.contains("systemctl restart llmagent.target"));
     machine.shell("systemctl restart llmagent.target").await.ok();
+    machine.waits_for(&super::overview_is_well("127.0.0.1")).await;
     machine.waits_for("tar -tf /var/backups/llmagent/llmagent-*[0-9a-f].tar.gz | grep journal.sqlite").await;
     ledger.writes("after the restarts");
     ledger.all_answered().await;
@@ -124,7 +126,7 @@ async fn the_package_runs_hardened_under_systemd_and_loses_nothing() {
 }
 
 async fn units_are_sound_and_hardened(machine: &Machine) {
-    let services = ["agent-core", "telegram", "vk", "memory", "scheduler", "mcp", "uuid", "mail"];
+    let services = ["agent-core", "telegram", "vk", "memory", "scheduler", "mcp", "uuid", "mail", "web"];
     let units = services.map(|name| format!("llmagent@{name}.service"));
     let others = ["bus", "provision", "backup", "health"].map(|name| format!("llmagent-{name}.service"));
     for unit in units.iter().chain(&others) {

@@ -126,3 +126,19 @@ async fn a_quiet_session_is_tidied_by_one_call_that_why_shows_and_the_person_can
     assert_eq!(found(&stack, &["list"]).await, [""; 0]);
     assert_eq!(found(&stack, &["list", "--history"]).await, ["Есть пёс Рекс"]);
 }
+
+#[tokio::test]
+async fn a_profiles_correction_is_undone_in_its_file_and_its_line_is_forgotten_with_the_sentence_that_told_it() {
+    let stack = Stack::start("").await;
+    stack.model.will_call("memory_save", json!({"text": "Веган", "profile": true})).will_say("Учту.");
+    stack.ask("Я веган уже десять лет, с университета. Завтра дождь.").await;
+    let id = async || stack.cli_json(&["memory", "list"]).await[0]["id"].as_str().unwrap().to_owned();
+    stack.ask(&format!("/memory correct {} Ест рыбу", id().await)).await;
+    stack.ask(&format!("/memory undo {}", id().await)).await;
+    let profile = stack.read("workspace/USER.md");
+    assert!(profile.contains("Веган") && !profile.contains("рыбу"), "{profile}");
+    stack.ask(&format!("/memory forget {}", id().await)).await;
+    stack.ask("Что дальше?").await;
+    let request = stack.model.last_request();
+    assert!(request.contains("Завтра дождь") && !request.contains("еган"), "{:?}", request.messages());
+}

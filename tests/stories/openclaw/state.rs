@@ -211,3 +211,22 @@ async fn a_home_in_use_is_replaced_only_on_request_and_then_kept() {
     assert_eq!(fs::read_to_string(Path::new(aside).join("config.yaml")).unwrap(), "# mine");
     assert!(home.path("workspace/SOUL.md").exists());
 }
+
+#[tokio::test]
+async fn the_gateways_port_and_token_become_the_consoles_unless_the_token_is_too_short() {
+    let token = "0123456789abcdef0123456789abcdef";
+    for (gateway, listen) in [
+        (format!("{{port: 19001, bind: 'lan', auth: {{mode: 'token', token: '{token}'}}}}"), Some("127.0.0.1:19001")),
+        ("{auth: {token: '${OPENCLAW_GATEWAY_TOKEN}'}}".into(), Some("127.0.0.1:18789")),
+        ("{}".into(), Some("127.0.0.1:18789")),
+        ("{auth: {mode: 'password', password: 'short'}}".into(), None),
+    ] {
+        let home = Home::new();
+        put(&home, "openclaw.json", format!("{{agents: {{defaults: {{model: 'ollama/qwen3'}}}}, gateway: {gateway}}}"));
+        put(&home, ".env", format!("OPENCLAW_GATEWAY_TOKEN={token}\nOTHER=1"));
+        let (report, config) = import(&home, &[]).await;
+        assert_eq!(config["web"]["listen"].as_str(), listen, "{report}");
+        assert_eq!(home.read(".env").contains(token), listen.is_some());
+        assert!(report.contains("llmagent dashboard") && !format!("{report}{config}").contains(token), "{report}");
+    }
+}

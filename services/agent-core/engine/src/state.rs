@@ -37,6 +37,8 @@ pub(crate) struct TurnState {
     told: Vec<Notice>,
     /// The session since its latest summary.
     log: Vec<Entry>,
+    /// The log then differs from the journal's, which has yet to take note of that.
+    has_forgotten: bool,
     /// Of a delegate: the logs of the turns that wait for it.
     outer_log: Vec<Entry>,
     exposure: Exposure,
@@ -80,6 +82,7 @@ impl TurnState {
             compaction_failed_at: None,
             told: Vec::new(),
             log,
+            has_forgotten: false,
             outer_log: Vec::new(),
             exposure,
             brought: Origin::default(),
@@ -108,7 +111,9 @@ impl TurnState {
 
     /// After its last commit.
     pub(crate) fn close(self) {
-        self.store.keep_log(self.turn.session, self.log);
+        if !self.has_forgotten {
+            self.store.keep_log(self.turn.session, self.log);
+        }
     }
 
     pub(crate) fn turn(&self) -> &Turn {
@@ -240,7 +245,23 @@ impl TurnState {
 
     /// For this turn's further requests. Returns whether the log held any of it.
     pub(crate) fn forget(&mut self, entry: &Forgotten) -> bool {
-        history::forget(&mut self.log, entry, Some(&self.turn.id))
+        let has_changed = history::forget(&mut self.log, entry, Some(&self.turn.id));
+        self.has_forgotten |= has_changed;
+        has_changed
+    }
+
+    /// Without the retellings that this log lacks, which are other sessions' words.
+    pub(crate) fn own_part_of(&self, entry: &Forgotten) -> Forgotten {
+        let has = |logged: &Entry, sentence: &str| match &logged.body {
+            Body::Summary { text, request, .. } => text.contains(sentence) || request.contains(sentence),
+            Body::Message { message, about } => {
+                let arguments = message.calls().iter().map(|call| call.arguments.as_str());
+                arguments.chain([message.text(), &about.context]).any(|text| text.contains(sentence))
+            }
+        };
+        let mut own = entry.clone();
+        own.retellings.retain(|sentence| self.log.iter().any(|logged| has(logged, sentence)));
+        own
     }
 
     pub(crate) fn push_summary(&mut self, text: String, keep_from: u64, request: String) {

@@ -32,6 +32,7 @@ impl Stops {
         // A terminal may work in several sessions at once, and sees no job run. In a chat, a turn from before /new is
         // still in view.
         let in_view = |work: &Stoppable<'_>| match work.reader {
+            _ if actor.chat.is_api() => work.actor.chat == actor.chat,
             _ if actor.chat.is_terminal() => work.session == session,
             None => in_conversation(work.actor),
             Some(Recipient::Person(person)) => !actor.group && *person == actor.person,
@@ -43,7 +44,8 @@ impl Stops {
         changes.extend(self.commands.stop(|command| {
             let is_here =
                 if actor.chat.is_terminal() { command.session == *session } else { in_conversation(&command.actor) };
-            turns.contains(&command.turn) || turns.is_empty() && is_here && may_stop(&command.actor)
+            turns.contains(&command.turn)
+                || turns.is_empty() && is_here && !actor.chat.is_api() && may_stop(&command.actor)
         }));
         // A reminder is no runaway, and neither is what an earlier turn sent to somebody else.
         let is_unwanted = |item: &OutboxItem, cause: &Cause| {

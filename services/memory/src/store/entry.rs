@@ -129,12 +129,17 @@ impl Entry {
     }
 
     pub(crate) fn is_in_profile(&self) -> bool {
-        is_profile(&self.file)
+        is_profile(self.own_name())
+    }
+
+    /// The files of a space's second workspace are named by their whole paths.
+    fn own_name(&self) -> &str {
+        self.file.rsplit_once('/').filter(|_| self.file.starts_with('/')).map_or(&self.file, |(_, name)| name)
     }
 
     /// Its file is part of a prompt.
     pub(crate) fn is_in_prompt(&self) -> bool {
-        self.is_in_profile() || self.file.eq_ignore_ascii_case(MEMORY_FILE)
+        self.is_in_profile() || self.own_name().eq_ignore_ascii_case(MEMORY_FILE)
     }
 
     pub(crate) fn source(&self) -> &str {

@@ -122,10 +122,11 @@ impl Writer<'_> {
         sqlx::query_scalar(sql).bind(turn_key(turn)).fetch_one(&mut *self.sql).await
     }
 
-    /// With the notes that tidying drew from it. What those had replaced comes back.
+    /// With the notes that tidying drew from it. What those had replaced comes back, unless it is outdated by now.
     pub(crate) async fn remove_session(&mut self, session: &str) -> anyhow::Result<()> {
         let replaced = "SELECT place FROM retired
-            WHERE successor IN (SELECT id FROM entries WHERE session = ? AND session != '' AND kind = 'note')";
+            WHERE successor IN (SELECT id FROM entries WHERE session = ? AND session != '' AND kind = 'note'
+                AND place NOT IN (SELECT place FROM retired))";
         for place in sqlx::query_scalar(replaced).bind(session).fetch_all(&mut *self.sql).await? {
             self.bring_back(place).await?;
         }

@@ -32,6 +32,12 @@ impl Writer<'_> {
         Ok(())
     }
 
+    /// A line of a file comes back from the core with no turn.
+    pub(crate) async fn note_turn(&mut self, place: i64, turn: &str) -> sqlx::Result<()> {
+        let query = sqlx::query("UPDATE entries SET turn = ? WHERE place = ? AND turn = ''");
+        query.bind(turn).bind(place).execute(&mut *self.sql).await.map(drop)
+    }
+
     pub(crate) async fn bring_back(&mut self, place: i64) -> sqlx::Result<()> {
         for sql in ["DELETE FROM retired WHERE place = ?", "DELETE FROM outdated WHERE note = ?"] {
             sqlx::query(sql).bind(place).execute(&mut *self.sql).await?;

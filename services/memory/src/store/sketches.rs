@@ -9,10 +9,12 @@ const WORDS: usize = 8;
 const DIMENSIONS: usize = WORDS * 64;
 
 type Bits = [u64; WORDS];
+/// With its entry's place.
+type Sketch = (i64, Bits);
 
 /// By partition. None: they have not been read. One whose entry is gone stays until the next start, and finds no vector.
 #[derive(Default)]
-pub(super) struct Sketches(Mutex<Option<HashMap<i64, Vec<(i64, Bits)>>>>);
+pub(super) struct Sketches(Mutex<Option<HashMap<i64, Vec<Sketch>>>>);
 
 impl Sketches {
     /// As it is stored: the place, and then the bits.

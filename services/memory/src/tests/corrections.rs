@@ -75,3 +75,16 @@ async fn the_list_has_the_profile_first_comes_in_pages_and_keeps_to_its_reader()
     assert!(it.command(&me, "forget").await.unwrap_err().contains("/memory forget ID"));
     assert!(it.recall(&me, "vegan").await.is_empty(), "the prompt has it");
 }
+
+#[tokio::test]
+async fn a_second_owner_is_not_offered_the_first_ones_profile_and_cannot_change_it() {
+    let it = Fixture::new().await;
+    it.config.send_modify(|config| Arc::make_mut(config).owners.push("olga".into()));
+    it.take([note_file("USER.md", Some("- Живёт в Казани"))]).await;
+    let olga = Scope { owner: true, ..turn_of("olga") };
+    let saved = it.call::<tools::Save>(&olga, json!({"text": "Живёт в Москве"})).await.unwrap();
+    assert!(!saved.contains("Казани") && !it.command(&olga, "").await.unwrap().contains("Казани"));
+    let listed = it.command(&turn_of("me"), "").await.unwrap();
+    let id = listed.split('`').nth(1).unwrap();
+    assert_eq!(it.command(&olga, &format!("forget {id}")).await, Err(domain::phrase!("memory-not-yours").to_string()));
+}

@@ -95,3 +95,28 @@ async fn what_is_forgotten_while_the_model_thinks_does_not_come_back() {
     it.answer(&me, &work, json!({"notes": [{"text": "Safe: 48213", "lines": [1]}]})).await.unwrap();
     assert!(!it.files_hold("48213"));
 }
+
+#[tokio::test]
+async fn twins_merged_into_the_words_of_one_come_apart_whole_or_are_forgotten_together() {
+    for (verb, left) in [("undo", &["Drinks green tea", "Likes tea"][..]), ("forget", &[])] {
+        let (it, anna) = (Fixture::new().await, turn_of("anna"));
+        let kept = it.save(&turn_of("anna"), "Likes tea").await;
+        it.save(&turn_of("anna"), "Drinks green tea").await;
+        it.take([line(&anna, false, "Good morning")]).await;
+        let work = it.work(&anna, 20_000).await.unwrap();
+        it.answer(&anna, &work, json!({"notes": [{"text": "Likes tea", "replaces": ["N1", "N2"]}]})).await.unwrap();
+        assert_eq!(it.texts(&anna).await, ["Likes tea"]);
+        it.command(&anna, &format!("{verb} {kept}")).await.unwrap();
+        assert_eq!(it.texts(&anna).await, left);
+        assert_eq!(it.files_hold("green"), !left.is_empty());
+    }
+}
+
+#[tokio::test]
+async fn the_lines_of_a_first_call_that_failed_come_again() {
+    let (it, anna) = (Fixture::new().await, turn_of("anna"));
+    it.take([line(&anna, false, "I got a dog")]).await;
+    assert!(it.work(&anna, 20_000).await.is_some());
+    let later = GetTidyWork { scope: anna, since: chrono::Utc::now() + chrono::TimeDelta::hours(1), bytes: 20_000 };
+    assert!(it.memory.tidy_work(later).await.unwrap().unwrap().text.contains("a dog"));
+}

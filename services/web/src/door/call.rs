@@ -67,7 +67,7 @@ impl Call {
     fn take_messages(&mut self, messages: &[Value], is_lasting: bool) -> Result<(), Refusal> {
         let first_new = messages.iter().rposition(|it| it["role"] == "assistant").map_or(0, |last| last + 1);
         let (mut instructions, mut new) = (Vec::new(), Vec::new());
-        let mut is_asked = false;
+        let (mut is_asked, mut old_files) = (false, 0);
         for (index, message) in messages.iter().enumerate() {
             match message["role"].as_str().unwrap_or_default() {
                 "system" | "developer" => instructions.push(self.content(&message["content"])?),
@@ -78,12 +78,17 @@ impl Call {
                 }
                 "user" | "assistant" | "tool" if is_lasting && index < first_new => {}
                 role @ ("user" | "assistant" | "tool") => {
-                    let text = self.content(&message["content"])?;
+                    let files = self.files.len();
+                    let mut text = self.content(&message["content"])?;
+                    text.extend(self.files[files..].iter().map(|file| format!("\n[with the file {}]", file.name)));
+                    old_files += self.files.len() - files;
                     self.earlier.push(Quote { author: format!("{role}, earlier in this chat"), text, written: None });
                 }
                 _ => return Err(Refusal::invalid(format!("messages[{index}] needs a `role`, such as user."))),
             }
         }
+        // A long chat keeps its latest files.
+        self.files.drain(..self.files.len().saturating_sub(MAX_FILES).min(old_files));
         if !is_asked {
             return Err(Refusal::invalid("`messages` must end with a message of the user's that is not empty."));
         }

@@ -69,14 +69,15 @@ pub(crate) async fn complete(
 }
 
 async fn at_once(mut exchange: Exchange, mut reply: Value) -> Result<Response, Refusal> {
-    let Answer { text, notices, turn, tokens } = loop {
+    let Answer { remarks, text, notices, turn, tokens } = loop {
         if let Step::End(end) = exchange.next().await {
             break end?;
         }
     };
+    let text = remarks.into_iter().chain([text]).collect::<Vec<_>>().join("\n\n");
     reply["object"] = "chat.completion".into();
     reply["choices"] =
-        json!([{"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}]);
+        json!([{"index": 0, "message": {"role": "assistant", "content": text.trim_end()}, "finish_reason": "stop"}]);
     reply["usage"] = usage(tokens);
     reply["llmagent"] = json!({"turn": turn, "notices": notices});
     Ok(Json(reply).into_response())
@@ -126,9 +127,9 @@ impl Chunks {
     fn after(&mut self, step: Step) -> Vec<String> {
         let (words, end) = match step {
             Step::Draft(text) => (self.said.advance(settled(&text)), None),
-            // It may come after the next step's first words, and is then of no more use.
-            Step::Remark(text) if text.starts_with(&self.said.0) => (self.said.advance(&text), None),
-            Step::Remark(_) => return Vec::new(),
+            // It may come after the next step's first words.
+            Step::Remark(text) if self.said.has_left(&text) => return Vec::new(),
+            Step::Remark(text) => (self.said.advance(&text), None),
             Step::End(Err(refusal)) => return vec![refusal.body().to_string()],
             Step::End(Ok(answer)) => (self.said.advance(&answer.text), Some(answer)),
         };
@@ -148,19 +149,28 @@ impl Chunks {
     }
 }
 
-/// What has been streamed of the present step. A stream can take nothing back, so a new step is a new paragraph.
+/// What has been streamed. A stream can take nothing back, so a new step is a new paragraph.
 #[derive(Default)]
-struct Said(String);
+struct Said {
+    step: String,
+    step_before: String,
+}
 
 impl Said {
     /// Returns what is new in `text`.
     fn advance(&mut self, text: &str) -> String {
-        if self.0.starts_with(text) {
+        if self.step.starts_with(text) {
             return String::new();
         }
-        let new = text.strip_prefix(&self.0).map_or_else(|| format!("\n\n{text}"), String::from);
-        self.0 = text.into();
-        new
+        let known = std::mem::replace(&mut self.step, text.into());
+        text.strip_prefix(&known).map(String::from).unwrap_or_else(|| {
+            self.step_before = known;
+            format!("\n\n{text}")
+        })
+    }
+
+    fn has_left(&self, text: &str) -> bool {
+        !self.step_before.is_empty() && text.starts_with(&self.step_before) && !text.starts_with(&self.step)
     }
 }
 

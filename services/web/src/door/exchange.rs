@@ -23,7 +23,10 @@ pub(super) struct Exchange {
     message: String,
     /// Sent if the caller leaves before the end.
     stop: Option<Inbound>,
-    notices: Vec<(String, String)>,
+    /// The core repeats a delivery whose receipt was lost.
+    taken: Vec<String>,
+    /// What has come so far.
+    answer: Answer,
     /// A line for each file that has come.
     files: Vec<String>,
 }
@@ -38,6 +41,8 @@ pub(super) enum Step {
 
 #[derive(Default)]
 pub(super) struct Answer {
+    /// The turn's own words before its end.
+    pub(super) remarks: Vec<String>,
     pub(super) text: String,
     pub(super) notices: Vec<String>,
     pub(super) turn: Option<String>,
@@ -49,7 +54,7 @@ impl Exchange {
         let (bus, account) = (&app.service.bus, random_id());
         let empty =
             || Inbound { agent: Some(agent.into()), session: Some(call.session.clone()), ..app::message(&account) };
-        let (mut message, stop) = (empty(), Inbound { text: "/stop".into(), ..empty() });
+        let (mut message, stop) = (empty(), Inbound { text: "/stop".into(), mentioned: true, ..empty() });
         (message.text, message.forwards) = (std::mem::take(&mut call.text), std::mem::take(&mut call.earlier));
         for file in call.files.drain(..) {
             let stored = bus.put_file(&file.name, &file.mime, &file.bytes).await?;
@@ -62,7 +67,8 @@ impl Exchange {
             deliveries: bus.subscribe_account(&account).await?,
             message: message.id.clone(),
             stop: Some(stop),
-            notices: Vec::new(),
+            taken: Vec::new(),
+            answer: Answer::default(),
             files: Vec::new(),
         };
         app.submit(Arrival::Message(Box::new(message))).await.map(|()| exchange)
@@ -92,7 +98,7 @@ impl Exchange {
             responder.reply(Ok(Receipt::Unreachable { reason: "a program cannot approve".into() })).await;
             return None;
         }
-        if self.notices.iter().any(|(id, _)| *id == delivery.id) {
+        if self.taken.contains(&delivery.id) {
             responder.reply(Ok(Receipt::Delivered)).await;
             return None;
         }
@@ -105,7 +111,9 @@ impl Exchange {
             self.stop = None;
             return Some(Step::End(self.answer(delivery).await));
         }
-        self.notices.push((delivery.id, delivery.text.clone()));
+        self.taken.push(delivery.id);
+        let list = if delivery.turn.is_some() { &mut self.answer.remarks } else { &mut self.answer.notices };
+        list.extend(Some(delivery.text.clone()).filter(|text| !text.is_empty()));
         delivery.turn.map(|_| Step::Remark(delivery.text))
     }
 
@@ -124,16 +132,9 @@ impl Exchange {
             };
             return Err(Refusal::new(status, outcome, text));
         }
-        let notices: Vec<_> = self.notices.drain(..).map(|(_, text)| text).filter(|text| !text.is_empty()).collect();
-        // A turn that has said all on its way ends with no words.
-        let words = if text.is_empty() { notices.last().cloned().unwrap_or_default() } else { text };
-        let parts: Vec<_> = [words].into_iter().chain(self.files.drain(..)).filter(|part| !part.is_empty()).collect();
-        Ok(Answer {
-            text: parts.join("\n\n"),
-            notices,
-            turn,
-            tokens: why.map(|why| why.data.tokens).unwrap_or_default(),
-        })
+        let parts: Vec<_> = [text].into_iter().chain(self.files.drain(..)).filter(|part| !part.is_empty()).collect();
+        let tokens = why.map(|why| why.data.tokens).unwrap_or_default();
+        Ok(Answer { text: parts.join("\n\n"), turn, tokens, ..std::mem::take(&mut self.answer) })
     }
 }
 

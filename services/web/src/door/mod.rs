@@ -14,7 +14,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 pub(crate) use completions::{MAX_CALL_BYTES, complete, model, models};
-pub(crate) use hooks::{MAX_HOOK_BYTES, hook};
+pub(crate) use hooks::{HookCalls, MAX_HOOK_BYTES, hook};
 pub(crate) use monitoring::{health, metrics};
 use serde_json::{Value, json};
 

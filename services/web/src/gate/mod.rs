@@ -19,6 +19,7 @@ use bus::{
     ticket::{self, Kind, Ticket},
 };
 use chrono::Utc;
+pub(crate) use site::caller;
 pub(crate) use spent::SpentTickets;
 
 use crate::{app::App, door::Refusal, server::Caller};
@@ -71,7 +72,7 @@ fn refusal(app: &App, request: &Request, is_open: bool) -> Option<Response> {
     if is_open || (hook.is_none() && shows_origin && signed_in(app, headers).is_some()) {
         return None;
     }
-    let Some((given, Caller(caller))) = bearer(headers).zip(request.extensions().get().copied()) else {
+    let Some((given, Caller(peer))) = bearer(headers).zip(request.extensions().get().copied()) else {
         let is_page = request.method() == Method::GET && text(headers, "accept").contains("text/html");
         if is_page && !path.starts_with("/v1/") && path != "/metrics" {
             let next = crate::pages::encoded(request.uri().path_and_query().map_or("/", |it| it.as_str()));
@@ -83,7 +84,10 @@ fn refusal(app: &App, request: &Request, is_open: bool) -> Option<Response> {
         Some(name) => config.hooks.get(name).map_or(("?", None), |hook| (name.as_str(), Some(&hook.token))),
         None => ("", Some(&config.token)),
     };
-    match app.attempts.judge(caller, door, || token.is_some_and(|token| ticket::is_token(token, given))) {
+    match app
+        .attempts
+        .judge(caller(&config, headers, peer), door, || token.is_some_and(|token| ticket::is_token(token, given)))
+    {
         Verdict::Right => None,
         Verdict::Wrong => refuse(StatusCode::UNAUTHORIZED, "invalid_api_key", "The token is wrong."),
         Verdict::TooMany => {

@@ -1,5 +1,7 @@
 //! Whether a request is meant for this console, and whether another site's page made it.
 
+use std::net::IpAddr;
+
 use axum::http::HeaderMap;
 use bus::slices::Web;
 use url::{Host, Url};
@@ -30,6 +32,13 @@ pub(super) fn is_from_elsewhere(config: &Web, headers: &HeaderMap) -> bool {
     let is_foreign = ["cross-site", "same-site"].contains(&text(headers, "sec-fetch-site"));
     (headers.contains_key("origin") && !is_ours(text(headers, "origin")))
         || (is_foreign && text(headers, "sec-fetch-dest") != "document")
+}
+
+/// Behind a proxy of the owner's, whoever that proxy says it is.
+pub(crate) fn caller(config: &Web, headers: &HeaderMap, peer: IpAddr) -> IpAddr {
+    let is_near = peer.is_loopback() || matches!(peer, IpAddr::V4(peer) if peer.is_private());
+    let named = text(headers, "x-forwarded-for").rsplit(',').next().and_then(|last| last.trim().parse().ok());
+    named.filter(|_| is_near && config.url.is_some()).unwrap_or(peer)
 }
 
 pub(super) fn is_over_tls(config: &Web, headers: &HeaderMap) -> bool {
@@ -78,6 +87,15 @@ mod tests {
             assert!(is_refused(&[("origin", origin), ("sec-fetch-dest", "document")]), "{origin}");
         }
         assert!(is_refused(&[("sec-fetch-site", "same-site"), ("sec-fetch-dest", "image")]));
+    }
+
+    #[test]
+    fn only_a_proxy_nearby_is_believed_about_who_calls() {
+        let forwarded = headers(&[("x-forwarded-for", "192.0.2.1, 192.0.2.2")]);
+        let who = |config: &Web, peer: &str| caller(config, &forwarded, peer.parse().unwrap()).to_string();
+        assert_eq!(who(&config(), "127.0.0.1"), "192.0.2.2");
+        assert_eq!(who(&config(), "198.51.100.7"), "198.51.100.7");
+        assert_eq!(who(&Web::default(), "127.0.0.1"), "127.0.0.1");
     }
 
     #[test]

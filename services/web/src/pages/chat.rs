@@ -87,7 +87,7 @@ fn top(view: &View, chat: &Chat, target: &Target) -> Markup {
     let key = &chat.session;
     html! {
         div.top {
-            h1 { (key.agent) small { @if !chat.is_own { (key.conversation) " · " } (key.name) } }
+            h1 { (key.agent) small { @if !chat.is_own { (key.conversation) " · " } (say!(view, "chat-session", name = &key.name)) } }
             form action="/" { (choice(&say!(view, "agent"), "agent", &named(&view.config.agents), &key.agent)) }
             @if target.session.is_some() {
                 a.button href="/" { (say!(view, "chat-current")) }

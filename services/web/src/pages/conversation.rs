@@ -160,17 +160,18 @@ fn delivered(
     })
 }
 
-/// A delivery is worded for a chat and the log for a model, so a message from outside a turn is told by its letters.
+/// A delivery is worded for a chat and the log for a model, so all but a turn's answer is told by its letters.
 fn is_logged(chat: &Chat, delivery: &Delivery) -> bool {
     let letters = |text: &str| text.chars().filter(|c| c.is_alphanumeric()).take(200).collect::<String>();
     let own = letters(&delivery.text);
     let is_it = |entry: &Entry| match entry.message() {
-        Some((Message::Assistant(reply), _)) if delivery.turn.is_none() => letters(&reply.text).starts_with(&own),
-        Some((Message::Assistant(reply), _)) => !reply.text.is_empty() && delivery.turn.as_ref() == Some(&entry.turn),
+        Some((Message::Assistant(reply), _)) if !reply.text.is_empty() => {
+            (delivery.kind == DeliveryKind::Answer && delivery.turn.as_ref() == Some(&entry.turn))
+                || letters(&as_meant(&without_file_lines(&reply.text).0)).starts_with(&own)
+        }
         _ => false,
     };
-    let is_reply = delivery.turn.is_none() && !delivery.answers.is_empty();
-    delivery.kind != DeliveryKind::Failure && !is_reply && chat.entries.iter().any(is_it)
+    delivery.kind != DeliveryKind::Failure && chat.entries.iter().any(is_it)
 }
 
 fn download(view: &View, file: &Kept) -> Markup {

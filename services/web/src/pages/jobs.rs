@@ -63,8 +63,7 @@ fn job(view: &View, job: &JobSummary) -> Markup {
                 }
                 @if job.text != job.name { span.text { (job.text) } }
                 small {
-                    (say!(view, "jobs-kind", kind = &job.kind)) " · " (job.schedule)
-                    @if job.timezone != view.zone.name() { " (" (job.timezone) ")" }
+                    (say!(view, "jobs-kind", kind = &job.kind)) " · " (schedule(view, job))
                     @if let Some(at) = job.next_run.filter(|_| job.enabled) { " · " (say!(view, "jobs-next")) " " (view.time(at)) }
                     @if let Some(to) = &job.to { " · → " (to) }
                     " · " (say!(view, "jobs-source", source = &job.source))
@@ -85,6 +84,11 @@ fn job(view: &View, job: &JobSummary) -> Markup {
             }
         }
     }
+}
+
+/// The time of a job that runs once is shown as its next one.
+pub(super) fn schedule(view: &View, job: &JobSummary) -> String {
+    if job.schedule.starts_with("at ") && job.enabled { say!(view, "jobs-once") } else { job.schedule.clone() }
 }
 
 fn run(view: &View, run: &Run) -> Markup {

@@ -185,7 +185,7 @@ async fn next_jobs(view: &View) -> Markup {
     html! {
         @if due.is_empty() { (empty(&say!(view, "jobs-empty"), &say!(view, "jobs-empty-next"))) }
         @for (job, at) in due {
-            a.row href={ "/jobs#job-" (job.id) } { div { strong { (job.name) } small { (job.schedule) } } (view.time(at)) }
+            a.row href={ "/jobs#job-" (job.id) } { div { strong { (job.name) } small { (super::jobs::schedule(view, job)) } } (view.time(at)) }
         }
     }
 }

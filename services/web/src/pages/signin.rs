@@ -45,10 +45,11 @@ pub(crate) async fn page(view: View, Query(Arrival { code, next }): Query<Arriva
 
 pub(crate) async fn with_token(
     view: View,
-    Extension(Caller(caller)): Extension<Caller>,
+    Extension(Caller(peer)): Extension<Caller>,
     Form(attempt): Form<Attempt>,
 ) -> Response {
     let is_right = || ticket::is_token(&view.config.token, attempt.token.trim());
+    let caller = gate::caller(&view.config, &view.headers, peer);
     let (status, problem) = match view.app.attempts.judge(caller, "", is_right) {
         Verdict::Right => return admit(&view, &attempt.next),
         Verdict::Wrong => (StatusCode::UNAUTHORIZED, say!(view, "signin-wrong")),
@@ -75,6 +76,8 @@ fn form(view: &View, next: &str, problem: Option<String>) -> Response {
                 h1.brand { img src="/assets/icon.svg" alt="" width="32" height="32"; "llmagent" }
                 @if let Some(problem) = problem { p.problem role="alert" { (problem) } }
                 p { (with_code(&say!(view, "signin-how"))) }
+                // A password manager files the token under it.
+                input type="text" autocomplete="username" value="llmagent" hidden;
                 input type="hidden" name="next" value=(local(next));
                 label { (say!(view, "signin-token"))
                     input type="password" name="token" autocomplete="current-password" required autofocus;

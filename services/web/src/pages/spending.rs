@@ -107,7 +107,7 @@ impl Charts<'_> {
         html! {
             @for (rank, (name, spend)) in totals.iter().enumerate() {
                 div.measure {
-                    span { (name) @if kind == MODEL { small { (say!(view, "why-cached", share = self.cached_share(Some(name)))) } } }
+                    span { (name) @if self.spending.caching.iter().any(|it| kind == MODEL && it.model == *name) { small { (say!(view, "why-cached", share = self.cached_share(Some(name)))) } } }
                     (bar(if kind == MODEL { colour(rank) } else { "plain".into() }, 0.0, spend.amount(self.unit) / largest))
                     span { (amount(view, self.unit, spend.amount(self.unit))) }
                 }
@@ -144,6 +144,11 @@ impl Charts<'_> {
                 }
             }
             div.axis { @for day in [0, DAYS / 2, DAYS - 1] { small { (view.day(self.since + Days::new(day as u64))) } } }
+            div.legend {
+                @for (rank, (name, _)) in models.iter().enumerate().take(COLOURS) {
+                    small class=(colour(rank)) { (name) @if rank == COLOURS - 1 && models.len() > COLOURS { ", …" } }
+                }
+            }
         }
     }
 }
@@ -154,7 +159,7 @@ fn quotas(view: &View, quotas: &[QuotaStatus]) -> Markup {
         @for quota in quotas {
             @let tone = match quota.share_used() { 1.0.. => Tone::Bad, 0.8.. => Tone::Warning, _ => Tone::Good };
             @let period = if quota.limit.period == Period::Day { "day" } else { "month" };
-            div.measure {
+            div.measure.quota {
                 span { (quota.account) small { (say!(view, "spending-resets", period = period, day = view.day(quota.resets_on))) } }
                 (bar(tone, 0.0, quota.share_used()))
                 span { (amount(view, quota.limit.unit, quota.used)) " / " (amount(view, quota.limit.unit, quota.limit.amount)) }

@@ -90,7 +90,9 @@ impl Fact {
             let shared = fact.intersection(&own).count();
             let is_whole =
                 shared == fact.len() && (shared * 4 >= own.len() * 3 || (shared >= 4 && is_run(&list, fact)));
-            let is_part = shared == own.len() && shared >= 2 && shared * 2 > fact.len() && !sentence.ends_with('?');
+            // What is left out may be whom it is about, so a part counts only with a code in it.
+            let is_part =
+                shared == own.len() && shared >= 2 && shared * 2 > fact.len() && own.iter().any(|it| is_code(it));
             (is_whole || is_part) && fact.contains(NEGATION) == own.contains(NEGATION)
         };
         self.sentences.iter().any(says)

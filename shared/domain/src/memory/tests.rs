@@ -60,6 +60,17 @@ fn another_fact_with_some_of_its_words_stays() {
 }
 
 #[test]
+fn what_a_person_says_of_themselves_stays_when_the_same_is_forgotten_of_another() {
+    for (fact, own) in
+        [("Сестра живёт в Казани", "Я живу в Казани"), ("У Маши аллергия на орехи", "У меня аллергия на орехи")]
+    {
+        for tie in [Tie::None, Tie::SameSession, Tie::Shown] {
+            assert_eq!(left(fact, tie, own, ""), format!("{own} | "));
+        }
+    }
+}
+
+#[test]
 fn any_note_is_recognised_in_its_own_words_and_nothing_else_is_changed() {
     let parts = ["сейф", "Код", "48213", "не", "tea", "Ёж", " ", " ", " ", ". ", "?", "\n", "…", "]", "😀"];
     let mut random = fastrand::Rng::with_seed(23);

@@ -81,11 +81,14 @@ impl Context {
                     );
                 }
                 Task::Sent { occasion, text } => self.log_sent(state, occasion, text, &input.origin),
-                Task::Forget { entry } if state.forget(entry) => {
-                    let about = About { context: FORGOTTEN.into(), forgotten: Some(entry.clone()), ..About::default() };
-                    state.push_aside(Message::user(""), about);
+                Task::Forget { entry } => {
+                    let own = Box::new(state.own_part_of(entry));
+                    if state.forget(&own) {
+                        let about = About { context: FORGOTTEN.into(), forgotten: Some(own), ..About::default() };
+                        state.push_aside(Message::user(""), about);
+                    }
                 }
-                Task::Forget { .. } | Task::Compact { .. } | Task::Tidy(_) => {}
+                Task::Compact { .. } | Task::Tidy(_) => {}
             }
             state.first_held_is_logged();
         }

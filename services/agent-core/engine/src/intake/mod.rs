@@ -132,7 +132,8 @@ impl Intake {
         if message.is_empty() {
             return Err(phrase!("message-empty"));
         }
-        match commands::parse(&message.text) {
+        // A program may pass on anybody's words. The API's own `/stop` comes as a button's press does.
+        match commands::parse(&message.text).filter(|_| !actor.chat.is_api() || message.mentioned) {
             Some(_) if message.edited => Err(phrase!("edit-is-no-command")),
             Some(command) => self.run_command(settings, actor, &session, command, message).await,
             None => self.enqueue_chat(settings, actor, &session, message, None),

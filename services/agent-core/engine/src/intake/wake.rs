@@ -59,7 +59,8 @@ impl Intake {
                 }
                 let reader =
                     wake.creator.as_ref().map_or_else(|| settings.owners_to_tell().remove(0), |it| it.person.clone());
-                Vec::from_iter(ended(outcome, why.in_language(settings.language_of(&reader))))
+                let ended = ended(outcome, why.in_language(settings.language_of(&reader)));
+                ended.into_iter().chain(self.outbox.about_failed_hook(source, &wake.name, why)).collect()
             }
         }
     }

@@ -111,6 +111,18 @@ impl Outbox {
         items
     }
 
+    /// A hook's caller has had its answer long ago, and its source listens for no end.
+    pub(crate) fn about_failed_hook(&self, source: &str, hook: &str, why: Phrase) -> Vec<Change> {
+        if source != domain::address::WEB {
+            return Vec::new();
+        }
+        let notice = phrase!("hook-failed", name = hook, why = why);
+        self.to_owners(self.env.settings().default_agent(), DeliveryKind::Notice, &notice)
+            .into_iter()
+            .map(Into::into)
+            .collect()
+    }
+
     /// Its label is in the language of the item's reader.
     pub(crate) fn add_button(&self, item: &mut OutboxItem, label: &Phrase, command: String) {
         let settings = self.env.settings();

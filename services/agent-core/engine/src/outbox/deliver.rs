@@ -356,7 +356,9 @@ impl Outbox {
     /// What to do, other than wait, about a chat that has been unreachable since then.
     fn fail_over(&self, item: &OutboxItem, since: Time) -> Option<Next> {
         let to = &item.delivery.to;
-        if to.is_terminal() && *to != to.at_any_terminal() {
+        // What is only for the page that asked must not hold up the rest.
+        let is_for_one_page = to.is_console() && item.person.is_none();
+        if is_for_one_page || (to.is_terminal() && *to != to.at_any_terminal()) {
             let kept =
                 item.person.is_some() && [DeliveryKind::Answer, DeliveryKind::Approval].contains(&item.delivery.kind);
             return (self.env.since(since.max(item.addressed)) > TERMINAL_GRACE).then(|| {

@@ -26,7 +26,9 @@ impl Outbox {
 
     pub(super) fn cancel_repeats(&self, reader: &Actor) -> Vec<Change> {
         // A script that runs `llmagent ask` has not read the phone.
-        let has_read = |item: &OutboxItem| !reader.chat.is_terminal() || item.delivery.to.is_terminal();
+        let may_be_a_script = reader.chat.is_terminal() && !reader.chat.is_console();
+        let has_read =
+            |item: &OutboxItem| !may_be_a_script || (!reader.chat.is_api() && item.delivery.to.same_peer(&reader.chat));
         self.repeats.remove_if(|repeat| repeat.item.person.as_ref() == Some(&reader.person) && has_read(&repeat.item))
     }
 

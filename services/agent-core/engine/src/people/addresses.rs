@@ -21,7 +21,7 @@ impl People {
     /// Notes that the person has just written in this direct chat.
     pub(crate) fn note_visit(&self, settings: &Settings, actor: &Actor) -> Vec<Change> {
         // A program that calls the API is no place at which to find anyone.
-        if actor.chat.is_web() && !actor.chat.is_console() {
+        if actor.chat.is_api() {
             return Vec::new();
         }
         let key = settings.filed_under(&actor.person);

@@ -61,14 +61,18 @@ async fn a_forgotten_note_leaves_later_requests_and_stays_out_after_a_crash_and_
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_turn_that_is_running_drops_it_from_its_next_step() {
-    let (world, entry) = after_a_recall().await;
+async fn a_turn_that_is_running_drops_it_from_its_next_step_and_no_other_sessions_words_enter_the_log() {
+    let (world, mut entry) = after_a_recall().await;
+    entry.retellings.push("Said elsewhere: 48213.".into());
     let held = world.model.will_hold(Answer::call("ls", json!({})));
     world.owner().writes("Look around.").await;
     world.engine().admin().erasing().withhold("main", entry, &[], false).await.unwrap();
     drop(held);
     world.owner().next_reply().await;
     assert_is_forgotten(&world);
+    world.owner().asks("And now?").await;
+    assert_is_forgotten(&world);
+    assert!(!format!("{:?}", world.disk.entries()).contains("Said elsewhere"));
 }
 
 #[tokio::test(start_paused = true)]

@@ -51,6 +51,9 @@ impl Turns {
                         result: None,
                     },
                 };
+                if end.outcome == WakeOutcome::Failed && end.failure.is_none() {
+                    state.stage(self.outbox.about_failed_hook(&source, &wake.name, end.reason.as_str().into()));
+                }
                 quiet = end.outcome == WakeOutcome::Quiet;
                 state.stage(self.catalog.event(wake_texts::ended(&source, &wake, end, Some(&state.turn().id))));
             }
