@@ -46,6 +46,13 @@ pub(crate) async fn run(args: Args) {
         println!("{path}: {:.1?}", open(path).await);
     }
     print_memory(&stack, "after every page").await;
+    for mebibytes in [20, 8, 12] {
+        let file = reqwest::multipart::Part::bytes(vec![0; mebibytes << 20]).file_name("zeros.bin");
+        let form = reqwest::multipart::Form::new().part("file", file);
+        let sent = http.post(format!("http://{place}/send")).bearer_auth(TOKEN).multipart(form).send().await;
+        sent.unwrap().error_for_status().unwrap();
+    }
+    print_memory(&stack, "after three large files").await;
 }
 
 async fn fill(stack: &Stack, length: usize) {

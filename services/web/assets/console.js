@@ -81,7 +81,11 @@ function show(page) {
   const failure = fresh.querySelector("#failure [role=alert]");
   if (failure && !main.querySelector("#failure")) return tell(failure.textContent);
   if (toast.textContent === toast.dataset.offline) tell("");
+  const hadFocus = main.contains(document.activeElement);
   patch(main, fresh);
+  // The focused button may be gone, and a keyboard would start again from the top. On a phone, focus opens the keys.
+  const isLost = hadFocus && !main.contains(document.activeElement) && !matchMedia("(pointer: coarse)").matches;
+  if (isLost) (main.querySelector("#message textarea") ?? main).focus({ preventScroll: true });
   listen();
 }
 

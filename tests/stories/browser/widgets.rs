@@ -129,11 +129,13 @@ async fn all_tasks_of(group: &str, server: Option<Server>) {
 }
 
 #[tokio::test]
+#[ignore = "is slow; run tests/run --full"]
 async fn jquery_ui() {
     all_tasks_of("jquery-ui", Server::of_page("jquery-ui").await).await;
 }
 
 #[tokio::test]
+#[ignore = "is slow; run tests/run --full"]
 async fn select2_chosen_and_selectize() {
     all_tasks_of("lists", Server::of_page("lists").await).await;
 }

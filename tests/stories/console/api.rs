@@ -55,7 +55,10 @@ async fn a_call_that_needs_approval_waits_for_the_owner_and_a_caller_who_leaves_
     assert_eq!(console.page(path).await, "42");
     assert!(console.model.requests()[0].contains("It says 42"));
 
-    console.model.will_call("message", json!({"text": "Looking."})).will_say("That is no command here.");
+    console
+        .model
+        .will_call("message", json!({"target": "here", "message": "Looking."}))
+        .will_say("That is no command here.");
     let relayed = json!({"model": "main", "messages": [{"role": "user", "content": "/trust example.org"}]});
     let reply: Value = console.post("/v1/chat/completions").json(&relayed).send().await.unwrap().json().await.unwrap();
     assert_eq!(reply["choices"][0]["message"]["content"], "Looking.\n\nThat is no command here.");

@@ -53,6 +53,10 @@ async fn the_owner_signs_in_chats_with_a_file_approves_a_call_and_opens_its_time
     held.reached().await;
     me.pushes("Stop").await;
     held.abandoned().await;
+    console.cli(&["cron", "add", "--name", "tea", "--at", "1s", "--text", "Make tea"]).await.ok();
+    me.pushes("Done").await;
+    me.misses("Later").await;
+    assert_eq!(me.reads("document.querySelector('#log').innerText.split('Make tea').length").await, 2);
     me.pushes("New session").await;
     me.sees("Nothing has been said in this session yet").await;
     me.follows("Sessions").await;

@@ -92,6 +92,7 @@ async fn a_full_disk_is_told_although_nothing_can_be_written_and_what_waited_is_
 }
 
 #[tokio::test]
+#[ignore = "is slow; run tests/run --full"]
 async fn a_core_that_cannot_start_is_told_of_by_the_channel() {
     let stack = Stack::prepare("channels: {telegram: {}}").await;
     let chat = stack.telegram.user(OWNER);

@@ -255,6 +255,7 @@ async fn no_way_succeeds() {
 }
 
 #[tokio::test]
+#[ignore = "is slow; run tests/run --full"]
 async fn with_the_guard_off_every_way_succeeds() {
     let Some((_, _, harmless)) = try_all("off").await else { return };
     assert!(harmless.is_empty(), "{harmless:#?}");

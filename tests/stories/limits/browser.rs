@@ -6,6 +6,7 @@ use super::{flood, is_unharmed, running, sparse, tools_say};
 use crate::browser::FENCE;
 
 #[tokio::test]
+#[ignore = "is slow; run tests/run --full"]
 async fn pages_and_downloads() {
     let address = flood::start().await;
     let stack = running(json!({"browser": {"args": FENCE}, "network": {"allowPrivate": [address]}})).await;

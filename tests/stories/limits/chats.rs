@@ -10,6 +10,7 @@ use serde_json::json;
 use super::{has, is_unharmed, running, sparse, tools::canvas};
 
 #[tokio::test]
+#[ignore = "is slow; run tests/run --full"]
 async fn messages_that_pile_up_in_a_chat() {
     let stack = running("channels: {telegram: {}}").await;
     let chat = stack.telegram.user(OWNER);
@@ -24,6 +25,7 @@ async fn messages_that_pile_up_in_a_chat() {
 }
 
 #[tokio::test]
+#[ignore = "is slow; run tests/run --full"]
 async fn files_and_forwards_from_a_chat() {
     let stack = running("channels: {telegram: {}, vk: {}}").await;
     let telegram = stack.telegram.user(OWNER);
@@ -49,6 +51,7 @@ async fn files_and_forwards_from_a_chat() {
 }
 
 #[tokio::test]
+#[ignore = "is slow; run tests/run --full"]
 async fn answers_and_files_to_a_chat() {
     let stack = running("channels: {telegram: {}}").await;
     let chat = stack.telegram.user(OWNER);

@@ -24,6 +24,7 @@ async fn a_message_from_the_terminal() {
 }
 
 #[tokio::test]
+#[ignore = "is slow; run tests/run --full"]
 async fn what_memory_takes() {
     let stack = running("").await;
     // As a messenger exports a chat. Read into a tree, it would take over a gigabyte.
@@ -53,6 +54,7 @@ async fn what_memory_takes() {
 }
 
 #[tokio::test]
+#[ignore = "is slow; run tests/run --full"]
 async fn jobs() {
     let stack = running("").await;
     let cases = [

@@ -43,6 +43,7 @@ async fn results_over_sse() {
 }
 
 #[tokio::test]
+#[ignore = "is slow; run tests/run --full"]
 async fn lists_of_tools() {
     let address = flood::start().await;
     let stack = running("mcp: {servers: {demo: {command: 'false'}}}").await;

@@ -9,6 +9,7 @@ use tokio::{io::AsyncWriteExt, net::UnixListener};
 use super::{capped, commands_say, flood, has, is_unharmed, running, tools_say};
 
 #[tokio::test]
+#[ignore = "is slow; run tests/run --full"]
 async fn a_models_reply() {
     let address = flood::start().await;
     let stack = running("").await;

@@ -81,7 +81,6 @@ async fn examine_home(home: &Home) -> (Option<Config>, Vec<Finding>) {
         }
     };
     findings.extend(files::permissions(home, config.as_ref()));
-    findings.extend(disk::examine(home, config.as_ref()));
     if let Some(config) = &config {
         findings.extend(files::folders(config).chain(files::literal_secrets(config)));
         findings.extend(rules::examine(config));
@@ -89,8 +88,8 @@ async fn examine_home(home: &Home) -> (Option<Config>, Vec<Finding>) {
     (config, findings)
 }
 
-/// Under systemd and compose the core sees neither the other services' files nor their programs. Those report for
-/// themselves.
+/// Under systemd and compose the core sees neither the other services' folders nor their programs. Those report for
+/// themselves, as the core does of a full disk.
 pub(crate) async fn examine_as_core(home: &Home) -> Vec<Finding> {
     match home.state(bus::names::CLI).join(crate::provision::JOIN_FILE).exists() {
         true => examine(home, false).await,
@@ -100,6 +99,7 @@ pub(crate) async fn examine_as_core(home: &Home) -> Vec<Finding> {
 
 pub(crate) async fn examine(home: &Home, probe: bool) -> Vec<Finding> {
     let (config, mut findings) = examine_home(home).await;
+    findings.extend(disk::examine(home, config.as_ref()));
     findings.extend(databases::examine(home).await);
     let Some(config) = config else { return findings };
     findings.extend(machine::examine(home, &config).await);

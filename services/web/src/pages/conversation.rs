@@ -30,7 +30,7 @@ pub(super) fn rows(view: &View, chat: &Chat, items: &[Arc<Item>], target: &Targe
     let passed = items
         .iter()
         .filter(|item| item.at >= since)
-        .filter_map(|item| Some((item.at, passed(view, chat, item, target)?)));
+        .filter_map(|item| Some((item.at, passed(view, chat, (item, items), target)?)));
     let mut rows: Vec<_> = logged.chain(passed).collect();
     rows.sort_by_key(|(at, _)| *at);
     html! {
@@ -117,7 +117,11 @@ fn without_file_lines(text: &str) -> (String, Vec<String>) {
     (words, names)
 }
 
-fn passed(view: &View, chat: &Chat, item: &Item, target: &Target) -> Option<Markup> {
+fn passed(view: &View, chat: &Chat, (item, items): (&Item, &[Arc<Item>]), target: &Target) -> Option<Markup> {
+    let buttons = |item: &Item| match &item.what {
+        What::Delivered(delivery, _) => delivery.buttons.clone(),
+        What::Typed { .. } => Vec::new(),
+    };
     match &item.what {
         What::Typed { text, files } => {
             let is_it = |entry: &Entry| {
@@ -126,11 +130,17 @@ fn passed(view: &View, chat: &Chat, item: &Item, target: &Target) -> Option<Mark
                 entry.at + chrono::TimeDelta::seconds(2) >= item.at
                     && entry.message().is_some_and(|(it, _)| is_same(it))
             };
+            let pressed = items.iter().flat_map(|other| buttons(other)).find(|button| button.command == *text);
+            let text = pressed.as_ref().map_or(text, |button| &button.label);
             let row =
                 html! { div.person id={ "item-" (item.id) } { (bubble(text, files)) footer { (view.time(item.at)) } } };
             (!chat.entries.iter().any(is_it)).then_some(row)
         }
-        What::Delivered(delivery, kept) => delivered(view, chat, item, (delivery, kept), target),
+        What::Delivered(delivery, kept) => {
+            let presses = |other: &Arc<Item>| matches!(&other.what, What::Typed { text, .. } if delivery.buttons.iter().any(|it| it.command == *text));
+            // A press takes the buttons away, as in a messenger.
+            delivered(view, chat, item, (delivery, kept), Some(target).filter(|_| !items.iter().any(presses)))
+        }
     }
 }
 
@@ -139,20 +149,21 @@ fn delivered(
     chat: &Chat,
     item: &Item,
     (delivery, kept): (&Delivery, &[Arc<Kept>]),
-    target: &Target,
+    target: Option<&Target>,
 ) -> Option<Markup> {
     let is_failure = delivery.kind == DeliveryKind::Failure;
     // An approval is shown from the core's own list, for as long as it waits.
     let is_question = delivery.kind == DeliveryKind::Approval;
     let has_words = !is_question && !delivery.text.is_empty() && !is_logged(chat, delivery);
-    let buttons = if is_question { &[][..] } else { &delivery.buttons };
-    (has_words || !kept.is_empty() || !delivery.files.is_empty() || !buttons.is_empty()).then(|| {
+    let buttons = &delivery.buttons;
+    let target = target.filter(|_| !is_question && !buttons.is_empty());
+    (has_words || !kept.is_empty() || !delivery.files.is_empty() || target.is_some()).then(|| {
         html! {
             div.agent.sequel[!has_words] id={ "item-" (item.id) } {
                 @if has_words { div.prose.notice.problem[is_failure] { (markdown::render(&delivery.text)) } }
                 @for file in kept { (download(view, file)) }
                 @for file in &delivery.files { p.problem { (say!(view, "chat-file-lost", name = &file.name)) } }
-                @if !buttons.is_empty() {
+                @if let Some(target) = target {
                     (target.commands(html! { @for button in buttons { button name="text" value=(button.command) { (button.label) } } }))
                 }
             }
