@@ -32,7 +32,9 @@ pub(crate) fn blocks(markdown: &str) -> Vec<Block<'_>> {
     let mut depth = 0;
     let mut headings: Vec<Heading> = Vec::new();
     let mut lead: Option<String> = None;
-    for (event, range) in Parser::new_ext(markdown, options).into_offset_iter() {
+    // A list that was pasted from a page has no-break spaces around its marks. Each stand-in has as many bytes.
+    let spaced = markdown.replace("\n\u{a0}", "\n\n ").replace('\u{a0}', "  ");
+    for (event, range) in Parser::new_ext(&spaced, options).into_offset_iter() {
         let tag = match event {
             Event::Start(tag) => tag,
             Event::End(_) => {
@@ -42,7 +44,7 @@ pub(crate) fn blocks(markdown: &str) -> Vec<Block<'_>> {
             _ => continue,
         };
         depth += 1;
-        let written = markdown[range].trim();
+        let written = markdown[markdown.ceil_char_boundary(range.start)..markdown.ceil_char_boundary(range.end)].trim();
         let text = match (depth, tag) {
             (1, Tag::Heading { level, .. }) => {
                 let title = written.lines().next().unwrap_or_default().trim_matches(['#', ' ', '\t']);
@@ -89,6 +91,13 @@ pub(crate) fn pieces(text: &str, bytes: usize) -> Vec<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_item_with_no_break_spaces_around_its_mark_is_still_one_of_its_own() {
+        let texts: Vec<_> =
+            blocks("- один\n\u{a0}- два\u{a0}раза\n-\u{a0}три\n").iter().map(|block| block.text).collect();
+        assert_eq!(texts, ["один", "два\u{a0}раза", "три"]);
+    }
 
     #[test]
     fn each_item_and_paragraph_is_a_note_under_its_headings() {
