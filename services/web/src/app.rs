@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use bus::{Request, names::CORE, slices::Web};
 use domain::{
     address::TERMINAL_PEER,
-    inbound::{Arrival, Inbound, Peer, PeerKind},
+    inbound::{Arrival, Attachment, Inbound, Peer, PeerKind},
 };
 use service::Service;
 use tokio::sync::watch;
@@ -56,6 +56,12 @@ impl App {
 
     pub(crate) async fn ask_core<R: Request>(&self, request: &R) -> Result<R::Reply, bus::Error> {
         self.ask(CORE, request).await
+    }
+
+    /// Hands a file to the core, for a message that is about to name it.
+    pub(crate) async fn attach(&self, name: String, mime: String, bytes: &[u8]) -> Result<Attachment, bus::Error> {
+        let stored = self.service.bus.put_file(&name, &mime, bytes).await?;
+        Ok(Attachment { name, mime, size: Some(stored.size), stored: Some(stored), ..Attachment::default() })
     }
 
     /// Returns once the core's journal has it.

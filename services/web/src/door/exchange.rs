@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use bus::{Received, Subscription, join::random_id, names::CORE};
 use domain::{
     admin::{GetWhy, replies::Tokens},
-    inbound::{Arrival, Attachment, Inbound},
+    inbound::{Arrival, Inbound},
     outbound::{Delivery, DeliveryKind, Live, Receipt, Sign},
 };
 
@@ -57,9 +57,7 @@ impl Exchange {
         let (mut message, stop) = (empty(), Inbound { text: "/stop".into(), mentioned: true, ..empty() });
         (message.text, message.forwards) = (std::mem::take(&mut call.text), std::mem::take(&mut call.earlier));
         for file in call.files.drain(..) {
-            let stored = bus.put_file(&file.name, &file.mime, &file.bytes).await?;
-            let (name, mime, size) = (file.name, file.mime, Some(stored.size));
-            message.attachments.push(Attachment { name, mime, size, stored: Some(stored), ..Attachment::default() });
+            message.attachments.push(app.attach(file.name, file.mime, &file.bytes).await?);
         }
         let exchange = Self {
             app: app.clone(),

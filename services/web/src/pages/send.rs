@@ -7,7 +7,7 @@ use axum::{
 };
 use domain::{
     address::DEFAULT_ACCOUNT,
-    inbound::{Arrival, Attachment, MAX_TEXT_BYTES},
+    inbound::{Arrival, MAX_TEXT_BYTES},
 };
 
 use super::{View, frame::Section};
@@ -50,15 +50,7 @@ async fn submit(view: &View, mut form: Multipart) -> Result<(), bus::Error> {
             (_, Some(_)) if message.attachments.len() >= MAX_FILES => return Err(too_much()),
             (_, Some(name)) => {
                 let mime = field.content_type().unwrap_or_default().to_owned();
-                let stored = view.app.service.bus.put_file(&name, &mime, &bytes).await?;
-                let size = Some(stored.size);
-                message.attachments.push(Attachment {
-                    name,
-                    mime,
-                    size,
-                    stored: Some(stored),
-                    ..Attachment::default()
-                });
+                message.attachments.push(view.app.attach(name, mime, &bytes).await?);
             }
             ("text", None) => message.text = text().trim().into(),
             ("agent", None) => message.agent = Some(text()),

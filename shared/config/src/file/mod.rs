@@ -38,7 +38,7 @@ sections! {
         pub timezone: Option<Zone>,
         /// The language of the product's own chat messages, for anyone who has none in the addressbook. Default: en.
         pub language: Option<Language>,
-        /// Contacts or addresses with full rights. Unset: only the terminal has them.
+        /// Contacts or addresses with full rights. Unset: only the terminal and the console have them.
         pub owners: Option<Vec<String>>,
         /// People by name. A person's addresses share one conversation, one memory and the same rights.
         pub addressbook: IndexMap<String, Contact>,
