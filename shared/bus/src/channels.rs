@@ -80,6 +80,38 @@ impl Request for GetAccounts {
     const TIMEOUT: Duration = Duration::from_secs(30);
 }
 
+/// Begins to link an account to a phone, or asks how far that has come.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Link {
+    pub account: String,
+    /// Forget the phone that it is linked to.
+    #[serde(default)]
+    pub anew: bool,
+}
+
+impl Message for Link {
+    const SUBJECT: &'static str = "admin.{to}.link";
+    const SENDERS: &'static [&'static str] = &[CLI];
+}
+
+impl Request for Link {
+    type Reply = Linking;
+    const TIMEOUT: Duration = Duration::from_secs(30);
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "state", rename_all = "camelCase")]
+pub enum Linking {
+    Connecting,
+    /// The phone must scan this as a QR code. It changes every 20 seconds or so.
+    Scan {
+        code: String,
+    },
+    Linked {
+        number: String,
+    },
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct AccountStatus {

@@ -2,7 +2,7 @@
 //!
 //! The config, the bus's rights, the supervisor and `doctor` read it, and a test holds the packaging against it.
 
-use std::ops::RangeInclusive;
+use domain::ids::{self, Ids};
 
 use crate::names::{BROWSER, CLI, CORE, MCP, MEMORY, SCHEDULER, VAULT, WEB};
 
@@ -11,24 +11,59 @@ pub const SERVICES: &[Service] = &[
     Service::new(CLI, Role::Administers),
     Service::messenger(
         "telegram",
-        Messenger {
-            about: "Telegram bots.",
-            token_key: "botToken",
-            token_about: "The token from @BotFather.",
-            api_root: "https://api.telegram.org",
-            has_group_id: false,
-            group_chats: NEGATIVE_IDS,
-        },
+        Messenger::bot(
+            "Telegram bots.",
+            Token { key: "botToken", about: "The token from @BotFather.", api_root: "https://api.telegram.org" },
+            Ids::Numbers(ids::NEGATIVE),
+        ),
     ),
     Service::messenger(
         "vk",
         Messenger {
-            about: "VK communities.",
-            token_key: "token",
-            token_about: "The community's access token, with the rights `manage`, `messages`, `photos` and `docs`.",
-            api_root: "https://api.vk.ru",
-            has_group_id: true,
-            group_chats: &[i64::MIN..=-1, 2_000_000_000..=i64::MAX],
+            own_key: Some("groupId"),
+            ..Messenger::bot(
+                "VK communities.",
+                Token {
+                    key: "token",
+                    about: "The community's access token, with the rights `manage`, `messages`, `photos` and `docs`.",
+                    api_root: "https://api.vk.ru",
+                },
+                Ids::Numbers(&[i64::MIN..=-1, 2_000_000_000..=i64::MAX]),
+            )
+        },
+    ),
+    Service::messenger(
+        "discord",
+        Messenger {
+            has_guilds: true,
+            ..Messenger::bot(
+                "Discord bots.",
+                Token { key: "token", about: "The bot's token.", api_root: "https://discord.com" },
+                Ids::Numbers(&[]),
+            )
+        },
+    ),
+    Service::messenger(
+        "slack",
+        Messenger {
+            own_key: Some("appToken"),
+            has_teams: true,
+            ..Messenger::bot(
+                "Slack apps.",
+                Token { key: "botToken", about: "The bot's token, `xoxb-…`.", api_root: "https://slack.com" },
+                Ids::Lettered,
+            )
+        },
+    ),
+    Service::messenger(
+        "whatsapp",
+        Messenger {
+            about: "WhatsApp numbers, each linked by `llmagent channels login whatsapp`.",
+            token: None,
+            own_key: None,
+            ids: Ids::Phones,
+            has_guilds: false,
+            has_teams: false,
         },
     ),
     Service { has_files: false, sends: &["remember.{}.*"], ..Service::new(MEMORY, Role::OwnTools) },
@@ -64,9 +99,6 @@ const CONSOLE_REQUESTS: &[&str] = &[
 /// What a plugin may do on the bus.
 const PLUGIN: Service = Service::new("", Role::OutsideTools);
 
-/// Most messengers give these to groups alone.
-pub const NEGATIVE_IDS: &[RangeInclusive<i64>] = &[i64::MIN..=-1];
-
 pub struct Service {
     /// On the bus, under `state/`, and in its binary's name.
     pub name: &'static str,
@@ -97,17 +129,35 @@ pub enum Role {
     Console,
 }
 
-/// How `channels.NAME` is written. Senders' ids are numbers.
+/// How `channels.NAME` is written.
 pub struct Messenger {
     pub about: &'static str,
+    /// None: an account is a device that is linked to a phone, which may be a person's own.
+    pub token: Option<Token>,
+    /// A key of an account that the other messengers lack.
+    pub own_key: Option<&'static str>,
+    pub ids: Ids,
+    /// And roles in them.
+    pub has_guilds: bool,
+    pub has_teams: bool,
+}
+
+pub struct Token {
     /// `token` or `botToken`.
-    pub token_key: &'static str,
-    pub token_about: &'static str,
+    pub key: &'static str,
+    pub about: &'static str,
+    /// The usual server that takes it.
     pub api_root: &'static str,
-    /// An account also takes `groupId`.
-    pub has_group_id: bool,
-    /// The ids that only group chats have.
-    pub group_chats: &'static [RangeInclusive<i64>],
+}
+
+impl Messenger {
+    const fn bot(about: &'static str, token: Token, ids: Ids) -> Self {
+        Self { about, token: Some(token), own_key: None, ids, has_guilds: false, has_teams: false }
+    }
+
+    pub fn is_device(&self) -> bool {
+        self.token.is_none()
+    }
 }
 
 impl Service {

@@ -41,6 +41,12 @@ pub struct Account {
     pub streaming: bool,
     /// VK's community.
     pub group_id: Option<u64>,
+    /// Slack's token for Socket Mode.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub app_token: Option<Secret>,
+    /// The name under which a linked device keeps its session. It has no token and no `api_root`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -71,6 +71,7 @@ fn what_channels_and_plugins_exchange_with_the_core_still_parses() {
         .message::<outbound::Live>()
         .request::<channels::Fetch>()
         .request::<channels::GetAccounts>()
+        .request::<channels::Link>()
         .and_no_more();
     Samples::of("tools")
         .request::<tool::Announcement>()

@@ -99,7 +99,7 @@ impl Sending<'_> {
             text if manners.plain => (spell_out(&text, &delivery.buttons), &[][..]),
             text => (text, &delivery.buttons[..]),
         };
-        let mut texts = text.split(manners.message_units);
+        let mut texts = account.messenger.split(&text, 0);
         if texts.is_empty() && !buttons.is_empty() {
             texts.push(Styled::plain("…"));
         }
@@ -194,7 +194,7 @@ impl Sending<'_> {
     /// Links, and the `spelled` buttons, are written out, so the text may no longer fit in one message.
     async fn send_plainly(&self, message: Outgoing<'_>, spelled: &[Button]) -> Result<(), Failure> {
         tracing::warn!(account = self.account.name, "the messenger refused styles or buttons; sending plain text");
-        let pieces = spell_out(message.text, spelled).split(self.account.messenger.manners().message_units);
+        let pieces = self.account.messenger.split(&spell_out(message.text, spelled), 0);
         for (index, text) in pieces.iter().enumerate() {
             let buttons = if index + 1 == pieces.len() { message.buttons } else { &[] };
             let key = &format!("{}/{index}", message.key);

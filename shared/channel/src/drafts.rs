@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use crate::{
     markdown::{self, Styled},
-    messenger::Manners,
+    messenger::Messenger,
 };
 
 /// Tells the reader that more is coming.
@@ -63,9 +63,9 @@ impl Drafts {
 }
 
 impl Draft {
-    pub(crate) fn compose(&self, manners: Manners) -> Styled {
-        let room = manners.message_units.saturating_sub(2 * PROGRESS_CHARS + 16).max(16);
-        let parts = markdown::render(&markdown::close_open_marks(&self.text), manners.monospace).split(room);
+    pub(crate) fn compose(&self, messenger: &(dyn Messenger + 'static)) -> Styled {
+        let text = markdown::render(&markdown::close_open_marks(&self.text), messenger.manners().monospace);
+        let parts = messenger.split(&text, 2 * PROGRESS_CHARS + 16);
         let mut shown = parts.into_iter().next().unwrap_or_default();
         if !self.progress.is_empty() {
             shown.text += if shown.text.is_empty() { "⏳ " } else { "\n\n⏳ " };

@@ -15,12 +15,12 @@ pub const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a poll may outlast its wait before it counts as stalled.
 pub const POLL_GRACE: Duration = Duration::from_secs(10);
 pub const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
-const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(170);
+pub const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(170);
 /// Shorter than any whole call's limit, so that a blocked address reads as "not sent".
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 /// Far above a poll of a hundred long messages with their quotes.
-const MAX_ANSWER_BYTES: usize = 32 << 20;
-const FILE_TOO_LARGE: Failure = Failure::TooLarge { mib: MAX_FILE_BYTES >> 20 };
+pub(crate) const MAX_ANSWER_BYTES: usize = 32 << 20;
+pub const FILE_TOO_LARGE: Failure = Failure::TooLarge { mib: MAX_FILE_BYTES >> 20 };
 
 /// The account's client and its `apiRoot`.
 pub fn client(api_root: &str, proxy: Option<&Secret>) -> Result<(Client, Url), String> {
@@ -64,7 +64,11 @@ pub async fn answer(response: Response) -> Result<Vec<u8>, Failure> {
 
 /// A file of at most [`MAX_FILE_BYTES`].
 pub async fn download(client: &Client, url: &str) -> Result<Vec<u8>, Failure> {
-    let response = client.get(url).timeout(DOWNLOAD_TIMEOUT).send().await.map_err(failure)?;
+    file(client.get(url).timeout(DOWNLOAD_TIMEOUT).send().await.map_err(failure)?).await
+}
+
+/// The body of a file server's answer, of at most [`MAX_FILE_BYTES`].
+pub async fn file(response: Response) -> Result<Vec<u8>, Failure> {
     let status = response.status();
     if !status.is_success() {
         let reason = format!("the file server answered {status}");
@@ -78,7 +82,8 @@ pub fn check_size(bytes: u64) -> Result<(), Failure> {
     if bytes > MAX_FILE_BYTES { Err(FILE_TOO_LARGE) } else { Ok(()) }
 }
 
-async fn read(response: Response, limit: usize, too_large: Failure) -> Result<Vec<u8>, Failure> {
+/// A body of at most `limit` bytes, whatever its status.
+pub async fn read(response: Response, limit: usize, too_large: Failure) -> Result<Vec<u8>, Failure> {
     match Limited::new(Body::from(response), limit).collect().await {
         Ok(body) => Ok(body.to_bytes().into()),
         // `Limited` passes the connection's errors on, and adds only its own.

@@ -15,14 +15,17 @@ pub mod markdown;
 mod messenger;
 mod poller;
 mod preview;
+mod recent;
+pub mod socket;
 mod supervise;
 
 pub use async_trait::async_trait;
-pub use bus::channels::Check;
+pub use bus::channels::{Check, Linking};
 pub use config::Config;
 pub use domain::{
     Address, Secret,
     inbound::{Attachment, Inbound, Peer, PeerKind},
 };
-pub use messenger::{Batch, Failure, Manners, Messenger, Outgoing, Press, Upload};
+pub use messenger::{Batch, Failure, Manners, Messenger, Outgoing, Press, Upload, digest};
+pub use recent::Recent;
 pub use supervise::serve;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use bus::channels::Check;
+use bus::channels::{Check, Linking};
 use domain::{
     Address, Phrase,
     inbound::{Attachment, Inbound},
@@ -23,6 +23,11 @@ use crate::{
 pub trait Messenger: Send + Sync {
     fn manners(&self) -> Manners {
         Manners::default()
+    }
+
+    /// How much of `Manners::message_units` a text takes, for a messenger that needs its styles written into it.
+    fn size(&self, text: &Styled) -> usize {
+        text.text.encode_utf16().count()
     }
 
     /// The bot or community. It is no secret, and it stays when a token is renewed.
@@ -76,6 +81,23 @@ pub trait Messenger: Send + Sync {
     async fn probe(&self, _owners: &[String]) -> Vec<Check> {
         Vec::new()
     }
+
+    /// For an account that is a device of a phone: begins to link it, or tells how far that has come.
+    async fn link(&self, _anew: bool) -> Result<Linking, Failure> {
+        Err(Failure::Refused("it needs no login; its token is in the config".into()))
+    }
+}
+
+impl dyn Messenger {
+    /// Parts that each fit in a message, with `spare` units left.
+    pub(crate) fn split(&self, text: &Styled, spare: usize) -> Vec<Styled> {
+        text.split_by(self.manners().message_units.saturating_sub(spare).max(16), |part| self.size(part))
+    }
+}
+
+/// 24 hexadecimal digits that stand for a text and do not give it away.
+pub fn digest(text: &str) -> String {
+    hex::encode(&ring::digest::digest(&ring::digest::SHA256, text.as_bytes()).as_ref()[..12])
 }
 
 #[derive(Clone, Copy, Debug)]

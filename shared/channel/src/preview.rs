@@ -85,7 +85,7 @@ async fn keep_painting(hub: Arc<Hub>, account: Arc<Account>, chat: Arc<Chat>, to
 
 /// Returns what the preview now shows.
 async fn paint(hub: &Hub, account: &Account, to: &Address, turn: &str, draft: &Draft) -> Result<Styled, Failure> {
-    let text = draft.compose(account.messenger.manners());
+    let text = draft.compose(&*account.messenger);
     if text.text.is_empty() || text == draft.painted {
         return Ok(text);
     }

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use bus::channels::{Fetch, GetAccounts};
+use bus::channels::{Fetch, GetAccounts, Link};
 use domain::outbound::{Delivery, Live, Receipt};
 use serde::de::DeserializeOwned;
 use service::Service;
@@ -20,11 +20,16 @@ use crate::{
     poller, preview,
 };
 
-/// Makes an account's messenger without calling it, or says what is wrong with the settings.
-type Connect<S> = fn(&S) -> Result<Box<dyn Messenger>, String>;
+type Connect<'a, S> = &'a (dyn Fn(&S) -> Result<Box<dyn Messenger>, String> + Sync);
 
 /// The whole work of a channel service. `S` is what one entry of the config's `accounts` holds.
-pub async fn serve<S: DeserializeOwned>(service: Service, connect: Connect<S>) -> anyhow::Result<()> {
+///
+/// `connect` makes an account's messenger without calling it, or says what is wrong with the settings.
+pub async fn serve<S: DeserializeOwned>(
+    service: Service,
+    connect: impl Fn(&S) -> Result<Box<dyn Messenger>, String> + Sync,
+) -> anyhow::Result<()> {
+    let connect = &connect;
     let opening = Ledger::open(&service.state, service.pulse.clone());
     let (ledger, mut config) = tokio::try_join!(opening, service.config::<Config>())?;
     let hub = Arc::new(Hub {
@@ -77,6 +82,12 @@ async fn listen(hub: &Arc<Hub>) -> Result<(), bus::Error> {
         async move { Ok(hub.status(probe).await) }
     })
     .await?;
+    let shared = hub.clone();
+    bus.serve(move |Link { account, anew }, _| {
+        let account = shared.account(&account);
+        async move { account?.messenger.link(anew).await.map_err(|failure| failure.to_string()) }
+    })
+    .await?;
     let mut signs = bus.subscribe::<Live>().await?;
     let hub = hub.clone();
     tokio::spawn(async move {
@@ -94,7 +105,7 @@ struct Tasks {
 }
 
 impl Tasks {
-    async fn follow<S: DeserializeOwned>(&mut self, hub: &Arc<Hub>, connect: Connect<S>) {
+    async fn follow<S: DeserializeOwned>(&mut self, hub: &Arc<Hub>, connect: Connect<'_, S>) {
         let old = hub.accounts.lock().clone();
         let new = accounts(&hub.config(), &old, connect);
         hub.accounts.lock().clone_from(&new);

@@ -92,7 +92,10 @@ impl FromStr for Address {
         let (channel, account) = origin.split_once('/').map_or((origin, None), |(c, a)| (c, Some(a.trim())));
         let (peer, topic) = rest.split_once(":topic:").map_or((rest, None), |(p, t)| (p, Some(t.trim())));
         let channel = channel.trim().to_lowercase();
-        let peer = peer.trim();
+        // No id has a blank, but a phone number is often typed with some.
+        let number =
+            crate::ids::phone(peer).filter(|_| peer.contains('+') && peer.trim().contains(char::is_whitespace));
+        let peer = number.as_deref().unwrap_or(peer.trim());
         let is_id = |id: &str| (1..=256).contains(&id.len()) && !id.contains(char::is_whitespace);
         if !is_name(&channel) || !account.is_none_or(is_name) || !is_id(peer) || !topic.is_none_or(is_id) {
             return Err(bad());
@@ -140,6 +143,7 @@ mod tests {
     #[test]
     fn case_and_blanks_are_forgiven_and_nonsense_is_not() {
         assert_eq!(" Telegram/Family: 7 ".parse::<Address>().unwrap(), Address::new("telegram", "family", "7"));
+        assert_eq!("whatsapp:+7 900 123-45-67".parse::<Address>().unwrap().peer, "+79001234567");
         for text in ["", "anna", "telegram:", ":1", "tele.gram:1", "telegram/*:1", "telegram:1 2"] {
             assert!(text.parse::<Address>().is_err(), "{text}");
         }

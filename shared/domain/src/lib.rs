@@ -6,6 +6,7 @@ pub mod chat;
 pub mod commands;
 pub mod event;
 pub mod guard;
+pub mod ids;
 pub mod inbound;
 mod language;
 pub mod markdown;

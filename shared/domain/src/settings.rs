@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    ops::RangeInclusive,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -12,6 +11,7 @@ use serde::{Deserialize, Serialize};
 pub use crate::model::{Model, Price};
 use crate::{
     Address, Language, Phrase, Secret,
+    ids::Ids,
     network::Network,
     phrase,
     policy::{ToolRules, glob},
@@ -200,6 +200,10 @@ impl Settings {
             None if address.is_web() => self.owners_to_tell().remove(0),
             None => address.identity(),
         }
+    }
+
+    pub fn ids(&self, channel: &str) -> Ids {
+        self.channels.get(channel).map(|channel| channel.ids).unwrap_or_default()
     }
 }
 
@@ -390,8 +394,7 @@ pub struct Channel {
     pub quota: Quota,
     /// Only those that are enabled and have their token.
     pub accounts: BTreeMap<String, Account>,
-    /// The ids that the messenger gives only to groups.
-    pub group_ids: &'static [RangeInclusive<i64>],
+    pub ids: Ids,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -399,7 +402,7 @@ pub struct Account {
     pub dm_policy: DmPolicy,
     /// Bare sender ids, or `*`.
     pub allow_from: Vec<String>,
-    /// By chat id, or `*`. A group that is not listed is ignored.
+    /// By the id of a chat or of its guild, or `*`. A group that is not listed is ignored.
     pub groups: BTreeMap<String, Group>,
     /// How many earlier lines of a group come with a mention.
     pub history_limit: usize,

@@ -1,11 +1,13 @@
 //! Markdown becomes plain text with styles beside it, so nothing needs escaping and any cut leaves valid parts.
 
+mod pieces;
 mod render;
 mod split;
 mod styled;
 #[cfg(test)]
 mod tests;
 
+pub use pieces::Piece;
 pub use render::render;
 pub use styled::{Style, Styled};
 

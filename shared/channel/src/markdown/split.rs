@@ -16,6 +16,12 @@ impl Styled {
     ///
     /// A cut falls between paragraphs, lines or words where it can. A style that lies across it goes on in the next part.
     pub fn split(&self, units: usize) -> Vec<Styled> {
+        self.split_by(units, |_| 0)
+    }
+
+    /// Each part is also cut until its `size`, which counts marks and escapes too, is within `units`. One that stays
+    /// larger with an eighth of the text, as a huge link does, is left to the messenger to refuse.
+    pub fn split_by(&self, units: usize, size: impl Fn(&Styled) -> usize) -> Vec<Styled> {
         let mut parts = Vec::new();
         let mut start = 0;
         loop {
@@ -26,11 +32,17 @@ impl Styled {
             }
             // A line keeps its indentation, which matters in code.
             start += blank.rfind('\n').map_or(if start == 0 { 0 } else { blank.len() }, |line_end| line_end + 1);
-            let end = self.cut(start, self.styles_end(start..self.units_end(start, units)));
-            let kept = self.text[start..end].trim_end().len();
-            if kept > 0 {
-                parts.push(self.slice(start..start + kept));
-            }
+            let mut room = units;
+            let (part, end) = loop {
+                let end = self.cut(start, self.styles_end(start..self.units_end(start, room)));
+                let part = self.slice(start..start + self.text[start..end].trim_end().len());
+                let size = size(&part);
+                if size <= units || room <= units / 8 {
+                    break (part, end);
+                }
+                room = (room * units / size).max(units / 8);
+            };
+            parts.extend(Some(part).filter(|part| !part.text.is_empty()));
             start = end;
         }
     }

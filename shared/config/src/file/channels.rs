@@ -33,16 +33,26 @@ impl JsonSchema for Channels {
 
 /// Narrows the schema of any messenger to what this one takes.
 fn schema_of(messenger: &Messenger, any: &Value) -> Value {
-    let Messenger { about, token_key, token_about, api_root, has_group_id, .. } = messenger;
+    let Messenger { about, token, own_key, .. } = messenger;
     let mut schema = any.clone();
-    schema["description"] =
-        format!("{about} Accounts inherit the keys set here; a `{token_key}` here is the account `default`.").into();
+    let default = token.iter().map(|token| format!("; a `{}` here is the account `default`", token.key));
+    schema["description"] = format!("{about} Accounts inherit the keys set here{}.", String::from_iter(default)).into();
     for place in ["/properties/accounts/additionalProperties/properties", "/properties"] {
         let Some(Value::Object(keys)) = schema.pointer_mut(place) else { continue };
-        keys["token"]["description"] = (*token_about).into();
-        keys["apiRoot"]["description"] = format!("The root of its API. Default: `{api_root}`.").into();
-        let taken = std::mem::take(keys).into_iter().filter(|(key, _)| key != "groupId" || *has_group_id);
-        keys.extend(taken.map(|(key, shape)| (if key == "token" { (*token_key).into() } else { key }, shape)));
+        let own = |(key, mut shape): (String, Value)| {
+            let (key, about) = match (key.as_str(), token) {
+                ("groupId" | "appToken", _) if *own_key != Some(&key) => return None,
+                ("token" | "apiRoot", None) => return None,
+                ("token", Some(token)) => (token.key.into(), token.about.into()),
+                ("apiRoot", Some(token)) => (key, format!("The root of its API. Default: `{}`.", token.api_root)),
+                ("streaming", None) => (key, "Show an answer while it is being written. Default: false.".into()),
+                ("dmPolicy", None) => (key, shape["description"].as_str()?.replace(": pairing.", ": allowlist.")),
+                _ => return Some((key, shape)),
+            };
+            shape["description"] = about.into();
+            Some((key, shape))
+        };
+        *keys = std::mem::take(keys).into_iter().filter_map(own).collect();
     }
     schema
 }
@@ -57,10 +67,12 @@ sections! {
         pub accounts: IndexMap<String, A>,
     }
 
-    /// A bot, or a community.
+    /// A bot, a community or a linked device.
     pub struct Account {
         #[serde(alias = "botToken")]
         pub token: Option<Key>,
+        /// The app's token for Socket Mode, `xapp-…`, with the scope `connections:write`.
+        pub app_token: Option<Key>,
         /// The community's id, without a minus.
         pub group_id: Option<u64>,
         #[schemars(extend("x-also" = "api_base_url"))]
@@ -82,7 +94,7 @@ sections! {
         pub dm_policy: Option<DmPolicy>,
         /// Sender ids, contact names, or `*`.
         pub allow_from: Option<Vec<String>>,
-        /// Groups by chat id, or `*` for any. One that is not listed is ignored.
+        /// Groups by chat id, by the id of a Discord server, or `*` for any. One that is not listed is ignored.
         pub groups: Option<IndexMap<String, Group>>,
         /// How many earlier lines of a group come with a mention. Default: 0.
         #[schemars(range(max = 500))]

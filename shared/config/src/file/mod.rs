@@ -53,7 +53,7 @@ sections! {
         pub bindings: Vec<Binding>,
         /// How direct chats map to sessions.
         pub session: Session,
-        /// Messengers. Any name but `telegram` and `vk` is a plugin that acts as a channel.
+        /// Messengers. Any name but `telegram`, `vk`, `discord`, `slack` and `whatsapp` is a plugin that acts as a channel.
         #[schemars(extend("x-names" = true))]
         pub channels: Channels,
         /// What happens when a person cannot be reached.

@@ -236,7 +236,10 @@ impl Resolver<'_> {
                 self.wrong(&format!("{key}.peer"), "a peer needs `kind` (direct or group) and `id`");
             }
             let direct = matches!(peer.kind, Some(file::PeerKind::Direct | file::PeerKind::Dm));
-            Peer { kind: if direct { PeerKind::Direct } else { PeerKind::Group }, id: peer.id.clone() }
+            Peer {
+                kind: if direct { PeerKind::Direct } else { PeerKind::Group },
+                id: self.ids(channel).spell(&peer.id),
+            }
         });
         Match {
             channel: channel.into(),

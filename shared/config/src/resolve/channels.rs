@@ -9,14 +9,15 @@ use bus::{
 use domain::{
     Address, Language,
     address::DEFAULT_ACCOUNT,
-    settings::{self, Group},
+    ids::Ids,
+    settings::{self, DmPolicy, Group},
 };
 
 use super::Resolver;
 use crate::{
     Gap,
     errors::{shown, within},
-    file::{Account, Admission, Channel},
+    file::{Account, Admission, Channel, values::Key},
 };
 
 impl Resolver<'_> {
@@ -38,16 +39,29 @@ impl Resolver<'_> {
         services::row(channel).as_messenger().filter(|_| !self.file.plugins.contains_key(channel))
     }
 
+    pub(super) fn ids(&self, channel: &str) -> Ids {
+        self.messenger(channel).map(|messenger| messenger.ids).unwrap_or_default()
+    }
+
+    /// With its peer as the messenger writes it.
+    pub(super) fn spelled(&self, address: Address) -> Address {
+        Address { peer: self.ids(&address.channel).spell(&address.peer), ..address }
+    }
+
+    fn token_key(&self, channel: &str) -> Option<&'static str> {
+        Some(self.messenger(channel)?.token.as_ref()?.key)
+    }
+
     fn channel(&mut self, name: &str, Channel { shared, mut accounts }: Channel<Account>) {
         let part = format!("channels.{name}");
         let messenger = self.messenger(name);
         let has_own_token =
-            messenger.is_some_and(|it| self.facts.lines.contains_key(&format!("{part}.{}", it.token_key)));
+            self.token_key(name).is_some_and(|key| self.facts.lines.contains_key(&format!("{part}.{key}")));
         if accounts.is_empty() || has_own_token {
             accounts.entry(DEFAULT_ACCOUNT.into()).or_default();
         }
-        let group_ids = messenger.map_or(services::NEGATIVE_IDS, |messenger| messenger.group_chats);
-        let mut channel = settings::Channel { quota: shared.admission.quota.alone(), group_ids, ..Default::default() };
+        let ids = self.ids(name);
+        let mut channel = settings::Channel { quota: shared.admission.quota.alone(), ids, ..Default::default() };
         let mut slice = slices::Channel {
             language: self.settings.language,
             languages: self.languages(name),
@@ -69,9 +83,10 @@ impl Resolver<'_> {
             }
             match messenger.map(|messenger| link(id, own, &shared, messenger)).transpose() {
                 Ok(link) => {
-                    if let Some((twin, _)) =
-                        slice.accounts.iter().find(|(_, other)| link.as_ref().is_some_and(|l| l.token == other.token))
-                    {
+                    let is_twin = |other: &slices::Account| {
+                        link.as_ref().is_some_and(|link| link.device.is_none() && link.token == other.token)
+                    };
+                    if let Some((twin, _)) = slice.accounts.iter().find(|(_, other)| is_twin(other)) {
                         self.wrong(&key, format!("it has the same token as the account {twin}; each needs its own"));
                     }
                     slice.accounts.extend(link.map(|link| (id.clone(), link)));
@@ -94,7 +109,7 @@ impl Resolver<'_> {
         let shared = format!("channels.{channel}.");
         let own = format!("channels.{channel}.accounts.{id}");
         let inherits = |field: &str| {
-            let only_default = self.messenger(channel).is_some_and(|messenger| messenger.token_key == field);
+            let only_default = self.token_key(channel) == Some(field) || field == "appToken";
             let overridden = self.facts.lines.contains_key(&format!("{own}.{field}"));
             field != "accounts" && !overridden && (!only_default || id == DEFAULT_ACCOUNT)
         };
@@ -104,19 +119,19 @@ impl Resolver<'_> {
         self.facts.gaps.iter().find(|gap| needed(&gap.key)).cloned()
     }
 
-    /// Of a plugin's ids nothing is known.
     fn check_senders(&mut self, channel: &str, key: &str, given: &Admission) {
+        let ids = self.ids(channel);
         let in_groups =
             given.groups.iter().flatten().map(|(id, group)| (format!("{key}.groups.{id}"), &group.allow_from));
         for (key, entries) in in_groups.chain([(key.into(), &given.allow_from)]) {
             for (index, entry) in entries.iter().flatten().enumerate() {
-                let is_id = |id: &String| id == "*" || id.parse::<i64>().is_ok() || self.messenger(channel).is_none();
+                let is_id = |id: &String| id == "*" || ids.is_sender(id);
                 let key = format!("{key}.allowFrom.{index}");
                 if !self.senders(channel, std::slice::from_ref(entry)).iter().any(is_id)
                     && self.facts.gap_in(&key).is_none()
                 {
-                    let remedy =
-                        format!("write a numeric id, which /whoami shows, or a contact who has a {channel} address");
+                    let id = ids.about_senders();
+                    let remedy = format!("write {id}, which /whoami shows, or a contact who has a {channel} address");
                     let entry = entry.strip_prefix('@').map_or(shown(entry), |name| format!("@{}", shown(name)));
                     self.warn(&key, format!("`{entry}` in allowFrom matches no sender; {remedy}"));
                 }
@@ -131,10 +146,12 @@ impl Resolver<'_> {
                 require_mention: group.require_mention.unwrap_or(true),
                 allow_from: group.allow_from.as_ref().map(|entries| self.senders(channel, entries)),
             };
-            (id.trim().to_owned(), group)
+            (self.ids(channel).spell(id), group)
         });
+        // Whoever writes to a person's own number must not get a pairing code for an answer.
+        let usual = self.messenger(channel).filter(|it| it.is_device()).map(|_| DmPolicy::Allowlist);
         settings::Account {
-            dm_policy: own.dm_policy.or(shared.dm_policy).unwrap_or_default(),
+            dm_policy: own.dm_policy.or(shared.dm_policy).or(usual).unwrap_or_default(),
             allow_from: self
                 .senders(channel, own.allow_from.as_deref().or(shared.allow_from.as_deref()).unwrap_or_default()),
             groups: groups.collect(),
@@ -163,13 +180,23 @@ impl Resolver<'_> {
 }
 
 fn link(id: &str, own: &Account, shared: &Account, messenger: &Messenger) -> Result<slices::Account, String> {
-    let Messenger { token_key, api_root, .. } = *messenger;
-    let token = own.token.as_ref().or(shared.token.as_ref().filter(|_| id == DEFAULT_ACCOUNT));
-    Ok(slices::Account {
-        token: token.ok_or_else(|| format!("`{token_key}` is not set"))?.0.clone(),
-        api_root: own.api_root.as_ref().or(shared.api_root.as_ref()).map_or(api_root, |url| &url.0).into(),
+    let account = slices::Account {
         proxy: own.proxy.as_ref().or(shared.proxy.as_ref()).map(|proxy| proxy.0.clone()),
-        streaming: own.streaming.or(shared.streaming).unwrap_or(true),
+        // On a phone, every edit and every deleted preview leaves a mark.
+        streaming: own.streaming.or(shared.streaming).unwrap_or(!messenger.is_device()),
         group_id: own.group_id.or(shared.group_id),
+        ..Default::default()
+    };
+    let Some(token) = &messenger.token else { return Ok(slices::Account { device: Some(id.into()), ..account }) };
+    let secret = |name: &str, own: &Option<Key>, shared: &Option<Key>| {
+        let given = own.as_ref().or(shared.as_ref().filter(|_| id == DEFAULT_ACCOUNT));
+        given.map(|key| key.0.clone()).ok_or_else(|| format!("`{name}` is not set"))
+    };
+    let app_token = messenger.own_key.filter(|key| *key == "appToken");
+    Ok(slices::Account {
+        token: secret(token.key, &own.token, &shared.token)?,
+        app_token: app_token.map(|key| secret(key, &own.app_token, &shared.app_token)).transpose()?,
+        api_root: own.api_root.as_ref().or(shared.api_root.as_ref()).map_or(token.api_root, |url| &url.0).into(),
+        ..account
     })
 }

@@ -17,7 +17,7 @@ impl Resolver<'_> {
             if name.trim().is_empty() || name.contains(':') || self.settings.contact(name).is_some() {
                 self.wrong(&key, "a contact needs a name of its own, whatever the case, with no colon in it");
             }
-            let addresses: Vec<_> = given.addresses.iter().map(|address| address.0.clone()).collect();
+            let addresses: Vec<_> = given.addresses.iter().map(|address| self.spelled(address.0.clone())).collect();
             for (index, address) in addresses.iter().enumerate() {
                 let holder = self.settings.person(address);
                 if holder != address.identity() {
@@ -79,7 +79,7 @@ impl Resolver<'_> {
     /// The person whom `key` names by contact or by address.
     pub(super) fn person(&mut self, key: &str, who: &str) -> Option<String> {
         let by_name = self.settings.contact(who).map(|contact| contact.name.clone());
-        let found = by_name.or_else(|| who.parse().ok().map(|address| self.settings.person(&address)));
+        let found = by_name.or_else(|| who.parse().ok().map(|address| self.settings.person(&self.spelled(address))));
         if found.is_none() {
             let mut message = format!("`{}` is neither a contact nor an address such as telegram:1001", shown(who));
             if !self.settings.contacts.is_empty() {
@@ -101,6 +101,6 @@ impl Resolver<'_> {
             }
             _ => vec![entry.clone()],
         };
-        entries.iter().flat_map(ids).collect()
+        entries.iter().flat_map(ids).map(|id| self.ids(channel).spell(&id)).collect()
     }
 }

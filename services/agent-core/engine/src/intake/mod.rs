@@ -86,6 +86,7 @@ impl Intake {
     async fn admit_message(&self, channel: &str, mut message: Box<Inbound>) -> Vec<Change> {
         let settings = self.env.settings();
         let mut changes = Vec::from_iter(self.people.note_new_group_id(&settings, channel, &message));
+        changes.extend(self.people.note_surroundings(&settings, channel, &message));
         let mut actor = self.people.actor(&settings, channel, &message);
         let admission = self.admission(&settings, &actor, &mut message).await;
         self.env.telemetry.record(Measure::Arrived { channel, admitted: admission == Admission::Admitted });

@@ -117,14 +117,22 @@ impl People {
         }
         let address =
             text.parse().or_else(|_| self.paired_by_name(settings, text)?.ok_or_else(|| phrase!("recipient-unknown")));
-        let address = self.with_account(settings, address?);
+        let address: Address = address?;
+        let peer = settings.ids(&address.channel).spell(&address.peer);
+        let address = self.with_account(settings, Address { peer, ..address });
         if !is_served(settings, &address) {
             return Err(phrase!(
                 "recipient-no-account",
                 account = format!("{}/{}", address.channel, address.account())
             ));
         }
-        Ok(if is_group(settings, &address) { Recipient::Group(address) } else { Recipient::Direct(address) })
+        Ok(if self.is_group(settings, &address) { Recipient::Group(address) } else { Recipient::Direct(address) })
+    }
+
+    fn is_group(&self, settings: &Settings, address: &Address) -> bool {
+        settings.account(address).is_some_and(|account| account.groups.contains_key(&address.peer))
+            || settings.ids(&address.channel).is_group(&address.peer)
+            || self.surroundings.has(&address.identity())
     }
 }
 
@@ -134,10 +142,4 @@ fn is_served(settings: &Settings, address: &Address) -> bool {
     } else {
         address.is_terminal() || settings.account(address).is_some()
     }
-}
-
-fn is_group(settings: &Settings, address: &Address) -> bool {
-    let group_ids = settings.channels.get(&address.channel).map_or(&[][..], |channel| channel.group_ids);
-    settings.account(address).is_some_and(|account| account.groups.contains_key(&address.peer))
-        || address.peer.parse().is_ok_and(|id| group_ids.iter().any(|ids| ids.contains(&id)))
 }

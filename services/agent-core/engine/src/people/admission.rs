@@ -97,8 +97,9 @@ impl People {
 
     fn group_rules<'a>(&self, settings: &'a Settings, chat: &Address) -> Option<&'a Group> {
         let groups = &settings.account(chat)?.groups;
-        let rules =
-            [&chat.peer, &self.as_configured(settings, chat).peer, "*"].into_iter().find_map(|id| groups.get(id));
+        let (configured, around) = (self.as_configured(settings, chat), self.surroundings(chat));
+        let mut ids = [&*chat.peer, &configured.peer].into_iter().chain(around.ids()).chain(["*"]);
+        let rules = ids.find_map(|id| groups.get(id));
         rules.filter(|group| !group.disabled)
     }
 

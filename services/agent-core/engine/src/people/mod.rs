@@ -3,6 +3,7 @@
 mod addresses;
 mod admission;
 mod guests;
+mod places;
 mod routing;
 
 use chrono::NaiveDate;
@@ -26,6 +27,8 @@ pub(crate) struct People {
     former_names: Table<String>,
     /// The id under which a group is configured, by its present `channel:peer`.
     former_ids: Table<String>,
+    /// By `channel:peer`.
+    surroundings: Table<places::Surroundings>,
     /// By code.
     pairings: Table<Pairing>,
     /// By agent and sender. One that cannot be read grants nothing.
@@ -45,6 +48,7 @@ impl People {
             visits: facts.table("presence"),
             former_names: facts.table("former-name"),
             former_ids: facts.table("former-id"),
+            surroundings: facts.table("surroundings"),
             pairings: facts.table("pairing"),
             grants: facts.table("grant"),
             choices: facts.table("choice"),

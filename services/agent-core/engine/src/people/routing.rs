@@ -13,7 +13,7 @@ use domain::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::People;
+use super::{People, places::Surroundings};
 use crate::records::{Actor, Change};
 
 const FIRST_SESSION: &str = "main";
@@ -65,7 +65,11 @@ impl People {
     /// The actor of a message that `sender` would write in `chat`.
     pub(crate) fn actor_at(&self, settings: &Settings, chat: &Address, sender: &Address, group: bool) -> Actor {
         let kind = if group { PeerKind::Group } else { PeerKind::Direct };
+        let Surroundings { parent, guild, team } = self.surroundings(chat);
         let message = Inbound {
+            parent,
+            guild,
+            team,
             account: chat.account().into(),
             chat: Peer { kind, id: chat.peer.clone() },
             topic: chat.topic.clone(),
