@@ -47,6 +47,9 @@ x-terminal: &terminal
     - agent-core:/var/lib/llmagent/.llmagent/state/agent-core
     - telegram:/var/lib/llmagent/.llmagent/state/telegram
     - vk:/var/lib/llmagent/.llmagent/state/vk
+    - discord:/var/lib/llmagent/.llmagent/state/discord
+    - slack:/var/lib/llmagent/.llmagent/state/slack
+    - whatsapp:/var/lib/llmagent/.llmagent/state/whatsapp
     - memory:/var/lib/llmagent/.llmagent/state/memory
     - scheduler:/var/lib/llmagent/.llmagent/state/scheduler
     - mcp:/var/lib/llmagent/.llmagent/state/mcp
@@ -116,6 +119,24 @@ services:
     <<: *service
     command: llmagent-vk
     volumes: ["vk:/state"]
+
+  discord:
+    <<: *service
+    profiles: [discord]
+    command: llmagent-discord
+    volumes: ["discord:/state"]
+
+  slack:
+    <<: *service
+    profiles: [slack]
+    command: llmagent-slack
+    volumes: ["slack:/state"]
+
+  whatsapp:
+    <<: *service
+    profiles: [whatsapp]
+    command: llmagent-whatsapp
+    volumes: ["whatsapp:/state"]
 
   memory:
     <<: *service
@@ -231,6 +252,9 @@ volumes:
   agent-core:
   telegram:
   vk:
+  discord:
+  slack:
+  whatsapp:
   memory:
   scheduler:
   mcp:

@@ -7,7 +7,7 @@ LABEL llmagent.stage=build
 WORKDIR /source
 COPY . .
 # Binaries in dist/bin are taken as they are, which spares a small server the compiler.
-RUN if [ -d dist/bin ]; then mv dist /built; else cargo install --locked --path services/cli --root /built; fi
+RUN if [ -d dist/bin ]; then mv dist /built; else cargo install --locked --path services/cli --features whatsapp --root /built; fi
 
 FROM ${BASE_IMAGE} AS service
 # What `exec` and MCP servers may need.
@@ -18,7 +18,7 @@ RUN set -- nats-server ca-certificates tzdata poppler-utils ${PACKAGES}; \
 # A new volume takes its owner and mode from the folder that it is mounted on.
 RUN useradd --uid 10001 --user-group --home-dir /var/lib/llmagent llmagent \
     && cd /var/lib && umask 077 \
-    && for name in cli nats-server agent-core telegram vk memory scheduler mcp browser uuid mail web; do \
+    && for name in cli nats-server agent-core telegram vk discord slack whatsapp memory scheduler mcp browser uuid mail web; do \
         mkdir -p "llmagent/.llmagent/state/$name"; done \
     && install -d /var/backups /var/backups/llmagent && chmod 700 /var/backups/llmagent \
     && mkdir telegram-bot-api && chown -R llmagent: llmagent telegram-bot-api /var/backups/llmagent

@@ -1,5 +1,5 @@
 {
-  description = "A self-hosted personal AI agent for Telegram, VK and the terminal";
+  description = "A self-hosted personal AI agent for your messengers and the terminal";
 
   inputs.nixpkgs.url = "github:NixOS/nixpkgs/nixos-unstable";
 

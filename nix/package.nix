@@ -14,6 +14,7 @@ rustPlatform.buildRustPackage {
   src = lib.cleanSource ../.;
   cargoLock.lockFile = ../Cargo.lock;
   cargoBuildFlags = [ "--package=llmagent" ];
+  buildFeatures = [ "whatsapp" ];
   # The tests start servers, sandboxes and containers, which a build may not.
   doCheck = false;
 
@@ -39,7 +40,7 @@ rustPlatform.buildRustPackage {
   '';
 
   meta = {
-    description = "Self-hosted personal AI agent for Telegram, VK and the terminal";
+    description = "Self-hosted personal AI agent for your messengers and the terminal";
     license = [
       lib.licenses.mit
       lib.licenses.asl20

@@ -15,7 +15,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-/// A self-hosted personal AI agent for Telegram, VK and the terminal.
+/// A self-hosted personal AI agent for your messengers and the terminal.
 #[derive(Parser)]
 #[command(name = "llmagent", version, max_term_width = 100)]
 #[command(after_help = "Example:\n  llmagent init && llmagent chat\n\n\

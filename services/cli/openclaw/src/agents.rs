@@ -240,8 +240,10 @@ impl Import {
         }
         let target = given.take("target").text();
         let account = given.take("accountId").text();
-        let to =
-            given.take("to").text().and_then(|to| crate::routing::address(target.as_deref(), account.as_deref(), &to));
+        let to = given
+            .take("to")
+            .text()
+            .and_then(|to| crate::addresses::address(target.as_deref(), account.as_deref(), &to));
         let mut hours = given.take("activeHours");
         let zone = match hours.take("timezone") {
             zone if zone.peek() == "user" || zone.peek() == "local" => {

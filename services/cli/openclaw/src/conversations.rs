@@ -10,7 +10,13 @@ use domain::{
 };
 use serde_json::Value;
 
-use crate::{Import, document, routing, store::MAX_STATE_BYTES, transcript};
+use crate::{
+    Import,
+    addresses::{self, Messenger},
+    document,
+    store::MAX_STATE_BYTES,
+    transcript,
+};
 
 const MAX_EVENT_BYTES: u64 = 64 << 20;
 
@@ -33,14 +39,19 @@ impl Session {
         Self { key: own.into(), entry, transcripts }
     }
 
-    /// Where it was last answered, or else what its key says. `None` outside Telegram.
+    /// Where it was last answered, or else what its key says. `None` in a channel that we lack.
     fn chat(&self) -> Option<Address> {
         let contexts = [&self.entry["delivery"]["context"], &self.entry["deliveryContext"]];
         let field = |name: &str, old: &str| {
             contexts.iter().find_map(|context| context[name].as_str()).or(self.entry[old].as_str())
         };
+        // In Discord and Slack a direct chat is a channel too, and only the session's origin names its person.
+        let from = [&self.entry["delivery"], &self.entry].into_iter().find_map(|it| it["origin"]["from"].as_str());
         let last = field("to", "lastTo")
-            .and_then(|to| routing::address(field("channel", "lastChannel"), field("accountId", "lastAccountId"), to));
+            .and_then(|to| if to.starts_with("channel:") && !self.is_in_group() { from } else { Some(to) })
+            .and_then(|to| {
+                addresses::address(field("channel", "lastChannel"), field("accountId", "lastAccountId"), to)
+            });
         match chat_in(&self.key) {
             Some(keyed) => {
                 Some(Address { account: keyed.account.clone().or(last.and_then(|last| last.account)), ..keyed })
@@ -49,17 +60,28 @@ impl Session {
         }
     }
 
+    fn is_in_group(&self) -> bool {
+        self.key.split(':').any(|part| ["group", "channel"].contains(&part))
+    }
+
+    /// A direct session may have been answered last in a group.
+    fn kind(&self, chat: Option<&Address>) -> PeerKind {
+        let is_group = |chat: &Address| Messenger::named(&chat.channel).is_some_and(|it| it.ids().is_group(&chat.peer));
+        if chat.is_some_and(|chat| self.is_in_group() || is_group(chat)) { PeerKind::Group } else { PeerKind::Direct }
+    }
+
     /// A job's or a subagent's run rather than a talk with someone.
     fn is_a_run(&self) -> bool {
         self.key.split(':').any(|part| ["cron", "subagent", "hook", "heartbeat", "acp", "slash"].contains(&part))
     }
 }
 
-/// The chat in `telegram[:account]:direct|group:ID[:topic:N]`.
+/// The chat in `CHANNEL[:account]:direct|group|channel:ID[:topic|thread:ID]`.
 fn chat_in(key: &str) -> Option<Address> {
-    let rest = key.split_once("telegram:")?.1;
-    let (before, id) = ["direct:", "dm:", "group:"].iter().find_map(|kind| rest.split_once(kind))?;
-    routing::address(None, before.strip_suffix(':'), id)
+    let (channel, rest) =
+        addresses::MESSENGERS.iter().find_map(|it| Some((it.name, key.split_once(&format!("{}:", it.name))?.1)))?;
+    let (before, id) = ["direct:", "dm:", "group:", "channel:"].iter().find_map(|kind| rest.split_once(kind))?;
+    addresses::address(Some(channel), before.strip_suffix(':'), id)
 }
 
 impl Import {
@@ -117,8 +139,7 @@ impl Import {
             .sessions
             .iter()
             .filter(|session| !session.is_a_run())
-            .filter_map(Session::chat)
-            .filter(|chat| !is_group(chat));
+            .filter_map(|session| session.chat().filter(|chat| session.kind(Some(chat)) == PeerKind::Direct));
         let mut direct: Vec<_> = direct
             .filter(|chat| self.owners.is_empty() || self.owners.iter().any(|owner| owner.same_peer(chat)))
             .collect();
@@ -147,10 +168,12 @@ impl Import {
                     histories.extend(transcript::histories(&events));
                     chat = self.owner_among(&session, &events, chat.as_ref()).or(chat);
                 }
-                let current = histories.pop();
-                histories.into_iter().for_each(|history| self.conversation(agent, chat.clone(), history, false));
+                let (current, kind) = (histories.pop(), session.kind(chat.as_ref()));
+                histories.into_iter().for_each(|history| self.conversation(agent, chat.clone(), kind, history, false));
                 let is_current = chat.is_some() || session.key == "main";
-                current.into_iter().for_each(|history| self.conversation(agent, chat.clone(), history, is_current));
+                current
+                    .into_iter()
+                    .for_each(|history| self.conversation(agent, chat.clone(), kind, history, is_current));
             }
         }
         Ok(())
@@ -161,7 +184,7 @@ impl Import {
         let senders =
             events.iter().rev().map(|event| &event["message"]["__openclaw"]).filter(|_| session.key == "main");
         let mut chats = senders.filter_map(|sender| {
-            routing::address(
+            addresses::address(
                 sender["transport"]["channel"].as_str(),
                 sender["senderIdentity"]["accountId"].as_str(),
                 sender["senderId"].as_str()?,
@@ -207,7 +230,14 @@ impl Import {
     }
 
     /// The newest history of a chat goes on there. Any other becomes a named session beside it.
-    fn conversation(&mut self, agent: usize, chat: Option<Address>, entries: Vec<ImportedEntry>, current: bool) {
+    fn conversation(
+        &mut self,
+        agent: usize,
+        chat: Option<Address>,
+        kind: PeerKind,
+        entries: Vec<ImportedEntry>,
+        current: bool,
+    ) {
         if entries.is_empty() {
             return;
         }
@@ -215,38 +245,33 @@ impl Import {
         let mut chat = chat.unwrap_or_else(|| Address::new(TERMINAL, DEFAULT_ACCOUNT, TERMINAL_PEER));
         chat.account.get_or_insert_with(|| DEFAULT_ACCOUNT.into());
         let earlier = || self.plan.conversations.iter().filter(|other| other.agent == agent);
-        let taken =
-            earlier().any(|other| other.name.is_none() && self.session_of(&other.chat) == self.session_of(&chat));
+        let taken = earlier().any(|other| {
+            other.name.is_none() && self.session_of(&other.chat, other.kind) == self.session_of(&chat, kind)
+        });
         let name = (!current || taken)
             .then(|| format!("openclaw-{}", earlier().filter(|other| other.name.is_some()).count() + 1));
         let how = name
             .as_ref()
             .map_or("the next message goes on from there".into(), |name| format!("kept as the session {name}"));
         self.carried(format!("conversation of {agent} in {chat}"), format!("{} entries; {how}", entries.len()));
-        let kind = if is_group(&chat) { PeerKind::Group } else { PeerKind::Direct };
         self.plan.conversations.push(ImportedSession { agent, chat, kind, name, offset: 0, entries });
     }
 
     /// Equal for two chats that share one session under the new config.
-    fn session_of(&self, chat: &Address) -> String {
+    fn session_of(&self, chat: &Address, kind: PeerKind) -> String {
         let contacts = self.config["addressbook"].as_object().into_iter().flatten();
         let mut own = contacts.filter(|(_, contact)| {
             contact["addresses"].as_array().is_some_and(|all| all.contains(&chat.identity().into()))
         });
         let person = own.next().map_or_else(|| chat.identity(), |(name, _)| name.clone());
         match self.config["session"]["dmScope"].as_str() {
-            _ if is_group(chat) => chat.to_string(),
+            _ if kind == PeerKind::Group => chat.to_string(),
             Some("main") => String::new(),
             Some("per-channel-peer") => format!("{} {person}", chat.channel),
             Some("per-account-channel-peer") => format!("{}/{} {person}", chat.channel, chat.account()),
             _ => person,
         }
     }
-}
-
-/// Telegram's groups have negative ids.
-fn is_group(chat: &Address) -> bool {
-    chat.peer.starts_with('-')
 }
 
 fn unpack(packed: &[u8]) -> Option<String> {

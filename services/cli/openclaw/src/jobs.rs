@@ -3,7 +3,7 @@
 use chrono::{DateTime, NaiveDate, NaiveDateTime, SecondsFormat, Utc};
 use serde_json::{Value, json};
 
-use crate::{Import, duration, part::text, policy::Limits, routing};
+use crate::{Import, addresses, duration, part::text, policy::Limits};
 
 const MAX_NAME_CHARS: usize = 90;
 const MAX_TEXT_BYTES: usize = 32 << 10;
@@ -165,10 +165,11 @@ impl Import {
             }
         }
         let named = text(&delivery["to"])
-            .map(|to| routing::address(delivery["channel"].as_str(), delivery["accountId"].as_str(), &to));
+            .map(|to| addresses::address(delivery["channel"].as_str(), delivery["accountId"].as_str(), &to));
         let mut to = match named {
             Some(None) => {
-                notes.push("its target is not in Telegram, so it goes to the first owner".into());
+                notes
+                    .push("its target is no id in a messenger that llmagent has, so it goes to the first owner".into());
                 None
             }
             Some(address) => address,

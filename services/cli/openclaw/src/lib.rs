@@ -3,12 +3,14 @@
 //! Invariants: nothing is written to OpenClaw's folder; every key that is not carried is in the report; and nobody
 //! but a sole user, who becomes the owner, gains a right, so a restriction that cannot be expressed becomes a stricter one.
 
+mod addresses;
 mod agents;
 mod channels;
 mod conversations;
 mod document;
 mod extras;
 mod files;
+mod groups;
 mod jobs;
 mod keys;
 mod models;

@@ -19,6 +19,8 @@ const REASONS: &[(&[&str], &str)] = &[
         &["hooks", "plugins", "acp"],
         "OpenClaw's hooks and plugins do not run here; MCP servers, skills and `web.hooks` do",
     ),
+    (&["authDir"], "link the number anew with `llmagent channels login whatsapp`"),
+    (&["signingSecret", "webhookPath"], "Slack is reached through Socket Mode, which needs appToken"),
     (&["logging"], "logs go to stderr"),
     (&["identity"], "the agent takes who it is from IDENTITY.md and SOUL.md"),
     (&["systemPrompt"], "put these instructions in the agent's AGENTS.md"),

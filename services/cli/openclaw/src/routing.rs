@@ -8,36 +8,13 @@ use domain::{
 };
 use serde_json::{Map, Value, json};
 
-use crate::{Import, name, part::Part, some};
-
-/// The one channel that both products have.
-pub(crate) const TELEGRAM: &str = "telegram";
-
-/// A Telegram user's or chat's id, in any of OpenClaw's spellings.
-pub(crate) fn telegram_id(text: &str) -> Option<&str> {
-    let id = ["telegram:", "tg:", "group:", "user:"].iter().fold(text.trim(), |text, prefix| {
-        if text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix)) {
-            &text[prefix.len()..]
-        } else {
-            text
-        }
-    });
-    id.parse::<i64>().is_ok().then_some(id)
-}
-
-/// A delivery target, if it is in Telegram: `CHAT`, `CHAT:topic:N` or `CHAT:N`.
-pub(crate) fn address(channel: Option<&str>, account: Option<&str>, to: &str) -> Option<Address> {
-    channel
-        .is_none_or(|channel| [TELEGRAM, "last", "owner"].contains(&channel.to_lowercase().as_str()))
-        .then_some(())?;
-    let (chat, topic) = match telegram_id(to) {
-        Some(chat) => (chat, None),
-        None => to.rsplit_once(':').and_then(|(chat, topic)| {
-            Some((telegram_id(chat.trim_end_matches(":topic"))?, Some(telegram_id(topic)?.into())))
-        })?,
-    };
-    Some(Address { channel: TELEGRAM.into(), account: account.map(name), peer: chat.into(), topic })
-}
+use crate::{
+    Import,
+    addresses::{Messenger, address},
+    name,
+    part::Part,
+    some,
+};
 
 /// A name that a contact may have and none has yet, whatever the case.
 fn free_name(contacts: &Map<String, Value>, wanted: &str) -> String {
@@ -70,9 +47,8 @@ impl Import {
         let channel = given.peek()["match"]["channel"].as_str().unwrap_or_default().trim().to_lowercase();
         if given.take("type").text().is_some_and(|kind| kind != "route") {
             return Err("it is not a route".into());
-        } else if channel != TELEGRAM {
-            return Err(format!("llmagent has no channel `{channel}`"));
         }
+        let messenger = Messenger::named(&channel).ok_or(format!("llmagent has no channel `{channel}`"))?;
         let id = name(&given.take("agentId").text().unwrap_or_default());
         let agent = self.agent(&id).or((id == "main").then_some(0)).ok_or(format!("there is no agent {id}"))?;
         let mut place = given.take("match");
@@ -81,7 +57,8 @@ impl Import {
         let read_peer = || {
             Some(Peer {
                 kind: serde_json::from_value(peer["kind"].as_str()?.to_lowercase().into()).ok()?,
-                id: crate::literal(&crate::part::text(&peer["id"])?),
+                id: crate::part::text(&peer["id"])
+                    .map(|id| messenger.id(&id).unwrap_or_else(|| crate::literal(&id)))?,
             })
         };
         let peer = if peer.is_null() {
@@ -116,13 +93,8 @@ impl Import {
     }
 
     /// The agent that OpenClaw gave this chat to. `None` if it refused the chat. An id of `*` stands for any other.
-    pub(crate) fn route(&self, account: &str, kind: PeerKind, id: &str) -> Option<usize> {
-        let origin = Origin {
-            channel: TELEGRAM.into(),
-            account: account.into(),
-            peer: Some(Peer { kind, id: id.into() }),
-            ..Origin::default()
-        };
+    pub(crate) fn route(&self, around: &Origin, kind: PeerKind, id: &str) -> Option<usize> {
+        let origin = Origin { peer: Some(Peer { kind, id: id.into() }), ..around.clone() };
         match routing::route(&self.bindings, &origin) {
             Some((index, _)) => self.agent(&self.bindings[index].agent),
             None => (!self.explicit).then_some(0),
@@ -146,7 +118,7 @@ impl Import {
         }
         let names_none = owners.peek().as_array().map_or(!owners.is_set(), Vec::is_empty);
         self.owners = self.addresses("owners", owners);
-        if let Some(only) = self.only_admitted().filter(|_| names_none && !self.lost_senders) {
+        if let Some(only) = self.only_admitted(&contacts).filter(|_| names_none && !self.lost_senders) {
             self.changed("owner", format!("OpenClaw names none; {only} is the only person let in, and so becomes one"));
             self.owners.push(only);
         }
@@ -174,20 +146,27 @@ impl Import {
     }
 
     /// They had every tool in OpenClaw, and would be a guest here.
-    fn only_admitted(&self) -> Option<Address> {
-        let accounts = self.config["channels"][TELEGRAM]["accounts"].as_object().into_iter().flat_map(Map::values);
-        let open = accounts.filter(|account| account["dmPolicy"] != "disabled" && account["enabled"] != false);
-        let listed = open.flat_map(|account| account["allowFrom"].as_array()).flatten().filter_map(Value::as_str);
-        let paired = self.plan.grants.iter().map(|(sender, _)| sender.peer.as_str());
-        let mut people: std::collections::BTreeSet<_> = listed.chain(paired).collect();
-        address(None, None, people.pop_first().filter(|_| people.is_empty())?)
+    fn only_admitted(&self, contacts: &Map<String, Value>) -> Option<Address> {
+        let mut admitted: Vec<_> = self.plan.grants.iter().map(|(sender, _)| sender.identity()).collect();
+        for (channel, given) in
+            self.config["channels"].as_object().into_iter().flatten().filter(|it| it.1["enabled"] != false)
+        {
+            let accounts = given["accounts"].as_object().into_iter().flat_map(Map::values);
+            let open = accounts.filter(|account| account["dmPolicy"] != "disabled" && account["enabled"] != false);
+            let listed = open.flat_map(|account| account["allowFrom"].as_array()).flatten().filter_map(Value::as_str);
+            admitted.extend(listed.map(|id| format!("{channel}:{id}")));
+        }
+        let first = admitted.first()?;
+        let mut linked = contacts.values().filter_map(|contact| contact["addresses"].as_array());
+        let same = linked.find(|own| own.contains(&json!(first))).cloned().unwrap_or_else(|| vec![json!(first)]);
+        address(None, None, first).filter(|_| admitted.iter().all(|other| same.contains(&json!(other))))
     }
 
     fn addresses(&mut self, what: &str, given: Part) -> Vec<Address> {
         let found = |entry: String| {
             let found = address(None, None, &entry).filter(|address| address.topic.is_none());
             found.or_else(|| {
-                self.left(format!("{what}: {entry}"), "it is not a numeric Telegram id");
+                self.left(format!("{what}: {entry}"), "it is no id in a messenger that llmagent has");
                 None
             })
         };

@@ -100,7 +100,7 @@ enum Action {
 
 #[derive(clap::Args)]
 struct Place {
-    /// telegram, vk, cli or a plugin
+    /// telegram, vk, discord, slack, whatsapp, cli or a plugin
     #[arg(long, value_parser = name)]
     channel: String,
     /// Default: for a rule the whole channel, for a route the account `default`
@@ -109,19 +109,21 @@ struct Place {
     /// direct:ID or group:ID; the id may be * or CHAT:topic:N
     #[arg(long, value_name = "KIND:ID", value_parser = peer)]
     peer: Option<Peer>,
-    /// A server, on channels that have them
+    /// A Discord server
     #[arg(long)]
     guild: Option<String>,
-    /// A team, on channels that have them
+    /// A Slack workspace
     #[arg(long)]
     team: Option<String>,
-    /// A role of the sender; may be repeated
+    /// A Discord role of the sender; may be repeated
     #[arg(long = "role")]
     roles: Vec<String>,
 }
 
 impl From<Place> for Match {
     fn from(Place { channel, account, peer, guild, team, roles }: Place) -> Self {
+        let ids = bus::services::row(&channel).as_messenger().map(|messenger| messenger.ids).unwrap_or_default();
+        let peer = peer.map(|peer| Peer { id: ids.spell(&peer.id), ..peer });
         Self { channel, account: account.filter(|account| account != "*"), peer, guild, team, roles }
     }
 }

@@ -1,5 +1,7 @@
 //! `llmagent channels`
 
+mod login;
+
 use bus::channels::{AccountStatus, GetAccounts};
 use config::Home;
 use domain::{
@@ -15,7 +17,7 @@ use crate::{
     supervisor,
 };
 
-/// See how Telegram and VK are doing
+/// See how the messengers are doing, and link WhatsApp
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  llmagent channels status --probe")]
 pub(crate) struct Args {
@@ -30,12 +32,13 @@ enum Action {
     /// The exit status is 1 when an account has a problem or fails a check.
     #[command(after_help = "Example:\n  llmagent channels status --probe --json | jq '.[] | select(.ok | not)'")]
     Status {
-        /// Also ask the messengers: does the token work, is polling possible, may VK write to the owners
+        /// Also ask the messengers: does the token work, can messages come in, what is the bot allowed
         #[arg(long)]
         probe: bool,
         #[command(flatten)]
         format: Format,
     },
+    Login(login::Args),
 }
 
 #[derive(Serialize)]
@@ -51,7 +54,11 @@ struct Account {
     delivery_problem: Option<String>,
 }
 
-pub(crate) async fn run(Args { action: Action::Status { probe, format } }: Args, home: &Home) -> anyhow::Result<()> {
+pub(crate) async fn run(Args { action }: Args, home: &Home) -> anyhow::Result<()> {
+    let (probe, format) = match action {
+        Action::Status { probe, format } => (probe, format),
+        Action::Login(args) => return login::run(args, home).await,
+    };
     let accounts = gather(home, probe).await?;
     format.show(&accounts, || describe(&accounts))?;
     if accounts.iter().all(|account| account.ok) { Ok(()) } else { Err(Failed.into()) }
@@ -102,7 +109,7 @@ fn with_queues(channel: &str, status: AccountStatus, queues: &[AccountQueue]) ->
 
 fn describe(accounts: &[Account]) -> String {
     if accounts.is_empty() {
-        return "No channel is configured for Telegram or VK. Add one under `channels` in config.yaml, or run \
+        return "No channel is configured for a messenger. Add one under `channels` in config.yaml, or run \
                 `llmagent init`. A plugin's channel shows in `llmagent status`."
             .into();
     }

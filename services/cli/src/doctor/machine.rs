@@ -67,6 +67,7 @@ fn service_programs(config: &Config) -> Vec<Finding> {
     for service in config.services().iter().filter(|service| !service.remote) {
         let remedy = match service.command {
             Some(_) => "install it, or correct the plugin's `command`",
+            None if service.name == "whatsapp" => "install a release, or build llmagent with `--features whatsapp`",
             None => "install it beside llmagent, or for a plugin of your own set `command`",
         };
         need(&program_of(service), &service.env, &service.name, remedy);

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use bus::names::BROWSER;
+use bus::{
+    names::BROWSER,
+    services::{self, Messenger},
+};
 use config::Config;
 use domain::{
     Settings,
@@ -40,8 +43,8 @@ pub(super) fn examine(config: &Config) -> Vec<Finding> {
 }
 
 /// Of a plugin's ids and chats nothing is known.
-fn is_messenger(config: &Config, channel: &str) -> bool {
-    config.services().iter().any(|service| service.name == channel && service.is_messenger())
+fn messenger(config: &Config, channel: &str) -> Option<&'static Messenger> {
+    services::row(channel).as_messenger().filter(|_| !config.file.plugins.contains_key(channel))
 }
 
 fn admission(channel: &str, id: &str, account: &Account) -> Vec<Finding> {
@@ -155,25 +158,29 @@ pub(crate) fn dead_binding(config: &Config, place: &Match) -> Vec<String> {
         return Vec::new();
     }
     let accounts: Vec<_> = channel.accounts.iter().filter(|(id, _)| named(id)).map(|(_, account)| account).collect();
+    let messenger = messenger(config, name);
+    // An id does not tell which guild or channel a chat lies in, so there any entry may admit it.
+    let nested = messenger.is_some_and(|it| it.has_guilds);
+    let any_group = |account: &Account, is_it: &dyn Fn(&str) -> bool| {
+        account.groups.iter().any(|(id, group)| !group.disabled && (nested || is_it(id)))
+    };
     let admits = |account: &&Account| match &place.peer {
         Some(peer) if peer.kind == PeerKind::Group => {
             let chat = peer.id.split(":topic:").next().unwrap_or_default();
-            account
-                .groups
-                .iter()
-                .any(|(id, group)| !group.disabled && (id == "*" || chat == "*" || id == chat || *id == peer.id))
+            any_group(account, &|id| id == "*" || chat == "*" || id == chat || id == peer.id)
         }
         Some(_) => account.dm_policy != DmPolicy::Disabled,
-        None => true,
+        None => place.guild.is_none() || any_group(account, &|_| true),
     };
-    let has_guild = place.guild.is_some() || place.team.is_some() || !place.roles.is_empty();
+    let wants_guild = place.guild.is_some() || !place.roles.is_empty();
     let reasons = [
         (accounts.is_empty(), format!("{name} has no such account")),
         (
             !accounts.is_empty() && !accounts.iter().any(admits),
             "that chat is not admitted by `groups` or `dmPolicy`".into(),
         ),
-        (has_guild && is_messenger(config, name), format!("{name} has no guilds, teams or roles")),
+        (wants_guild && messenger.is_some_and(|it| !it.has_guilds), format!("{name} has no guilds or roles")),
+        (place.team.is_some() && messenger.is_some_and(|it| !it.has_teams), format!("{name} has no teams")),
     ];
     reasons.into_iter().filter(|(holds, _)| *holds).map(|(_, reason)| reason).collect()
 }

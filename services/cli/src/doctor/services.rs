@@ -33,6 +33,10 @@ pub(super) fn own_checks(home: &Home, config: &Config) -> Vec<Finding> {
             "telegram" => findings.extend(accounts(name, config, llmagent_telegram::check)),
             #[cfg(feature = "vk")]
             "vk" => findings.extend(accounts(name, config, llmagent_vk::check)),
+            #[cfg(feature = "discord")]
+            "discord" => findings.extend(accounts(name, config, llmagent_discord::check)),
+            #[cfg(feature = "slack")]
+            "slack" => findings.extend(accounts(name, config, llmagent_slack::check)),
             #[cfg(feature = "scheduler")]
             "scheduler" => {
                 let mistakes = llmagent_scheduler::check::jobs_file(&super::slice(config, name)).err();
@@ -66,7 +70,7 @@ pub(super) fn own_checks(home: &Home, config: &Config) -> Vec<Finding> {
     findings
 }
 
-#[cfg(any(feature = "telegram", feature = "vk"))]
+#[cfg(any(feature = "telegram", feature = "vk", feature = "discord", feature = "slack"))]
 fn accounts(channel: &str, config: &Config, check: fn(&bus::slices::Account) -> Result<(), String>) -> Vec<Finding> {
     let bus::slices::Channel { accounts, disabled, .. } = super::slice(config, channel);
     let wrong = accounts.iter().filter_map(|(id, account)| Some((id, check(account).err()?)));

@@ -1,5 +1,6 @@
 //! `llmagent init`
 
+mod messengers;
 mod questions;
 
 use std::io::IsTerminal;
@@ -9,6 +10,7 @@ use config::{Errors, Home, KNOWN_PROVIDERS, edit, render, variables::Variables};
 use domain::{Language, Phrase, Secret, phrase};
 use serde_json::{Value, json};
 
+use self::messengers::Messengers;
 use super::dashboard;
 use crate::{
     doctor::{Level, probes},
@@ -48,30 +50,8 @@ pub(crate) struct Args {
     /// Only a few file tools and short replies, for a model of a few billion parameters
     #[arg(long)]
     small: bool,
-    /// A bot's token from @BotFather
-    #[arg(long, value_name = "TOKEN", env = "TELEGRAM_BOT_TOKEN", hide_env_values = true)]
-    telegram_token: Option<String>,
-    /// Your numeric Telegram id. Without it, you pair by writing to the bot
-    #[arg(long, value_name = "ID")]
-    telegram_user: Option<u64>,
-    /// Such as socks5h://127.0.0.1:1080
-    #[arg(long, value_name = "URL")]
-    telegram_proxy: Option<String>,
-    /// A Bot API server of your own
-    #[arg(long, value_name = "URL")]
-    telegram_api_root: Option<String>,
-    /// A VK community's access token
-    #[arg(long, value_name = "TOKEN", env = "VK_TOKEN", hide_env_values = true)]
-    vk_token: Option<String>,
-    /// That community's id
-    #[arg(long, value_name = "ID")]
-    vk_group: Option<u64>,
-    /// Your numeric VK id
-    #[arg(long, value_name = "ID")]
-    vk_user: Option<u64>,
-    /// Another root for VK's API
-    #[arg(long, value_name = "URL")]
-    vk_api_root: Option<String>,
+    #[command(flatten)]
+    messengers: Messengers,
     /// For every connection, such as socks5h://127.0.0.1:1080
     #[arg(long, value_name = "URL")]
     proxy: Option<String>,
@@ -152,7 +132,10 @@ pub(crate) async fn run(mut args: Args, home: &Home) -> anyhow::Result<()> {
     output::line(say(phrase!("init-wrote", config = file, workspace = workspace)))?;
     // Under compose the channels run in containers of their own, which start only once there is a config.
     let waits_for_compose = provision::container_host().is_some() && !matches!(Stack::running(home).await, Ok(Some(_)));
-    let findings = if args.no_check || waits_for_compose { Vec::new() } else { probes::channels(home, &config).await };
+    let mut findings =
+        if args.no_check || waits_for_compose { Vec::new() } else { probes::channels(home, &config).await };
+    // That it is not linked yet is the next step, and no failure.
+    findings.retain(|finding| !finding.to_string().contains("channels login"));
     findings.iter().for_each(|finding| output::remark(finding.to_string()));
     output::line(say(args.next_steps(waits_for_compose)))?;
     if findings.iter().any(|finding| finding.level == Level::Error) { Err(Failed.into()) } else { Ok(()) }
@@ -201,28 +184,13 @@ impl Args {
         let detailed = self.context_window.is_some() || self.small || self.vision;
         let block = json!({"baseUrl": self.base_url, "api": self.api, "apiKey": key.filter(|_| known.is_none()),
             "models": detailed.then_some([listed])});
-        let proxy = self.telegram_proxy.as_deref();
-        let proxy = if proxy.is_some_and(config::secrets::carries_secret) {
-            refer("TELEGRAM_PROXY", proxy)
-        } else {
-            proxy.map(Into::into)
-        };
         let shared_proxy = match self.proxy.as_deref() {
             Some(proxy) if proxy.contains('@') => refer("NETWORK_PROXY", Some(proxy)),
             proxy => proxy.map(Into::into),
         };
         let ca_file = self.ca_file.as_ref().map(std::path::absolute).transpose()?;
-        let telegram = refer("TELEGRAM_BOT_TOKEN", self.telegram_token.as_deref()).map(|token| {
-            json!({"botToken": token, "apiRoot": self.telegram_api_root, "proxy": proxy, "allowFrom": self.telegram_user.map(|id| [id])})
-        });
-        let vk = refer("VK_TOKEN", self.vk_token.as_deref()).map(|token| {
-            json!({"token": token, "groupId": self.vk_group, "apiRoot": self.vk_api_root, "allowFrom": self.vk_user.map(|id| [id])})
-        });
-        if telegram.is_none() && self.telegram_user.is_some() || vk.is_none() && self.vk_user.is_some() {
-            return Err(Usage("a user id needs its channel's token: --telegram-token or --vk-token".into()).into());
-        }
-        let own = [self.telegram_user.map(|id| format!("telegram:{id}")), self.vk_user.map(|id| format!("vk:{id}"))];
-        let addresses: Vec<_> = own.into_iter().flatten().chain(["cli:local".into()]).collect();
+        let channels = self.messengers.section(&mut refer);
+        let addresses = [self.messengers.owners_addresses()?, vec!["cli:local".into()]].concat();
         let search = self.search.as_deref().map(|service| match service.contains("://") {
             true => json!({"provider": "searxng", "baseUrl": service}),
             false => json!({"provider": service.to_lowercase()}),
@@ -236,7 +204,7 @@ impl Args {
             "addressbook": {"me": {"addresses": addresses}},
             "models": {"providers": {provider.as_str(): block}},
             "agents": {"defaults": {"model": format!("{provider}/{id}"), "maxSteps": self.small.then_some(8)}},
-            "channels": {"telegram": telegram, "vk": vk},
+            "channels": channels,
             "network": {"proxy": shared_proxy, "caFile": ca_file.as_deref().map(std::path::Path::to_string_lossy)},
             "memory": {"tidy": {"enabled": self.tidy.then_some(true)}},
             "web": {"token": web_token},
@@ -246,14 +214,14 @@ impl Args {
     }
 
     fn next_steps(&self, waits_for_compose: bool) -> Phrase {
-        let channels = [(&self.telegram_token, self.telegram_user), (&self.vk_token, self.vk_user)];
-        let steps = match channels.iter().any(|(token, _)| token.is_some()) {
+        let steps = match self.messengers.has_any() {
             _ if waits_for_compose => phrase!("init-next-compose"),
             true => phrase!("init-next-chat") + " " + phrase!("init-next-up"),
             false => phrase!("init-next-chat"),
         };
         let steps = if self.console { steps + " " + phrase!("init-next-console") } else { steps };
-        let must_pair = channels.iter().any(|(token, user)| token.is_some() && user.is_none());
-        if must_pair { steps + "\n" + phrase!("init-next-pairing") } else { steps }
+        let must_link = self.messengers.whatsapp_user.is_some();
+        let steps = if must_link { steps + "\n" + phrase!("init-next-whatsapp") } else { steps };
+        if self.messengers.must_pair() { steps + "\n" + phrase!("init-next-pairing") } else { steps }
     }
 }

@@ -4,7 +4,10 @@ use anyhow::Context;
 use config::{KNOWN_PROVIDERS, file::values, variables::Variables};
 use domain::{Language, Phrase, phrase};
 
-use super::{Args, key_variable};
+use super::{
+    Args, key_variable,
+    messengers::{self, Messengers},
+};
 use crate::{
     output::{self, Usage},
     prompt::{
@@ -62,7 +65,7 @@ impl Args {
     pub(super) fn ask(&mut self, variables: &Variables, language: Language) -> anyhow::Result<()> {
         let asker = Asker(language);
         self.ask_model(&asker, variables)?;
-        self.ask_channels(&asker)?;
+        self.messengers.ask_usual(&asker)?;
         asker.fill(
             &mut self.timezone,
             Optional,
@@ -74,7 +77,7 @@ impl Args {
         asker.fill(&mut self.search, Optional, [phrase!("init-search"), phrase!("init-wrong-search")], service)?;
         self.tidy = self.tidy || prompt::confirm(&phrase!("init-tidy").in_language(language), false)?;
         self.console = self.console || prompt::confirm(&phrase!("init-console").in_language(language), false)?;
-        Ok(())
+        self.messengers.ask_others(&asker)
     }
 
     fn ask_model(&mut self, asker: &Asker, variables: &Variables) -> anyhow::Result<()> {
@@ -101,8 +104,39 @@ impl Args {
         }
         Ok(())
     }
+}
 
-    fn ask_channels(&mut self, asker: &Asker) -> anyhow::Result<()> {
+impl Messengers {
+    fn ask_others(&mut self, asker: &Asker) -> anyhow::Result<()> {
+        let mut named = None;
+        asker.fill(&mut named, Optional, [phrase!("init-others"), phrase!("init-wrong-others")], |typed| {
+            let names: Vec<_> =
+                typed.split([',', ' ']).filter(|name| !name.is_empty()).map(str::to_lowercase).collect();
+            names.iter().all(|name| ["discord", "slack", "whatsapp"].contains(&name.as_str())).then_some(names)
+        })?;
+        let wants = |name: &str| named.iter().flatten().any(|named| named == name);
+        if wants("discord") {
+            asker.key(&mut self.discord_token, phrase!("init-discord-token"))?;
+        }
+        if self.discord_token.is_some() {
+            asker.number(&mut self.discord_user, Optional, phrase!("init-discord-user"))?;
+        }
+        if wants("slack") {
+            asker.key(&mut self.slack_token, phrase!("init-slack-token"))?;
+        }
+        if self.slack_token.is_some() {
+            asker.key(&mut self.slack_app_token, phrase!("init-slack-app-token"))?;
+            let words = [phrase!("init-slack-user"), phrase!("init-wrong-member")];
+            asker.fill(&mut self.slack_user, Optional, words, |typed| messengers::member(typed).ok())?;
+        }
+        if wants("whatsapp") {
+            let words = [phrase!("init-whatsapp-user"), phrase!("init-wrong-phone")];
+            asker.fill(&mut self.whatsapp_user, Optional, words, |typed| messengers::number(typed).ok())?;
+        }
+        Ok(())
+    }
+
+    fn ask_usual(&mut self, asker: &Asker) -> anyhow::Result<()> {
         let token =
             |typed: &str| typed.split_once(':').and_then(|(bot, _)| bot.parse::<u64>().ok()).map(|_| typed.into());
         asker.fill(
