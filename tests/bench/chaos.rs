@@ -2,7 +2,7 @@
 
 use llmagent_tests::chaos::{self, Plan};
 
-/// Messages over both channels while services die or hang, the disk fills and the fakes fail; it fails at the first broken promise
+/// Messages over four messengers while services die or hang, the disk fills and the fakes fail; it fails at the first broken promise
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[arg(long, default_value_t = 1)]

@@ -1,4 +1,4 @@
-//! Sends messages over both channels while it kills and freezes services, fills the disk, wipes the bus's store and
+//! Sends messages over four messengers while it kills and freezes services, fills the disk, wipes the bus's store and
 //! makes the fakes fail, and then audits the result.
 
 use std::{
@@ -15,15 +15,17 @@ use crate::{
     NATS, Signal, Stack, eventually, eventually_within,
     messenger::{Chat, Fault},
     model::{Answer, ModelRequest},
-    process,
+    process, slack,
 };
 
-const VICTIMS: [&str; 6] = [CORE, "telegram", "vk", MEMORY, SCHEDULER, NATS];
+const VICTIMS: [&str; 8] = [CORE, "telegram", "vk", "discord", "slack", MEMORY, SCHEDULER, NATS];
 /// The supervisor backs off from a service that dies sooner after its start.
 const STEADY: Duration = Duration::from_millis(5500);
 /// The chats alternate between them.
-const CHANNELS: [&str; 2] = ["telegram", "vk"];
-const CHATS_PER_CHANNEL: i64 = 10;
+const CHANNELS: [&str; 4] = ["telegram", "vk", "discord", "slack"];
+/// They cannot tell that a message is sent again.
+const MAY_REPEAT: [&str; 2] = ["telegram", "slack"];
+const CHATS_PER_CHANNEL: i64 = 5;
 const DISK_MIB: u32 = 256;
 /// One kill in so many comes with each further trouble.
 const ROUNDS_PER_TROUBLE: usize = 6;
@@ -44,7 +46,7 @@ pub struct Findings {
     /// Commands that ran, of those that were called.
     pub effects: (usize, usize),
     pub reminders: usize,
-    /// Telegram sends whose outcome was unknown, and which show twice.
+    /// Sends to Telegram or Slack whose outcome was unknown, and which show twice.
     pub repeats: usize,
     /// Previews whose send had an unknown outcome, so that nobody could delete them.
     pub lost_previews: usize,
@@ -104,7 +106,7 @@ pub async fn run(plan: Plan) -> Findings {
     storm.write_calmly(plan.messages).await;
     let after = storm.resources();
     storm.audit();
-    assert!(after.0 <= before.0 + 4 * CHATS_PER_CHANNEL as usize, "descriptors grew from {} to {}", before.0, after.0);
+    assert!(after.0 <= before.0 + 2 * storm.chats.len(), "descriptors grew from {} to {}", before.0, after.0);
     assert!(after.1 <= before.1 + 12.0, "memory grew from {:.1} to {:.1} MiB", before.1, after.1);
     eventually("no process is left over", async || storm.stack.processes().len() == processes).await;
     storm.stack.stop().await;
@@ -156,13 +158,14 @@ fn think(request: &ModelRequest, results: &Results) -> Answer {
 impl Storm {
     async fn start(seed: u64) -> Self {
         let ids: Vec<i64> = (1..=CHATS_PER_CHANNEL).collect();
-        let admitted = json!({"accounts": {"default": {"allowFrom": ids}}});
+        let admit = |spell: fn(i64) -> String| json!({"accounts": {"default": {"allowFrom": ids.iter().map(|id| spell(*id)).collect::<Vec<_>>()}}});
+        let admitted = admit(|id| id.to_string());
         let stack = Stack::prepare(json!({
             // The guests' programs share files and have no sandbox, so the guard would wait for an owner.
             "guard": {"mode": "off"},
             "agents": {"defaults": {"maxSteps": 200, "sandbox": {"mode": "off"}, "tools": {"allow": ["exec", "cron", "memory_*"]}}},
             "models": {"providers": {"fake": {"models": [{"id": "model", "contextWindow": 10_000_000}]}}},
-            "channels": {"telegram": admitted, "vk": admitted},
+            "channels": {"telegram": admitted, "vk": admitted, "discord": admitted, "slack": admit(slack::spell)},
         }))
         .await;
         stack.put_state_on_a_small_disk(DISK_MIB).await;
@@ -175,7 +178,7 @@ impl Storm {
         stack.model.set_brain(move |request| think(request, &shared));
         let chats = ids
             .iter()
-            .flat_map(|&id| [stack.telegram.user(id), stack.vk.user(id)])
+            .flat_map(|&id| [stack.telegram.user(id), stack.vk.user(id), stack.discord.user(id), stack.slack.user(id)])
             .map(|chat| (chat, Vec::new()))
             .collect();
         let (kills, full, troubles, faults) = Default::default();
@@ -213,16 +216,27 @@ impl Storm {
         let stack = &self.stack;
         let times = self.rng.usize(1..4);
         let fault = [Fault::BadGateway, Fault::Drop, Fault::DropAfter, Fault::Flood(1)][self.rng.usize(..4)].clone();
-        match self.rng.u8(..6) {
-            0 | 1 => stack.telegram.fail("sendMessage", fault, times),
+        match self.rng.u8(..10) {
+            0 => stack.telegram.fail("sendMessage", fault, times),
+            1 => stack.telegram.fail("getUpdates", Fault::BadGateway, 1),
             2 => stack.vk.fail("messages.send", fault, times),
-            3 => stack.telegram.fail("getUpdates", Fault::BadGateway, 1),
-            4 => stack.vk.default_community().expire_key(),
+            3 => stack.vk.default_community().expire_key(),
+            4 => stack.slack.fail("chat.postMessage", fault, times),
+            5 => stack.slack.ask_to_reconnect(),
+            6 => stack.discord.fail("create_message", fault, times),
+            // A bot cannot find a direct chat that it has never had a message from.
+            7 if self.chats_in("discord").all(|chat| !chat.shown().is_empty()) => stack.discord.forget_sessions(),
+            7 | 8 => stack.discord.ask_to_reconnect(),
             _ => {
                 stack.model.will_fail(503, json!({"error": {"message": "overloaded"}}));
             }
         }
         self.faults += 1;
+    }
+
+    fn chats_in(&self, channel: &str) -> impl Iterator<Item = &Chat> {
+        let named = self.chats.iter().zip(CHANNELS.into_iter().cycle());
+        named.filter(move |(_, own)| *own == channel).map(|((chat, _), _)| chat)
     }
 
     /// Nobody thaws it: the supervisor must notice.
@@ -349,7 +363,7 @@ impl Storm {
             for text in Self::shown(chat) {
                 assert!(text.starts_with("done ") || text.contains("due-"), "a stray message: {text}");
                 if firsts.contains(&text) {
-                    let documented = channel == "telegram" && self.was_in_doubt(channel, &text);
+                    let documented = MAY_REPEAT.contains(&channel) && self.was_in_doubt(channel, &text);
                     assert!(documented, "an undocumented repeat on {channel}: {text}");
                     repeats += 1;
                 } else {
@@ -370,6 +384,8 @@ impl Storm {
     fn was_in_doubt(&self, channel: &str, text: &str) -> bool {
         let (mut sends, field) = match channel {
             "telegram" => (self.stack.telegram.calls("sendMessage"), "text"),
+            "discord" => (self.stack.discord.calls("create_message"), "content"),
+            "slack" => (self.stack.slack.calls("chat.postMessage"), "text"),
             _ => (self.stack.vk.calls("messages.send"), "message"),
         };
         sends.retain(|call| call.params[field] == text);

@@ -20,7 +20,11 @@ pub fn binaries() -> PathBuf {
 /// A program such as `llmagent` or `llmagent-memory`.
 pub fn binary(name: &str) -> PathBuf {
     let path = binaries().join(name);
-    assert!(path.exists(), "{} is not built; run `cargo build --workspace --all-targets`", path.display());
+    assert!(
+        path.exists(),
+        "{} is not built; run `cargo build --workspace --all-targets --features llmagent/whatsapp`",
+        path.display()
+    );
     path
 }
 

@@ -22,9 +22,12 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::{
-    Home, Overlay, Running, Signal, binaries, eventually, merge,
+    Home, Overlay, Running, Signal, binaries,
+    discord::{self, FakeDiscord},
+    eventually, merge,
     model::FakeModel,
     process,
+    slack::{self, FakeSlack},
     telegram::{self, FakeTelegram},
     vk::{self, FakeVk},
 };
@@ -33,6 +36,9 @@ use crate::{
 pub const OWNER: i64 = 1001;
 /// The same person in VK.
 pub const VK_OWNER: i64 = 2002;
+pub const DISCORD_OWNER: i64 = 4004;
+/// Written as `U5005`.
+pub const SLACK_OWNER: i64 = 5005;
 pub const NATS: &str = "nats-server";
 
 /// Dereferences to its [`Home`], which has `cli`, `ask`, `write`, `log` and `bus`.
@@ -40,6 +46,8 @@ pub struct Stack {
     pub model: FakeModel,
     pub telegram: FakeTelegram,
     pub vk: FakeVk,
+    pub discord: FakeDiscord,
+    pub slack: FakeSlack,
     /// Before the home, so that it is killed first.
     up: Mutex<Option<Running>>,
     only: Mutex<Option<String>>,
@@ -75,6 +83,8 @@ impl Stack {
             model,
             telegram,
             vk,
+            discord: FakeDiscord::start().await,
+            slack: FakeSlack::start().await,
             up: Mutex::default(),
             only: Mutex::default(),
             watchdog: Mutex::default(),
@@ -98,7 +108,14 @@ impl Stack {
         let bot = json!({"botToken": telegram::TOKEN, "allowFrom": [OWNER]});
         let community = json!({"token": vk::TOKEN, "groupId": vk::GROUP, "allowFrom": [VK_OWNER]});
         let wiring = |url: String, account: Value| json!({"apiRoot": url, "accounts": {"default": account}});
-        let channels = [("telegram", wiring(self.telegram.url(), bot)), ("vk", wiring(self.vk.url(), community))];
+        let in_discord = json!({"token": discord::TOKEN, "allowFrom": [DISCORD_OWNER]});
+        let app = json!({"botToken": slack::TOKEN, "appToken": slack::app_token(slack::TOKEN), "allowFrom": [slack::spell(SLACK_OWNER)]});
+        let channels = [
+            ("telegram", wiring(self.telegram.url(), bot)),
+            ("vk", wiring(self.vk.url(), community)),
+            ("discord", wiring(self.discord.url(), in_discord)),
+            ("slack", wiring(self.slack.url(), app)),
+        ];
         for (name, wiring) in channels {
             if overlay["channels"][name].is_object() && config["channels"][name].is_null() {
                 merge(&mut config, json!({"channels": {name: wiring}}));
@@ -127,12 +144,12 @@ impl Stack {
             if service["supervised"] == true && binaries().join(format!("llmagent-{name}")).exists() {
                 ready(&bus, name).await;
             }
-            if service["supervised"] == true && name == "vk" {
-                // VK keeps nothing for a community that has never polled.
+            if service["supervised"] == true && ["vk", "discord", "slack"].contains(&name) {
+                // These keep nothing for a bot that has never polled.
                 let tried = |account: &AccountStatus| account.last_poll.is_some() || account.problem.is_some();
                 let all_tried =
-                    async || bus.request("vk", &GetAccounts::default()).await.is_ok_and(|it| it.iter().all(tried));
-                eventually("VK is polled", all_tried).await;
+                    async || bus.request(name, &GetAccounts::default()).await.is_ok_and(|it| it.iter().all(tried));
+                eventually(&format!("{name} is polled"), all_tried).await;
             }
         }
     }

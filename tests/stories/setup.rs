@@ -74,6 +74,39 @@ async fn init_asks_checks_and_writes_a_home_that_answers() {
 }
 
 #[tokio::test]
+async fn init_sets_up_discord_slack_and_whatsapp_and_probes_them() {
+    use llmagent_tests::{discord, slack};
+    let (home, model) = (Home::new(), FakeModel::start().await);
+    let (in_discord, in_slack) = (discord::FakeDiscord::start().await, slack::FakeSlack::start().await);
+    let app_token = slack::app_token(slack::TOKEN);
+    let answers = format!(
+        "en\nlocal/model\n\n\n\n\n\n\n\nirc\nDiscord, slack whatsapp\n{}\n4004\n{}\n{app_token}\nwalter\nu5005\n8 900 123-45-67\n+7 900 123-45-67\n",
+        discord::TOKEN,
+        slack::TOKEN
+    );
+    let flags = [
+        "init",
+        "--base-url",
+        &model.url(),
+        "--discord-api-root",
+        &in_discord.url(),
+        "--slack-api-root",
+        &in_slack.url(),
+    ];
+    let output = home.cli_with_input(&flags, answers).await;
+    assert!(output.ok().contains("channels login whatsapp"), "{output:?}");
+    assert!(
+        ["discord/default message content: on", "slack/default owner U5005"]
+            .iter()
+            .all(|it| output.stderr.contains(it)),
+        "{output:?}"
+    );
+    let config = home.read("config.yaml");
+    assert!(["discord:4004", "slack:U5005", "whatsapp:+79001234567"].iter().all(|it| config.contains(it)), "{config}");
+    assert!(!config.contains("secret"), "{config}");
+}
+
+#[tokio::test]
 async fn init_writes_nothing_when_the_model_refuses_the_key() {
     let home = Home::new();
     let model = FakeModel::start().await;

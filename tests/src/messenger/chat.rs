@@ -54,6 +54,11 @@ pub(crate) trait UserSide: Send + Sync {
     fn open(&self, place: Place);
     fn write(&self, place: Place, writing: Writing) -> i64;
     fn press(&self, place: Place, message: &Shown, data: &str);
+
+    /// A user's or a chat's id, as the messenger writes it.
+    fn spell(&self, id: i64) -> String {
+        id.to_string()
+    }
 }
 
 /// Handles of one chat share what has been read, so make one whenever it is handy.
@@ -72,6 +77,16 @@ impl Chat {
 
     pub fn id(&self) -> i64 {
         self.place.chat
+    }
+
+    /// As in an address.
+    pub fn peer(&self) -> String {
+        self.side.spell(self.place.chat)
+    }
+
+    /// The id of the person whose view this is.
+    pub fn sender(&self) -> String {
+        self.side.spell(self.place.user)
     }
 
     /// The same group, as another member.

@@ -63,8 +63,9 @@ impl Listener {
                         if response.extensions().get::<Cut>().is_some() { Err("cut") } else { Ok(response) }
                     }
                 });
-                connections
-                    .spawn(hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+                let serving =
+                    hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), service);
+                connections.spawn(serving.with_upgrades());
             }
         }));
     }

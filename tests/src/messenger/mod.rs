@@ -2,6 +2,7 @@
 
 mod chat;
 mod listener;
+mod serving;
 
 use std::{
     sync::Arc,
@@ -13,6 +14,7 @@ pub(crate) use chat::{Place, UserSide};
 pub(crate) use listener::{Listener, cut_connection, read_params};
 use parking_lot::Mutex;
 use serde_json::Value;
+pub(crate) use serving::{Speaker, speak};
 use tokio::sync::watch;
 
 /// For a fault that lasts until `mend`.
@@ -116,10 +118,16 @@ impl Server {
     /// Cuts every connection and refuses new ones.
     pub async fn go_dark(&self) {
         self.listener.close().await;
+        self.record.change(|log| log.outages += 1);
     }
 
     pub fn come_back(&self) {
         self.listener.open();
+    }
+
+    /// No call may be in flight.
+    pub fn forget_calls(&self) {
+        self.record.log.lock().calls.clear();
     }
 
     pub fn all_calls(&self) -> Vec<Call> {
@@ -150,6 +158,7 @@ pub(crate) struct Log {
     calls: Vec<Call>,
     faults: Vec<(String, Fault, usize)>,
     pub(crate) last_id: i64,
+    outages: usize,
 }
 
 impl Log {

@@ -1,12 +1,18 @@
-//! Telegram and VK. `reach` and `whole` run the real core; the others play it, to see exactly what a channel does.
+//! The messengers. `reach`, `routing` and `whole` run the real core; the others play it, to see exactly what a channel does.
 
+mod clients;
 mod conformance;
+mod discord;
 mod failing;
+mod kinds;
 mod reach;
+mod routing;
+mod slack;
 mod specs;
 mod stage;
 mod telegram;
 mod vk;
+mod whatsapp;
 mod whole;
 
 use llmagent_tests::{Overlay, Stack, model::Answer};

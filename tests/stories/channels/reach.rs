@@ -1,9 +1,9 @@
-//! One conversation across Telegram and VK, with the real core.
+//! One conversation across the messengers, with the real core.
 
 use bus::names::SCHEDULER;
 use domain::inbound::{Arrival, Wake, WakeKind};
 use llmagent_tests::{
-    OWNER, Stack, VK_OWNER, merge,
+    DISCORD_OWNER, OWNER, Stack, VK_OWNER, merge,
     messenger::{ALWAYS, Chat, Fault},
     model::Answer,
 };
@@ -50,6 +50,20 @@ async fn telegram_goes_dark_in_mid_turn_and_the_conversation_goes_on_in_vk() {
     assert_eq!(telegram.asks("Я снова тут").await, "echo: Я снова тут");
     assert_eq!(telegram.texts(), ["Запомнил.", "echo: Я снова тут"]);
     assert_eq!(vk.shown().len(), 2);
+}
+
+#[tokio::test]
+async fn a_reply_that_telegram_cannot_take_arrives_on_discord_and_the_conversation_goes_on_there() {
+    let addresses = [format!("telegram:{OWNER}"), format!("discord:{DISCORD_OWNER}")];
+    let stack = super::start(json!({"channels": {"telegram": {}, "discord": {}}, "delivery": {"failoverAfter": "1s"},
+        "addressbook": {"me": {"addresses": addresses}}}))
+    .await;
+    stack.telegram.fail("sendMessage", Fault::BadGateway, ALWAYS);
+    stack.telegram.user(OWNER).writes("Мой поезд в 19:40");
+    let discord = stack.discord.user(DISCORD_OWNER);
+    assert_eq!(discord.next_reply().await, "echo: Мой поезд в 19:40");
+    assert_eq!(discord.asks("А такси?").await, "echo: А такси?");
+    assert!(stack.model.last_request().contains("Мой поезд в 19:40"));
 }
 
 #[tokio::test]

@@ -2,14 +2,15 @@
 
 use std::{collections::BTreeSet, path::Path};
 
-use domain::outbound::{Delivery, Sign};
+use domain::outbound::{Delivery, DeliveryKind, Sign};
 use llmagent_tests::{
+    Signal, discord,
     messenger::{Call, Upload, Writing},
     outside_data,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::stage::{IN_TELEGRAM, IN_VK, Kind, PNG, Stage};
+use super::stage::{IN_DISCORD, IN_SLACK, IN_TELEGRAM, IN_VK, Kind, PNG, Stage};
 
 /// Makes the service use every method that it knows, and the fake send every kind of update.
 async fn converse(kind: Kind) -> Vec<Call> {
@@ -42,6 +43,21 @@ async fn converse(kind: Kind) -> Vec<Call> {
     if kind.name == "vk" {
         stage.nats.vk.default_community().lose_history();
         stage.called("messages.getHistory", 1).await;
+    }
+    if kind.has_socket {
+        group.sends(Writing {
+            text: "all".into(),
+            extra: json!({"mention_roles": ["31"]}).as_object().filter(|_| kind.name == "discord").cloned().into(),
+            ..Writing::default()
+        });
+        stage.arrival_of("all").await;
+        stage.preview(&stage.user(7), "Never mind").await;
+        stage.deliver(Delivery { kind: DeliveryKind::Retract, ..stage.answer(&stage.user(7), "") }).await;
+        stage.end(Signal::TERM).await;
+        stage.nats.discord.forget_sessions();
+        group.writes("missed");
+        stage.launch().await;
+        stage.arrival_of("missed").await;
     }
     stage.all_calls()
 }
@@ -98,7 +114,7 @@ impl BotApi {
 async fn telegram_and_its_fake_keep_to_the_bot_api() {
     let Some(path) = outside_data("data/specs/telegram/api.json") else { return };
     let api = BotApi(read(&path).unwrap());
-    assert_eq!(api.mistakes(&serde_json::json!({"id": "1", "age": 3}), "User", "").len(), 4, "the check is blind");
+    assert_eq!(api.mistakes(&json!({"id": "1", "age": 3}), "User", "").len(), 4, "the check is blind");
     let mut mistakes = BTreeSet::new();
     let mut methods = BTreeSet::new();
     for Call { method, mut params, answer, .. } in converse(IN_TELEGRAM).await {
@@ -182,7 +198,7 @@ impl VkSchema<'_> {
     fn mistakes_in_event(&self, event: &Value) -> Vec<String> {
         let kind = event["type"].as_str().unwrap();
         let name = if kind == "message_edit" { "message" } else { kind };
-        let schema = serde_json::json!({"$ref": format!("../callback/objects.json#/definitions/callback_{name}")});
+        let schema = json!({"$ref": format!("../callback/objects.json#/definitions/callback_{name}")});
         assert!(self.resolve(&schema)["properties"].is_object(), "there is no event {kind}");
         self.mistakes(&event["object"], &schema, kind)
     }
@@ -204,4 +220,80 @@ async fn vk_and_its_fake_keep_to_the_api_schema() {
     assert!(mistakes.is_empty(), "{mistakes:#?}");
     let methods: BTreeSet<_> = calls.iter().map(|call| &call.method).filter(|method| method.contains('.')).collect();
     assert_eq!(methods.len(), 17, "{methods:?}");
+}
+
+/// By a JSON schema whose references lead into `document`.
+fn mistakes_by(document: &Value, schema: &Value, value: &Value, at: &str) -> Vec<String> {
+    let shared = json!({"allOf": [schema], "components": {"schemas": document["components"].get("schemas").unwrap_or(&json!({}))},
+        "definitions": document.get("definitions").unwrap_or(&json!({}))});
+    let validator = jsonschema::options().with_draft(jsonschema::Draft::Draft201909).build(&shared).unwrap();
+    validator
+        .iter_errors(value)
+        .map(|error| domain::text::clip(&format!("{at}{}: {error}", error.instance_path()), 400))
+        .collect()
+}
+
+#[tokio::test]
+async fn discord_and_its_fake_keep_to_the_openapi_description() {
+    let Some(path) = outside_data("data/specs/discord/openapi.json") else { return };
+    let api = read(&path).unwrap();
+    let check =
+        |body: &Value, value, at: &str| mistakes_by(&api, &body["content"]["application/json"]["schema"], value, at);
+    let (mut mistakes, mut used) = (BTreeSet::new(), BTreeSet::new());
+    let calls = converse(IN_DISCORD).await;
+    for (verb, path, name) in discord::OPERATIONS {
+        let operation = &api["paths"][path][verb.to_lowercase()];
+        assert_eq!(operation["operationId"], *name);
+        for call in
+            calls.iter().filter(|call| call.method == *name || call.method == "upload" && *name == "create_message")
+        {
+            mistakes.extend(operation.get("requestBody").iter().flat_map(|body| check(body, &call.params, name)));
+            match &call.answer {
+                Some(Value::Null) => assert!(operation["responses"]["204"].is_object(), "{name}"),
+                Some(answer) if answer["code"].is_null() => {
+                    mistakes.extend(check(&operation["responses"]["200"], answer, name))
+                }
+                _ => {}
+            }
+            used.insert(name);
+        }
+    }
+    let message = &api["paths"]["/channels/{channel_id}/messages"]["post"]["responses"]["200"];
+    let events = calls.iter().flat_map(|call| &call.answer).filter(|event| event["t"] == "MESSAGE_CREATE");
+    mistakes.extend(events.flat_map(|event| check(message, &event["d"], "MESSAGE_CREATE")));
+    // The description lacks the type of a forward's reference, which Discord's documentation has.
+    mistakes.retain(|mistake| !mistake.contains("message_reference/type: 1 is not valid"));
+    assert!(!check(message, &json!({"id": 1}), "").is_empty(), "the check is blind");
+    assert!(mistakes.is_empty() && used.len() == 14, "{mistakes:#?} in {used:?}");
+}
+
+/// Newer than Slack's published description. `slack_sdk` calls them too.
+const SLACK_GAPS: &[&str] = &["apps.connections.open", "files.getUploadURLExternal", "files.completeUploadExternal"];
+
+#[tokio::test]
+async fn slack_and_its_fake_keep_to_the_openapi_description() {
+    let Some(path) = outside_data("data/specs/slack/slack_web_openapi_v2_without_examples.json") else { return };
+    let mut api = read(&path).unwrap();
+    // What it says of a message's parts is years behind its own examples, and these unions are not valid schemas.
+    for name in ["objs_user", "objs_conversation", "objs_file"] {
+        api["definitions"][name] = json!({});
+    }
+    api["definitions"]["objs_message"]["properties"]["attachments"] = json!({});
+    let (mut mistakes, mut used) = (BTreeSet::new(), BTreeSet::new());
+    for Call { method, params, answer, .. } in converse(IN_SLACK).await {
+        if !method.contains('.') || SLACK_GAPS.contains(&method.as_str()) {
+            continue;
+        }
+        let (_, operation) = entries(&api["paths"][format!("/{method}")]).next().expect(&method);
+        let is_known = |name: &String| items(&operation["parameters"]).iter().any(|it| it["name"] == *name);
+        mistakes.extend(
+            entries(&params).filter(|(name, _)| !is_known(name)).map(|(name, _)| format!("{method}.{name} is unknown")),
+        );
+        mistakes.extend(mistakes_by(&api, &operation["responses"]["200"]["schema"], &answer.unwrap(), &method));
+        used.insert(method);
+    }
+    // By its documentation a message may be edited, a history may be empty, and blocks are a list.
+    let gaps = ["('edited' was unexpected)", "[] has less than 1 item", "chat.update/message/blocks:"];
+    mistakes.retain(|mistake| !gaps.iter().any(|gap| mistake.contains(gap)));
+    assert!(mistakes.is_empty() && used.len() == 9, "{mistakes:#?} in {used:?}");
 }

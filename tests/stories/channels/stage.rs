@@ -18,55 +18,16 @@ use domain::{
 use llmagent_tests::{
     Nats, OWNER, Running, Signal, eventually,
     messenger::{Chat, Server},
-    soon, telegram, vk,
+    slack, soon, vk,
 };
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::mpsc;
 
+pub(super) use super::kinds::*;
+
 pub(super) const TURN: &str = "turn-1";
 pub(super) const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR and the rest";
-
-/// What differs between the messengers.
-#[derive(Clone, Copy)]
-pub(super) struct Kind {
-    pub(super) name: &'static str,
-    pub(super) token: &'static str,
-    pub(super) group: i64,
-    pub(super) poll: &'static str,
-    pub(super) send: &'static str,
-    pub(super) edit: &'static str,
-    pub(super) delete: &'static str,
-    pub(super) typing: &'static str,
-    pub(super) answer_press: &'static str,
-    pub(super) link: &'static str,
-}
-
-pub(super) const IN_TELEGRAM: Kind = Kind {
-    name: "telegram",
-    token: telegram::TOKEN,
-    group: -1001234,
-    poll: "getUpdates",
-    send: "sendMessage",
-    edit: "editMessageText",
-    delete: "deleteMessage",
-    typing: "sendChatAction",
-    answer_press: "answerCallbackQuery",
-    link: "text_link",
-};
-
-pub(super) const IN_VK: Kind = Kind {
-    name: "vk",
-    token: vk::TOKEN,
-    group: 2_000_000_001,
-    poll: "poll",
-    send: "messages.send",
-    edit: "messages.edit",
-    delete: "messages.delete",
-    typing: "messages.setActivity",
-    answer_press: "messages.sendMessageEventAnswer",
-    link: "url",
-};
 
 pub(super) struct Stage {
     pub(super) kind: Kind,
@@ -83,7 +44,12 @@ impl Deref for Stage {
     type Target = Server;
 
     fn deref(&self) -> &Server {
-        if self.kind.name == "telegram" { &self.nats.telegram } else { &self.nats.vk }
+        match self.kind.name {
+            "telegram" => &self.nats.telegram,
+            "vk" => &self.nats.vk,
+            "discord" => &self.nats.discord,
+            _ => &self.nats.slack,
+        }
     }
 }
 
@@ -93,6 +59,17 @@ impl Stage {
         let stage = Self::prepare(kind).await;
         stage.launch().await;
         stage.polled().await;
+        stage
+    }
+
+    /// Like [`Self::prepare`], with a messenger that keeps what is written from now on.
+    pub(super) async fn prepare_known(kind: Kind) -> Self {
+        if !kind.has_socket {
+            return Self::prepare(kind).await;
+        }
+        let stage = Self::start(kind).await;
+        stage.end(Signal::TERM).await;
+        stage.forget_calls();
         stage
     }
 
@@ -117,16 +94,21 @@ impl Stage {
         let account = stage.account(kind.token, vk::GROUP);
         let first = |config: &mut slices::Channel| {
             config.accounts.insert("default".into(), account);
-            config.owners.push(OWNER.to_string());
+            config.owners.push(stage.owner().sender());
         };
         stage.configure(first).await;
         stage
     }
 
     pub(super) fn account(&self, token: &str, community: i64) -> slices::Account {
-        let token = Secret::new(token);
-        let group_id = Some(community.unsigned_abs());
-        slices::Account { token, api_root: self.url(), proxy: None, streaming: true, group_id }
+        slices::Account {
+            token: Secret::new(token),
+            app_token: Some(Secret::new(slack::app_token(token))),
+            group_id: Some(community.unsigned_abs()),
+            api_root: self.url(),
+            streaming: true,
+            ..Default::default()
+        }
     }
 
     pub(super) async fn configure(&self, change: impl FnOnce(&mut slices::Channel)) {
@@ -186,7 +168,12 @@ impl Stage {
     }
 
     fn chat(&self, id: i64, member: i64) -> Chat {
-        if self.kind.name == "telegram" { self.nats.telegram.group(id, member) } else { self.nats.vk.group(id, member) }
+        match self.kind.name {
+            "telegram" => self.nats.telegram.group(id, member),
+            "vk" => self.nats.vk.group(id, member),
+            "discord" => self.nats.discord.group(id, member),
+            _ => self.nats.slack.group(id, member),
+        }
     }
 
     /// The next message in the core's inbox.
@@ -197,8 +184,18 @@ impl Stage {
         *message
     }
 
+    /// Skips what a messenger repeats after an outage.
+    pub(super) async fn arrival_of(&self, text: &str) -> Inbound {
+        loop {
+            let message = self.arrival().await;
+            if message.text == text {
+                return message;
+            }
+        }
+    }
+
     pub(super) fn address(&self, chat: &Chat) -> Address {
-        Address::new(self.kind.name, "default", &chat.id().to_string())
+        Address::new(self.kind.name, "default", &chat.peer())
     }
 
     pub(super) fn notice(&self, chat: &Chat, text: &str) -> Delivery {
@@ -233,6 +230,14 @@ impl Stage {
 
     pub(super) async fn sign(&self, to: Address, sign: Sign) {
         self.core.publish(self.kind.name, &Live { to, turn: TURN.into(), sign }).await.unwrap();
+    }
+
+    /// Returns once the chat shows it, where it can.
+    pub(super) async fn type_in(&self, chat: &Chat) {
+        self.sign(self.address(chat), Sign::Typing).await;
+        if let Some(method) = self.kind.typing {
+            self.called(method, 1).await;
+        }
     }
 
     pub(super) async fn stream(&self, chat: &Chat, text: &str) {

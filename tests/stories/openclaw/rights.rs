@@ -19,7 +19,7 @@ async fn includes_variables_and_secret_references_end_in_the_env_file() {
     put(&home, "openclaw.json", "\u{feff}// Mine.\r\n{ $include: ['parts/a.json5'], env: {vars: {PORT: '8000'}}, novelty: {x: 'hidden-0'},
         secrets: {providers: {safe: {source: 'file', path: '~/.openclaw/safe.json'}}},
         agents: {defaults: {model: {primary: 'lab/m', fallbacks: ['obscure/x']}, models: {'lab/m': {alias: 'em'}}}},
-        channels: {slack: {botToken: 'hidden-1'}, telegram: {allowFrom: ['tg:2', '@name'], botToken: {source: 'file', provider: 'safe', id: '/bot'},
+        channels: {signal: {token: 'hidden-1'}, telegram: {allowFrom: ['tg:2', '@name'], botToken: {source: 'file', provider: 'safe', id: '/bot'},
           proxy: 'socks5://u:hidden-2@127.0.0.1:1', accounts: {Second: {botToken: {source: 'exec', provider: 'pass', id: 'b'}}}}},
         mcp: {servers: {n: {command: 'n', args: ['--token', 'hidden-3', '-v'], env: {N_KEY: 'hidden-4', MODE: 'fast'}}}},}");
     put(&home, "parts/a.json5", "{channels: {telegram: {allowFrom: [1]}}, models: {$include: 'b.json5'}}");
@@ -43,7 +43,7 @@ async fn includes_variables_and_secret_references_end_in_the_env_file() {
     );
     assert_says(
         &report,
-        &["novelty", "channel slack", "@name", "TELEGRAM_SECOND_BOT_TOKEN", "OBSCURE_BASE_URL", "Stop OpenClaw"],
+        &["novelty", "channel signal", "@name", "TELEGRAM_SECOND_BOT_TOKEN", "OBSCURE_BASE_URL", "Stop OpenClaw"],
     );
     home.cli(&["config", "check"]).await.ok();
 }
@@ -161,4 +161,50 @@ async fn the_only_person_let_in_becomes_the_owner_and_lists_of_delegates_are_kep
         assert_eq!(config["agents"]["list"][0]["subagents"]["allowAgents"], json!(["coder"]));
         assert_eq!(config["channels"]["telegram"]["accounts"]["default"]["historyLimit"], 7);
     }
+}
+
+#[tokio::test]
+async fn discord_slack_and_whatsapp_come_over_with_their_bindings_and_admit_nobody_new() {
+    let (report, config) = converted(json!({
+        "agents": {"list": [{"id": "main"}, {"id": "mods"}, {"id": "work"}]},
+        "bindings": [
+            {"agentId": "mods", "match": {"channel": "discord", "guildId": "700", "roles": ["31"]}},
+            {"agentId": "work", "match": {"channel": "slack", "teamId": "T1"}},
+            {"agentId": "work", "match": {"channel": "whatsapp", "peer": {"kind": "dm", "id": "+7 900 123-45-67"}}},
+        ],
+        "session": {"identityLinks": {"me": ["discord:4004", "slack:U5005", "whatsapp:+79001234567"]}},
+        "channels": {
+            "discord": {"token": "hidden-1", "dm": {"policy": "allowlist", "allowFrom": ["<@4004>"]}, "guilds": {
+                "700": {"requireMention": false, "users": ["4004"], "tools": {"deny": ["exec"]},
+                    "channels": {"5001": {"allow": true}, "5002": {"allow": false}, "5003": {"users": ["*"]}}},
+                "701": {"roles": ["31"]},
+            }},
+            "slack": {"botToken": "hidden-2", "appToken": "hidden-3", "mode": "socket", "allowFrom": ["user:u5005"],
+                "channels": {"C042": {}, "#secret": {"enabled": false}, "*": {}}},
+            "whatsapp": {"allowFrom": ["+79001234567"], "groups": {"1203@g.us": {"requireMention": false}}},
+        },
+    }))
+    .await;
+    assert!(!report.contains("hidden-") && !config.to_string().contains("hidden-"), "{report}{config}");
+    assert_says(&report, &["channels login whatsapp", "a role admits nobody", "group #secret"]);
+    assert_eq!((config["bindings"].as_array().unwrap().len(), &config["owners"]), (3, &json!(["me"])));
+    assert_eq!(config["bindings"][2]["match"]["peer"]["id"], "+79001234567");
+    assert_says(&config["agents"]["list"][1]["tools"]["deny"].to_string(), &["exec"]);
+
+    let [discord, slack, whatsapp] =
+        ["discord", "slack", "whatsapp"].map(|it| &config["channels"][it]["accounts"]["default"]);
+    assert_eq!((&discord["dmPolicy"], &discord["allowFrom"]), (&json!("allowlist"), &json!(["4004"])));
+    let groups = json!({
+        "5001": {"requireMention": false, "allowFrom": ["4004"]},
+        "5002": {"enabled": false, "requireMention": false, "allowFrom": ["4004"]},
+        "5003": {"requireMention": false, "allowFrom": ["*"]},
+        "701": {"requireMention": true, "allowFrom": []},
+    });
+    assert_eq!(discord["groups"], groups);
+    assert_eq!(
+        (&slack["groups"]["C042"]["allowFrom"], &slack["groups"]["*"]["enabled"]),
+        (&json!(["*"]), &json!(false))
+    );
+    assert_eq!(whatsapp["dmPolicy"], "allowlist");
+    assert_eq!(whatsapp["groups"]["1203@g.us"]["allowFrom"], json!(["+79001234567"]));
 }

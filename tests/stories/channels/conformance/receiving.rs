@@ -8,7 +8,7 @@ use domain::{
     outbound::Receipt,
 };
 use llmagent_tests::{
-    NATS, OWNER, Signal, eventually,
+    NATS, Signal, eventually,
     messenger::{ALWAYS, Fault, Upload, Writing},
     process,
 };
@@ -17,17 +17,19 @@ use super::for_each_messenger;
 use crate::channels::stage::{Kind, PNG, Stage};
 
 for_each_messenger! {
+    first:
     messages_arrive_in_order_with_their_quotes_forwards_and_edits,
     in_a_group_only_what_is_meant_for_the_bot_counts_as_a_mention,
     a_file_is_downloaded_only_when_the_core_asks_and_a_failure_is_explained,
     a_press_arrives_as_its_command_and_an_owners_takes_the_buttons_off,
     what_is_written_while_the_service_is_dead_arrives_and_a_repeat_keeps_its_id,
+    a_private_stack_polls_nothing_and_can_still_probe;
+    rest:
     nothing_is_confirmed_that_the_bus_has_not_stored,
     it_starts_in_the_dark_and_rides_out_every_kind_of_failed_poll,
     a_poll_that_is_never_answered_is_abandoned_and_sending_does_not_pass_for_health,
     accounts_follow_the_config_and_a_bad_one_spares_the_others,
     everything_goes_through_a_real_socks5_proxy,
-    a_private_stack_polls_nothing_and_can_still_probe,
 }
 
 async fn messages_arrive_in_order_with_their_quotes_forwards_and_edits(kind: Kind) {
@@ -41,11 +43,10 @@ async fn messages_arrive_in_order_with_their_quotes_forwards_and_edits(kind: Kin
     let edit = stage.arrival().await;
     let forward = stage.arrival().await;
     assert_eq!((&*first.text, &*first.account, first.chat.kind), ("привет 😀", "default", PeerKind::Direct));
-    assert_eq!([&first.sender, &first.chat.id], [&OWNER.to_string(); 2]);
+    assert_eq!([&first.sender, &first.chat.id], [&chat.sender(); 2]);
     assert!(edit.edited && edit.text == "привет ещё раз" && edit.id != first.id && edit.message_id == first.message_id);
-    assert!(
-        forward.text.is_empty() && forward.forwards[0].text == "/approve" && forward.forwards[0].author.contains("77")
-    );
+    assert!(forward.text.is_empty() && forward.forwards[0].text == "/approve");
+    assert_eq!(forward.forwards[0].author.contains("77"), kind.names_authors);
 
     stage.deliver(stage.notice(&chat, "Meet at ten.")).await;
     chat.replies_to(&chat.next_message().await, "where?");
@@ -63,7 +64,7 @@ async fn in_a_group_only_what_is_meant_for_the_bot_counts_as_a_mention(kind: Kin
     for (text, mentioned) in [("just chatting", false), ("/status", true), ("hello you", true)] {
         let message = stage.arrival().await;
         assert_eq!((&*message.text, message.mentioned, message.chat.kind), (text, mentioned, PeerKind::Group));
-        assert_eq!((&*message.sender, &*message.sender_name), ("1003", "User 1003"));
+        assert_eq!((&*message.sender, &*message.sender_name), (&*group.sender(), "User 1003"));
     }
 }
 
@@ -95,15 +96,17 @@ async fn a_press_arrives_as_its_command_and_an_owners_takes_the_buttons_off(kind
 
     group.member(1003).presses(&question, "Нет");
     let bystanders = stage.arrival().await;
-    assert_eq!((&*bystanders.text, &*bystanders.sender, bystanders.mentioned), ("/deny 7", "1003", true));
+    assert_eq!(
+        (&*bystanders.text, &*bystanders.sender, bystanders.mentioned),
+        ("/deny 7", &*group.member(1003).sender(), true)
+    );
     stage.called(kind.answer_press, 1).await;
 
     group.presses(&question, "Да");
     assert_eq!(stage.arrival().await.text, "/approve 7");
     let shown = group.until("the buttons are gone", |shown| shown[0].buttons.is_empty()).await;
     assert!(shown[0].text == "Run make?" && shown[0].has_style("bold", "make"));
-    let removals = stage.calls("editMessageReplyMarkup").len() + stage.calls("messages.edit").len();
-    assert_eq!((stage.calls(kind.answer_press).len(), removals), (2, 1));
+    assert_eq!((stage.called(kind.answer_press, 2).await.len(), stage.calls(kind.remove_buttons).len()), (2, 1));
 }
 
 async fn what_is_written_while_the_service_is_dead_arrives_and_a_repeat_keeps_its_id(kind: Kind) {
@@ -115,7 +118,7 @@ async fn what_is_written_while_the_service_is_dead_arrives_and_a_repeat_keeps_it
     stage.launch().await;
 
     let mut next = stage.arrival().await;
-    if next.text == "one" {
+    while next.text == "one" {
         assert_eq!(next, first);
         next = stage.arrival().await;
     }
@@ -148,7 +151,7 @@ async fn nothing_is_confirmed_that_the_bus_has_not_stored(kind: Kind) {
 }
 
 async fn it_starts_in_the_dark_and_rides_out_every_kind_of_failed_poll(kind: Kind) {
-    let stage = Stage::prepare(kind).await;
+    let stage = Stage::prepare_known(kind).await;
     stage.go_dark().await;
     stage.launch().await;
     assert_eq!(stage.complains("cannot connect").await.last_poll, None);
@@ -164,8 +167,9 @@ async fn it_starts_in_the_dark_and_rides_out_every_kind_of_failed_poll(kind: Kin
 }
 
 async fn a_poll_that_is_never_answered_is_abandoned_and_sending_does_not_pass_for_health(kind: Kind) {
-    let stage = Stage::prepare(kind).await;
-    stage.fail(kind.poll, Fault::Stall, 1);
+    let stage = Stage::prepare_known(kind).await;
+    // Discord is tried at the session's address, and then at the usual one.
+    stage.fail(kind.poll, Fault::Stall, 1 + usize::from(kind.name == "discord"));
     stage.launch().await;
     stage.called(kind.poll, 1).await;
     stage.owner().writes("hello?");
@@ -180,7 +184,12 @@ async fn a_poll_that_is_never_answered_is_abandoned_and_sending_does_not_pass_fo
 async fn accounts_follow_the_config_and_a_bad_one_spares_the_others(kind: Kind) {
     const SECOND: &str = "7000002:AASecondToken";
     let stage = Stage::start(kind).await;
-    let chats = [stage.nats.telegram.bot(SECOND).user(1003), stage.nats.vk.community(456, SECOND).user(1003)];
+    let chats = [
+        stage.nats.telegram.bot(SECOND).user(1003),
+        stage.nats.vk.community(456, SECOND).user(1003),
+        stage.nats.discord.user_of(SECOND, 1003),
+        stage.nats.slack.user_of(SECOND, 1003),
+    ];
     let accounts = [("family", SECOND, 456), ("twin", kind.token, 123), ("wrong", "7000003:AAWrong", 789)];
     let accounts = accounts.map(|(name, token, community)| (name.to_owned(), stage.account(token, community)));
     stage.configure(|config| config.accounts.extend(accounts)).await;
@@ -249,5 +258,5 @@ async fn a_private_stack_polls_nothing_and_can_still_probe(kind: Kind) {
     stage.launch().await;
     let status = stage.accounts(true).await.remove(0);
     assert!(!status.polling && status.checks.len() >= 2 && status.checks.iter().all(|check| check.ok), "{status:?}");
-    assert!(stage.calls(kind.poll).is_empty() && stage.calls("setMyCommands").is_empty());
+    assert!([kind.poll, "setMyCommands", "bulk_set_application_commands"].iter().all(|it| stage.calls(it).is_empty()));
 }

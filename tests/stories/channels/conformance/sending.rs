@@ -10,19 +10,25 @@ use super::for_each_messenger;
 use crate::channels::stage::{Kind, PNG, Stage};
 
 for_each_messenger! {
+    first:
     a_short_answer_costs_one_call_and_shows_styles_in_place_of_marks,
     a_long_answer_comes_in_ordered_parts_with_its_buttons_under_the_last,
+    files_follow_the_text_and_one_that_cannot_go_is_named;
+    rest:
     a_repeated_request_sends_only_what_is_missing_even_after_a_crash,
     a_request_that_is_repeated_in_flight_joins_the_first,
     each_failure_gets_the_receipt_that_tells_the_core_what_to_do,
     a_stalled_chat_holds_up_none_of_fifty_others,
-    files_follow_the_text_and_one_that_cannot_go_is_named,
     a_file_that_fails_every_time_gives_way_to_a_line,
     a_stop_lets_the_delivery_in_hand_finish,
 }
 
-fn numbered_words(count: usize) -> String {
-    (0..count).map(|number| format!("слово{number:04}")).collect::<Vec<_>>().join(" ")
+/// Numbered words that need so many messages.
+fn words_for(kind: Kind, parts: usize) -> String {
+    (0..(parts * kind.units - kind.units / 2) / 10)
+        .map(|number| format!("слово{number:04}"))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 async fn a_short_answer_costs_one_call_and_shows_styles_in_place_of_marks(kind: Kind) {
@@ -35,11 +41,11 @@ async fn a_short_answer_costs_one_call_and_shows_styles_in_place_of_marks(kind: 
     let shown = chat.next_message().await;
     assert_eq!(
         (&*shown.text, shown.reply_to),
-        ("😀 From: Ann <ann@example.com>, 2 < 3 & so on, see this", Some(asked))
+        ("😀 From: Ann <ann@example.com>, 2 < 3 & so on, see this", kind.quotes.then_some(asked))
     );
     assert!(shown.has_style("bold", "From:") && shown.has_style("italic", "see"));
     assert!(shown.has_style(kind.link, "https://example.org/a_b"));
-    let background = [kind.poll, "setMyCommands", "groups.getLongPollServer"];
+    let background = [kind.background, &[kind.poll]].concat();
     let calls: Vec<_> =
         stage.all_calls().into_iter().map(|call| call.method).filter(|m| !background.contains(&&**m)).collect();
     assert_eq!(calls, [kind.send]);
@@ -51,7 +57,7 @@ async fn a_short_answer_costs_one_call_and_shows_styles_in_place_of_marks(kind: 
 async fn a_long_answer_comes_in_ordered_parts_with_its_buttons_under_the_last(kind: Kind) {
     let stage = Stage::start(kind).await;
     let chat = stage.owner();
-    let text = numbered_words(1000);
+    let text = words_for(kind, 3);
     stage.deliver(stage.question(&chat, &text)).await;
     assert_eq!(chat.texts().join(" "), text);
     assert_eq!(chat.shown().iter().map(|part| part.buttons.len()).collect::<Vec<_>>(), [0, 0, 2]);
@@ -60,7 +66,7 @@ async fn a_long_answer_comes_in_ordered_parts_with_its_buttons_under_the_last(ki
 async fn a_repeated_request_sends_only_what_is_missing_even_after_a_crash(kind: Kind) {
     let stage = Stage::start(kind).await;
     let chat = stage.owner();
-    let text = numbered_words(1000);
+    let text = words_for(kind, 3);
     let delivery = stage.with_files(stage.notice(&chat, &text), &[("a.txt", "text/plain", b"abc")]).await;
     ["sendDocument", "upload"].into_iter().for_each(|method| stage.fail(method, Fault::BadGateway, 1));
     assert_ne!(stage.attempt(&delivery).await, Receipt::Delivered);
@@ -77,7 +83,7 @@ async fn a_repeated_request_sends_only_what_is_missing_even_after_a_crash(kind: 
 
 async fn a_request_that_is_repeated_in_flight_joins_the_first(kind: Kind) {
     let stage = Stage::start(kind).await;
-    let delivery = stage.notice(&stage.owner(), &numbered_words(1000));
+    let delivery = stage.notice(&stage.owner(), &words_for(kind, 3));
     tokio::join!(stage.deliver(delivery.clone()), stage.deliver(delivery.clone()), stage.deliver(delivery));
     assert_eq!(stage.calls(kind.send).len(), 3);
 }
@@ -125,11 +131,12 @@ async fn files_follow_the_text_and_one_that_cannot_go_is_named(kind: Kind) {
     stage.configure(|config| config.language = "ru".parse().unwrap()).await;
     stage.launch().await;
     let chat = stage.owner();
+    let unsendable = vec![b'a'; kind.unsendable];
     let files: [(_, _, &[u8]); 4] = [
         ("shot.png", "image/png", PNG),
         ("отчёт за год.txt", "text/plain", b"text"),
         ("broken.png", "image/png", b"no picture"),
-        ("empty.txt", "text/plain", b""),
+        ("odd.txt", "text/plain", &unsendable),
     ];
     let receipt = stage.attempt(&stage.with_files(stage.notice(&chat, "Вот."), &files).await).await;
     assert!(matches!(receipt, Receipt::FileLeftOut { .. }), "{receipt:?}");
@@ -138,7 +145,7 @@ async fn files_follow_the_text_and_one_that_cannot_go_is_named(kind: Kind) {
     assert!(shown[0].text == "Вот." && shown[1].files[0].photo && shown[1].files[0].bytes == PNG);
     assert_eq!(shown[2].files, [Upload::document("отчёт за год.txt", "text")]);
     assert_eq!(shown[3].files, [Upload::document("broken.png", "no picture")]);
-    assert!(shown[4].text.starts_with("Не удалось отправить файл empty.txt"), "{}", shown[4].text);
+    assert!(shown[4].text.starts_with("Не удалось отправить файл odd.txt"), "{}", shown[4].text);
 }
 
 async fn a_file_that_fails_every_time_gives_way_to_a_line(kind: Kind) {
@@ -154,7 +161,7 @@ async fn a_file_that_fails_every_time_gives_way_to_a_line(kind: Kind) {
 async fn a_stop_lets_the_delivery_in_hand_finish(kind: Kind) {
     let stage = Stage::start(kind).await;
     let chat = stage.owner();
-    let text = numbered_words(1400);
+    let text = words_for(kind, 4);
     let stop = async {
         stage.called(kind.send, 1).await;
         assert_eq!(stage.end(Signal::TERM).await, Some(0));

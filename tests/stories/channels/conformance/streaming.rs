@@ -7,11 +7,13 @@ use super::for_each_messenger;
 use crate::channels::stage::{Kind, Stage};
 
 for_each_messenger! {
+    first:
+    long_tool_work_shows_a_line_and_the_answer_comes_as_a_new_message,
+    a_remark_takes_the_preview_and_a_retraction_removes_the_next;
+    rest:
     a_preview_grows_at_a_bearable_pace_and_becomes_the_answer,
     a_preview_from_before_a_crash_still_becomes_the_answer,
-    long_tool_work_shows_a_line_and_the_answer_comes_as_a_new_message,
     an_answer_never_lands_above_a_later_message,
-    a_remark_takes_the_preview_and_a_retraction_removes_the_next,
     an_edit_whose_outcome_is_unknown_still_leaves_one_answer,
     a_preview_left_in_a_dark_chat_is_removed_once_the_messenger_is_back,
     with_streaming_off_there_is_only_typing,
@@ -20,8 +22,7 @@ for_each_messenger! {
 async fn a_preview_grows_at_a_bearable_pace_and_becomes_the_answer(kind: Kind) {
     let stage = Stage::start(kind).await;
     let chat = stage.owner();
-    stage.sign(stage.address(&chat), Sign::Typing).await;
-    stage.called(kind.typing, 1).await;
+    stage.type_in(&chat).await;
     stage.stream(&chat, "Это **важ").await;
     assert!(chat.sees("Это важ ▍").await.has_style("bold", "важ"));
     for word in 0..200 {
@@ -45,7 +46,7 @@ async fn a_preview_from_before_a_crash_still_becomes_the_answer(kind: Kind) {
     stage.crash_and_restart().await;
     stage.stream(&chat, "Half and more").await;
     chat.sees("and more").await;
-    let long = "слово ".repeat(1000);
+    let long = "слово ".repeat(kind.units / 4);
     stage.deliver(stage.answer(&chat, &long)).await;
     assert_eq!((chat.texts().join(" "), chat.shown().len()), (long.trim().into(), 2));
 }
@@ -113,8 +114,7 @@ async fn with_streaming_off_there_is_only_typing(kind: Kind) {
     stage.launch().await;
     let chat = stage.owner();
     stage.stream(&chat, "Hidden").await;
-    stage.sign(stage.address(&chat), Sign::Typing).await;
-    stage.called(kind.typing, 1).await;
+    stage.type_in(&chat).await;
     stage.deliver(stage.answer(&chat, "Whole.")).await;
     assert_eq!((chat.texts(), stage.calls(kind.edit).len()), (vec!["Whole.".into()], 0));
 }
