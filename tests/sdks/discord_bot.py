@@ -31,7 +31,7 @@ class Bot(discord.Client):
         parent = message.channel.parent_id if isinstance(message.channel, discord.Thread) else None
         guild = message.guild.id if message.guild else None
         async with message.channel.typing():
-            await message.reply(f"**{message.clean_content}** {guild} {parent} {' '.join(files)}", view=Choice())
+            await message.reply(f"**{message.content}** {guild} {parent} {' '.join(files)}", view=Choice())
             await message.channel.send(file=discord.File(io.BytesIO(b"abc"), "a.txt"))
 
 

@@ -75,6 +75,7 @@ struct App {
     /// The number of the connection that is open. Any earlier one is told to go.
     connection: Option<u64>,
     connections: u64,
+    must_be_warned: bool,
     envelopes: Vec<socket::Envelope>,
 }
 
@@ -114,7 +115,12 @@ impl FakeSlack {
         Chat::open(self.api.record.clone(), self.api.clone(), place)
     }
 
-    /// As Slack does every few hours. What happens before the app is back is not sent to it.
+    /// As Slack does every few hours, some seconds before it closes the connection.
+    pub fn warn_of_the_end(&self) {
+        self.change(|world| world.apps.iter_mut().for_each(|app| app.must_be_warned = true));
+    }
+
+    /// With no warning. What happens before the app is back is not sent to it.
     pub fn ask_to_reconnect(&self) {
         self.change(|world| world.apps.iter_mut().for_each(|app| app.connection = None));
     }

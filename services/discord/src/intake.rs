@@ -32,6 +32,8 @@ struct Cursor {
     bot: String,
     /// Every message from before this has been taken.
     taken_until: i64,
+    /// The time of the latest message that has been taken.
+    latest: i64,
     /// The channels that had a message last come first.
     direct: Vec<String>,
     in_guilds: Vec<String>,
@@ -66,7 +68,10 @@ impl Intake {
             }
         };
         self.lacks_intent |= outcome.as_ref().is_err_and(|failure| *failure == Failure::Denied(NO_INTENT.into()));
-        Ok(Batch { cursor: Some(json!(cursor).to_string()), ..outcome? })
+        let batch = outcome?;
+        let written = batch.messages.iter().filter_map(|message| Some(message.written?.timestamp()));
+        cursor.latest = written.fold(cursor.latest, i64::max);
+        Ok(Batch { cursor: Some(json!(cursor).to_string()), ..batch })
     }
 
     async fn listen(&mut self, directory: &Directory, cursor: &mut Cursor, until: Instant) -> Result<Batch, Failure> {
@@ -77,7 +82,13 @@ impl Intake {
         let renewed = || Batch { only_renewed: true, ..Batch::default() };
         let batch = loop {
             match connection.next(until).await? {
-                Next::Alive => break Batch::default(),
+                Next::Alive => {
+                    // No earlier one can be on its way now, so the latest need not come again. It may have been ignored.
+                    if cursor.unread.is_empty() && cursor.latest + OVERLAP_SECONDS < chrono::Utc::now().timestamp() {
+                        cursor.taken_until = cursor.taken_until.max(cursor.latest + 1);
+                    }
+                    break Batch::default();
+                }
                 Next::Ended { can_resume } => {
                     cursor.session.take_if(|_| !can_resume);
                     return Ok(renewed());

@@ -77,8 +77,10 @@ impl Messenger for App {
 
     /// Slack's only reply is a thread, which would have another history than the question, so `reply_to` is not used.
     async fn send(&self, to: &Address, message: Outgoing<'_>) -> Result<String, Failure> {
+        let channel = self.directory.channel(&to.peer).await?;
+        to.topic.iter().for_each(|thread| self.directory.note_joined(&channel, thread));
         let params = json!({
-            "channel": self.directory.channel(&to.peer).await?,
+            "channel": channel,
             "thread_ts": to.topic,
             "text": blocks::escape(&message.text.text),
             "mrkdwn": false,

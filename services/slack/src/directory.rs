@@ -35,7 +35,11 @@ impl Directory {
     pub(crate) async fn own(&self) -> Result<&Own, Failure> {
         let ask = async || {
             let found = self.api.call("auth.test", json!({})).await?;
-            Ok(Own { user: text(&found["user_id"]).into(), team: text(&found["team_id"]).into() })
+            Ok(Own {
+                user: text(&found["user_id"]).into(),
+                bot: text(&found["bot_id"]).into(),
+                team: text(&found["team_id"]).into(),
+            })
         };
         self.own.get_or_try_init(ask).await
     }
@@ -49,6 +53,10 @@ impl Directory {
             Ok(text(&self.api.call("conversations.open", json!({"users": peer})).await?["channel"]["id"]).into())
         };
         self.direct_channels.get_or(peer, open).await
+    }
+
+    pub(crate) fn note_joined(&self, channel: &str, thread: &str) {
+        self.joined.put(&format!("{channel}:{thread}"), ());
     }
 
     /// Adds to a message written in `channel` what its event does not say.
@@ -77,7 +85,7 @@ impl Directory {
                 return;
             };
             let first = &found["messages"][0];
-            if !list(&first["reply_users"]).contains(&json!(own.user)) {
+            if !list(&first["reply_users"]).iter().any(|id| *id == own.user || *id == own.bot) {
                 return events::quote_start(first, message);
             }
             self.joined.put(&key, ());

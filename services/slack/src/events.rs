@@ -13,6 +13,7 @@ const WRITTEN_SUBTYPES: &[&str] = &["", "file_share", "thread_broadcast", "me_me
 /// The bot, as its token tells.
 pub(crate) struct Own {
     pub(crate) user: String,
+    pub(crate) bot: String,
     pub(crate) team: String,
 }
 
@@ -156,7 +157,7 @@ mod tests {
     fn read(more: Value) -> Option<Inbound> {
         let mut event = json!({"type": "message", "user": "U7", "ts": "100.000001", "text": "hi"});
         event.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-        message(&event, "C5", None, &Own { user: "U1".into(), team: "T1".into() })
+        message(&event, "C5", None, &Own { user: "U1".into(), bot: "B1".into(), team: "T1".into() })
     }
 
     #[test]

@@ -31,6 +31,8 @@ const SOCKET_MODE_OFF: &str = "Socket Mode is off; turn it on in the app's setti
 struct Cursor {
     /// Every message from before this has been taken. None before the first connection.
     taken_until: Option<i64>,
+    /// The time of the latest message that has been taken.
+    latest: Option<i64>,
     /// The chats still to be read back, the next one last.
     unread: Vec<String>,
 }
@@ -40,6 +42,8 @@ pub(crate) struct Intake {
     socket: Option<Socket>,
     /// The envelope that the last poll returned. The next poll shows that it is stored.
     unacknowledged: Option<String>,
+    /// A socket whose end Slack has announced. While it stays open, no event is dropped, so nothing is read back.
+    ending: Option<Socket>,
 }
 
 impl Intake {
@@ -65,18 +69,23 @@ impl Intake {
                 self.listen(socket, directory, own, &mut cursor, Instant::now() + wait).await?
             }
         };
+        let written = batch.messages.iter().filter_map(|message| Some(message.written?.timestamp()));
+        cursor.latest = cursor.latest.max(written.max());
         Ok(Batch { cursor: Some(json!(cursor).to_string()), ..batch })
     }
 
     /// The chats are listed once the socket is open, so that no message falls between the two.
     async fn connect(&mut self, api: &Api, cursor: &mut Cursor) -> Result<Batch, Failure> {
+        let ending = self.ending.take();
         let opened = api.call("apps.connections.open", json!({})).await;
         let opened = opened.map_err(|it| if it.may_pass() { it } else { Failure::Denied(it.to_string()) })?;
         let mut socket = Socket::open(&api.client, text(&opened["url"])).await?;
         match socket.hear(Instant::now() + http::POLL_GRACE).await {
-            Heard::Json(hello) if hello["num_connections"].as_u64() > Some(1) => tracing::warn!(
-                "this app has another connection; if it is another program's, each gets only some of the messages"
-            ),
+            Heard::Json(hello) if hello["num_connections"].as_u64() > Some(1 + u64::from(ending.is_some())) => {
+                tracing::warn!(
+                    "this app has another connection; if it is another program's, each gets only some of the messages"
+                )
+            }
             Heard::Json(hello) if hello["type"] == "hello" => {}
             Heard::Json(other) if other["reason"] == "link_disabled" => {
                 return Err(Failure::Denied(SOCKET_MODE_OFF.into()));
@@ -85,7 +94,7 @@ impl Intake {
             _ => return Err(Failure::Unknown("Slack's socket sent no greeting".into())),
         }
         let now = chrono::Utc::now().timestamp();
-        cursor.unread = if cursor.taken_until.is_some() { chats(api).await? } else { Vec::new() };
+        cursor.unread = if cursor.taken_until.is_some() && ending.is_none() { chats(api).await? } else { Vec::new() };
         cursor.taken_until = Some(cursor.taken_until.unwrap_or(now).max(now - OLDEST_SECONDS));
         self.socket = Some(socket);
         Ok(renewed())
@@ -104,7 +113,13 @@ impl Intake {
         let batch = loop {
             let envelope = match socket.hear(pong_due.unwrap_or(until)).await {
                 Heard::Json(envelope) => envelope,
-                Heard::Pong => break Batch::default(),
+                Heard::Pong => {
+                    // No earlier one can be on its way now, so the latest need not come again. It may have been ignored.
+                    let settled =
+                        cursor.latest.filter(|latest| latest + OVERLAP_SECONDS < chrono::Utc::now().timestamp());
+                    cursor.taken_until = cursor.taken_until.max(settled.map(|latest| latest + 1));
+                    break Batch::default();
+                }
                 Heard::Closed(_) => return Ok(renewed()),
                 Heard::Nothing if pong_due.is_some() => return Err(socket::silence()),
                 Heard::Nothing => {
@@ -115,7 +130,10 @@ impl Intake {
             };
             match (text(&envelope["type"]), text(&envelope["reason"])) {
                 ("disconnect", "link_disabled") => return Err(Failure::Denied(SOCKET_MODE_OFF.into())),
-                ("disconnect", _) => return Ok(renewed()),
+                ("disconnect", reason) => {
+                    self.ending = (reason == "warning").then_some(socket);
+                    return Ok(renewed());
+                }
                 _ => {}
             }
             let batch = translate(directory, own, &envelope).await;

@@ -14,7 +14,10 @@ use whatsapp_rust::{
 };
 use whatsapp_rust_sqlite_storage::{SqliteStore, SqliteStoreConfig, Synchronous};
 
-use crate::{inbox::Inbox, network::Network};
+use crate::{
+    inbox::{Inbox, Recovered},
+    network::Network,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Status {
@@ -54,17 +57,20 @@ impl Connection {
         let durable = SqliteStoreConfig { synchronous: Synchronous::Full, ..Default::default() };
         let store = SqliteStore::with_config(&file.to_string_lossy(), durable).await.map_err(|it| unreadable(&it))?;
         let status = watch::Sender::new(Status::Idle);
+        let recovered = Recovered { inbox: inbox.clone(), client: Arc::default() };
         let bot = Bot::builder()
             .with_backend(store)
             .with_transport_factory(network.clone())
             .with_http_client(network.clone())
             .with_runtime(TokioRuntime)
             .with_event_handler(Watcher(status.clone()))
+            .with_event_handler(recovered.clone())
             .with_inbound_durability_hook(inbox.clone())
             .with_device_props(DevicePropsOverride::new().with_os("llmagent"))
             .skip_history_sync()
             .build();
         let bot = bot.await.map_err(|error| unreadable(&error))?;
+        recovered.client.get_or_init(|| Arc::downgrade(&bot.client()));
         Ok(Self { client: bot.client(), status, bot: Some(bot).into() })
     }
 

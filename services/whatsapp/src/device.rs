@@ -236,7 +236,8 @@ impl Messenger for Device {
 fn jid(peer: &str) -> Result<Jid, Failure> {
     let peer = &Ids::Phones.spell(peer);
     let id = peer.strip_prefix('+').map(Jid::pn).or_else(|| peer.parse().ok());
-    id.filter(|_| Ids::Phones.is_sender(peer) || Ids::Phones.is_group(peer)).ok_or_else(|| Failure::Refused(format!("{peer} is no WhatsApp id; write {}", Ids::Phones.about_senders())))
+    id.filter(|_| Ids::Phones.is_sender(peer) || Ids::Phones.is_group(peer))
+        .ok_or_else(|| Failure::Refused(format!("{peer} is no WhatsApp id; write {}", Ids::Phones.about_senders())))
 }
 
 async fn in_time<T>(call: impl Future<Output = Result<T, SendError>>) -> Result<T, Failure> {
@@ -294,6 +295,19 @@ mod tests {
         assert!((&mut storing).now_or_never().is_none());
         device.poll(None, Duration::ZERO).await.unwrap_err();
         storing.await.unwrap();
+    }
+
+    #[tokio::test]
+    async fn a_message_that_comes_only_as_an_event_is_taken_too() {
+        use whatsapp_rust::wacore::types::events::{BatchOrigin, Event, EventHandler, MessageBatch};
+        let state = tempfile::tempdir().unwrap();
+        let device = device(state.path());
+        let client = Arc::downgrade(&device.connection().await.unwrap().client);
+        let recovered = crate::inbox::Recovered { inbox: device.inbox.clone(), client: Arc::new(client.into()) };
+        device.inbox.confirm();
+        let batch = MessageBatch::builder().messages(from_a_hidden_id().into()).origin(BatchOrigin::Live).build();
+        recovered.handle_event(Arc::new(Event::Messages(batch)));
+        assert_eq!(device.inbox.take().await[0].text, "привет");
     }
 
     #[tokio::test]

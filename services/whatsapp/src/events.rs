@@ -37,7 +37,8 @@ fn spell(id: &Jid) -> String {
 
 /// `known` is the number that the session has on record for the sender.
 ///
-/// What the phone's owner writes to other people is not for the agent. What they write to themselves is.
+/// What the phone's owner writes to other people is not for the agent. What they write to themselves is, and so is
+/// a command in a group.
 pub(crate) fn translate(whole: &wa::Message, info: &MessageInfo, known: Option<&str>, own: &Own) -> Option<Inbound> {
     let source = &info.source;
     let stated = [Some(&source.sender), source.sender_alt.as_ref()].into_iter().flatten().find(|id| id.is_pn());
@@ -73,7 +74,8 @@ pub(crate) fn translate(whole: &wa::Message, info: &MessageInfo, known: Option<&
     if let Some(context) = context(message) {
         add_context(&mut inbound, context, own);
     }
-    (!inbound.is_empty()).then_some(inbound)
+    let is_for_the_group = source.is_from_me && source.chat.is_group() && !inbound.text.starts_with('/');
+    (!inbound.is_empty() && !is_for_the_group).then_some(inbound)
 }
 
 fn add_context(inbound: &mut Inbound, context: &wa::ContextInfo, own: &Own) {
@@ -246,7 +248,7 @@ pub(crate) mod tests {
     }
 
     #[test]
-    fn of_the_phones_own_direct_messages_only_those_to_itself_are_taken() {
+    fn of_the_phones_own_messages_only_those_to_itself_are_taken() {
         let from_the_phone = |chat| {
             let mut info = info(chat, "900@lid");
             info.source.is_from_me = true;
@@ -254,7 +256,7 @@ pub(crate) mod tests {
         };
         assert_eq!(from_the_phone("900@lid").as_deref(), Some("+79990000000"));
         assert_eq!(from_the_phone("79990000000@s.whatsapp.net").as_deref(), Some("+79990000000"));
-        assert_eq!(from_the_phone("79001234567@s.whatsapp.net"), None);
+        assert_eq!(["79001234567@s.whatsapp.net", "1203@g.us"].map(from_the_phone), [None, None]);
         for chat in ["status@broadcast", "1@newsletter"] {
             assert_eq!(read(&wa::Message::text("news"), &info(chat, "79001234567@s.whatsapp.net")), None);
         }

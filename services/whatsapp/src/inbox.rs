@@ -1,12 +1,15 @@
 //! Holds back the crate's acknowledgement of a message until the core has stored it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 
 use async_trait::async_trait;
 use channel::Inbound;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
-use whatsapp_rust::{Client, InboundDurabilityHook, prelude::InboundMessage};
+use whatsapp_rust::{
+    Client, InboundDurabilityHook,
+    prelude::{Event, EventHandler, InboundMessage},
+};
 
 use crate::events::{self, Own};
 
@@ -73,5 +76,25 @@ impl InboundDurabilityHook for Inbox {
         }
         self.0.filled.notify_one();
         Ok(is_stored.await?)
+    }
+}
+
+/// Takes the messages that the crate had to ask the phone for. They pass by the hook, and are acknowledged already.
+#[derive(Clone)]
+pub(crate) struct Recovered {
+    pub(crate) inbox: Inbox,
+    pub(crate) client: Arc<OnceLock<Weak<Client>>>,
+}
+
+impl EventHandler for Recovered {
+    fn handle_event(&self, event: Arc<Event>) {
+        let Event::Messages(batch) = &*event else { return };
+        let Some(client) = self.client.get().and_then(Weak::upgrade).filter(|_| !batch.hook_committed) else { return };
+        let (inbox, messages) = (self.inbox.clone(), batch.messages.clone());
+        tokio::spawn(async move {
+            if inbox.on_messages(client, &messages).await.is_err() {
+                tracing::warn!("a message that the phone sent again was not stored");
+            }
+        });
     }
 }

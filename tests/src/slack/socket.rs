@@ -88,6 +88,9 @@ impl Speaker for Connection {
         }
         let greets = !std::mem::replace(&mut self.greeted, true);
         let mut due = Vec::from_iter(greets.then(|| say(json!({"type": "hello", "num_connections": 1}))));
+        due.extend(
+            std::mem::take(&mut app.must_be_warned).then(|| say(json!({"type": "disconnect", "reason": "warning"}))),
+        );
         for envelope in app.envelopes.iter_mut().filter(|envelope| envelope.sent_over != Some(self.number)) {
             if envelope.sent_over.replace(self.number).is_some() {
                 (envelope.body["retry_attempt"], envelope.body["retry_reason"]) = (1.into(), "timeout".into());

@@ -37,7 +37,7 @@ async fn discord_py_converses_and_resumes() {
 
     fake.ask_to_reconnect();
     thread.mentions("hello");
-    assert_eq!(read_and_press(&thread).await, "@user800001 hello 700 50001");
+    assert_eq!(read_and_press(&thread).await, "@800001 hello 700 50001");
     assert_eq!((fake.calls("identify").len(), fake.calls("resume").len()), (1, 1));
     assert!(!home.log().contains("Traceback"), "{}", home.log());
 }

@@ -71,3 +71,12 @@ async fn the_slash_command_carries_ours_and_a_missing_scope_is_named() {
     let checks = stage.accounts(true).await.remove(0).checks;
     assert!(checks.iter().any(|check| !check.ok && check.detail.contains("it lacks files:read")), "{checks:?}");
 }
+
+#[tokio::test]
+async fn an_announced_end_of_the_socket_loses_nothing_and_needs_no_reading_back() {
+    let stage = Stage::start(IN_SLACK).await;
+    stage.nats.slack.warn_of_the_end();
+    stage.owner().writes("meanwhile");
+    assert_eq!(stage.arrival().await.text, "meanwhile");
+    assert_eq!(["apps.connections.open", "users.conversations"].map(|method| stage.calls(method).len()), [2, 0]);
+}

@@ -178,6 +178,8 @@ async fn discord_slack_and_whatsapp_come_over_with_their_bindings_and_admit_nobo
                 "700": {"requireMention": false, "users": ["4004"], "tools": {"deny": ["exec"]},
                     "channels": {"5001": {"allow": true}, "5002": {"allow": false}, "5003": {"users": ["*"]}}},
                 "701": {"roles": ["31"]},
+                "702": {"users": ["4004"], "channels": {"*": {"users": ["*"]}, "5004": {}}},
+                "*": {"users": ["4004"]},
             }},
             "slack": {"botToken": "hidden-2", "appToken": "hidden-3", "mode": "socket", "allowFrom": ["user:u5005"],
                 "channels": {"C042": {}, "#secret": {"enabled": false}, "*": {}}},
@@ -198,7 +200,11 @@ async fn discord_slack_and_whatsapp_come_over_with_their_bindings_and_admit_nobo
         "5001": {"requireMention": false, "allowFrom": ["4004"]},
         "5002": {"enabled": false, "requireMention": false, "allowFrom": ["4004"]},
         "5003": {"requireMention": false, "allowFrom": ["*"]},
+        "700": {"enabled": false, "requireMention": true, "allowFrom": ["*"]},
         "701": {"requireMention": true, "allowFrom": []},
+        "702": {"requireMention": true, "allowFrom": ["*"]},
+        "5004": {"requireMention": true, "allowFrom": ["4004"]},
+        "*": {"requireMention": true, "allowFrom": ["4004"]},
     });
     assert_eq!(discord["groups"], groups);
     assert_eq!(

@@ -98,6 +98,12 @@ impl Import {
             self.restrict(&around, &chat, is_wide, &group);
             groups.insert(chat, json!({"enabled": (!group.enabled).then_some(false), "requireMention": group.mention, "allowFrom": group.senders}));
         }
+        if *messenger == SLACK && groups.get(ANYONE).is_some_and(|any| any["enabled"] != false) {
+            self.changed(
+                what,
+                "`*` admits a group's direct chat too, as it does any private channel that the bot is invited to",
+            );
+        }
         groups
     }
 
@@ -173,18 +179,27 @@ fn entries(given: Part) -> Vec<Listed> {
 /// A server that lists channels admits only those, unless one of them is `*`.
 fn servers(given: Part) -> Vec<Listed> {
     let mut listed = Vec::new();
+    let has_any_server = !given.peek()[ANYONE].is_null();
     for (id, mut server) in given.entries() {
         let guild = DISCORD.id(&id);
-        let channels = entries(server.take("channels"));
+        let channels = server.take("channels").entries();
         server.take("slug").value();
         if channels.is_empty() {
             listed.push(Listed { id, guild, rules: server });
             continue;
         }
         let inherited = server.value();
-        for channel in channels {
-            let id = if channel.id == ANYONE { id.clone() } else { channel.id };
-            listed.push(Listed { id, guild: guild.clone(), rules: channel.rules.over(&inherited) });
+        // Or the server `*` would admit the rest of this one.
+        if has_any_server && id != ANYONE && channels.iter().all(|(channel, _)| channel != ANYONE) {
+            listed.push(Listed {
+                id: id.clone(),
+                guild: guild.clone(),
+                rules: Part::unwatched(json!({"enabled": false})),
+            });
+        }
+        for (channel, rules) in channels {
+            let id = if channel == ANYONE { id.clone() } else { channel };
+            listed.push(Listed { id, guild: guild.clone(), rules: rules.over(&inherited) });
         }
     }
     listed

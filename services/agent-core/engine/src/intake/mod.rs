@@ -103,6 +103,7 @@ impl Intake {
             }
             Admission::Admitted => {
                 let id = message.id.clone();
+                changes.extend(self.people.note_sender(&actor, &message));
                 changes.extend(edits::note_wording(&actor, &message));
                 let dispatched = panics::contain(self.dispatch(&settings, &mut actor, message)).await;
                 match dispatched.unwrap_or_else(|| Err(phrase!("internal-error"))) {

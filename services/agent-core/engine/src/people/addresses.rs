@@ -132,7 +132,7 @@ impl People {
     fn is_group(&self, settings: &Settings, address: &Address) -> bool {
         settings.account(address).is_some_and(|account| account.groups.contains_key(&address.peer))
             || settings.ids(&address.channel).is_group(&address.peer)
-            || self.surroundings.has(&address.identity())
+            || self.surroundings(address).ids().next().is_some()
     }
 }
 

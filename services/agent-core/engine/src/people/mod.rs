@@ -29,6 +29,8 @@ pub(crate) struct People {
     former_ids: Table<String>,
     /// By `channel:peer`.
     surroundings: Table<places::Surroundings>,
+    /// By sender and guild.
+    roles: Table<Vec<String>>,
     /// By code.
     pairings: Table<Pairing>,
     /// By agent and sender. One that cannot be read grants nothing.
@@ -49,6 +51,7 @@ impl People {
             former_names: facts.table("former-name"),
             former_ids: facts.table("former-id"),
             surroundings: facts.table("surroundings"),
+            roles: facts.table("roles"),
             pairings: facts.table("pairing"),
             grants: facts.table("grant"),
             choices: facts.table("choice"),

@@ -1,4 +1,4 @@
-//! What a group chat lies in: the channel that it is a thread of, and its guild or team.
+//! What a chat lies in: the channel that it is a thread of, and its guild or team. And a member's roles there.
 //!
 //! Only a message says so, and a job or a waiting answer has none. So it is remembered.
 
@@ -9,7 +9,7 @@ use domain::{
 use serde::{Deserialize, Serialize};
 
 use super::People;
-use crate::records::Change;
+use crate::records::{Actor, Change};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -31,6 +31,22 @@ impl People {
         self.surroundings.get(&chat.identity()).unwrap_or_default()
     }
 
+    /// As of their last message in that guild.
+    pub(super) fn roles(&self, sender: &Address, guild: Option<&str>) -> Vec<String> {
+        guild.and_then(|guild| self.roles.get(&member_key(sender, guild))).unwrap_or_default()
+    }
+
+    /// For a message that is admitted, so that a stranger leaves no trace.
+    pub(crate) fn note_sender(&self, actor: &Actor, message: &Inbound) -> Option<Change> {
+        let Some(guild) = &message.guild else {
+            let seen = Surroundings { team: message.team.clone(), ..Surroundings::default() };
+            let is_new = !actor.group && seen != self.surroundings(&actor.chat);
+            return is_new.then(|| self.surroundings.put(&actor.chat.identity(), seen));
+        };
+        let is_new = message.roles != self.roles(&actor.sender, Some(guild));
+        is_new.then(|| self.roles.put(&member_key(&actor.sender, guild), message.roles.clone()))
+    }
+
     /// A group that is not admitted leaves no trace.
     pub(crate) fn note_surroundings(&self, settings: &Settings, channel: &str, message: &Inbound) -> Option<Change> {
         let chat = Address::new(channel, &message.account, &message.chat.id);
@@ -41,4 +57,8 @@ impl People {
         let is_new = message.chat.kind == PeerKind::Group && is_listed && seen != self.surroundings(&chat);
         is_new.then(|| self.surroundings.put(&chat.identity(), seen))
     }
+}
+
+fn member_key(sender: &Address, guild: &str) -> String {
+    format!("{} {guild}", sender.identity())
 }

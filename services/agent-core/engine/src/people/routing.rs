@@ -67,6 +67,7 @@ impl People {
         let kind = if group { PeerKind::Group } else { PeerKind::Direct };
         let Surroundings { parent, guild, team } = self.surroundings(chat);
         let message = Inbound {
+            roles: self.roles(sender, guild.as_deref()),
             parent,
             guild,
             team,

@@ -1,7 +1,7 @@
 use domain::{
     Address,
     event::WakeOutcome,
-    inbound::{Wake, WakeKind},
+    inbound::{Inbound, PeerKind, Wake, WakeKind},
     tool::Scope,
 };
 
@@ -123,4 +123,40 @@ async fn a_heartbeat_spends_the_agents_quota_and_stops_at_it() {
     assert_eq!(outcomes(&world), [WakeOutcome::Quiet, WakeOutcome::Failed]);
     has(&world.owner().next_reply().await, "dailyTokens of `agent:main` is running out");
     assert_eq!(world.model.requests().len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_guests_job_runs_as_the_agent_that_their_team_or_their_role_gave_them() {
+    let world = World::start(
+        "agents: {list: [{id: main}, {id: work}]}
+bindings:
+  - {agentId: work, match: {channel: slack, teamId: T1}}
+  - {agentId: work, match: {channel: discord, guildId: 700, roles: [31]}}
+channels:
+  slack: {botToken: b, appToken: a, allowFrom: [U007]}
+  discord: {token: t, groups: {700: {allowFrom: ['*'], requireMention: false}}}",
+    )
+    .await;
+    world.tools.write("workspace-work/SOUL.md", "AT WORK");
+    let (in_slack, in_discord) = (world.chat("slack:U007"), world.chat("discord:5001").member("7"));
+    in_slack.sends(Inbound { team: Some("T1".into()), ..in_slack.message("hi") }).await;
+    let mut message = Inbound { guild: Some("700".into()), roles: vec!["31".into()], ..in_discord.message("hi") };
+    message.chat.kind = PeerKind::Group;
+    in_discord.sends(message).await;
+    world.restart().await;
+
+    for (chat, sender, group) in
+        [("slack/default:U007", "slack/default:U007", false), ("discord/default:5001", "discord/default:7", true)]
+    {
+        let (chat, sender) = (chat.parse().ok(), sender.parse().ok());
+        let creator =
+            Scope { agent: "work".into(), space: "work".into(), chat, sender, group, ..made_by("7").unwrap() };
+        let prompt = format!("the job of {:?}", creator.sender);
+        world.wake(SCHEDULER, Wake { creator: Some(creator), ..job(&prompt) }).await;
+        assert!(
+            world.model.last_request().last_text().contains("the job of")
+                && world.model.last_request().contains("AT WORK")
+        );
+    }
+    assert_eq!(outcomes(&world), [WakeOutcome::Sent; 2]);
 }
