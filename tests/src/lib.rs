@@ -18,6 +18,7 @@ pub mod search;
 pub mod slack;
 mod small_disk;
 mod stack;
+pub mod stored_requests;
 pub mod telegram;
 pub mod vk;
 mod wait;

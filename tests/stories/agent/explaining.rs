@@ -63,3 +63,9 @@ async fn can_lists_what_the_model_is_offered_with_the_lines_that_decide() {
     assert_eq!(stack.cli_json(&["can", "--as", "telegram:8"]).await["admitted"], false);
     assert!(stack.telegram.user(7).asks("/can").await.contains("What family can do"));
 }
+
+#[tokio::test]
+async fn two_long_sessions_that_take_turns_store_only_what_is_new_in_each_request() {
+    let stored = llmagent_tests::stored_requests::per_turn(2, 300, 6).await;
+    assert!((1..2048).contains(&stored), "{stored} bytes a turn");
+}
