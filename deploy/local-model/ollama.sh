@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2154 # root, home and cache are set by deploy/quickstart, which sources this.
-# A local model on an Ollama of the quickstart's own, which runs only as long as the command does.
+# A local model on an Ollama of the quickstart's own, which runs only as long as one of its commands does.
 
 # It calls tools, speaks Russian and English, does not think aloud, and fits 8 GB of memory.
 preferred_model=${LLMAGENT_LOCAL_MODEL:-qwen3:4b-instruct}
@@ -12,7 +12,8 @@ FALLBACK_SOURCE=HuggingFaceTB/SmolLM2-1.7B-Instruct
 # It picks a tool at random when given more.
 FALLBACK_TOOLS="read"
 
-own_ollama() { OLLAMA_HOST=$ollama_address ollama "$@"; }
+# With the cache for its home, or it would keep a key in ~/.ollama.
+own_ollama() { HOME=$cache OLLAMA_HOST=$ollama_address ollama "$@"; }
 has_model() { own_ollama show "$1" >/dev/null 2>&1; }
 ollama_answers() { ask_locally "http://$ollama_address/api/version" >/dev/null; }
 uses_own_ollama() { grep -qF "$ollama_address" "$home/config.yaml"; }
@@ -31,17 +32,38 @@ install_ollama() {
   for conda in micromamba mamba conda; do
     have "$conda" || continue
     say "Ollama's own release cannot be had; taking conda-forge's build, which uses no GPU"
-    "$conda" create --quiet --yes --prefix "$cache/ollama" --override-channels --channel conda-forge 'ollama=*=cpu*' >&2 && return
+    CONDA_PKGS_DIRS=$scratch "$conda" create --quiet --yes --prefix "$cache/ollama" --override-channels \
+      --channel conda-forge 'ollama=*=cpu*' >&2 && rm -rf "$scratch" && return
   done
   fail "cannot get Ollama; install it (https://ollama.com/download) or micromamba, or set a provider's key"
 }
 
+# Each command has a shared lock on the file, through a process that ends with it.
+join_users() {
+  {
+    flock --shared 9
+    setsid setpriv --pdeathsig TERM sleep infinity </dev/null >/dev/null 2>&1 &
+  } 9>"$cache/ollama.users"
+}
+
+# Stops Ollama once the last user has gone, and keeps new ones waiting until it has ended.
+serve_while_used() {
+  ollama serve &
+  exec 9>"$1"
+  flock 9 &
+  wait -n
+  jobs -p | xargs kill
+  wait
+}
+
 start_ollama() {
   have ollama || install_ollama
+  join_users
   ollama_answers && return
-  # In a session of its own, so that the Ctrl-C that stops a turn does not reach it; yet it ends with this script.
-  OLLAMA_HOST=$ollama_address OLLAMA_MODELS=$cache/models OLLAMA_CONTEXT_LENGTH=$WINDOW OLLAMA_NO_CLOUD=1 \
-    OLLAMA_KEEP_ALIVE=30m setsid setpriv --pdeathsig TERM ollama serve </dev/null >"$cache/ollama.log" 2>&1 &
+  # In a session of its own, so that the Ctrl-C that stops a turn does not reach it.
+  HOME=$cache OLLAMA_HOST=$ollama_address OLLAMA_MODELS=$cache/models OLLAMA_CONTEXT_LENGTH=$WINDOW OLLAMA_NO_CLOUD=1 \
+    OLLAMA_KEEP_ALIVE=30m setsid bash -c "$(declare -f serve_while_used); serve_while_used \"\$0\"" "$cache/ollama.users" \
+    </dev/null >"$cache/ollama.log" 2>&1 &
   local ollama_pid=$! deadline=$((SECONDS + 120))
   until ollama_answers; do
     if ! kill -0 "$ollama_pid" 2>/dev/null || ((SECONDS > deadline)); then
@@ -65,6 +87,15 @@ import_fallback() {
   own_ollama create "$FALLBACK_MODEL" --quantize q8_0 --file "$weights/Modelfile" >"$cache/import.log" 2>&1 ||
     fail "Ollama cannot import it; see $cache/import.log"
   rm -rf "$weights"
+  remove_unused_blobs
+}
+
+# Ollama keeps the weights as they came and as they were before quantising, though no model refers to them.
+remove_unused_blobs() {
+  local blob
+  for blob in "$cache"/models/blobs/sha256-*; do
+    grep -rqF "sha256:${blob##*/sha256-}" "$cache/models/manifests" || rm -f "$blob"
+  done
 }
 
 # The weights are there from an earlier run, whose template may be older.

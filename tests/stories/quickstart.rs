@@ -1,6 +1,6 @@
 //! `deploy/quickstart`, with the binaries under test in place of its own build.
 
-use llmagent_tests::{Home, Output, binaries, eventually, model::FakeModel, repository, skipped};
+use llmagent_tests::{Home, Output, Signal, binaries, eventually, model::FakeModel, repository, skipped};
 use tokio::process::Command;
 
 fn quickstart(home: &Home, servers: &str, arguments: &[&str]) -> Command {
@@ -18,6 +18,7 @@ async fn a_server_on_this_machine_is_used_with_few_tools_and_the_config_is_then_
     assert!(answer.starts_with("echo: ") && answer.contains("привет"), "{answer}");
     let request = model.last_request();
     assert!(request.model() == "fake" && request.has_tool("read") && request.tool_names().len() <= 5);
+    assert!(request.system().contains("отвечай по-русски"));
 
     let config = home.read("config.yaml");
     Output::of(quickstart(&home, "", &["ask", "again"]).env("OPENAI_API_KEY", "unused"), b"").await.ok();
@@ -38,6 +39,53 @@ async fn a_providers_key_comes_first_and_a_refused_one_leaves_no_config() {
     assert!(!home.path("config.yaml").exists());
     assert!(ask("sk-right-key").await.ok().contains("hello"));
     assert!(!home.read("config.yaml").contains("sk-right-key") && local.requests().is_empty());
+}
+
+#[tokio::test]
+async fn help_the_version_and_a_missing_rust_set_nothing_up() {
+    let home = Home::new();
+    let bare = async |arguments: &[&str]| {
+        let mut command = home.program(repository().join("deploy/quickstart"));
+        Output::of(command.args(arguments).env("PATH", "/usr/bin:/bin").env("CARGO_TARGET_DIR", home.root()), b"").await
+    };
+    assert!(bare(&["--version"]).await.ok().starts_with(concat!("llmagent ", env!("CARGO_PKG_VERSION"))));
+    assert!(bare(&["ask", "--help"]).await.ok().contains("docs/commands.md"));
+    assert!(Output::of(&mut quickstart(&home, "", &["ask", "--help"]), b"").await.ok().contains("Usage: llmagent ask"));
+    if !std::path::Path::new("/usr/bin/cargo").exists() {
+        assert!(bare(&["ask", "hello"]).await.fails(1).contains("sh.rustup.rs"));
+    }
+    assert!(!home.root().exists() && home.user_folder().read_dir().unwrap().next().is_none());
+}
+
+#[tokio::test]
+async fn its_model_server_runs_until_the_last_command_has_ended() {
+    let home = Home::new();
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let served = home.write("served/api/version", "{}").ancestors().nth(2).unwrap().to_owned();
+    // Only its start and its end matter here.
+    home.script(
+        "cache/bin/ollama",
+        &format!("exec python3 -m http.server {port} -b 127.0.0.1 -d {}", served.display()),
+    );
+    home.set_env("PATH", format!("{}:{}", home.path("cache/bin").display(), std::env::var("PATH").unwrap()));
+    home.set_env("LLMAGENT_CACHE", home.path("cache"));
+    home.set_env("LLMAGENT_OLLAMA_PORT", port.to_string());
+    let provider = format!("models: {{providers: {{local: {{baseUrl: 'http://127.0.0.1:{port}'}}}}}}");
+    home.write("config.yaml", format!("{provider}\nagents: {{defaults: {{model: local/m}}}}"));
+    let listens = || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok();
+
+    let chat = home.background(quickstart(&home, "", &["chat"]).stdin(std::process::Stdio::piped()));
+    eventually("the chat has started it", async || listens()).await;
+    let up = home.background(&mut quickstart(&home, "", &["up"]));
+    let status = async || home.cli(&["status", "--json"]).await.stdout.parse::<serde_json::Value>().unwrap_or_default();
+    eventually("`up` runs", async || status().await["supervisor"]["pid"] == up.pid()).await;
+    chat.end(Signal::TERM).await;
+    let users = || home.processes().iter().filter(|(_, command)| command.starts_with("sleep")).count();
+    eventually("only `up` uses it", async || users() == 1).await;
+    assert!(listens());
+
+    up.end(Signal::TERM).await;
+    eventually("nothing is left", async || home.processes().is_empty()).await;
 }
 
 #[tokio::test]
