@@ -14,7 +14,10 @@ let
   # Only the core, provisioning, backups and the health check read the config, and so its variables.
   configReader = {
     overrideStrategy = "asDropin";
-    path = [ pkgs.bash ] ++ cfg.extraPackages;
+    path = [
+      pkgs.bash
+      pkgs.poppler-utils
+    ] ++ cfg.extraPackages;
     serviceConfig = lib.optionalAttrs (cfg.environmentFile != null) { EnvironmentFile = cfg.environmentFile; };
   };
 in
@@ -46,7 +49,10 @@ in
       type = lib.types.nullOr lib.types.str;
       default = null;
       example = "/run/secrets/llmagent.env";
-      description = "A file, outside the Nix store, with the variables that the config names.";
+      description = ''
+        A file, outside the Nix store, with the variables that the config names. Each start copies them into the home's
+        .env, for `llmagent doctor` and for backups.
+      '';
     };
 
     extraPackages = lib.mkOption {
@@ -83,6 +89,13 @@ in
       llmagent-health = configReader;
       # Every other unit requires this one, and so restarts with it.
       llmagent-provision = configReader // {
+        path = configReader.path ++ [ pkgs.gawk ];
+        # Only root may read the file itself.
+        serviceConfig = lib.optionalAttrs (cfg.environmentFile != null) {
+          EnvironmentFile = cfg.environmentFile;
+          LoadCredential = "environment:${cfg.environmentFile}";
+          ExecStartPre = "${pkgs.bash}/bin/bash ${./copy-environment.sh} %d/environment ${home}/.env";
+        };
         restartTriggers = lib.optional (cfg.settings != null) configFile;
         stopIfChanged = false;
       };

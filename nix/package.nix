@@ -6,6 +6,7 @@
   nats-server,
   bubblewrap,
   poppler-utils,
+  commit ? "",
 }:
 
 rustPlatform.buildRustPackage {
@@ -15,6 +16,7 @@ rustPlatform.buildRustPackage {
   cargoLock.lockFile = ../Cargo.lock;
   cargoBuildFlags = [ "--package=llmagent" ];
   buildFeatures = [ "whatsapp" ];
+  env.LLMAGENT_COMMIT = commit;
   # The tests start servers, sandboxes and containers, which a build may not.
   doCheck = false;
 

@@ -8,7 +8,7 @@ let
     inherit name;
     outPath = "/stand-in/${name}";
   };
-  pkgs = lib.genAttrs [ "bash" "git" "nats-server" "bubblewrap" "poppler-utils" "installShellFiles" "makeBinaryWrapper" ] program // {
+  pkgs = lib.genAttrs [ "bash" "gawk" "git" "nats-server" "bubblewrap" "poppler-utils" "installShellFiles" "makeBinaryWrapper" ] program // {
     inherit lib;
     callPackage = lib.callPackageWith pkgs;
     rustPlatform.buildRustPackage = recipe: recipe // program recipe.pname;
