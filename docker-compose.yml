@@ -1,4 +1,4 @@
-# A container per service, each with only its own state. See docs/running.md.
+# A container per service, each with only its own state. See docs/compose.md.
 #
 #   docker compose run --rm cli init
 #   docker compose up -d
@@ -13,12 +13,14 @@ x-container: &container
       BASE_IMAGE: ${BASE_IMAGE:-debian:bookworm-slim}
       BUILD_IMAGE: ${BUILD_IMAGE:-rust:1.95-bookworm}
       PACKAGES: ${PACKAGES-git make}
+      LLMAGENT_COMMIT: ${LLMAGENT_COMMIT:-}
   init: true
   read_only: true
   tmpfs: ["/tmp:exec"]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   networks: [default, bus]
+  extra_hosts: ["host.docker.internal:host-gateway"]
   logging: &logging
     driver: json-file
     options: {max-size: 5m, max-file: "3"}
@@ -35,12 +37,21 @@ x-service: &service
     timeout: 10s
     start_period: 1m
 
+# For whatever reads the config: without `timezone` there, the host's counts.
+x-zone: &zone
+  TZ: ${TZ:-}
+  LLMAGENT_ZONE_FILE: /etc/host-localtime
+
 # Provisioning, backups and restores need every service's state.
 x-terminal: &terminal
   <<: *container
   entrypoint: llmagent
-  environment: {LLMAGENT_BUS_HOST: bus, LLMAGENT_WEB_PUBLISHED: "127.0.0.1:${WEB_PORT:-8787}"}
+  environment:
+    <<: *zone
+    LLMAGENT_BUS_HOST: bus
+    LLMAGENT_WEB_PUBLISHED: "127.0.0.1:${WEB_PORT:-8787}"
   volumes:
+    - /etc/localtime:/etc/host-localtime:ro
     - home:/var/lib/llmagent
     - cli:/var/lib/llmagent/.llmagent/state/cli
     - nats-server:/var/lib/llmagent/.llmagent/state/nats-server
@@ -101,18 +112,19 @@ services:
   agent-core:
     <<: *service
     command: llmagent-agent-core
-    environment: {LLMAGENT_JOIN: /var/lib/llmagent/.llmagent/state/agent-core/join.json}
+    environment:
+      <<: *zone
+      LLMAGENT_JOIN: /var/lib/llmagent/.llmagent/state/agent-core/join.json
     # So that it stops first: its last steps need the tools, and its last deliveries the channels.
     depends_on: [bus, telegram, vk, memory, scheduler, mcp]
-    extra_hosts: ["host.docker.internal:host-gateway"]
     volumes:
+      - /etc/localtime:/etc/host-localtime:ro
       - home:/var/lib/llmagent
       - agent-core:/var/lib/llmagent/.llmagent/state/agent-core
 
   telegram:
     <<: *service
     command: llmagent-telegram
-    extra_hosts: ["host.docker.internal:host-gateway"]
     volumes: ["telegram:/state", "bot-api:/var/lib/telegram-bot-api:ro"]
 
   vk:
@@ -141,7 +153,6 @@ services:
   memory:
     <<: *service
     command: llmagent-memory
-    extra_hosts: ["host.docker.internal:host-gateway"]
     volumes: ["memory:/state"]
 
   scheduler:

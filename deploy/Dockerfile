@@ -6,6 +6,8 @@ FROM ${BUILD_IMAGE} AS build
 LABEL llmagent.stage=build
 WORKDIR /source
 COPY . .
+# For `--version`.
+ARG LLMAGENT_COMMIT
 # Binaries in dist/bin are taken as they are, which spares a small server the compiler.
 RUN if [ -d dist/bin ]; then mv dist /built; else cargo install --locked --path services/cli --features whatsapp --root /built; fi
 

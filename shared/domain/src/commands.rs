@@ -16,7 +16,7 @@ pub const COMMANDS: &[Command] = &[
     anyone("status", ""),
     anyone("new", "[TEXT]"),
     anyone("session", "[list|use NAME|compact]"),
-    anyone("compact", ""),
+    anyone("compact", "[FOCUS]"),
     anyone("stop", ""),
     anyone("delegate", "[AGENT] TASK"),
     anyone("usage", ""),

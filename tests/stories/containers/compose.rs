@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use llmagent_tests::{Output, Stack, binary, eventually_within, process, repository, skipped};
+use llmagent_tests::{OWNER, Output, Stack, binary, eventually_within, process, repository, skipped};
 
 use super::{
     BASE_IMAGE, Ledger, PATIENCE, PROGRAMS, Relay, docker, docker_now, has_base_image,
@@ -53,7 +53,7 @@ impl Project {
         command.args(&self.program[1..]).args(["--project-name", &self.name]).args(args).current_dir(&self.folder);
         command.envs([("BASE_IMAGE", BASE_IMAGE), ("BUILD_IMAGE", BASE_IMAGE), ("LLMAGENT_IMAGE", &self.name)]);
         command
-            .envs([("PACKAGES", ""), ("WEB_PORT", "0"), ("COMPOSE_HTTP_TIMEOUT", "300")])
+            .envs([("PACKAGES", ""), ("WEB_PORT", "0"), ("TZ", ""), ("COMPOSE_HTTP_TIMEOUT", "300")])
             .stdin(std::process::Stdio::null());
         command
     }
@@ -186,6 +186,53 @@ async fn the_compose_stack_loses_nothing_when_each_container_is_killed_or_cut_of
         Some(docker(&["exec", &core, "sh", "-c", &line]).await).filter(|it| it.code != Some(0)).map_or(Ok(()), Err)
     };
     eventually_within(PATIENCE, "the console answers", is_well).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Docker; run tests/run --full"]
+async fn the_documented_commands_work_on_fresh_volumes() {
+    if !has_base_image().await {
+        return;
+    }
+    let Some(project) = Project::build().await else { return };
+    let stack = Stack::prepare("channels: {telegram: {}}").await;
+    // The host is in Moscow.
+    let file = std::fs::read_to_string(project.path("docker-compose.yml")).unwrap();
+    let file = file.replace("- /etc/localtime:", "- /usr/share/zoneinfo/Europe/Moscow:");
+    std::fs::write(project.path("docker-compose.yml"), file).unwrap();
+    // `host.docker.internal` is the host's address on Docker's own bridge.
+    let relay = Relay::start(&stack, "bridge").await;
+    let [model, telegram] =
+        [0, 1].map(|at| format!("http://host.docker.internal:{}", relay.addresses[at].rsplit(':').next().unwrap()));
+    let flags = format!(
+        "init --yes --model local/model --base-url {model}/v1 --telegram-api-root {telegram} --telegram-token {} --telegram-user {OWNER}",
+        llmagent_tests::telegram::TOKEN
+    );
+    assert!(project.cli(&flags.split(' ').collect::<Vec<_>>()).await.ok().contains("docker compose up -d"));
+    project.compose(&["up", "--detach"]).await.ok();
+    let chat = stack.telegram.user(OWNER);
+    assert!(chat.asks("hello").await.contains("hello"));
+    assert!(stack.model.last_request().contains("Europe/Moscow"), "{}", stack.model.last_request().last_user_text());
+    for command in [&["status"][..], &["doctor", "--probe"], &["channels", "status", "--probe"], &["ask", "hi"]] {
+        eventually_within(PATIENCE, command[0], async || {
+            Some(project.cli(command).await).filter(|it| it.code != Some(0)).map_or(Ok(()), Err)
+        })
+        .await;
+    }
+    docker(&["exec", &project.container("mcp").await, "getent", "hosts", "host.docker.internal"]).await.ok();
+
+    for path in ["/tmp/first.tar.gz", "/home/me/second.tar.gz"] {
+        assert!(
+            project.cli(&["backup", path]).await.stderr.contains("docker compose cp backup:/var/backups/llmagent/")
+        );
+    }
+    let saved = format!("{}:/var/backups/llmagent/first.tar.gz", project.container("backup").await);
+    docker(&["cp", &saved, &project.path("").to_string_lossy()]).await.ok();
+    project.compose(&["stop"]).await.ok();
+    project
+        .shell("find .llmagent -type f -delete && llmagent restore /home/me/second.tar.gz", "first.tar.gz")
+        .await
+        .ok();
 }
 
 #[test]

@@ -72,6 +72,14 @@ async fn install(machine: &Machine, stack: &Stack) {
     machine.shell("dpkg --install /root/llmagent.deb").await.ok();
 }
 
+async fn start(machine: &Machine, stack: &Stack, config: &str) {
+    let config = stack.write("config.yaml", config);
+    docker(&["cp", &config.to_string_lossy(), &format!("{}:/root/config.yaml", machine.0)]).await.ok();
+    let as_llmagent = "install -o llmagent -g llmagent";
+    machine.shell(&format!("{as_llmagent} -dm700 {HOME} && {as_llmagent} -m600 /root/config.yaml {HOME}")).await.ok();
+    machine.shell("systemctl enable --now llmagent.target").await.ok();
+}
+
 #[tokio::test]
 #[ignore = "needs Docker; run tests/run --full"]
 async fn the_package_runs_hardened_under_systemd_and_loses_nothing() {
@@ -83,11 +91,7 @@ async fn the_package_runs_hardened_under_systemd_and_loses_nothing() {
     let machine = Machine::boot().await;
     install(&machine, &stack).await;
     let relay = Relay::start(&stack, &machine.0).await;
-    let config = stack.write("config.yaml", &relay.config);
-    docker(&["cp", &config.to_string_lossy(), &format!("{}:/root/config.yaml", machine.0)]).await.ok();
-    let as_llmagent = "install -o llmagent -g llmagent";
-    machine.shell(&format!("{as_llmagent} -dm700 {HOME} && {as_llmagent} -m600 /root/config.yaml {HOME}")).await.ok();
-    machine.shell("systemctl enable --now llmagent.target").await.ok();
+    start(&machine, &stack, &relay.config).await;
     let mut ledger = Ledger::new(&stack);
     ledger.writes("at the start");
     ledger.all_answered().await;
@@ -119,14 +123,108 @@ async fn the_package_runs_hardened_under_systemd_and_loses_nothing() {
     machine.waits_for("tar -tf /var/backups/llmagent/llmagent-*[0-9a-f].tar.gz | grep journal.sqlite").await;
     ledger.writes("after the restarts");
     ledger.all_answered().await;
+    assert!(!machine.shell("journalctl --unit=llmagent-provision").await.ok().contains("/var/backups"));
+    root_manages_it_and_owns_nothing(&machine).await;
+    a_stop_waits_for_a_slow_unit_and_a_start_at_once_brings_all_back(&machine).await;
+    ledger.writes("after the stop");
+    ledger.all_answered().await;
+    a_user_installs_a_unit_of_their_own(&machine).await;
 
     machine.shell("dpkg --purge llmagent").await.ok();
     machine.shell(&format!("test -f {HOME}/config.yaml")).await.ok();
     assert_eq!(machine.show("llmagent@agent-core", "MainPID").await, "0");
 }
 
+async fn root_manages_it_and_owns_nothing(machine: &Machine) {
+    machine.waits_for("cd /root && llmagent status | grep 'telegram  *ready'").await;
+    machine.shell("cd /root && llmagent config set language en && llmagent ask hello").await.ok();
+    assert!(machine.shell("llmagent gateway stop").await.fails(1).contains("llmagent.target"));
+    assert_eq!(machine.shell("find /var/lib/llmagent /root/.llmagent -user root").await.stdout, "");
+}
+
+async fn a_stop_waits_for_a_slow_unit_and_a_start_at_once_brings_all_back(machine: &Machine) {
+    let slow = "mkdir -p /run/systemd/system/llmagent@memory.service.d && cd /run/systemd/system/llmagent@memory.service.d \
+        && printf '[Service]\\nExecStop=/bin/sleep 2\\n' > slow.conf && systemctl daemon-reload";
+    machine.shell(slow).await.ok();
+    let left = "systemctl list-units --no-legend --state=active,deactivating 'llmagent@*' llmagent-bus.service";
+    assert_eq!(
+        machine
+            .shell(&format!("systemctl stop llmagent.target && {left} && systemctl start llmagent.target"))
+            .await
+            .ok(),
+        ""
+    );
+    machine.waits_for("llmagent status").await;
+}
+
+/// As after `cargo install`, with the programs in a folder of the user's.
+async fn a_user_installs_a_unit_of_their_own(machine: &Machine) {
+    let cli = async |arguments: &str| {
+        let place = "XDG_RUNTIME_DIR=/run/user/1500 LLMAGENT_HOME='/home/desktop/my agent'";
+        machine.shell(&format!("runuser -u desktop -- env {place} '/home/desktop/my bin/llmagent' {arguments}")).await
+    };
+    machine.shell("install -D -t '/home/desktop/my bin' /usr/bin/llmagent /usr/bin/llmagent-agent-core").await.ok();
+    cli("init --yes --no-check --model ollama/unused").await.ok();
+    assert!(cli("gateway install").await.ok().contains("llmagent runs"));
+    assert!(cli("gateway status").await.ok().contains("active and enabled"));
+    machine.shell("ls -l /proc/[0-9]*/exe | grep 'my bin/llmagent-agent-core'").await.ok();
+    cli("gateway stop").await.ok();
+    assert!(cli("gateway status").await.stdout.contains("inactive") && cli("status").await.code == Some(1));
+    cli("gateway start").await.ok();
+    cli("gateway uninstall").await.ok();
+    assert_eq!(cli("gateway status").await.code, Some(1));
+}
+
+#[tokio::test]
+#[ignore = "needs Docker; run tests/run --full"]
+async fn a_running_package_of_an_earlier_release_is_upgraded_with_its_data_whole() {
+    let Ok(earlier) = std::env::var("LLMAGENT_EARLIER_DEB") else {
+        return llmagent_tests::skipped("set LLMAGENT_EARLIER_DEB to the .deb of an earlier release");
+    };
+    if !has_base_image().await {
+        return;
+    }
+    let (stack, machine) = (Stack::prepare("channels: {telegram: {}}").await, Machine::boot().await);
+    docker(&["cp", &earlier, &format!("{}:/root/earlier.deb", machine.0)]).await.ok();
+    machine.shell("dpkg --install /root/earlier.deb").await.ok();
+    let relay = Relay::start(&stack, &machine.0).await;
+    // What follows there is newer than the first release.
+    start(&machine, &stack, relay.config.split("\nnetwork:").next().unwrap()).await;
+    let mut ledger = Ledger::new(&stack);
+    ledger.writes("before the upgrade");
+    ledger.all_answered().await;
+    machine.cli("memory add 'The door code is 4817.'").await.ok();
+    machine.cli("cron add --name tea --every 1d --text 'Tea time'").await.ok();
+
+    ledger.writes("during the upgrade");
+    install(&machine, &stack).await;
+    let version = env!("CARGO_PKG_VERSION");
+    machine
+        .waits_for(&format!("llmagent status --json | grep -c '\"version\": \"{version}\"' | grep -x '[4-9]'"))
+        .await;
+    ledger.writes("after the upgrade");
+    ledger.all_answered().await;
+    assert!(stack.model.last_request().contains("mark:before-the-upgrade"));
+    assert!(machine.cli("memory search door").await.ok().contains("4817"));
+    assert!(machine.cli("cron list").await.ok().contains("tea"));
+    machine.waits_for("llmagent status").await;
+}
+
 async fn units_are_sound_and_hardened(machine: &Machine) {
-    let services = ["agent-core", "telegram", "vk", "memory", "scheduler", "mcp", "uuid", "mail", "web"];
+    let services = [
+        "agent-core",
+        "telegram",
+        "vk",
+        "discord",
+        "slack",
+        "whatsapp",
+        "memory",
+        "scheduler",
+        "mcp",
+        "uuid",
+        "mail",
+        "web",
+    ];
     let units = services.map(|name| format!("llmagent@{name}.service"));
     let others = ["bus", "provision", "backup", "health"].map(|name| format!("llmagent-{name}.service"));
     for unit in units.iter().chain(&others) {

@@ -15,6 +15,8 @@ use crate::{
     supervisor::{control, launch::BACKUP},
 };
 
+const BACKUPS_VOLUME: &str = "/var/backups/llmagent";
+
 /// Write the home, and all that it links to or names, into one .tar.gz, whether or not it is running
 ///
 /// The file holds your keys and conversations unencrypted, and only you may read it. What cannot be read is named, the
@@ -47,16 +49,34 @@ pub(crate) async fn backup(args: Backup, home: &Home) -> anyhow::Result<()> {
     if is_piped && (std::io::stdout().is_terminal() || args.format.json) {
         return Err(Usage("with `-` the backup itself goes to stdout; redirect it, and drop --json".into()).into());
     }
+    let moved = in_backups_volume(&file).filter(|_| !is_piped && !outlasts_the_container(&file));
+    let file = moved.clone().unwrap_or(file);
     let saved = archive::save(home, if is_piped { Target::Stdout } else { Target::File(&file) }).await?;
     let Saved { file, packed } = &saved;
     packed.notes.iter().for_each(|note| output::remark(format!("warning: not in the backup: {note}")));
     packed.problems.iter().for_each(|problem| output::remark(format!("not in the backup: {problem}")));
     let summary = || format!("{} has {} files, {} of them databases.", file.display(), packed.files, packed.databases);
     let shown = if is_piped { Ok(()) } else { args.format.show(&saved, summary) };
+    if let Some(moved) = moved {
+        output::remark(format!("To get it out of Docker: docker compose cp backup:{} .", moved.display()));
+    }
     if !packed.problems.is_empty() {
         bail!("the backup is not whole, and the rest is saved; mend what is named, or list it in `backup.exclude`");
     }
     shown
+}
+
+/// Under compose, the place for a file of this name.
+fn in_backups_volume(file: &Path) -> Option<PathBuf> {
+    provision::container_host()?;
+    Some(Path::new(BACKUPS_VOLUME).join(file.file_name()?))
+}
+
+/// The container has no folder of the host's unless one is mounted, and its own are read-only or in memory.
+fn outlasts_the_container(file: &Path) -> bool {
+    let Some(folder) = file.parent().filter(|folder| folder.is_absolute()) else { return false };
+    rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok()
+        && rustix::fs::statfs(folder).is_ok_and(|disk| i128::from(disk.f_type) != i128::from(libc::TMPFS_MAGIC))
 }
 
 async fn keep_backing_up(home: &Home) -> anyhow::Result<()> {
@@ -66,7 +86,9 @@ async fn keep_backing_up(home: &Home) -> anyhow::Result<()> {
     outcome.map_err(|_| Failed.into())
 }
 
-pub(crate) async fn restore(args: Restore, home: &Home) -> anyhow::Result<()> {
+pub(crate) async fn restore(mut args: Restore, home: &Home) -> anyhow::Result<()> {
+    args.file =
+        in_backups_volume(&args.file).filter(|moved| moved.exists() && !args.file.exists()).unwrap_or(args.file);
     let input: Box<dyn Read> = match args.file.to_str() {
         Some("-") => Box::new(std::io::stdin()),
         _ => Box::new(std::fs::File::open(&args.file).with_context(|| format!("cannot read {}", args.file.display()))?),

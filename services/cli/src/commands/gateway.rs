@@ -1,5 +1,7 @@
 //! `llmagent gateway`
 
+mod unit;
+
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
@@ -22,9 +24,9 @@ use crate::{
 
 const RETURN_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Control the running services
+/// Run llmagent in the background as your own systemd unit, and restart its services
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  llmagent gateway restart")]
+#[command(after_help = "Example:\n  llmagent gateway install")]
 pub(crate) struct Args {
     #[command(subcommand)]
     action: Action,
@@ -32,6 +34,21 @@ pub(crate) struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
+    /// Write a systemd user unit for this program and this home, and start it now and at each login
+    #[command(after_help = "Example:\n  llmagent gateway install && loginctl enable-linger")]
+    Install,
+    /// Say whether that unit runs. The exit status is 1 if it does not
+    #[command(after_help = "Example:\n  llmagent gateway status")]
+    Status,
+    /// Stop that unit, until `gateway start` or the next login
+    #[command(after_help = "Example:\n  llmagent gateway stop")]
+    Stop,
+    /// Start that unit again
+    #[command(after_help = "Example:\n  llmagent gateway start")]
+    Start,
+    /// Stop that unit and remove it. The home stays
+    #[command(after_help = "Example:\n  llmagent gateway uninstall")]
+    Uninstall,
     /// Restart every service, or one, under any supervisor, and wait until it is back
     ///
     /// Nothing is lost: messages wait on the bus, and a turn goes on from its last step.
@@ -42,7 +59,24 @@ enum Action {
     },
 }
 
-pub(crate) async fn run(Args { action: Action::Restart { service } }: Args, home: &Home) -> anyhow::Result<()> {
+pub(crate) async fn run(Args { action }: Args, home: &Home) -> anyhow::Result<()> {
+    match action {
+        Action::Restart { service } => restart_all_or(service, home).await,
+        _ if crate::provision::container_host().is_some() => {
+            bail!("compose runs this home; use `docker compose up -d`, `ps` and `stop`")
+        }
+        _ if crate::system_home::is_it(home) => {
+            bail!("the system's units run this home; use `systemctl start`, `status` and `stop` on llmagent.target")
+        }
+        Action::Install => unit::install(home).await,
+        Action::Status => unit::status(home).await,
+        Action::Stop => unit::stop(home).await,
+        Action::Start => unit::start(home).await,
+        Action::Uninstall => unit::uninstall(),
+    }
+}
+
+async fn restart_all_or(service: Option<String>, home: &Home) -> anyhow::Result<()> {
     let mut names: Vec<String> = supervisor::load_config(home)?.services().into_iter().map(|spec| spec.name).collect();
     let chosen = service.as_deref().map(supervisor::service_name);
     if let Some(name) = chosen.as_ref().filter(|&name| !names.contains(name) && name != nats::NAME) {

@@ -76,6 +76,12 @@ pub(crate) enum Command {
 }
 
 impl Command {
+    /// The journal is root's to read, and the others make a home or need none.
+    pub(crate) fn acts_on_a_home(&self) -> bool {
+        use Command::{Completions, Import, Init, Logs, Man, Probe, Restore, Up};
+        !matches!(self, Logs(_) | Init(_) | Import(_) | Restore(_) | Up(_) | Completions(_) | Man(_) | Probe(_))
+    }
+
     pub(crate) async fn run(self, home: &Home) -> anyhow::Result<()> {
         match self {
             Self::Init(args) => init::run(args, home).await,

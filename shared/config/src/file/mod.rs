@@ -109,8 +109,8 @@ sections! {
     }
 
     pub struct Models {
-        /// Providers by name. openai, anthropic, deepseek, openrouter and ollama need no block, only their usual key
-        /// variable.
+        /// Providers by name. openai, anthropic, deepseek, openrouter, gigachat and ollama need no block, only their
+        /// usual key variable.
         #[schemars(extend("x-names" = true))]
         pub providers: IndexMap<String, Provider>,
     }

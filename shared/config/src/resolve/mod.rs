@@ -9,6 +9,7 @@ mod people;
 mod programs;
 mod services;
 mod web;
+mod zone;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -122,14 +123,10 @@ pub(crate) fn resolve(
 
 /// The settings that depend on no other section.
 fn basics(file: &File, facts: &Facts, variables: &Variables) -> Settings {
-    let host_zone = || {
-        let named = variables.get("TZ").and_then(|name| values::zone(name.trim_start_matches(':')).ok());
-        named.or_else(|| values::zone(&iana_time_zone::get_timezone().ok()?).ok())
-    };
     let tools = &file.tools;
     let delivery = &file.delivery;
     Settings {
-        timezone: file.timezone.as_ref().map(|zone| zone.0).or_else(host_zone).unwrap_or_default(),
+        timezone: file.timezone.as_ref().map(|zone| zone.0).or_else(|| zone::of_host(variables)).unwrap_or_default(),
         language: file.language.unwrap_or_default(),
         dm_scope: file.session.dm_scope.unwrap_or_default(),
         delivery: DeliveryRules {
