@@ -2,17 +2,17 @@
 //!
 //! ```text
 //! cargo build --release -p llmagent
-//! LLMAGENT_BIN=target/release cargo run -p llmagent-tests --bin bench -- start
+//! LLMAGENT_BIN=target/release cargo run -p llmagent-tests --bin bench -- targets
 //! ```
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a benchmark that cannot run panics")]
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "the figures are its output")]
 
 mod chaos;
 mod console;
-mod idle;
+mod everyday;
 mod memory;
 mod schedules;
-mod start;
+mod targets;
 mod turns;
 
 use clap::Parser;
@@ -22,11 +22,12 @@ enum Benchmark {
     Chaos(chaos::Args),
     Console(console::Args),
     Conversation(turns::Conversation),
-    Idle(idle::Args),
+    Everyday(everyday::Args),
     Memory(memory::Args),
     Schedules(schedules::Args),
     Scale(turns::Scale),
-    Start(start::Args),
+    Requests(turns::Requests),
+    Targets(targets::Args),
 }
 
 #[tokio::main]
@@ -36,9 +37,10 @@ async fn main() {
         Benchmark::Console(args) => console::run(args).await,
         Benchmark::Conversation(args) => turns::conversation(args).await,
         Benchmark::Scale(args) => turns::scale(args).await,
-        Benchmark::Idle(args) => idle::run(args).await,
+        Benchmark::Everyday(_) => everyday::run().await,
         Benchmark::Memory(args) => memory::run(args).await,
         Benchmark::Schedules(args) => schedules::run(args).await,
-        Benchmark::Start(args) => start::run(args).await,
+        Benchmark::Requests(args) => turns::requests(args).await,
+        Benchmark::Targets(args) => targets::run(args).await,
     }
 }

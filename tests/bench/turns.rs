@@ -35,6 +35,14 @@ pub(crate) struct Scale {
     jobs: usize,
 }
 
+/// What is stored of a turn's request in one long session, and in two that take turns
+#[derive(clap::Args)]
+pub(crate) struct Requests {
+    /// The length of each session
+    #[arg(long, default_value_t = 300)]
+    kib: usize,
+}
+
 const WORDS: &str = "встреча проект отчёт билеты врач школа ремонт машина дача книга подарок отпуск договор счёт \
     оплата доставка рецепт погода поезд самолёт гостиница соседи ключи кошка собака тренировка концерт музей банк";
 
@@ -73,6 +81,13 @@ pub(crate) async fn conversation(args: Conversation) {
         println!("{:5} to {:5} {median:>18.2?} {core:>23.2?}", first + 1, first + SAMPLE);
     }
     println!("{} model calls", stack.model.requests().len());
+}
+
+pub(crate) async fn requests(args: Requests) {
+    for sessions in [1, 2] {
+        let stored = llmagent_tests::stored_requests::per_turn(sessions, args.kib, 200).await;
+        println!("{sessions} of {} KiB: {:.1} KiB a turn", args.kib, stored as f64 / 1024.0);
+    }
 }
 
 pub(crate) async fn scale(args: Scale) {
