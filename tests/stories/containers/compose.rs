@@ -200,8 +200,8 @@ async fn the_documented_commands_work_on_fresh_volumes() {
     let file = std::fs::read_to_string(project.path("docker-compose.yml")).unwrap();
     let file = file.replace("- /etc/localtime:", "- /usr/share/zoneinfo/Europe/Moscow:");
     std::fs::write(project.path("docker-compose.yml"), file).unwrap();
-    // `host.docker.internal` is the host's address on Docker's own bridge.
-    let relay = Relay::start(&stack, "bridge").await;
+    let host = project.shell("getent ahostsv4 host.docker.internal", "docker-compose.yml").await.ok();
+    let relay = Relay::at(&stack, host.split(' ').next().unwrap()).await;
     let [model, telegram] =
         [0, 1].map(|at| format!("http://host.docker.internal:{}", relay.addresses[at].rsplit(':').next().unwrap()));
     let flags = format!(

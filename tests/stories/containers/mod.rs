@@ -82,12 +82,17 @@ impl Relay {
     async fn start(stack: &Stack, network: &str) -> Self {
         let gateway =
             docker(&["network", "inspect", "--format={{(index .IPAM.Config 0).Gateway}}", network]).await.ok();
+        Self::at(stack, &gateway).await
+    }
+
+    /// `gateway` is an address of this host's.
+    async fn at(stack: &Stack, gateway: &str) -> Self {
         let mut config = stack.read("config.yaml");
         let mut tasks = JoinSet::new();
         let mut addresses = Vec::new();
         for url in [stack.model.url(), stack.telegram.url()] {
             let fake = url.split('/').nth(2).unwrap().to_owned();
-            let listener = TcpListener::bind((gateway.as_str(), 0)).await.unwrap();
+            let listener = TcpListener::bind((gateway, 0)).await.unwrap();
             config = config.replace(&fake, &listener.local_addr().unwrap().to_string());
             addresses.push(listener.local_addr().unwrap().to_string());
             tasks.spawn(async move {

@@ -33,7 +33,7 @@ pub(crate) mod up;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    Init(init::Args),
+    Init(Box<init::Args>),
     Up(up::Args),
     Chat(chat::Args),
     Ask(ask::Args),
@@ -84,7 +84,7 @@ impl Command {
 
     pub(crate) async fn run(self, home: &Home) -> anyhow::Result<()> {
         match self {
-            Self::Init(args) => init::run(args, home).await,
+            Self::Init(args) => init::run(*args, home).await,
             Self::Up(args) => up::run(args, home).await,
             Self::Chat(args) => chat::run(args, home).await,
             Self::Ask(args) => ask::run(args, home).await,

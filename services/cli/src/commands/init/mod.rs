@@ -93,7 +93,10 @@ pub(crate) async fn run(mut args: Args, home: &Home) -> anyhow::Result<()> {
     }
     // With a model named and nobody at the keyboard, the flags are all there is.
     let asks = !args.yes && (args.model.is_none() || std::io::stdin().is_terminal());
-    let language = if asks { args.ask_language()? } else { Language::ENGLISH };
+    if asks {
+        args.ask_language()?;
+    }
+    let language = args.language.as_deref().map_or(Ok(Language::ENGLISH), str::parse)?;
     let say = |phrase: Phrase| phrase.in_language(language);
     if let Some(folder) = openclaw::find().map(|folder| folder.display().to_string()) {
         let question = say(phrase!("init-import", folder = folder));

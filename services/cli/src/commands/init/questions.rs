@@ -50,7 +50,7 @@ fn formed(format: &'static str) -> impl Fn(&str) -> Option<String> {
 }
 
 impl Args {
-    pub(super) fn ask_language(&mut self) -> anyhow::Result<Language> {
+    pub(super) fn ask_language(&mut self) -> anyhow::Result<()> {
         let code = |typed: &str| match typed.to_lowercase().as_str() {
             "en" | "english" | "английский" => Ok("en".to_owned()),
             "ru" | "ру" | "russian" | "русский" => Ok("ru".to_owned()),
@@ -59,7 +59,7 @@ impl Args {
         if self.language.is_none() {
             self.language = prompt::ask("Language / Язык: en, ru [en]", Optional, code)?;
         }
-        Ok(self.language.as_deref().map_or(Ok(Language::ENGLISH), str::parse)?)
+        Ok(())
     }
 
     pub(super) fn ask(&mut self, variables: &Variables, language: Language) -> anyhow::Result<()> {
