@@ -14,7 +14,9 @@ def post(url: str, body: dict[str, Any]) -> Any:
 
 
 def answer(bot: str, model: str, message: dict[str, Any]) -> None:
-    reply = post(f"{model}/chat/completions", {"model": "model", "messages": [{"role": "user", "content": message["text"]}]})
+    reply = post(
+        f"{model}/chat/completions", {"model": "model", "messages": [{"role": "user", "content": message["text"]}]}
+    )
     post(f"{bot}/sendMessage", {"chat_id": message["chat"]["id"], "text": reply["choices"][0]["message"]["content"]})
 
 
