@@ -66,7 +66,7 @@ impl Memory {
         self.config.borrow().clone()
     }
 
-    fn zone(&self) -> chrono_tz::Tz {
+    fn zone(&self) -> domain::Zone {
         self.config.borrow().timezone.parse().unwrap_or_default()
     }
 }

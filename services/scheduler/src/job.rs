@@ -5,8 +5,7 @@ use bus::{
     slices::{self, Heartbeat},
 };
 use chrono::TimeDelta;
-use chrono_tz::Tz;
-use domain::{Address, Time, inbound::RunResult, text::shorten};
+use domain::{Address, Time, Zone, inbound::RunResult, text::shorten};
 use serde::{Deserialize, Serialize};
 use service::{Scope, Wake, WakeKind};
 
@@ -43,7 +42,7 @@ pub(crate) struct Job {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) reader: Option<String>,
     pub(crate) schedule: Schedule,
-    pub(crate) zone: Tz,
+    pub(crate) zone: Zone,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) until: Option<Time>,
     /// The runs that its schedule has started since `spec.count` was set.
@@ -81,7 +80,8 @@ impl Job {
     ) -> Result<Self, String> {
         let spec = checked(tidied(spec), config)?;
         let zone = match &spec.tz {
-            Some(name) => Tz::from_str_insensitive(name)
+            Some(name) => name
+                .parse()
                 .map_err(|_| format!("`tz` {} is not an IANA zone, such as Europe/Moscow", shorten(name, 40)))?,
             None => home_zone(config),
         };
@@ -107,7 +107,7 @@ impl Job {
         Self::starting(id, Origin::Heartbeat { suppress_ok: beat.suppress_ok }, spec, schedule, home_zone(config), now)
     }
 
-    fn starting(id: String, origin: Origin, spec: JobSpec, schedule: Schedule, zone: Tz, now: Time) -> Self {
+    fn starting(id: String, origin: Origin, spec: JobSpec, schedule: Schedule, zone: Zone, now: Time) -> Self {
         let enabled = !spec.disabled;
         Self {
             next_run: schedule.first(now).filter(|_| enabled),
@@ -277,8 +277,8 @@ impl Job {
     }
 }
 
-fn home_zone(config: &slices::Scheduler) -> Tz {
-    config.timezone.parse().unwrap_or(Tz::UTC)
+fn home_zone(config: &slices::Scheduler) -> Zone {
+    config.timezone.parse().unwrap_or(Zone::UTC)
 }
 
 /// Models fill the arguments that they do not need with empty strings.

@@ -2,12 +2,11 @@
 
 use bus::{scheduler::JobSpec, slices::ActiveHours};
 use chrono::{DateTime, Days, NaiveDate, NaiveDateTime, NaiveTime, SubsecRound, TimeDelta, TimeZone};
-use chrono_tz::Tz;
 use croner::{
     Cron,
     parser::{CronParser, FixedTimeRule, Seconds, Year},
 };
-use domain::{Time, text::shorten};
+use domain::{Time, Zone, text::shorten};
 use serde::{Deserialize, Serialize};
 
 /// Not `01/02/2027`, which is another day in each country.
@@ -19,7 +18,7 @@ const LONGEST_INTERVAL: TimeDelta = TimeDelta::days(3653);
 pub(crate) enum Schedule {
     Cron {
         expression: String,
-        zone: Tz,
+        zone: Zone,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         from: Option<Time>,
     },
@@ -33,7 +32,7 @@ pub(crate) enum Schedule {
     Days {
         days: u32,
         from: NaiveDateTime,
-        zone: Tz,
+        zone: Zone,
     },
     At {
         time: Time,
@@ -41,7 +40,7 @@ pub(crate) enum Schedule {
 }
 
 impl Schedule {
-    pub(crate) fn of(spec: &JobSpec, zone: Tz, now: Time) -> Result<Self, String> {
+    pub(crate) fn of(spec: &JobSpec, zone: Zone, now: Time) -> Result<Self, String> {
         let from = spec.from.as_deref().map(|from| bound("from", from, NaiveTime::MIN, zone, now)).transpose()?;
         match (&spec.cron, &spec.every, &spec.at) {
             (Some(expression), None, None) => {
@@ -88,7 +87,7 @@ impl Schedule {
     }
 
     /// Its times of day stay the same, and are read in the new zone.
-    pub(crate) fn move_to(&mut self, new: Tz) {
+    pub(crate) fn move_to(&mut self, new: Zone) {
         if let Self::Cron { zone, .. } | Self::Days { zone, .. } = self {
             *zone = new;
         }
@@ -162,7 +161,7 @@ impl Schedule {
         times.windows(2).any(|pair| pair[1] - pair[0] < gap)
     }
 
-    pub(crate) fn describe(&self, zone: Tz) -> String {
+    pub(crate) fn describe(&self, zone: Zone) -> String {
         let rule = match self {
             Self::Cron { expression, zone, .. } => format!("cron {expression} ({zone})"),
             Self::Days { days, .. } => format!("every {days}d"),
@@ -180,18 +179,18 @@ impl Schedule {
     }
 }
 
-pub(crate) fn short(time: Time, zone: Tz) -> String {
+pub(crate) fn short(time: Time, zone: Zone) -> String {
     time.with_timezone(&zone).format("%Y-%m-%d %H:%M").to_string()
 }
 
 /// The last moment at which a job may run. A day counts whole.
-pub(crate) fn end_of(spec: &JobSpec, zone: Tz, now: Time) -> Result<Option<Time>, String> {
+pub(crate) fn end_of(spec: &JobSpec, zone: Zone, now: Time) -> Result<Option<Time>, String> {
     let last_second = NaiveTime::MIN - TimeDelta::seconds(1);
     spec.until.as_deref().map(|until| bound("until", until, last_second, zone, now)).transpose()
 }
 
 /// A time as for `at`, or a day, which stands for `clock` on it.
-fn bound(key: &str, text: &str, clock: NaiveTime, zone: Tz, now: Time) -> Result<Time, String> {
+fn bound(key: &str, text: &str, clock: NaiveTime, zone: Zone, now: Time) -> Result<Time, String> {
     let today = now.with_timezone(&zone).date_naive();
     let day = match text.to_lowercase().as_str() {
         "now" => return Ok(now.round_subsecs(0)),
@@ -207,7 +206,7 @@ fn bound(key: &str, text: &str, clock: NaiveTime, zone: Tz, now: Time) -> Result
 }
 
 /// A time for a person or a model to read.
-pub(crate) fn local(time: Time, zone: Tz) -> String {
+pub(crate) fn local(time: Time, zone: Zone) -> String {
     format!("{} {zone}", time.with_timezone(&zone).format("%a %Y-%m-%d %H:%M:%S"))
 }
 
@@ -234,7 +233,7 @@ fn interval(text: &str) -> Option<TimeDelta> {
     (TimeDelta::seconds(1)..=LONGEST_INTERVAL).contains(&length).then_some(length)
 }
 
-fn instant(text: &str, zone: Tz, now: Time) -> Option<Time> {
+fn instant(text: &str, zone: Zone, now: Time) -> Option<Time> {
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ").to_uppercase();
     if let Some(delay) = interval(text.trim_start_matches("IN ").trim_start_matches('+')) {
         return Some((now + delay).round_subsecs(0));
@@ -262,14 +261,14 @@ fn instant(text: &str, zone: Tz, now: Time) -> Option<Time> {
 }
 
 /// A repeated local time is its first instance, and a skipped one is the end of the gap.
-fn resolve(time: NaiveDateTime, zone: Tz) -> Option<Time> {
+fn resolve(time: NaiveDateTime, zone: Zone) -> Option<Time> {
     let mut later = (0..=24 * 60).filter_map(|minutes| time.checked_add_signed(TimeDelta::minutes(minutes)));
     later.find_map(|time| zone.from_local_datetime(&time).earliest()).map(|time| time.to_utc())
 }
 
 /// `time` if it lies within the hours, else their next start.
 fn first_active(hours: &ActiveHours, time: Time) -> Option<Time> {
-    let zone = hours.timezone.parse().unwrap_or(Tz::UTC);
+    let zone = hours.timezone.parse().unwrap_or(Zone::UTC);
     let local = time.with_timezone(&zone).naive_local();
     let started = local.time() >= hours.start;
     let before_end = hours.end.is_none_or(|end| local.time() < end);

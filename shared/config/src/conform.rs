@@ -190,7 +190,7 @@ impl Walk<'_> {
             _ => match values::check(format, text) {
                 Ok(()) => Some(if may_be_secret(shape) { text } else { text.trim() }.into()),
                 Err(_) if format == "time zone" => {
-                    let zones = chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name());
+                    let zones = domain::Zone::all().map(domain::Zone::name);
                     let nearest = Some(hint(text, zones)).filter(|hint| hint.ends_with('?'));
                     self.wrong(
                         key,

@@ -27,12 +27,14 @@ pub mod terms;
 pub mod text;
 pub mod tool;
 pub mod workspace;
+mod zone;
 
 pub use address::Address;
 pub use language::{Language, UnknownLanguage};
 pub use phrase::Phrase;
 pub use secret::Secret;
 pub use settings::Settings;
+pub use zone::{UnknownZone, Zone, ZoneOffset};
 
 /// An instant. Zones matter only where a time is read or shown.
 pub type Time = chrono::DateTime<chrono::Utc>;

@@ -180,7 +180,7 @@ macro_rules! values {
     };
 }
 
-values!(text: str, Address, chrono::NaiveDate, chrono_tz::Tz; numbers: u32, u64, usize);
+values!(text: str, Address, chrono::NaiveDate, crate::Zone; numbers: u32, u64, usize);
 
 #[cfg(test)]
 mod tests {

@@ -21,7 +21,7 @@ use crate::{
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
-    pub timezone: chrono_tz::Tz,
+    pub timezone: crate::Zone,
     /// Of the messages to anyone who has no language of their own.
     pub language: Language,
     /// Persons, as [`Settings::person`] names them. The terminal's user is an owner even if not listed.

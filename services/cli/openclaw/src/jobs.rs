@@ -142,7 +142,7 @@ impl Import {
                 let host = || iana_time_zone::get_timezone().ok().filter(|_| !self.config["timezone"].is_null());
                 let zone = text(&given["tz"]).filter(|zone| !zone.is_empty()).or_else(host);
                 zone.iter()
-                    .try_for_each(|zone| chrono_tz::Tz::from_str_insensitive(zone).map(drop))
+                    .try_for_each(|zone| zone.parse::<domain::Zone>().map(drop))
                     .map_err(|_| "its time zone is unknown")?;
                 job["cron"] = expression.into();
                 job["tz"] = json!(zone);

@@ -9,10 +9,9 @@ use bus::{
         AddJob, Change, ChangeJob, EditJob, JobEdit, JobSpec, JobSummary, ListJobs, ListRuns, Run, RunJob, RunOutcome,
     },
 };
-use chrono_tz::Tz;
 use config::Home;
 use domain::{
-    Time,
+    Time, Zone,
     address::TERMINAL,
     admin::{GetStatus, replies::Status},
     text::shorten,
@@ -212,7 +211,7 @@ pub(crate) async fn run(Args { action, format }: Args, home: &Home) -> anyhow::R
         Action::Run { job, no_wait } => run_now(home, job, no_wait, format).await,
         Action::Runs { job, limit } => {
             let runs = stack.request(SCHEDULER, &ListRuns { job, limit: Some(limit) }).await?;
-            let zone = supervisor::load_config(home).map_or(Tz::UTC, |config| config.settings.timezone);
+            let zone = supervisor::load_config(home).map_or(Zone::UTC, |config| config.settings.timezone);
             format.show(&runs, || runs_table(&runs, zone))
         }
         Action::Enable(target) => change(target, Change::Enable, "Enabled").await,
@@ -320,13 +319,13 @@ fn changed(done: &str, job: &JobSummary) -> String {
 
 fn next_run(job: &JobSummary) -> String {
     match job.next_run {
-        Some(time) => local(time, job.timezone.parse().unwrap_or(Tz::UTC)),
+        Some(time) => local(time, job.timezone.parse().unwrap_or(Zone::UTC)),
         None if job.enabled => "never".into(),
         None => "disabled".into(),
     }
 }
 
-fn runs_table(runs: &[Run], zone: Tz) -> String {
+fn runs_table(runs: &[Run], zone: Zone) -> String {
     if runs.is_empty() {
         return "No runs yet.".into();
     }
@@ -341,6 +340,6 @@ fn outcome(run: &Run) -> String {
     if run.reason.is_empty() { word } else { format!("{word}: {}", run.reason) }
 }
 
-fn local(time: Time, zone: Tz) -> String {
+fn local(time: Time, zone: Zone) -> String {
     time.with_timezone(&zone).format("%a %Y-%m-%d %H:%M:%S %Z").to_string()
 }

@@ -221,7 +221,7 @@ fn describe(status: &Status, home: &Home) -> String {
     let named = status.services.iter().flat_map(|it| it.problems.iter().map(|text| format!("{}: {text}", it.name)));
     let problems: Vec<_> = status.problems.iter().cloned().chain(named).map(|text| format!("! {text}")).collect();
     let jobs = status.next_jobs.iter().filter_map(|job| {
-        let due = job.next_run?.with_timezone(&job.timezone.parse().unwrap_or(chrono_tz::UTC));
+        let due = job.next_run?.with_timezone(&job.timezone.parse().unwrap_or(domain::Zone::UTC));
         Some([job.name.clone(), due.format("%a %-d %b %H:%M %Z").to_string()])
     });
     let jobs = (!status.next_jobs.is_empty()).then(|| output::table(["NEXT JOB", "DUE"], jobs));

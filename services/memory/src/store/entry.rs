@@ -2,9 +2,8 @@
 
 use bus::memory::Retired;
 use chrono::DateTime;
-use chrono_tz::Tz;
 use domain::{
-    Time,
+    Time, Zone,
     memory::{MEMORY_FILE, PROFILE_PREFIX, is_profile, without},
     origin::{self, Origin},
 };
@@ -94,7 +93,7 @@ impl Entry {
     /// As far as it still holds.
     pub(crate) fn current(mut self) -> Option<Self> {
         if self.is_partly_outdated() {
-            self = self.less(&self.outdated.lines().collect::<Vec<_>>(), Tz::UTC)?;
+            self = self.less(&self.outdated.lines().collect::<Vec<_>>(), Zone::UTC)?;
         }
         self.retired.is_none().then_some(self)
     }
@@ -104,7 +103,7 @@ impl Entry {
     }
 
     /// None: no word is left.
-    pub(super) fn less(&self, sentences: &[impl AsRef<str>], zone: Tz) -> Option<Self> {
+    pub(super) fn less(&self, sentences: &[impl AsRef<str>], zone: Zone) -> Option<Self> {
         let text = Some(without(&self.text, sentences, GAP)).filter(|text| text.contains(char::is_alphanumeric))?;
         let author = if self.kind == Kind::Reply { "" } else { &self.author };
         let date = self.at().with_timezone(&zone).date_naive().into();
@@ -160,7 +159,7 @@ impl Entry {
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
     }
 
-    pub(crate) fn shown(self, score: Option<f32>, zone: Tz) -> bus::memory::Entry {
+    pub(crate) fn shown(self, score: Option<f32>, zone: Zone) -> bus::memory::Entry {
         let at = self.at().with_timezone(&zone).fixed_offset();
         let (source, origin) = (self.source().to_owned(), self.outside());
         let Self { id, text, topic, author, audience, drawn_from: from, retired, .. } = self;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use chrono_tz::Tz;
 use domain::{
+    Zone,
     memory::{Fact, Forgotten, Line, Tie},
     terms,
 };
@@ -96,7 +96,7 @@ impl Store {
         tellings: &[Telling],
         turns: &[String],
         stays_in_file: bool,
-        zone: Tz,
+        zone: Zone,
     ) -> anyhow::Result<()> {
         let mut writer = self.writer().await?;
         let mut gone = vec![entry.place];

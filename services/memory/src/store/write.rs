@@ -2,8 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use chrono_tz::Tz;
-use domain::Time;
+use domain::{Time, Zone};
 use serde::Serialize;
 use sqlx::{Sqlite, Transaction};
 use tokio::sync::MutexGuard;
@@ -69,7 +68,12 @@ impl Store {
     }
 
     /// [`Writer::add`] as a transaction of its own.
-    pub(crate) async fn add(&self, partition: &Partition, drafts: &[Draft], zone: Tz) -> anyhow::Result<Vec<Outcome>> {
+    pub(crate) async fn add(
+        &self,
+        partition: &Partition,
+        drafts: &[Draft],
+        zone: Zone,
+    ) -> anyhow::Result<Vec<Outcome>> {
         self.mending(|| async move {
             let mut writer = self.writer().await?;
             let outcomes = writer.add(partition, drafts, zone).await?;
@@ -98,7 +102,7 @@ impl Writer<'_> {
         &mut self,
         partition: &Partition,
         drafts: &[Draft],
-        zone: Tz,
+        zone: Zone,
     ) -> anyhow::Result<Vec<Outcome>> {
         let number = self.partition(partition).await?;
         let ids: Vec<_> = drafts.iter().map(|draft| &draft.id).collect();
@@ -159,7 +163,7 @@ impl Writer<'_> {
         partition: &Partition,
         file: &str,
         drafts: Vec<Draft>,
-        zone: Tz,
+        zone: Zone,
     ) -> anyhow::Result<()> {
         let number = self.partition(partition).await?;
         let ids = json(&drafts.iter().map(|draft| &draft.id).collect::<Vec<_>>())?;

@@ -85,8 +85,11 @@ fn whole_days_agree_with_counting_them_one_by_one() {
     use chrono::{TimeDelta, TimeZone};
     let mut random = fastrand::Rng::with_seed(21);
     for _ in 0..500 {
-        let zone =
-            random.choice([chrono_tz::Europe::Berlin, chrono_tz::Pacific::Kiritimati, chrono_tz::US::Hawaii]).unwrap();
+        let zone = random
+            .choice(["Europe/Berlin", "Pacific/Kiritimati", "US/Hawaii"])
+            .unwrap()
+            .parse::<domain::Zone>()
+            .unwrap();
         let from = utc("2027-01-01 04:00").naive_utc() + TimeDelta::minutes(random.i64(0..1200));
         let days = random.u32(1..20);
         let now = utc("2026-12-25 00:00") + TimeDelta::minutes(random.i64(0..500_000));

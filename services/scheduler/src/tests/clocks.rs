@@ -92,7 +92,7 @@ fn any_schedule_that_is_accepted_moves_forward_in_any_zone() {
     let fields = ["*", "*", "*", "*/7", "0", "1", "2", "1-5", "2,3", "5/3", "*/0", "L", "ж", "-", "99"];
     for _ in 0..400 {
         let cron = Some([(); 5].map(|()| random.choice(fields).unwrap()).join(" "));
-        let zone = random.choice(chrono_tz::TZ_VARIANTS).unwrap();
+        let zone = random.choice(domain::Zone::all().collect::<Vec<_>>()).unwrap();
         let now = utc("2027-01-01 00:00") + TimeDelta::milliseconds(random.i64(0..31_000_000_000));
         let Ok(schedule) = crate::schedule::Schedule::of(&JobSpec { cron, ..JobSpec::default() }, zone, now) else {
             continue;

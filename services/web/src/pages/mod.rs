@@ -28,7 +28,7 @@ use axum::{
     response::{IntoResponse, Redirect, Response},
 };
 use bus::slices::Web;
-use chrono_tz::Tz;
+use domain::Zone;
 use frame::{Section, THEMES};
 use maud::{Markup, html};
 pub(crate) use overview::Doctor;
@@ -49,7 +49,7 @@ pub(crate) struct View {
     app: Arc<App>,
     config: Arc<Web>,
     words: Words,
-    zone: Tz,
+    zone: Zone,
     headers: HeaderMap,
 }
 

@@ -68,7 +68,7 @@ formats! {
     Size(u64) = "size", size;
     /// `None` for `24:00`.
     Clock(Option<NaiveTime>) = "time of day", clock;
-    Zone(chrono_tz::Tz) = "time zone", zone;
+    Zone(domain::Zone) = "time zone", zone;
     /// In lower case.
     Name(String) = "name", name;
     ContactAddress(Address) = "address", address;
@@ -135,8 +135,8 @@ fn clock(text: &str) -> Result<Option<NaiveTime>, Expected> {
     }
 }
 
-pub(crate) fn zone(text: &str) -> Result<chrono_tz::Tz, Expected> {
-    chrono_tz::Tz::from_str_insensitive(text.trim()).map_err(|_| "an IANA time zone such as Europe/Moscow")
+pub(crate) fn zone(text: &str) -> Result<domain::Zone, Expected> {
+    text.trim().parse().map_err(|_| "an IANA time zone such as Europe/Moscow")
 }
 
 pub fn name(text: &str) -> Result<String, Expected> {

@@ -120,7 +120,7 @@ impl Undo {
         Watch { undo: self.clone(), paths, scope: scope.clone(), began, before, is_background }
     }
 
-    fn undo(&self, workspace: &Path, asker: &Scope, zone: chrono_tz::Tz) -> Result<Phrase, Phrase> {
+    fn undo(&self, workspace: &Path, asker: &Scope, zone: domain::Zone) -> Result<Phrase, Phrase> {
         let _alone = files::CHANGING.lock();
         let mut open = self.open.lock();
         let mut turns: Turns = self.load(Path::new(TURNS));

@@ -7,7 +7,7 @@ use domain::Time;
 use crate::output::Usage;
 
 /// A time without an offset is in `zone`, or else in the host's.
-pub(super) fn parse(typed: &str, zone: Option<chrono_tz::Tz>) -> Result<Time, Usage> {
+pub(super) fn parse(typed: &str, zone: Option<domain::Zone>) -> Result<Time, Usage> {
     let found = match zone {
         Some(zone) => before(Utc::now().with_timezone(&zone), typed),
         None => before(Local::now(), typed),
@@ -50,7 +50,8 @@ mod tests {
     use super::*;
 
     fn parsed(typed: &str) -> Option<String> {
-        let now = chrono_tz::Europe::Berlin.with_ymd_and_hms(2027, 3, 30, 12, 0, 0).unwrap();
+        let berlin: domain::Zone = "Europe/Berlin".parse().unwrap();
+        let now = berlin.with_ymd_and_hms(2027, 3, 30, 12, 0, 0).unwrap();
         before(now, typed).map(|time| time.format("%d %T").to_string())
     }
 
