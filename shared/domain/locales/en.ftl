@@ -318,7 +318,10 @@ internal-error = Something broke inside me while I worked on this. The log has t
 ## Alerts and jobs
 
 seen-button = Got it
-quota-running-out = The quota { $key } of `{ $account }` is running out: { $percent }% is used ({ $amounts }). It resets on { $day }.
+quota-running-out = The quota { $key } of `{ $account }` { $percent ->
+        [100] is spent
+       *[other] is running out: { $percent }% is used
+    } ({ $amounts }). It resets on { $day }.
 config-mistake = The config has a mistake, so I keep running on the last good one.
 all-is-well = All is well.
 nothing-new = Nothing new.
@@ -465,7 +468,7 @@ why-tokens = { $input } tokens in ({ $cached } cached), { $output } out, { $cost
 
 ## /can
 
-can-not-admitted = { $person } is not admitted here, so nothing that they write reaches a model.
+can-not-admitted = { $person } is not admitted to a direct chat, so nothing that they write there reaches a model. In a group that admits them, `/can` shows what they may do.
 can-title-owner = What { $agent } can do for { $person } (an owner)
 can-title-guest = What { $agent } can do for { $person } (a guest)
 can-tools = Tools

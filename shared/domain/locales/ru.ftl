@@ -325,7 +325,10 @@ internal-error = Во время работы у меня что-то слома
 ## Alerts and jobs
 
 seen-button = Понятно
-quota-running-out = Квота { $key } у `{ $account }` заканчивается: израсходовано { $percent }% ({ $amounts }). Она обновится { $day }.
+quota-running-out = Квота { $key } у `{ $account }` { $percent ->
+        [100] исчерпана
+       *[other] заканчивается: израсходовано { $percent }%
+    } ({ $amounts }). Она обновится { $day }.
 config-mistake = В конфигурации ошибка, поэтому я работаю на последней исправной.
 all-is-well = Всё в порядке.
 nothing-new = Ничего нового.
@@ -482,7 +485,7 @@ why-tokens = токенов: на вход { $input } (из кэша { $cached }
 
 ## /can
 
-can-not-admitted = { $person } не допущен, и его сообщения не доходят до модели.
+can-not-admitted = { $person } не допущен в личный чат, и его сообщения оттуда не доходят до модели. В группе, где он допущен, его права покажет `/can`.
 can-title-owner = Что может агент { $agent } (собеседник: { $person }, владелец)
 can-title-guest = Что может агент { $agent } (собеседник: { $person }, гость)
 can-tools = Можно

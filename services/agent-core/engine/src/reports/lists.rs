@@ -122,7 +122,8 @@ pub(crate) fn sessions_sheet(settings: &Settings, rows: &[SessionRow]) -> Sheet 
     for SessionRow { id, key: SessionKey { agent, space, conversation, name }, entries, updated } in rows {
         let space = if space == agent { String::new() } else { format!(" in {space}") };
         let updated = local(settings, *updated);
-        sheet.row(id.to_string(), format!("{updated}  {name}: {conversation} with {agent}{space}, {entries} entries"));
+        let size = if *entries == 1 { "1 entry".into() } else { format!("{entries} entries") };
+        sheet.row(id.to_string(), format!("{updated}  {name}: {conversation} with {agent}{space}, {size}"));
     }
     sheet.or_if_empty("There are no sessions yet.")
 }

@@ -121,7 +121,7 @@ async fn a_heartbeat_spends_the_agents_quota_and_stops_at_it() {
         world.wake(SCHEDULER, Wake { kind: WakeKind::Heartbeat, quiet: true, ..job("") }).await;
     }
     assert_eq!(outcomes(&world), [WakeOutcome::Quiet, WakeOutcome::Failed]);
-    has(&world.owner().next_reply().await, "dailyTokens of `agent:main` is running out");
+    has(&world.owner().next_reply().await, "dailyTokens of `agent:main` is spent (");
     assert_eq!(world.model.requests().len(), 1);
 }
 
