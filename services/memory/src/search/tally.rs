@@ -68,21 +68,21 @@ pub(super) struct Evidence {
 impl Evidence {
     pub(super) async fn gather(store: &Store, reach: &Readable, plan: &Plan, effort: Effort) -> anyhow::Result<Self> {
         let stems: Vec<_> = plan.terms.iter().map(|term| Sort::Stem.pattern(&term.stem)).collect();
-        let roots = plan.terms.iter().map(|term| Sort::Root.pattern(term.root.as_deref().unwrap_or_default()));
         let speakers = plan.terms.iter().map(|term| Sort::Author.pattern(&term.stem));
         let limit = effort.postings / (2 * stems.len() + plan.periods.len()).max(4);
-        let patterns = stems.iter().cloned().chain(roots).chain(plan.periods.iter().cloned()).chain(speakers);
+        let patterns = stems.iter().cloned().chain(plan.periods.iter().cloned()).chain(speakers);
         let lookups: Vec<_> = patterns.map(|pattern| Lookup { pattern, limit }).collect();
         let postings = store.postings(reach, &lookups).await?;
         let (by_stem, rest) = postings.lists.split_at(stems.len());
-        let (by_root, rest) = rest.split_at(stems.len());
         let (by_period, by_speaker) = rest.split_at(plan.periods.len());
+        let by_root = look_alikes(store, reach, plan, by_stem, limit).await?;
 
         let total = postings.entries as f32;
         let frequency = |list: &[i64]| frequency(list, limit).min(total);
         let rarity = |count: f32| rarity(count, total);
         let mut evidence = Self { hits: Vec::new(), weights: Vec::new() };
-        for (term, ((exact, alike), spoken)) in by_stem.iter().zip(by_root).zip(by_speaker).enumerate() {
+        for (term, (exact, spoken)) in by_stem.iter().zip(by_speaker).enumerate() {
+            let alike = by_root.get(&term).unwrap_or(exact);
             let weight = Weight {
                 stem: rarity(frequency(exact)),
                 root: ROOT * rarity(frequency(alike)),
@@ -91,7 +91,7 @@ impl Evidence {
             };
             evidence.weights.push(weight);
             evidence.count(term, exact, weight.stem);
-            evidence.count(term, alike, weight.root);
+            evidence.count(term, by_root.get(&term).map_or(&[], Vec::as_slice), weight.root);
             evidence.count_alone(&spoken[..spoken.len().min(SPEAKER_LINES)], f32::EPSILON);
         }
         let period = rarity(by_period.iter().map(|list| frequency(list)).sum());
@@ -172,6 +172,23 @@ impl Evidence {
         }
         Found { entry, score, matched, rare, is_near: false }
     }
+}
+
+/// The places of each term's root, by the term's index. A lookup visits every segment of the index, so it is spared
+/// for a term that fills its list by itself.
+async fn look_alikes(
+    store: &Store,
+    reach: &Readable,
+    plan: &Plan,
+    by_stem: &[Vec<i64>],
+    limit: usize,
+) -> anyhow::Result<HashMap<usize, Vec<i64>>> {
+    let lookup = |term: usize| {
+        let root = plan.terms[term].root.as_deref().filter(|_| by_stem[term].len() < limit)?;
+        Some((term, Lookup { pattern: Sort::Root.pattern(root), limit }))
+    };
+    let (terms, lookups): (Vec<_>, Vec<_>) = (0..plan.terms.len()).filter_map(lookup).unzip();
+    Ok(terms.into_iter().zip(store.postings(reach, &lookups).await?.lists).collect())
 }
 
 pub(super) fn rarity(count: f32, total: f32) -> f32 {
