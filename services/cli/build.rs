@@ -1,6 +1,6 @@
 //! Finds the commit for `--version`, and has the linker keep the code that every message needs together.
 
-use std::{env, fs, io, path::Path, process::Command};
+use std::{collections::BTreeSet, env, fs, io, path::Path, process::Command};
 
 /// A list for each program that has one, under its name.
 const HOT_FUNCTIONS: &str = "hot-functions";
@@ -57,10 +57,24 @@ fn order_functions() -> io::Result<()> {
         let list = list?;
         let names = fs::read_to_string(list.path())?;
         let names = names.lines().filter(|line| !line.starts_with('#'));
-        let patterns: String = names.map(|name| format!(".text.{name}* .text.unlikely.{name}*\n")).collect();
+        // In a build with other hashes, the instances that run are somewhere among these.
+        let all_instances: BTreeSet<_> = names.clone().filter_map(without_hash).collect();
+        let inputs = [sections(names), sections(all_instances.into_iter())].concat();
         let script = Path::new(&out).join(list.file_name());
-        fs::write(&script, format!("SECTIONS {{ .text.hot : {{ *(\n{patterns}) }} }} INSERT BEFORE .text;\n"))?;
+        fs::write(&script, format!("SECTIONS {{ .text.hot : {{ {inputs} }} }} INSERT BEFORE .text;\n"))?;
         println!("cargo::rustc-link-arg-bin={}=-T{}", list.file_name().display(), script.display());
     }
     Ok(())
+}
+
+/// The first name keeps the list from being empty, which the linker refuses.
+fn sections<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    let patterns: String = names.map(|name| format!(".text.{name}* .text.unlikely.{name}*\n")).collect();
+    format!("*(.text.hot\n{patterns})\n")
+}
+
+/// Unset for a name that ends before its hash.
+fn without_hash(name: &str) -> Option<&str> {
+    let bare = name.trim_end_matches(|c: char| c.is_ascii_hexdigit());
+    bare.ends_with("17h").then_some(bare)
 }
