@@ -115,6 +115,7 @@ impl Decisions {
     /// None: no such code is pending.
     pub(crate) fn decide_pairing(&self, code: &str, yes: bool) -> Option<(Pairing, Vec<Change>)> {
         let (pairing, mut changes) = self.people.settle_pairing(code, yes)?;
+        changes.extend(self.outbox.withdraw_questions(&format!("/approve {}", code.trim().to_uppercase())));
         if yes {
             changes
                 .push(self.outbox.to_chat(&pairing.address, DeliveryKind::Notice, phrase!("pairing-welcome")).into());

@@ -32,13 +32,7 @@ impl Outbox {
             !item.delivery.to.is_terminal() && item.cause.as_ref().is_some_and(|cause| unwanted(item, cause))
         };
         let mut changes = self.cancel_repeats_of(unwanted);
-        // In the direction in which items move, so that none slips through in between.
-        let mut items = self.store.take_unwritten(unwanted);
-        for queue in self.queues.lock().values_mut() {
-            items.extend(queue.extract_if(.., |_, item| unwanted(item)).map(|(_, item)| item));
-        }
-        self.withdrawn.notify_waiters();
-        for item in items {
+        for item in self.take(unwanted) {
             let mut retraction = self.to_chat(&item.delivery.to, DeliveryKind::Retract, "");
             retraction.delivery.turn.clone_from(&item.delivery.turn);
             retraction.delivery.stops = Some(item.delivery.id.clone());
@@ -47,6 +41,22 @@ impl Outbox {
             changes.extend([Change::OutboxWithdrawn(item.delivery.id), retraction.into()]);
         }
         changes
+    }
+
+    /// The unsent questions that `command` would answer.
+    pub(crate) fn withdraw_questions(&self, command: &str) -> Vec<Change> {
+        let asks = |item: &OutboxItem| item.delivery.buttons.iter().any(|button| button.command == command);
+        self.take(asks).into_iter().map(|item| Change::OutboxWithdrawn(item.delivery.id)).collect()
+    }
+
+    fn take(&self, unwanted: impl Fn(&OutboxItem) -> bool + Copy) -> Vec<OutboxItem> {
+        // In the direction in which items move, so that none slips through in between.
+        let mut items = self.store.take_unwritten(unwanted);
+        for queue in self.queues.lock().values_mut() {
+            items.extend(queue.extract_if(.., |_, item| unwanted(item)).map(|(_, item)| item));
+        }
+        self.withdrawn.notify_waiters();
+        items
     }
 
     /// Corrects the record of a job's run, and tells whoever asked. `reader_knows`: the chat itself shows what is missing.
