@@ -220,6 +220,51 @@ async fn a_stranger_is_paired_as_a_contact_and_an_owner_and_then_revoked() {
     stack.cli(&["pairing", "revoke", "telegram:1003"]).await.ok();
 }
 
+const ONLY_THE_TERMINAL: &str = "{owners: [me], addressbook: {me: {addresses: ['cli:local']}}, channels: {telegram: {dmPolicy: pairing, allowFrom: []}}}";
+
+#[tokio::test]
+async fn whoever_pairs_as_the_only_owner_is_not_asked_about_themselves() {
+    let stack = Stack::start(ONLY_THE_TERMINAL).await;
+    let me = stack.telegram.user(1003);
+    let code = &pairing_code(&me.asks("let me in").await);
+    stack.cli(&["pairing", "approve", code, "--contact", "me"]).await.ok();
+    me.writes("hello");
+    me.sees("echo: hello").await;
+    llmagent_tests::eventually("nothing waits", async || {
+        stack.cli_json(&["status"]).await.to_string().contains(r#""outbox":[]"#)
+    })
+    .await;
+    assert!(!me.texts().iter().any(|text| text.contains("/approve")), "{:?}", me.texts());
+}
+
+#[tokio::test]
+async fn what_would_silently_do_nothing_is_warned_of_when_it_is_set() {
+    let stack = Stack::start(ONLY_THE_TERMINAL).await;
+    let warns = async |line: &str, words: &str| {
+        let output = stack.cli(&line.split(' ').collect::<Vec<_>>()).await;
+        assert!(output.code == Some(0) && output.stderr.contains(words), "{line}: {}", output.stderr);
+        output.stderr
+    };
+    let code = pairing_code(&stack.telegram.user(1003).asks("let me in").await);
+    warns(&format!("pairing approve {code} --owner"), "the first owner, me, who has only the terminal").await;
+    let said = warns("cron add --name=tea --every=1d --message=Tea --tools=group:fs,web_fetc", "`web_fetc`").await;
+    assert!(!said.contains("group:fs"), "{said}");
+    warns("cron edit tea --tools=browser", "without `browser`").await;
+    warns("cron run tea", "1 waiting for cli").await;
+    stack.cli(&["config", "set", "tools.allow", "[web_fetch]"]).await.ok();
+    warns("config set agents.defaults.tools.allow [\"group:web\",cron]", "does not get web_search, cron,").await;
+}
+
+#[tokio::test]
+async fn with_no_systemd_no_unit_is_written() {
+    let stack = Stack::prepare("").await;
+    let folder = tempfile::tempdir().unwrap();
+    let mut install = stack.command(&["gateway", "install"]);
+    install.env("XDG_CONFIG_HOME", folder.path()).env("PATH", folder.path());
+    assert!(llmagent_tests::Output::from(install.output().await.unwrap()).fails(1).contains("run `llmagent up`"));
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
+
 #[tokio::test]
 async fn a_core_that_cannot_start_is_reported_in_its_own_words() {
     let stack = Stack::prepare("").await;

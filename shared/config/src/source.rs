@@ -156,7 +156,9 @@ impl Shared {
 
     fn apply(&self, config: Config, running: &Config, watcher: &mut Option<RecommendedWatcher>) -> Result<(), Errors> {
         let new_gaps = config.facts.gaps.iter().filter(|gap| running.facts.gaps.iter().all(|old| old != *gap));
-        let problems: Vec<_> = new_gaps.map(|gap| config.facts.problem(&gap.key, &gap.cause)).collect();
+        let remedy = |gap: &crate::Gap| if gap.variable.is_some() { "; set it in .env" } else { "" };
+        let problems: Vec<_> =
+            new_gaps.map(|gap| config.facts.problem(&gap.key, format!("{}{}", gap.cause, remedy(gap)))).collect();
         if !problems.is_empty() {
             return Err(Errors(problems));
         }

@@ -17,6 +17,8 @@ use crate::{
     supervisor,
 };
 
+const STARTING: std::time::Duration = std::time::Duration::from_secs(2);
+
 /// See how the messengers are doing, and link WhatsApp
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  llmagent channels status --probe")]
@@ -78,6 +80,8 @@ async fn gather(home: &Home, probe: bool) -> anyhow::Result<Vec<Account>> {
             Stack::reach(home, &local.collect::<Vec<_>>()).await?
         }
     };
+    // One that was configured a moment ago is still starting.
+    join_all(channels.iter().map(|channel| tokio::time::timeout(STARTING, stack.ready(&channel.name)))).await;
     let queues = stack.ask_core(&GetStatus {}).await?.data.outbox;
     let request = GetAccounts { probe };
     let answers = join_all(channels.iter().map(|channel| stack.bus.request(&channel.name, &request))).await;

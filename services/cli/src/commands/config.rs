@@ -97,12 +97,14 @@ fn check(home: &Home, format: Format) -> anyhow::Result<()> {
 
 /// After an edit: returns once a running core has applied it, so that the next command sees its effect.
 pub(crate) async fn applied(home: &Home, config: &Config) -> anyhow::Result<()> {
-    config.warnings.iter().for_each(|warning| output::remark(format!("warning: {warning}")));
     home.prepare(config)?;
     // A core that cannot be asked still notices the file by itself.
-    let Ok(Some(stack)) = Stack::running(home).await else { return Ok(()) };
-    match stack.bus.request(CORE, &Reload {}).await {
-        Err(bus::Error::Refused(why)) => bail!("saved, but the running agent keeps its last good config: {why}"),
-        _ => Ok(()),
+    if let Ok(Some(stack)) = Stack::running(home).await
+        && let Err(bus::Error::Refused(why)) = stack.bus.request(CORE, &Reload {}).await
+    {
+        bail!("saved, but the running agent keeps its last good config: {why}");
     }
+    config.warnings.iter().for_each(|warning| output::remark(format!("warning: {warning}")));
+    crate::doctor::rules::side_effects(config).iter().for_each(crate::doctor::Finding::remark);
+    Ok(())
 }

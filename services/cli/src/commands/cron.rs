@@ -13,8 +13,13 @@ use config::Home;
 use domain::{
     Time, Zone,
     address::TERMINAL,
-    admin::{GetStatus, replies::Status},
+    admin::{
+        GetCan, GetStatus,
+        replies::{Status, ToolRight},
+    },
+    policy::{Access, Policy, Subject, ToolRules},
     text::shorten,
+    tool::ToolSpec,
 };
 
 use crate::{
@@ -160,10 +165,14 @@ struct Flags {
 }
 
 impl Flags {
+    fn tools(&self) -> Option<Vec<String>> {
+        Some(self.tools.as_ref()?.iter().flat_map(|tool| tool.split_whitespace()).map(Into::into).collect())
+    }
+
     fn into_edit(self, name: Option<String>) -> JobEdit {
-        let Self { cron, every, at, from, until, count, tz, message, text, to, agent, model, tools, silent, disabled } =
+        let tools = self.tools();
+        let Self { cron, every, at, from, until, count, tz, message, text, to, agent, model, silent, disabled, .. } =
             self;
-        let tools = tools.map(|tools| tools.iter().flat_map(|tool| tool.split_whitespace()).map(Into::into).collect());
         JobEdit {
             name,
             cron,
@@ -186,13 +195,19 @@ impl Flags {
 }
 
 pub(crate) async fn run(Args { action, format }: Args, home: &Home) -> anyhow::Result<()> {
+    let tools = match &action {
+        Action::Add(add) => add.flags.tools(),
+        Action::Edit(edit) => edit.flags.tools(),
+        _ => None,
+    };
+    let tools = tools.unwrap_or_default();
     let stack = Stack::reach(home, &[SCHEDULER]).await?;
     let change = async |Target { job }, change, done| {
         let job = stack.request(SCHEDULER, &ChangeJob { job, change }).await?;
         format.show(&job, || changed(done, &job))
     };
     match action {
-        Action::Add(add) => self::add(&stack, *add, format).await,
+        Action::Add(add) => warn_of_absent(&tools, self::add(&stack, *add, format).await?, home).await,
         Action::Edit(edit) => {
             let Edit { job, name, flags } = *edit;
             let job = stack.request(SCHEDULER, &EditJob { job, edit: flags.into_edit(name) }).await?;
@@ -200,7 +215,7 @@ pub(crate) async fn run(Args { action, format }: Args, home: &Home) -> anyhow::R
             if job.edited {
                 output::remark("jobs.yaml is not rewritten. This change holds until you change the job's entry there.");
             }
-            Ok(())
+            warn_of_absent(&tools, job, home).await
         }
         Action::List { all } => {
             let listing = stack.request(SCHEDULER, &ListJobs { all, limit: None }).await?;
@@ -227,14 +242,15 @@ fn jobs_table(jobs: &[JobSummary]) -> String {
     let rows = jobs.iter().map(|job| {
         let failing = if job.failures > 0 { format!(" ({} failed)", job.failures) } else { String::new() };
         let to = job.to.as_ref().map(|to| format!(" to {to}")).unwrap_or_default();
-        let does = format!("{}{to} {}", job.kind, shorten(&job.text, 40));
+        let kind = if job.kind == "turn" { "prompt" } else { &job.kind };
+        let does = format!("{kind}{to}: {}", shorten(&job.text, 40));
         let source = if job.edited { format!("{}, edited", job.source) } else { job.source.clone() };
         [job.id.clone(), job.name.clone(), job.schedule.clone(), next_run(job) + &failing, source, does]
     });
     output::table(["ID", "JOB", "SCHEDULE", "NEXT RUN", "FROM", "DOES"], rows)
 }
 
-async fn add(stack: &Stack, add: Add, format: Format) -> anyhow::Result<()> {
+async fn add(stack: &Stack, add: Add, format: Format) -> anyhow::Result<JobSummary> {
     let JobEdit {
         cron,
         every,
@@ -277,6 +293,29 @@ async fn add(stack: &Stack, add: Add, format: Format) -> anyhow::Result<()> {
     if stack.overview().await.is_some_and(|overview| overview.private) {
         output::remark("Jobs fire only while llmagent runs: start it with `llmagent up`.");
     }
+    Ok(job)
+}
+
+/// Only a warning, since a part may be turned on before the job runs.
+async fn warn_of_absent(tools: &[String], job: JobSummary, home: &Home) -> anyhow::Result<()> {
+    if tools.is_empty() {
+        return Ok(());
+    }
+    // As an owner, whom the terminal's user need not be.
+    let sender = supervisor::load_config(home)?.settings.owners.first().cloned();
+    let can = Stack::reach_with_tools(home).await?.ask_core(&GetCan { agent: job.agent, sender }).await?.data;
+    let none = ToolRules::default();
+    for entry in tools {
+        let policy = Policy { global: &none, agent: &none, owner: true, ceiling: Some(std::slice::from_ref(entry)) };
+        let is_meant = |tool: &ToolRight| {
+            let spec = ToolSpec { name: tool.name.clone(), ..ToolSpec::default() };
+            policy.judge(Subject { spec: &spec, action: None, plugin: tool.service.is_some() }).0 != Access::Denied
+        };
+        if !can.tools.iter().any(is_meant) {
+            let remedy = format!("check its name in `llmagent can --agent {}`, or turn on its part", can.agent);
+            output::remark(format!("warning: the job will run without `{entry}`, which its agent lacks; {remedy}"));
+        }
+    }
     Ok(())
 }
 
@@ -291,6 +330,12 @@ async fn run_now(home: &Home, job: String, no_wait: bool, format: Format) -> any
         run = runs.find(|each| each.id == run.id).context("the run has left the history; see `llmagent cron runs`")?;
     }
     format.show(&run, || format!("{}: {}", run.name, outcome(&run)))?;
+    if run.outcome == RunOutcome::Sent {
+        for queue in stack.ask_core(&GetStatus {}).await?.data.outbox {
+            let Some(problem) = queue.problem else { continue };
+            output::remark(format!("warning: {} waiting for {}: {problem}", queue.waiting, queue.channel));
+        }
+    }
     match run.outcome {
         RunOutcome::Running | RunOutcome::Sent | RunOutcome::Quiet => Ok(()),
         _ => Err(Failed.into()),

@@ -10,6 +10,7 @@ use domain::{
 
 use super::reports::report;
 use crate::{
+    doctor,
     output::{Format, Usage},
     stack::Stack,
 };
@@ -103,6 +104,7 @@ async fn approve(
     }
     if lines.len() > 1 {
         stack.request(CORE, &Reload {}).await?;
+        doctor::rules::side_effects(&config::load(home)?).iter().for_each(doctor::Finding::remark);
     }
     format.show(&granted.data, || lines.join("\n"))
 }

@@ -37,6 +37,11 @@ pub(crate) struct Finding {
 }
 
 impl Finding {
+    /// As a warning beside another command's output.
+    pub(crate) fn remark(&self) {
+        crate::output::remark(format!("warning: {}; {}", self.message, self.remedy));
+    }
+
     fn ok(check: &'static str, message: impl Into<String>) -> Self {
         Self { level: Level::Ok, ..Self::error(check, message, "") }
     }

@@ -11,7 +11,7 @@ use domain::{
     Settings,
     address::TERMINAL,
     inbound::PeerKind,
-    policy::{Access, Ground, Level, Policy, Subject},
+    policy::{Access, GROUPS, Ground, Level, Policy, Subject},
     quota::Quota,
     routing::Match,
     settings::{Account, Agent, DmPolicy},
@@ -37,9 +37,16 @@ pub(super) fn examine(config: &Config) -> Vec<Finding> {
     findings.extend(owner(&config.settings));
     findings.extend(agents(config));
     findings.extend(bindings(config));
-    findings.extend(prices(&config.settings));
+    findings.extend(side_effects(config));
     findings.extend(unusable_browser(config));
     findings
+}
+
+/// Where one key undoes what another asks for. An edit of the config shows these at once.
+pub(crate) fn side_effects(config: &Config) -> Vec<Finding> {
+    let settings = &config.settings;
+    let tools = settings.agents.iter().filter_map(|agent| cancelled_tools(settings, agent));
+    tools.chain(first_owner(settings)).chain(prices(settings)).collect()
 }
 
 /// Of a plugin's ids and chats nothing is known.
@@ -80,12 +87,38 @@ fn admission(channel: &str, id: &str, account: &Account) -> Vec<Finding> {
     findings
 }
 
-fn owner(settings: &Settings) -> Option<Finding> {
-    let in_a_chat = |owner: &String| match settings.contact(owner) {
+fn is_in_a_chat(settings: &Settings, person: &str) -> bool {
+    match settings.contact(person) {
         Some(contact) => contact.addresses.iter().any(|address| !address.is_terminal()),
-        None => !owner.starts_with(&format!("{TERMINAL}:")),
+        None => !person.starts_with(&format!("{TERMINAL}:")),
+    }
+}
+
+fn first_owner(settings: &Settings) -> Option<Finding> {
+    let first = settings.owners.first().filter(|first| !is_in_a_chat(settings, first))?;
+    let other = settings.owners.iter().find(|other| is_in_a_chat(settings, other))?;
+    let message = format!("jobs write to the first owner, {first}, who has only the terminal");
+    let remedy = format!("if {other} is you too, list both addresses under one name in `addressbook`");
+    Some(Finding::warning("owner", message, remedy))
+}
+
+fn cancelled_tools(settings: &Settings, agent: &Agent) -> Option<Finding> {
+    let policy = Policy { global: &settings.tools, agent: &agent.tools, owner: true, ceiling: None };
+    let is_cancelled = |name: &&str| {
+        let spec = ToolSpec { name: (*name).into(), ..ToolSpec::default() };
+        let (_, ground) = policy.judge(Subject { spec: &spec, action: None, plugin: true });
+        // What a pattern or an action covers is known only while the tools' services run.
+        !name.contains(['*', '?', ':']) && ground == Ground::NotInAllow(Level::Global)
     };
-    (!settings.channels.is_empty() && !settings.owners.iter().any(in_a_chat)).then(|| {
+    let members = |entry: &str| GROUPS.iter().find(|(group, _)| *group == entry).map(|(_, members)| members.to_vec());
+    let named = agent.tools.allow.iter().flat_map(|entry| members(entry).unwrap_or_else(|| vec![entry.as_str()]));
+    let cancelled = named.filter(is_cancelled).collect::<Vec<_>>().join(", ");
+    let message = format!("{} does not get {cancelled}, which the global tools.allow leaves out", agent.id);
+    (!cancelled.is_empty()).then(|| Finding::warning("agents", message, "add what it needs there, or set that to []"))
+}
+
+fn owner(settings: &Settings) -> Option<Finding> {
+    (!settings.channels.is_empty() && !settings.owners.iter().any(|owner| is_in_a_chat(settings, owner))).then(|| {
         let message = "no owner is known in any chat: everyone there is a guest, and approvals and alerts reach nobody";
         Finding::warning("owner", message, "list yourself in `owners`, or run `llmagent pairing approve CODE --owner`")
     })

@@ -44,7 +44,7 @@ async fn a_bad_edit_leaves_the_last_good_config_running_until_it_is_mended() {
         ("tools: {exec: {timeout: [1]}}", "line 2: tools.exec.timeout"),
         (
             "channels: {vk: {token: \"${RELOAD_UNSET}\"}}",
-            "line 2: channels.vk.token: the variable RELOAD_UNSET is not set",
+            "line 2: channels.vk.token: the variable RELOAD_UNSET is not set; set it in .env",
         ),
     ] {
         folder.write("config.yaml", &format!("{MODEL}{bad}"));

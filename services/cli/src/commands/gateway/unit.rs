@@ -31,6 +31,8 @@ const START_TIMEOUT: Duration = Duration::from_secs(60);
 pub(super) async fn install(home: &Home) -> anyhow::Result<()> {
     let config = supervisor::load_config(home)?;
     ensure_no_other_runs(home).await?;
+    // Where no systemd answers, nothing is written.
+    property("LoadState")?;
     let path = std::env::var("PATH").unwrap_or_default();
     for (name, text) in FILES {
         provision::write_private(&folder()?.join(name), &adapted(text, &std::env::current_exe()?, home, &path))?;
@@ -102,7 +104,7 @@ fn adapted(unit: &str, program: &Path, home: &Home, path: &str) -> String {
 }
 
 fn systemctl(arguments: &[&str]) -> anyhow::Result<String> {
-    const REMEDY: &str = "without a systemd session of your own, run `llmagent up` under another supervisor";
+    const REMEDY: &str = "without a systemd session of your own, run `llmagent up` and leave it open, as in tmux";
     let output = Command::new("systemctl").arg("--user").args(arguments).output();
     let output = output.with_context(|| format!("cannot run systemctl; {REMEDY}"))?;
     let said = String::from_utf8_lossy(&output.stderr);
