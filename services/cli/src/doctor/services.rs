@@ -1,5 +1,8 @@
 //! What the services find wrong themselves: by their own checks, run here, and by their reports while they run.
 
+// Each check is compiled only with its service, and the quickstart shows its user any warning of a build with fewer.
+#![cfg_attr(not(feature = "default"), allow(unused))]
+
 use std::time::Duration;
 
 use bus::lifecycle::GetHealth;
