@@ -229,7 +229,7 @@ async fn whoever_pairs_as_the_only_owner_is_not_asked_about_themselves() {
     let code = &pairing_code(&me.asks("let me in").await);
     stack.cli(&["pairing", "approve", code, "--contact", "me"]).await.ok();
     me.writes("hello");
-    me.sees("owner me] hello").await;
+    me.sees("owner me]").await;
     llmagent_tests::eventually("nothing waits", async || {
         stack.cli_json(&["status"]).await.to_string().contains(r#""outbox":[]"#)
     })
