@@ -32,6 +32,9 @@ impl Memory {
         }
         let mut forgotten = self.as_forgotten(&readers, entry).await?;
         forgotten.discussed_in.extend((!asking_turn.is_empty()).then(|| asking_turn.into()));
+        // Before the search, or a line that is indexed during it would be neither found nor kept out.
+        let turns = [&forgotten.noted_in[..], &forgotten.discussed_in].concat();
+        self.store.index_no_more_of(&turns).await?;
         let mut sessions = BTreeSet::new();
         let mut tellings = Vec::new();
         let mut ids = vec![entry.id.clone()];
@@ -50,8 +53,7 @@ impl Memory {
         self.core.withhold(Withhold { space: space.into(), entry: forgotten.clone(), sessions, is_in_file }).await?;
         let stays_in_file =
             is_in_file && self.core.change_file(change_of(space, entry, None)).await? == NoteFileChange::Missing;
-        let turns = [forgotten.noted_in, forgotten.discussed_in].concat();
-        self.store.mending(|| self.store.erase(entry, &tellings, &turns, stays_in_file, self.zone())).await?;
+        self.store.mending(|| self.store.erase(entry, &tellings, stays_in_file, self.zone())).await?;
         let report = [
             Some(phrase!("memory-forgot", id = entry.id)),
             (!tellings.is_empty()).then(|| phrase!("memory-forgot-lines", count = tellings.len())),

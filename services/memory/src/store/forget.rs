@@ -89,12 +89,17 @@ impl Store {
         Ok(suspects)
     }
 
-    /// Nothing is indexed any more of these `turns`, nor under the id of an entry that `stays_in_file`.
+    pub(crate) async fn index_no_more_of(&self, turns: &[String]) -> anyhow::Result<()> {
+        let mut writer = self.writer().await?;
+        writer.mark_as_forgotten(&turns.iter().map(|turn| turn_key(turn)).collect::<Vec<_>>()).await?;
+        Ok(writer.commit().await?)
+    }
+
+    /// Nothing is indexed any more under the id of an entry that `stays_in_file`.
     pub(crate) async fn erase(
         &self,
         entry: &Entry,
         tellings: &[Telling],
-        turns: &[String],
         stays_in_file: bool,
         zone: Zone,
     ) -> anyhow::Result<()> {
@@ -107,15 +112,18 @@ impl Store {
             }
         }
         writer.remove(&gone).await?;
-        let keys: Vec<_> =
-            turns.iter().map(|turn| turn_key(turn)).chain(stays_in_file.then(|| entry.id.clone())).collect();
-        let mark = sqlx::query("INSERT OR IGNORE INTO forgotten SELECT value FROM json_each(?)");
-        mark.bind(json(&keys)?).execute(&mut *writer.sql).await?;
+        writer.mark_as_forgotten(stays_in_file.then(|| entry.id.clone()).as_slice()).await?;
         Ok(writer.commit().await?)
     }
 }
 
 impl Writer<'_> {
+    async fn mark_as_forgotten(&mut self, keys: &[String]) -> anyhow::Result<()> {
+        let mark = sqlx::query("INSERT OR IGNORE INTO forgotten SELECT value FROM json_each(?)");
+        mark.bind(json(&keys)?).execute(&mut *self.sql).await?;
+        Ok(())
+    }
+
     /// A turn's lines may arrive after what they tell was forgotten.
     pub(crate) async fn is_forgotten(&mut self, turn: &str) -> sqlx::Result<bool> {
         let sql = "SELECT EXISTS (SELECT 1 FROM forgotten WHERE key = ?)";
