@@ -27,6 +27,21 @@ async fn a_forgotten_fact_leaves_no_trace_and_no_event_brings_it_back() {
 }
 
 #[tokio::test]
+async fn a_request_to_forget_that_arrives_after_the_search_for_tellings_is_not_indexed() {
+    let it = Fixture::new().await;
+    let id = it.save(&turn_of("me"), "The safe's password is zanzibar77").await;
+    let asking = turn_of("me");
+    let pause = it.core.pause.lock().await;
+    let arrives = async {
+        it.core.asked_to_withhold.notified().await;
+        it.take([line(&asking, false, "Забудь про zanzibar77")]).await;
+        drop(pause);
+    };
+    tokio::join!(it.forget(&asking, &id), arrives).0.unwrap();
+    assert!(!it.files_hold("anzibar"));
+}
+
+#[tokio::test]
 async fn forgetting_leaves_no_trace_in_a_large_index_either() {
     let it = Fixture::new().await;
     for batch in 0..12 {

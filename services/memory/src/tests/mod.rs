@@ -37,6 +37,9 @@ struct Fixture {
 #[derive(Default)]
 struct NoFiles {
     showings: parking_lot::Mutex<Vec<Showing>>,
+    /// A test that holds this keeps `withhold` from answering.
+    pause: tokio::sync::Mutex<()>,
+    asked_to_withhold: tokio::sync::Notify,
 }
 
 #[async_trait::async_trait]
@@ -46,6 +49,8 @@ impl Core for NoFiles {
     }
 
     async fn withhold(&self, _: Withhold) -> anyhow::Result<()> {
+        self.asked_to_withhold.notify_one();
+        drop(self.pause.lock().await);
         Ok(())
     }
 
