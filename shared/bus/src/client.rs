@@ -30,7 +30,8 @@ impl Bus {
             .name(&join.name)
             .custom_inbox_prefix(crate::access::reply_prefix(&join.name))
             .ignore_discovered_servers()
-            .ping_interval(Duration::from_secs(10))
+            // Longer than the core's round of health checks, which then spares a bus at rest these pings.
+            .ping_interval(Duration::from_secs(12))
             .retry_on_initial_connect()
             .reconnect_delay_callback(reconnect_delay)
             .event_callback(move |event| {
