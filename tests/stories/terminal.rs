@@ -176,9 +176,11 @@ async fn an_approval_is_a_yes_or_no_question_on_a_terminal() {
 #[tokio::test]
 async fn a_script_s_question_is_approved_from_another_terminal() {
     let stack = Stack::start("tools: {ask: [write]}").await;
-    stack.model.will_call("write", json!({"path": "a.txt", "content": "x"})).will_say("Written.");
+    stack.model.will_call("write", json!({"path": "a.txt", "content": "x\u{202e}y"})).will_say("Written.");
     let approve = async {
         eventually("it waits", async || stack.cli(&["approvals"]).await.ok().contains("a.txt")).await;
+        let listed = stack.cli(&["approvals"]).await.ok();
+        assert!(listed.contains("u{202e}y") && !listed.contains("```"), "{listed}");
         stack.cli(&["approve"]).await.ok();
     };
     assert_eq!(tokio::join!(stack.ask("write it"), approve).0, "Written.");

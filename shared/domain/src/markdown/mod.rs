@@ -60,14 +60,18 @@ pub fn code(text: &str) -> String {
 
 /// A code block that its text can neither close nor disguise with invisible characters.
 pub fn block(text: &str) -> String {
+    let text = visible(text);
+    let fence = fence(&text, 3);
+    format!("{fence}\n{}\n{fence}", text.trim_end())
+}
+
+/// Spells out the characters that would hide or reorder a part of the text.
+pub fn visible(text: &str) -> String {
     let hidden = |c: char| {
         (c.is_control() && c != '\n' && c != '\t')
             || matches!(c, '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
     };
-    let text: String =
-        text.chars().map(|c| if hidden(c) { c.escape_unicode().to_string() } else { c.into() }).collect();
-    let fence = fence(&text, 3);
-    format!("{fence}\n{}\n{fence}", text.trim_end())
+    text.chars().map(|c| if hidden(c) { c.escape_unicode().to_string() } else { c.into() }).collect()
 }
 
 fn fence(text: &str, least: usize) -> String {

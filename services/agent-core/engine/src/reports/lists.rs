@@ -98,7 +98,7 @@ impl Reports {
         let mut approvals = Vec::new();
         for (id, PendingApproval { tool, agent, person, expires, approval, always, .. }) in self.approvals.open() {
             let head = format!("{agent} asks to use {tool} for {person}, until {}", local(settings, expires));
-            sheet.rows(id.as_str(), [head.as_str()].into_iter().chain(markdown::block(&approval.summary).lines()));
+            sheet.rows(id.as_str(), [head.as_str()].into_iter().chain(markdown::visible(&approval.summary).lines()));
             let (summary, always) = (approval.summary, always.is_some());
             approvals.push(replies::Approval { id, tool, agent, person, summary, expires, always });
         }
