@@ -41,7 +41,7 @@ impl Decisions {
         let notice =
             phrase!("pairing-request", name = stranger.name, address = stranger.sender, agent = agent, code = code);
         for mut item in self.outbox.to_owners(agent, DeliveryKind::Notice, &notice) {
-            self.outbox.add_button(&mut item, &phrase!("pairing-button"), format!("/approve {code}"));
+            self.outbox.add_button(&mut item, &phrase!("pairing-button"), approving(&code));
             changes.push(item.into());
         }
         changes
@@ -80,9 +80,9 @@ impl Decisions {
         for mut item in items {
             item.cause = Cause::on_the_way(turn);
             item.delivery.files.clone_from(&request.files);
-            self.outbox.add_button(&mut item, &phrase!("approval-yes-button"), format!("/approve {id}"));
+            self.outbox.add_button(&mut item, &phrase!("approval-yes-button"), approving(&id));
             if may_be_always {
-                self.outbox.add_button(&mut item, &phrase!("approval-always-button"), format!("/approve {id} always"));
+                self.outbox.add_button(&mut item, &phrase!("approval-always-button"), approving(&id) + " always");
             }
             self.outbox.add_button(&mut item, &phrase!("approval-no-button"), format!("/deny {id}"));
             changes.push(self.outbox.important(item).into());
@@ -114,12 +114,18 @@ impl Decisions {
 
     /// None: no such code is pending.
     pub(crate) fn decide_pairing(&self, code: &str, yes: bool) -> Option<(Pairing, Vec<Change>)> {
-        let (pairing, mut changes) = self.people.settle_pairing(code, yes)?;
-        changes.extend(self.outbox.withdraw_questions(&format!("/approve {}", code.trim().to_uppercase())));
+        let code = code.trim().to_uppercase();
+        let (pairing, mut changes) = self.people.settle_pairing(&code, yes)?;
+        changes.extend(self.outbox.withdraw_questions(&approving(&code)));
         if yes {
             changes
                 .push(self.outbox.to_chat(&pairing.address, DeliveryKind::Notice, phrase!("pairing-welcome")).into());
         }
         Some((pairing, changes))
     }
+}
+
+/// What a question's button sends, by which the question is also found in the outbox.
+fn approving(id: &str) -> String {
+    format!("/approve {id}")
 }

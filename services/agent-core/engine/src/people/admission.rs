@@ -145,17 +145,16 @@ impl People {
 
     /// None: no such code is pending.
     pub(crate) fn settle_pairing(&self, code: &str, yes: bool) -> Option<(Pairing, Vec<Change>)> {
-        let code = code.trim().to_uppercase();
-        let pairing = self.pairings.get(&code).filter(|pairing| pairing.is_pending(self.env.now()))?;
+        let pairing = self.pairings.get(code).filter(|pairing| pairing.is_pending(self.env.now()))?;
         let changes = if yes {
             self.pairings
-                .remove(&code)
+                .remove(code)
                 .into_iter()
                 .chain([self.grant(&pairing.address, &pairing.agent, &pairing.name)])
                 .collect()
         } else {
             let denied = Pairing { denied: true, expires: self.env.now() + DENIED_FOR, ..pairing.clone() };
-            vec![self.pairings.put(&code, denied)]
+            vec![self.pairings.put(code, denied)]
         };
         Some((pairing, changes))
     }
