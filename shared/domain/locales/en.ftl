@@ -489,6 +489,7 @@ can-denied = denied
 can-allowed = allowed
 can-not-listed = not in the list
 can-ask = an owner approves each call
+can-ask-for-input = an owner approves only what is typed into a program
 can-none = none
 can-read = reads
 can-write = reads and writes

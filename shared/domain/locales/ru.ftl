@@ -506,6 +506,7 @@ can-denied = запрещено
 can-allowed = разрешено
 can-not-listed = нет в списке
 can-ask = каждый вызов одобряет владелец
+can-ask-for-input = владелец одобряет только ввод в программу
 can-none = нет доступа
 can-read = читает
 can-write = читает и пишет

@@ -2,8 +2,6 @@
 
 use wildmatch::WildMatch;
 
-use crate::tool::ToolSpec;
-
 /// Each entry is a name, a glob, a `group:`, or `tool:action` for one action of a tool.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ToolRules {
@@ -39,7 +37,8 @@ pub const GROUPS: &[(&str, &[&str])] = &[
 /// The tool that is being judged.
 #[derive(Clone, Copy, Debug)]
 pub struct Subject<'a> {
-    pub spec: &'a ToolSpec,
+    pub name: &'a str,
+    pub owners_only: bool,
     /// The `action` argument of a call. Unset when judging whether to offer the tool at all.
     pub action: Option<&'a str>,
     /// It comes from a plugin or an MCP server.
@@ -94,9 +93,9 @@ impl Policy<'_> {
         if let Some((level, index)) = first(|rules| &rules.deny, false) {
             return (Access::Denied, Ground::Deny(level, index));
         }
-        if tool.spec.name == PROCESS {
-            let exec = ToolSpec { name: EXEC.into(), ..ToolSpec::default() };
-            return match (self.judge(Subject { spec: &exec, action: None, ..tool }), first(|rules| &rules.ask, false)) {
+        if tool.name == PROCESS {
+            let exec = Subject { plugin: tool.plugin, ..Subject::named(EXEC) };
+            return match (self.judge(exec), first(|rules| &rules.ask, false)) {
                 (denied @ (Access::Denied, _), _) => denied,
                 (_, Some((level, index))) => (Access::Ask, Ground::Ask(level, index)),
                 // Only input can make a running program do something new.
@@ -112,10 +111,9 @@ impl Policy<'_> {
         if self.ceiling.is_some_and(|ceiling| tool.find(ceiling, true).is_none()) {
             return (Access::Denied, Ground::Ceiling);
         }
-        let name = tool.spec.name.as_str();
-        let is_narrowed = !self.owner && self.agent.allow.is_empty() && NARROWED_GUEST_TOOLS.contains(&name);
-        let granted = !self.agent.allow.is_empty() || GUEST_TOOLS.contains(&name) || is_narrowed;
-        if !self.owner && (tool.spec.owners_only || !granted) {
+        let is_narrowed = !self.owner && self.agent.allow.is_empty() && NARROWED_GUEST_TOOLS.contains(&tool.name);
+        let granted = !self.agent.allow.is_empty() || GUEST_TOOLS.contains(&tool.name) || is_narrowed;
+        if !self.owner && (tool.owners_only || !granted) {
             return (Access::Denied, Ground::NotForGuests);
         }
         match (first(|rules| &rules.ask, false), first(|rules| &rules.allow, true)) {
@@ -127,12 +125,22 @@ impl Policy<'_> {
     }
 }
 
-impl Subject<'_> {
+impl<'a> Subject<'a> {
+    /// A built-in tool as a whole.
+    pub fn named(name: &'a str) -> Self {
+        Self { name, owners_only: false, action: None, plugin: false }
+    }
+
+    /// Whether the entry means this tool, or some action of it.
+    pub fn is_meant_by(&self, entry: &str) -> bool {
+        self.find(&[entry.into()], true).is_some()
+    }
+
     /// The first entry that covers this. With no action given, `tool:action` counts if `some_action_suffices`.
     fn find(&self, entries: &[String], some_action_suffices: bool) -> Option<usize> {
         entries.iter().position(|entry| {
             let entry = entry.trim().to_lowercase();
-            let name = &self.spec.name;
+            let name = self.name;
             match (entry.as_str(), entry.split_once(':')) {
                 ("group:plugins", _) => self.plugin,
                 ("bundle-mcp", _) => glob("mcp_*", name),
@@ -165,8 +173,7 @@ mod tests {
 
     fn access(policy: Policy<'_>, name: &str) -> Access {
         let (name, action) = name.split_once(':').map_or((name, None), |(name, action)| (name, Some(action)));
-        let spec = ToolSpec { name: name.into(), owners_only: name == "config_set", ..ToolSpec::default() };
-        policy.judge(Subject { spec: &spec, action, plugin: name.starts_with("mcp_") }).0
+        policy.judge(Subject { name, owners_only: name == "config_set", action, plugin: name.starts_with("mcp_") }).0
     }
 
     #[test]

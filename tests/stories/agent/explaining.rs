@@ -69,3 +69,24 @@ async fn two_long_sessions_that_take_turns_store_only_what_is_new_in_each_reques
     let stored = llmagent_tests::stored_requests::per_turn(2, 300, 6).await;
     assert!((1..2048).contains(&stored), "{stored} bytes a turn");
 }
+
+#[tokio::test]
+async fn can_says_that_process_asks_only_for_input() {
+    let (stack, _) = start("{tools: {ask: [exec]}, channels: {telegram: {}}}").await;
+    let can = stack.cli(&["can"]).await.ok();
+    assert!(can.contains("exec — an owner approves each call"), "{can}");
+    assert!(can.contains("process — an owner approves only what is typed"), "{can}");
+}
+
+#[tokio::test]
+async fn a_job_is_saved_with_a_warning_for_each_tool_that_its_agent_lacks() {
+    let stack = llmagent_tests::Stack::start(CONFIG).await;
+    let add = ["cron", "add", "--name", "look", "--every", "1h", "--message", "Look.", "--agent", "family"];
+    let added = stack.cli(&[&add[..], &["--tools", "group:fs, exec,raed"]].concat()).await;
+    let edited = stack.cli(&["cron", "edit", "look", "--tools", "READ,web_*"]).await;
+    for (output, lacking) in [(added, vec!["exec", "raed"]), (edited, vec!["web_*"])] {
+        let warnings =
+            output.stderr.lines().filter_map(|line| line.split_once("will run without `")?.1.split('`').next());
+        assert_eq!((output.code, warnings.collect::<Vec<_>>()), (Some(0), lacking), "{}", output.stderr);
+    }
+}

@@ -15,11 +15,10 @@ use domain::{
     address::TERMINAL,
     admin::{
         GetCan, GetStatus,
-        replies::{Status, ToolRight},
+        replies::{Can, Status, ToolRight},
     },
-    policy::{Access, Policy, Subject, ToolRules},
+    policy::Subject,
     text::shorten,
-    tool::ToolSpec,
 };
 
 use crate::{
@@ -165,14 +164,10 @@ struct Flags {
 }
 
 impl Flags {
-    fn tools(&self) -> Option<Vec<String>> {
-        Some(self.tools.as_ref()?.iter().flat_map(|tool| tool.split_whitespace()).map(Into::into).collect())
-    }
-
     fn into_edit(self, name: Option<String>) -> JobEdit {
-        let tools = self.tools();
-        let Self { cron, every, at, from, until, count, tz, message, text, to, agent, model, silent, disabled, .. } =
+        let Self { cron, every, at, from, until, count, tz, message, text, to, agent, model, tools, silent, disabled } =
             self;
+        let tools = tools.map(|tools| tools.iter().flat_map(|tool| tool.split_whitespace()).map(Into::into).collect());
         JobEdit {
             name,
             cron,
@@ -195,27 +190,24 @@ impl Flags {
 }
 
 pub(crate) async fn run(Args { action, format }: Args, home: &Home) -> anyhow::Result<()> {
-    let tools = match &action {
-        Action::Add(add) => add.flags.tools(),
-        Action::Edit(edit) => edit.flags.tools(),
-        _ => None,
-    };
-    let tools = tools.unwrap_or_default();
     let stack = Stack::reach(home, &[SCHEDULER]).await?;
     let change = async |Target { job }, change, done| {
         let job = stack.request(SCHEDULER, &ChangeJob { job, change }).await?;
         format.show(&job, || changed(done, &job))
     };
     match action {
-        Action::Add(add) => warn_of_absent(&tools, self::add(&stack, *add, format).await?, home).await,
+        Action::Add(add) => self::add(&stack, *add, format, home).await,
         Action::Edit(edit) => {
             let Edit { job, name, flags } = *edit;
-            let job = stack.request(SCHEDULER, &EditJob { job, edit: flags.into_edit(name) }).await?;
+            let edit = flags.into_edit(name);
+            let tools = edit.tools.clone();
+            let job = stack.request(SCHEDULER, &EditJob { job, edit }).await?;
             format.show(&job, || changed("Changed", &job))?;
             if job.edited {
                 output::remark("jobs.yaml is not rewritten. This change holds until you change the job's entry there.");
             }
-            warn_of_absent(&tools, job, home).await
+            warn_of_absent(tools, job, home).await;
+            Ok(())
         }
         Action::List { all } => {
             let listing = stack.request(SCHEDULER, &ListJobs { all, limit: None }).await?;
@@ -250,7 +242,7 @@ fn jobs_table(jobs: &[JobSummary]) -> String {
     output::table(["ID", "JOB", "SCHEDULE", "NEXT RUN", "FROM", "DOES"], rows)
 }
 
-async fn add(stack: &Stack, add: Add, format: Format) -> anyhow::Result<JobSummary> {
+async fn add(stack: &Stack, add: Add, format: Format, home: &Home) -> anyhow::Result<()> {
     let JobEdit {
         cron,
         every,
@@ -284,7 +276,7 @@ async fn add(stack: &Stack, add: Add, format: Format) -> anyhow::Result<JobSumma
         to,
         agent,
         model,
-        tools,
+        tools: tools.clone(),
         silent,
         disabled,
     };
@@ -293,30 +285,30 @@ async fn add(stack: &Stack, add: Add, format: Format) -> anyhow::Result<JobSumma
     if stack.overview().await.is_some_and(|overview| overview.private) {
         output::remark("Jobs fire only while llmagent runs: start it with `llmagent up`.");
     }
-    Ok(job)
+    warn_of_absent(tools, job, home).await;
+    Ok(())
 }
 
-/// Only a warning, since a part may be turned on before the job runs.
-async fn warn_of_absent(tools: &[String], job: JobSummary, home: &Home) -> anyhow::Result<()> {
-    if tools.is_empty() {
-        return Ok(());
+/// Only a warning, since the job is saved, and a part may be turned on before it runs.
+async fn warn_of_absent(tools: Option<Vec<String>>, job: JobSummary, home: &Home) {
+    let Some(tools) = tools.filter(|tools| !tools.is_empty()) else { return };
+    let can = match what_an_owner_can(job.agent, home).await {
+        Ok(can) => can,
+        Err(error) => return output::remark(format!("warning: the job's tools were not checked: {error:#}")),
+    };
+    let is_meant = |entry: &str, tool: &ToolRight| {
+        Subject { plugin: tool.service.is_some(), ..Subject::named(&tool.name) }.is_meant_by(entry)
+    };
+    for entry in tools.iter().filter(|entry| !can.tools.iter().any(|tool| is_meant(entry, tool))) {
+        let remedy = format!("check its name in `llmagent can --agent {}`, or turn on its part", can.agent);
+        output::remark(format!("warning: the job will run without `{entry}`, which its agent lacks; {remedy}"));
     }
-    // As an owner, whom the terminal's user need not be.
+}
+
+/// The terminal's user need not be one.
+async fn what_an_owner_can(agent: Option<String>, home: &Home) -> anyhow::Result<Can> {
     let sender = supervisor::load_config(home)?.settings.owners.first().cloned();
-    let can = Stack::reach_with_tools(home).await?.ask_core(&GetCan { agent: job.agent, sender }).await?.data;
-    let none = ToolRules::default();
-    for entry in tools {
-        let policy = Policy { global: &none, agent: &none, owner: true, ceiling: Some(std::slice::from_ref(entry)) };
-        let is_meant = |tool: &ToolRight| {
-            let spec = ToolSpec { name: tool.name.clone(), ..ToolSpec::default() };
-            policy.judge(Subject { spec: &spec, action: None, plugin: tool.service.is_some() }).0 != Access::Denied
-        };
-        if !can.tools.iter().any(is_meant) {
-            let remedy = format!("check its name in `llmagent can --agent {}`, or turn on its part", can.agent);
-            output::remark(format!("warning: the job will run without `{entry}`, which its agent lacks; {remedy}"));
-        }
-    }
-    Ok(())
+    Ok(Stack::reach_with_tools(home).await?.ask_core(&GetCan { agent, sender }).await?.data)
 }
 
 async fn run_now(home: &Home, job: String, no_wait: bool, format: Format) -> anyhow::Result<()> {

@@ -15,7 +15,6 @@ use domain::{
     quota::Quota,
     routing::Match,
     settings::{Account, Agent, DmPolicy},
-    tool::ToolSpec,
 };
 
 use super::{Finding, at, slice};
@@ -105,8 +104,7 @@ fn first_owner(settings: &Settings) -> Option<Finding> {
 fn cancelled_tools(settings: &Settings, agent: &Agent) -> Option<Finding> {
     let policy = Policy { global: &settings.tools, agent: &agent.tools, owner: true, ceiling: None };
     let is_cancelled = |name: &&str| {
-        let spec = ToolSpec { name: (*name).into(), ..ToolSpec::default() };
-        let (_, ground) = policy.judge(Subject { spec: &spec, action: None, plugin: true });
+        let (_, ground) = policy.judge(Subject { plugin: true, ..Subject::named(name) });
         // What a pattern or an action covers is known only while the tools' services run.
         !name.contains(['*', '?', ':']) && ground == Ground::NotInAllow(Level::Global)
     };
@@ -220,14 +218,13 @@ pub(crate) fn dead_binding(config: &Config, place: &Match) -> Vec<String> {
 
 fn unusable_browser(config: &Config) -> Option<Finding> {
     config.services().iter().find(|service| service.name == BROWSER)?;
-    let spec = ToolSpec { name: BROWSER.into(), ..ToolSpec::default() };
     let remedy = |agent: &Agent| {
         let policy = Policy { global: &config.settings.tools, agent: &agent.tools, owner: true, ceiling: None };
         let list = |level, name| match level {
             Level::Global => format!("tools.{name}"),
             Level::Agent => format!("{}.tools.{name}", agent.key),
         };
-        match policy.judge(Subject { spec: &spec, action: None, plugin: false }) {
+        match policy.judge(Subject::named(BROWSER)) {
             (Access::Denied, Ground::Deny(level, _)) => Some(format!("take it out of {}", list(level, "deny"))),
             (Access::Denied, Ground::NotInAllow(level)) => Some(format!("add `browser` to {}", list(level, "allow"))),
             _ => None,

@@ -70,7 +70,8 @@ impl Registered {
             owner: actor.is_owner(settings),
             ceiling: actor.ceiling.as_deref(),
         };
-        policy.judge(Subject { spec: &self.spec, action, plugin: service.is_some_and(|service| service.outside_tools) })
+        let plugin = service.is_some_and(|service| service.outside_tools);
+        policy.judge(Subject { name: &self.spec.name, owners_only: self.spec.owners_only, action, plugin })
     }
 
     fn is_usable(&self, settings: &Settings, actor: &Actor) -> bool {

@@ -154,7 +154,10 @@ impl Rights<'_> {
             Ground::Deny(level, index) => (phrase!("can-denied"), Some((level, "deny", Some(index)))),
             Ground::Allow(level, index) => (phrase!("can-allowed"), Some((level, "allow", Some(index)))),
             Ground::NotInAllow(level) => (phrase!("can-not-listed"), Some((level, "allow", None))),
-            Ground::Ask(level, index) => (phrase!("can-ask"), Some((level, "ask", Some(index)))),
+            Ground::Ask(level, index) => {
+                let reason = if access == Access::Ask { phrase!("can-ask") } else { phrase!("can-ask-for-input") };
+                (reason, Some((level, "ask", Some(index))))
+            }
         };
         let key = rule.and_then(|(level, list, index)| {
             let keys = self.keys(level, &format!("tools.{list}"));
