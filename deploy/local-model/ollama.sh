@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# shellcheck disable=SC2154 # root, home and cache are set by deploy/quickstart, which sources this.
+# shellcheck disable=SC2154 # root, home, cache and llmagent are set by deploy/quickstart, which sources this.
 # A local model on an Ollama of the quickstart's own, which runs only as long as one of its commands does.
 
 # It calls tools, speaks Russian and English, does not think aloud, and fits 8 GB of memory.
@@ -103,6 +103,16 @@ renew_fallback() {
   sed "s/^FROM .*/FROM $FALLBACK_MODEL/" "$root/deploy/local-model/Modelfile" >"$cache/Modelfile"
   own_ollama create "$FALLBACK_MODEL" --file "$cache/Modelfile" >"$cache/import.log" 2>&1 ||
     fail "Ollama cannot update $FALLBACK_MODEL; see $cache/import.log"
+}
+
+# The config outlives the cache. A failure here must leave the way open to choose another model.
+restore_local_model() {
+  local model
+  model=$("$llmagent" config get agents.defaults.model 2>/dev/null </dev/null | grep -oPm1 '\blocal/\K[\w.:/-]+') || return 0
+  has_model "$model" && return
+  say "$model is not in $cache, so it is downloaded again"
+  if [[ $model == "$FALLBACK_MODEL" ]]; then (import_fallback); else own_ollama pull "$model" >&2; fi ||
+    say "$model cannot be had now; run this again later, or choose another model: see docs/models.md"
 }
 
 set_up_local_model() {

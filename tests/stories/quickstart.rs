@@ -57,21 +57,48 @@ async fn help_the_version_and_a_missing_rust_set_nothing_up() {
     assert!(!home.root().exists() && home.user_folder().read_dir().unwrap().next().is_none());
 }
 
-#[tokio::test]
-async fn its_model_server_runs_until_the_last_command_has_ended() {
+/// A home whose model is on the quickstart's own Ollama, and the port of that. The stand-in has only what was pulled.
+fn with_own_ollama() -> (Home, u16) {
     let home = Home::new();
     let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let served = home.write("served/api/version", "{}").ancestors().nth(2).unwrap().to_owned();
-    // Only its start and its end matter here.
-    home.script(
-        "cache/bin/ollama",
-        &format!("exec python3 -m http.server {port} -b 127.0.0.1 -d {}", served.display()),
+    home.write("cache/served/api/version", "{}");
+    let ollama = format!(
+        r#"cd "$HOME"; case $1 in
+            serve) exec python3 -m http.server {port} -b 127.0.0.1 -d served ;;
+            show) grep -qxF "$2" pulled ;;
+            pull) test ! -e offline && echo "$2" >>pulled ;;
+            *) exit 1 ;;
+        esac"#
     );
+    home.script("cache/bin/ollama", &ollama);
     home.set_env("PATH", format!("{}:{}", home.path("cache/bin").display(), std::env::var("PATH").unwrap()));
     home.set_env("LLMAGENT_CACHE", home.path("cache"));
     home.set_env("LLMAGENT_OLLAMA_PORT", port.to_string());
     let provider = format!("models: {{providers: {{local: {{baseUrl: 'http://127.0.0.1:{port}'}}}}}}");
-    home.write("config.yaml", format!("{provider}\nagents: {{defaults: {{model: local/m}}}}"));
+    home.write("config.yaml", format!("{provider}\nagents: {{defaults: {{model: 'local/small:4b'}}}}"));
+    (home, port)
+}
+
+#[tokio::test]
+async fn a_model_that_is_gone_from_the_cache_is_downloaded_again_and_gets_no_unit() {
+    let (home, _) = with_own_ollama();
+    let run = async |arguments: &[&str]| {
+        let output = Output::of(&mut quickstart(&home, "", arguments), b"").await;
+        eventually("Ollama ends with the command", async || home.processes().is_empty()).await;
+        output
+    };
+    let offline = home.write("cache/offline", "");
+    let check = run(&["config", "check"]).await;
+    assert!(check.stderr.contains("small:4b cannot be had now") && check.code == Some(0), "{}", check.stderr);
+    std::fs::remove_file(offline).unwrap();
+    run(&["config", "check"]).await.ok();
+    assert!(run(&["gateway", "install"]).await.fails(1).contains("keep `deploy/quickstart up` running"));
+    assert_eq!(home.read("cache/pulled"), "small:4b\n");
+}
+
+#[tokio::test]
+async fn its_model_server_runs_until_the_last_command_has_ended() {
+    let (home, port) = with_own_ollama();
     let listens = || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok();
 
     let chat = home.background(quickstart(&home, "", &["chat"]).stdin(std::process::Stdio::piped()));
