@@ -65,7 +65,14 @@ async fn install(machine: &Machine, stack: &Stack) {
     let made = run(&mut package).await.ok();
     let [deb, tarball] = made.lines().collect::<Vec<_>>()[..] else { panic!("{made}") };
     let listing = run(process::command("tar").args(["-tf", tarball])).await.ok();
-    for file in ["bin/llmagent-agent-core", "man1/llmagent.1.gz", "completions/llmagent", "system/llmagent.target"] {
+    for file in [
+        "bin/llmagent-agent-core",
+        "man1/llmagent.1.gz",
+        "completions/llmagent",
+        "system/llmagent.target",
+        "llmagent/README.md",
+        "llmagent/docs/install.md",
+    ] {
         assert!(listing.contains(file), "{file}");
     }
     docker(&["cp", deb, &format!("{}:/root/llmagent.deb", machine.0)]).await.ok();
