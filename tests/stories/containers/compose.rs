@@ -221,6 +221,17 @@ async fn the_documented_commands_work_on_fresh_volumes() {
     }
     docker(&["exec", &project.container("mcp").await, "getent", "hosts", "host.docker.internal"]).await.ok();
 
+    std::fs::write(project.path("line"), "ZONE=Asia/Tokyo\n").unwrap();
+    project.shell("umask 77; cat >> .llmagent/.env", "line").await.ok();
+    project.cli(&["config", "set", "timezone", "${ZONE}"]).await.ok();
+    let mount = format!("--volume={}:/host:ro", project.path("line").display());
+    let has_both = async || {
+        project.compose(&["run", "--rm", "-T", &mount, "cli", "ask", "--file", "/host", "And this?"]).await.ok();
+        let asked = stack.model.last_request().last_user_text();
+        if asked.contains("ZONE=") && asked.matches("Asia/Tokyo").count() > 1 { Ok(()) } else { Err(asked) }
+    };
+    eventually_within(PATIENCE, "the model gets the host's file, in the new zone", has_both).await;
+
     for path in ["/tmp/first.tar.gz", "/home/me/second.tar.gz"] {
         assert!(
             project.cli(&["backup", path]).await.stderr.contains("docker compose cp backup:/var/backups/llmagent/")
