@@ -16,7 +16,12 @@ FALLBACK_TOOLS="read"
 own_ollama() { HOME=$cache OLLAMA_HOST=$ollama_address ollama "$@"; }
 has_model() { own_ollama show "$1" >/dev/null 2>&1; }
 ollama_answers() { ask_locally "http://$ollama_address/api/version" >/dev/null; }
-uses_own_ollama() { grep -qF "$ollama_address" "$home/config.yaml"; }
+uses_own_ollama() { grep -qsF "$ollama_address" "$home/config.yaml"; }
+
+# Fails once another model has been chosen, though the provider is still in the config.
+own_model() {
+  uses_own_ollama && "$llmagent" config get agents.defaults.model 2>/dev/null </dev/null | grep -oPm1 '\blocal/\K[\w.:/-]+'
+}
 
 install_ollama() {
   local conda scratch=$cache/ollama-download
@@ -108,7 +113,7 @@ renew_fallback() {
 # The config outlives the cache. A failure here must leave the way open to choose another model.
 restore_local_model() {
   local model
-  model=$("$llmagent" config get agents.defaults.model 2>/dev/null </dev/null | grep -oPm1 '\blocal/\K[\w.:/-]+') || return 0
+  model=$(own_model) || return 0
   has_model "$model" && return
   say "$model is not in $cache, so it is downloaded again"
   if [[ $model == "$FALLBACK_MODEL" ]]; then (import_fallback); else own_ollama pull "$model" >&2; fi ||

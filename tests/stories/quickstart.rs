@@ -94,6 +94,11 @@ async fn a_model_that_is_gone_from_the_cache_is_downloaded_again_and_gets_no_uni
     run(&["config", "check"]).await.ok();
     assert!(run(&["gateway", "install"]).await.fails(1).contains("keep `deploy/quickstart up` running"));
     assert_eq!(home.read("cache/pulled"), "small:4b\n");
+
+    home.set_env("DEEPSEEK_API_KEY", "unused");
+    run(&["config", "set", "agents.defaults.model", "deepseek/deepseek-flash"]).await.ok();
+    // The program itself refuses this flag, so the script has let the command through, and no unit is written.
+    assert!(run(&["gateway", "install", "--no-such-flag"]).await.fails(2).contains("--no-such-flag"));
 }
 
 #[tokio::test]
